@@ -1,0 +1,77 @@
+//! The client for tokio tasks.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use bearerd_proto::{Paths, Request, Result, Status, Token};
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
+
+use crate::connection::Driver;
+use crate::exchange::Exchange;
+use crate::launcher::Launcher;
+use crate::transport::{AsyncStream, connect_async};
+
+/// [`Client`](crate::Client) for tokio. Share one between tasks. Any call may be cancelled.
+pub struct AsyncClient(Exchange<AsyncStream>);
+
+impl AsyncClient {
+    /// A client of this user's daemon. Nothing is started until a token is asked for.
+    pub fn new() -> Result<Self> {
+        Self::with(&Paths::from_env()?, Launcher::default())
+    }
+
+    /// A client of the daemon at `paths`, which `launcher` can start.
+    pub fn with(paths: &Paths, launcher: Launcher) -> Result<Self> {
+        Exchange::new(paths, launcher).map(Self)
+    }
+
+    /// A working token for `account`, which is a name such as `ls`, or an id.
+    pub async fn token(&self, account: &str) -> Result<Token> {
+        self.0.token(account, None).await
+    }
+
+    /// Reports that the API refused `token`, and gets the one to use instead.
+    pub async fn refused(&self, token: &Token) -> Result<Token> {
+        self.0.token(&token.id, Some(&token.access_token)).await
+    }
+
+    /// The daemon and its accounts. Starts nothing.
+    pub async fn status(&self) -> Result<Status> {
+        self.call(&Request::Status).await
+    }
+
+    /// Sends any request as it is. Starts nothing.
+    pub async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        self.0.call(request).await
+    }
+}
+
+impl Driver for AsyncStream {
+    async fn connect(endpoint: &Path) -> io::Result<Self> {
+        connect_async(endpoint).await
+    }
+
+    async fn write_all(&mut self, bytes: &[u8], patience: Duration) -> io::Result<()> {
+        timeout(patience, AsyncWriteExt::write_all(self, bytes)).await?
+    }
+
+    async fn read(&mut self, buffer: &mut [u8], patience: Duration) -> io::Result<usize> {
+        timeout(patience, AsyncReadExt::read(self, buffer)).await?
+    }
+
+    async fn sleep(duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+
+    async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+        match tokio::task::spawn_blocking(work).await {
+            Ok(result) => result,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            // The runtime is shutting down, and is about to drop this task too.
+            Err(_) => std::future::pending().await,
+        }
+    }
+}

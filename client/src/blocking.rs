@@ -1,0 +1,96 @@
+//! The client for threads.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use bearerd_proto::{Paths, Request, Result, Status, Token};
+use serde::de::DeserializeOwned;
+
+use crate::connection::Driver;
+use crate::exchange::Exchange;
+use crate::launcher::Launcher;
+use crate::transport::Stream;
+
+/// A blocking client. Share one between threads: it keeps its connections and reconnects by itself.
+pub struct Client(Exchange<Blocking>);
+
+impl Client {
+    /// A client of this user's daemon. Nothing is started until a token is asked for.
+    pub fn new() -> Result<Self> {
+        Self::with(&Paths::from_env()?, Launcher::default())
+    }
+
+    /// A client of the daemon at `paths`, which `launcher` can start.
+    pub fn with(paths: &Paths, launcher: Launcher) -> Result<Self> {
+        Exchange::new(paths, launcher).map(Self)
+    }
+
+    /// A working token for `account`, which is a name such as `ls`, or an id.
+    pub fn token(&self, account: &str) -> Result<Token> {
+        finish(self.0.token(account, None))
+    }
+
+    /// Reports that the API refused `token`, and gets the one to use instead.
+    pub fn refused(&self, token: &Token) -> Result<Token> {
+        finish(self.0.token(&token.id, Some(&token.access_token)))
+    }
+
+    /// The daemon and its accounts. Starts nothing.
+    pub fn status(&self) -> Result<Status> {
+        self.call(&Request::Status)
+    }
+
+    /// Sends any request as it is. Starts nothing.
+    pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        finish(self.0.call(request))
+    }
+}
+
+/// Runs logic whose every wait blocks the thread, so that one poll completes it.
+fn finish<T>(work: impl Future<Output = T>) -> T {
+    match pin!(work).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(result) => result,
+        Poll::Pending => unreachable!("the blocking driver never yields"),
+    }
+}
+
+struct Blocking {
+    stream: Stream,
+    patience: Duration,
+}
+
+impl Blocking {
+    /// The time-out is kept between requests, to spare each one a system call.
+    fn within(&mut self, patience: Duration) -> io::Result<&mut Stream> {
+        if patience != self.patience {
+            self.stream.set_read_timeout(Some(patience))?;
+            self.patience = patience;
+        }
+        Ok(&mut self.stream)
+    }
+}
+
+impl Driver for Blocking {
+    async fn connect(endpoint: &Path) -> io::Result<Self> {
+        Ok(Self { stream: crate::transport::connect(endpoint)?, patience: Duration::ZERO })
+    }
+
+    async fn write_all(&mut self, bytes: &[u8], patience: Duration) -> io::Result<()> {
+        self.within(patience)?.write_all(bytes)
+    }
+
+    async fn read(&mut self, buffer: &mut [u8], patience: Duration) -> io::Result<usize> {
+        self.within(patience)?.read(buffer)
+    }
+
+    async fn sleep(duration: Duration) {
+        std::thread::sleep(duration);
+    }
+
+    async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+        work()
+    }
+}

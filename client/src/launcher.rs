@@ -1,0 +1,70 @@
+//! Runs the `bearerd` command, which alone knows the variables and how to start the daemon.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use bearerd_proto::{Error, Result, Token, decode_reply, printable, tidy};
+
+use crate::transport;
+
+const PROGRAM_VARIABLE: &str = "BEARERD_BIN";
+
+/// How to run `bearerd`.
+#[derive(Clone)]
+pub struct Launcher(Arc<dyn Fn() -> Command + Send + Sync>);
+
+impl Default for Launcher {
+    /// The program that `BEARERD_BIN` names, or else `bearerd` from `PATH`.
+    fn default() -> Self {
+        match env::var(PROGRAM_VARIABLE).as_deref().map(tidy) {
+            Ok(program) if !program.is_empty() => Self::program(program),
+            _ => Self::program("bearerd"),
+        }
+    }
+}
+
+impl Launcher {
+    /// This executable, with the caller's environment.
+    pub fn program(program: impl Into<OsString>) -> Self {
+        let program = program.into();
+        Self::command(move || Command::new(&program))
+    }
+
+    /// A command of your own making. Its environment must lead to the client's paths.
+    pub fn command(make: impl Fn() -> Command + Send + Sync + 'static) -> Self {
+        Self(Arc::new(make))
+    }
+
+    /// The command's answer, or an outer error if it could not be run.
+    pub(crate) fn token(&self, account: &str, refused: Option<&str>) -> Result<Result<Token>> {
+        let mut command = self.0();
+        command.args(["token", "--json"]).args(refused.map(|_| "--refused")).args(["--", account]);
+        // Under an MCP host, stdin and stdout carry the protocol: the child gets neither.
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        transport::hide_console(&mut command);
+        let output = command.spawn().and_then(|mut child| {
+            if let (Some(mut stdin), Some(refused)) = (child.stdin.take(), refused) {
+                // A child that left without reading has printed why.
+                let _ = stdin.write_all(refused.as_bytes());
+            }
+            child.wait_with_output()
+        });
+        let program = command.get_program().display();
+        let output = output.map_err(|error| {
+            Error::setup(format!(
+                "cannot run `{program}`: {error}; put bearerd on PATH, or set {PROGRAM_VARIABLE} to it"
+            ))
+        })?;
+        if output.stdout.is_empty() {
+            let said = printable(String::from_utf8_lossy(&output.stderr).trim());
+            return Ok(Err(Error::setup(format!(
+                "`{program}` failed ({}): {said}",
+                output.status
+            ))));
+        }
+        Ok(decode_reply(&output.stdout))
+    }
+}

@@ -1,0 +1,32 @@
+//! Gets bearer tokens from the bearerd daemon.
+//!
+//! ```no_run
+//! let client = bearerd_client::Client::new()?;
+//! let token = client.token("ls")?;
+//! let header = token.authorization();
+//! # Ok::<(), bearerd_client::Error>(())
+//! ```
+//!
+//! Ask for the token before each use: it costs one round trip on a local socket. If the API refuses
+//! it, call [`Client::refused`] and use the token that comes back.
+//!
+//! The first request for a name runs `bearerd token` once, with this process's environment. That
+//! starts the daemon if need be, and settles which account the name means. `bearerd` is taken from
+//! `BEARERD_BIN`, or else from `PATH`, or else from a daemon that is already running.
+//!
+//! The `tokio` feature adds `AsyncClient`, with the same methods.
+
+#[cfg(feature = "tokio")]
+mod asynchronous;
+mod blocking;
+mod connection;
+mod exchange;
+mod launcher;
+pub mod transport;
+
+#[cfg(feature = "tokio")]
+pub use asynchronous::AsyncClient;
+pub use bearerd_proto as proto;
+pub use bearerd_proto::{Error, ErrorCode, Paths, Result, Status, Token};
+pub use blocking::Client;
+pub use launcher::Launcher;

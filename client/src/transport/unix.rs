@@ -1,0 +1,72 @@
+//! A Unix socket, checked by the peer's uid. Its pid would not do: under socket activation that is
+//! the service manager's.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use bearerd_proto::{Paths, Result};
+use socket2::{Domain, SockAddr, Socket, Type};
+
+use super::{STALL_LIMIT, require_same_user};
+
+/// A blocking connection.
+pub type Stream = std::os::unix::net::UnixStream;
+
+/// A tokio connection.
+#[cfg(feature = "tokio")]
+pub type AsyncStream = tokio::net::UnixStream;
+
+/// Where the daemon of `paths` listens.
+pub fn endpoint(paths: &Paths) -> Result<PathBuf> {
+    Ok(paths.socket())
+}
+
+/// Connects to a daemon of this user.
+pub fn connect(endpoint: &Path) -> io::Result<Stream> {
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.set_write_timeout(Some(STALL_LIMIT))?;
+    socket.connect(&SockAddr::unix(endpoint)?)?;
+    check_peer(socket.as_fd())?;
+    Ok(std::os::fd::OwnedFd::from(socket).into())
+}
+
+/// Connects to a daemon of this user.
+#[cfg(feature = "tokio")]
+pub async fn connect_async(endpoint: &Path) -> io::Result<AsyncStream> {
+    let stream = AsyncStream::connect(endpoint).await?;
+    check_peer(stream.as_fd())?;
+    Ok(stream)
+}
+
+/// Fails unless the other end of `socket` is this user's.
+pub fn check_peer(socket: BorrowedFd<'_>) -> io::Result<()> {
+    require_same_user(peer_uid(socket)? == rustix::process::geteuid().as_raw())
+}
+
+#[cfg(target_os = "linux")]
+fn peer_uid(socket: BorrowedFd<'_>) -> io::Result<u32> {
+    use std::os::fd::AsRawFd;
+    // rustix's version cannot hold the pid 0 that a peer in another pid namespace has.
+    let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: u32::MAX };
+    let mut size = size_of::<libc::ucred>() as libc::socklen_t;
+    let (fd, place) = (socket.as_raw_fd(), (&raw mut peer).cast());
+    #[expect(unsafe_code)]
+    // SAFETY: the descriptor is borrowed, and `place` points at `size` writable bytes.
+    let code =
+        unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, place, &mut size) };
+    if code == 0 { Ok(peer.uid) } else { Err(io::Error::last_os_error()) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn peer_uid(socket: BorrowedFd<'_>) -> io::Result<u32> {
+    use std::os::fd::AsRawFd;
+    let (mut uid, mut gid) = (u32::MAX, u32::MAX);
+    #[expect(unsafe_code)]
+    // SAFETY: the descriptor is borrowed, and both pointers are to live locals.
+    let code = unsafe { libc::getpeereid(socket.as_raw_fd(), &mut uid, &mut gid) };
+    if code == 0 { Ok(uid) } else { Err(io::Error::last_os_error()) }
+}
+
+pub(crate) fn hide_console(_: &mut Command) {}

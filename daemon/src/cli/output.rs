@@ -1,0 +1,55 @@
+//! What a command leaves behind: data, a message, an exit code.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use bearerd_proto::{Error, ErrorCode, Result, encode_error, encode_reply, printable};
+use serde::Serialize;
+
+// From sysexits.h.
+const NO_DAEMON: u8 = 69;
+const TRY_LATER: u8 = 75;
+const FIX_YOUR_SETUP: u8 = 78;
+
+/// Writes data. A reader that has left, as `head` does, is no failure.
+pub fn write(data: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(data).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::setup(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes one line of data.
+pub fn line(text: &str) -> Result<()> {
+    write(format!("{text}\n").as_bytes())
+}
+
+/// Writes the outcome as the wire would carry it, so that a program reads failures the same way.
+pub fn json<T: Serialize>(outcome: Result<T>) -> Result<()> {
+    write(&outcome.as_ref().map_or_else(encode_error, encode_reply))?;
+    outcome.map(drop)
+}
+
+/// Tells the person at the terminal.
+pub fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "bearerd: {}", printable(message));
+}
+
+/// Reports `error`, and gives the exit code of its kind.
+pub fn fail(error: &Error) -> ExitCode {
+    match error.retry_after {
+        Some(seconds) => say(&format!("{error} (next attempt in {seconds} s)")),
+        None => say(&error.message),
+    }
+    ExitCode::from(match error.code {
+        ErrorCode::NoDaemon => NO_DAEMON,
+        ErrorCode::IssuerUnavailable
+        | ErrorCode::RateLimited
+        | ErrorCode::Busy
+        | ErrorCode::NoAnswer => TRY_LATER,
+        _ => FIX_YOUR_SETUP,
+    })
+}

@@ -1,0 +1,5 @@
+//! The bearerd program. This library exists for the binary, its tests and its benchmarks; it is not
+//! a stable interface. Programs use `bearerd-client`.
+
+pub mod cli;
+pub mod clock;

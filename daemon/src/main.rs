@@ -1,0 +1,5 @@
+//! The `bearerd` command.
+
+fn main() -> std::process::ExitCode {
+    bearerd::cli::main()
+}

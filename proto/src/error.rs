@@ -1,0 +1,85 @@
+//! The one error type, the same on the wire, in the library and in the commands.
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything that talks to the daemon.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for a program to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// The line is not a request.
+    BadRequest,
+    /// The request's `v` is not one that this daemon speaks.
+    UnsupportedVersion,
+    /// The daemon has no keys for that account.
+    UnknownAccount,
+    /// More than one account fits. Ask by id.
+    AmbiguousAccount,
+    /// The issuer refused the key or the secret.
+    BadCredentials,
+    /// The issuer could not be reached, or its reply was of no use.
+    IssuerUnavailable,
+    /// Issuing again now would be too often.
+    RateLimited,
+    /// Stored data cannot be read. It was left as it is.
+    StoreUnreadable,
+    /// The change could not be stored.
+    StoreUnwritable,
+    /// The daemon is full or stopping, and closed the connection. Connect again.
+    Busy,
+    /// A variable, a path or a program is not set up as it must be.
+    BadSetup,
+    /// No daemon is listening. Found by the client.
+    NoDaemon,
+    /// The daemon did not answer, or not in this protocol. Found by the client.
+    NoAnswer,
+    /// The endpoint belongs to another OS user.
+    WrongUser,
+    /// A code from a newer daemon.
+    #[serde(other)]
+    Unknown,
+}
+
+/// A failure, with a message that says what to do. It never holds a key, a secret or a token.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Error {
+    /// The kind of failure.
+    pub code: ErrorCode,
+    /// The cause and the remedy, for a person.
+    pub message: String,
+    /// Seconds until asking again can give another answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<u64>,
+    /// The issuer's own code, such as `IGW00105`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issuer_code: Option<String>,
+}
+
+impl Error {
+    /// An error with nothing but a code and a message.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), retry_after: None, issuer_code: None }
+    }
+
+    /// An [`ErrorCode::BadSetup`].
+    pub fn setup(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::BadSetup, message)
+    }
+
+    /// The same error, with the seconds to wait.
+    #[must_use]
+    pub fn retry_after(self, seconds: u64) -> Self {
+        Self { retry_after: Some(seconds), ..self }
+    }
+
+    /// Whether `bearerd start`, run with the caller's environment, may cure this.
+    pub fn start_may_help(&self) -> bool {
+        use ErrorCode::{BadCredentials, NoDaemon, UnknownAccount};
+        matches!(self.code, NoDaemon | UnknownAccount | BadCredentials)
+    }
+}

@@ -1,0 +1,21 @@
+//! What bearerd and its clients agree on: messages, errors, framing, ids and paths.
+//!
+//! This crate does no I/O and has no type for a secret, so no message can carry one.
+
+mod account;
+mod error;
+mod framing;
+mod paths;
+mod reply;
+mod request;
+mod status;
+mod text;
+
+pub use account::{account_id, is_account_id, key_hash};
+pub use error::{Error, ErrorCode, Result};
+pub use framing::{Lines, MAX_LINE_BYTES};
+pub use paths::{HOME_VARIABLE, Paths};
+pub use reply::{Done, Forgotten, Revoked, Token, decode_reply, encode_error, encode_reply};
+pub use request::{PROTOCOL_VERSION, Request};
+pub use status::{AccountState, AccountStatus, Mode, Status};
+pub use text::{mask, printable, tidy};

@@ -1,0 +1,107 @@
+//! What the daemon answers: `{"ok":true,…}` or `{"ok":false,"error":{…}}`.
+
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorCode, Result, mask};
+
+/// A working token. Ask again for each use, since another may replace it at any time.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Token {
+    /// The token's text.
+    pub access_token: String,
+    /// Always `Bearer`.
+    pub token_type: String,
+    /// When it stops being served, in Unix seconds.
+    pub expires_at: i64,
+    /// The id of the account that it belongs to.
+    pub id: String,
+    /// The account's label: `real` or `virtual`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub market: Option<String>,
+}
+
+impl Token {
+    /// The value of an `Authorization` header.
+    pub fn authorization(&self) -> String {
+        format!("{} {}", self.token_type, self.access_token)
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Token")
+            .field("access_token", &mask(&self.access_token))
+            .field("expires_at", &self.expires_at)
+            .field("id", &self.id)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The reply to `revoke`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revoked {
+    /// The account's id.
+    pub id: String,
+    /// False if there was no live token to end.
+    pub revoked: bool,
+}
+
+/// The reply to `forget`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Forgotten {
+    /// The account's id.
+    pub id: String,
+}
+
+/// A reply with nothing but `"ok":true`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Done {}
+
+#[derive(Serialize)]
+struct Success<'a, T> {
+    ok: bool,
+    #[serde(flatten)]
+    body: &'a T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Outcome<E> {
+    ok: bool,
+    error: Option<E>,
+}
+
+/// The line for a success.
+pub fn encode_reply<T: Serialize>(body: &T) -> Vec<u8> {
+    line(&Success { ok: true, body })
+}
+
+/// The line for a failure.
+pub fn encode_error(error: &Error) -> Vec<u8> {
+    line(&Outcome { ok: false, error: Some(error) })
+}
+
+/// Reads a reply line.
+pub fn decode_reply<T: DeserializeOwned>(line: &[u8]) -> Result<T> {
+    // Replies begin this way, so a success is parsed once.
+    if !line.starts_with(br#"{"ok":true"#) {
+        let outcome: Outcome<Error> = serde_json::from_slice(line).map_err(|_| garbled())?;
+        if !outcome.ok {
+            return Err(outcome.error.unwrap_or_else(garbled));
+        }
+    }
+    serde_json::from_slice(line).map_err(|_| garbled())
+}
+
+fn garbled() -> Error {
+    Error::new(ErrorCode::NoAnswer, "the daemon's reply cannot be read; run `bearerd restart`")
+}
+
+pub(crate) fn line(message: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(message).expect("messages are plain data with string keys");
+    line.push(b'\n');
+    line
+}

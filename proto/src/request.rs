@@ -1,0 +1,100 @@
+//! What a client can ask.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Error, ErrorCode, Result};
+
+/// The `v` of every request.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// One request. It has no `Debug`, since it can hold a token.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub enum Request {
+    /// Gets a working token.
+    Token {
+        /// An id or a name. Without it, the daemon's only account.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        account: Option<String>,
+        /// A token that the API refused.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refused: Option<String>,
+    },
+    /// Describes the daemon and its accounts.
+    Status,
+    /// Ends the account's token at the issuer.
+    Revoke {
+        /// An id or a name.
+        account: String,
+    },
+    /// Drops the account's keys, names and cached token.
+    Forget {
+        /// An id or a name.
+        account: String,
+    },
+    /// Stops the daemon once running issuances are saved.
+    Stop,
+    /// An operation that this version does not know.
+    #[doc(hidden)]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<R> {
+    v: u32,
+    #[serde(flatten)]
+    request: R,
+}
+
+impl Request {
+    /// The longest that the daemon lets a caller wait for an issuer.
+    pub const LONGEST_WAIT: Duration = Duration::from_secs(25);
+
+    /// How long a client waits for the reply before it calls the daemon hung.
+    pub fn patience(&self) -> Duration {
+        let grace = Duration::from_secs(5);
+        match self {
+            Self::Status | Self::Stop => grace,
+            _ => Self::LONGEST_WAIT + grace,
+        }
+    }
+
+    /// The line to send, with its newline.
+    pub fn encode(&self) -> Vec<u8> {
+        crate::reply::line(&Envelope { v: PROTOCOL_VERSION, request: self })
+    }
+
+    /// Reads a line. The error never repeats any of it: a confused client may have sent a secret.
+    pub fn decode(line: &[u8]) -> Result<Self> {
+        match serde_json::from_slice(line) {
+            Ok(Envelope { v: PROTOCOL_VERSION, request: Self::Unknown }) => Err(bad_request(
+                "unknown `op`; check its spelling, or run `bearerd restart` if you have upgraded",
+            )),
+            Ok(Envelope { v: PROTOCOL_VERSION, request }) => Ok(request),
+            _ => Err(explain(line)),
+        }
+    }
+}
+
+fn explain(line: &[u8]) -> Error {
+    let value: Value = match serde_json::from_slice(line) {
+        Ok(value) => value,
+        Err(error) => return bad_request(&format!("not JSON ({error}); send one object a line")),
+    };
+    match value.get("v").and_then(Value::as_u64) {
+        None => bad_request(r#"a request is an object with a version, as {"v":1,"op":"status"}"#),
+        Some(version) if version != u64::from(PROTOCOL_VERSION) => Error::new(
+            ErrorCode::UnsupportedVersion,
+            format!(r#"this daemon speaks "v":{PROTOCOL_VERSION}; use that, or upgrade bearerd"#),
+        ),
+        Some(_) => bad_request("`op` or one of its fields is missing, repeated or of a wrong type"),
+    }
+}
+
+fn bad_request(message: &str) -> Error {
+    Error::new(ErrorCode::BadRequest, message)
+}

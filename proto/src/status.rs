@@ -1,0 +1,88 @@
+//! The reply to `status`. Keys and tokens appear in it only masked.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The daemon and its accounts. Times are Unix seconds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    /// The daemon's release.
+    pub version: String,
+    /// Its process id.
+    pub pid: u32,
+    /// How it was started.
+    pub mode: Mode,
+    /// When it was started.
+    pub started_at: i64,
+    /// Its executable.
+    pub program: String,
+    /// Its socket or pipe.
+    pub endpoint: String,
+    /// Trouble that belongs to no one account.
+    pub warnings: Vec<String>,
+    /// Every account that is held or on record.
+    pub accounts: Vec<AccountStatus>,
+}
+
+/// How a daemon was started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// By a client or `bearerd start`.
+    OnDemand,
+    /// By `bearerd serve`, in a terminal or under a service manager.
+    Managed,
+}
+
+/// One account.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AccountStatus {
+    /// Its id.
+    pub id: String,
+    /// The names that it goes by.
+    pub names: Vec<String>,
+    /// Its label: `real` or `virtual`.
+    pub market: Option<String>,
+    /// Where its tokens come from.
+    pub origin: String,
+    /// The app key, masked.
+    pub key: Option<String>,
+    /// What a caller would meet now.
+    pub state: AccountState,
+    /// The current token, masked.
+    pub token: Option<String>,
+    /// When the current token stops being served.
+    pub expires_at: Option<i64>,
+    /// When the daemon will next go to the issuer unasked.
+    pub renews_at: Option<i64>,
+    /// Tokens got from the issuer since the daemon started.
+    pub issuances: u64,
+    /// Tokens handed to callers since the daemon started.
+    pub fetches: u64,
+    /// The latest failure that still matters.
+    pub last_error: Option<Error>,
+}
+
+/// What a caller of an account would meet now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AccountState {
+    /// A token is served at once.
+    Ready,
+    /// There is no token. The next caller gets one issued.
+    Idle,
+    /// A token is on its way.
+    Issuing,
+    /// The last attempt failed, and the next is not due yet.
+    CoolingDown,
+    /// The issuer refused the keys.
+    Refused,
+    /// The account is on record, but the daemon lacks its keys.
+    NoKeys,
+    /// A state from a newer daemon.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
