@@ -3,3 +3,5 @@
 
 pub mod cli;
 pub mod clock;
+pub mod loopback;
+pub mod sandbox;

@@ -2,6 +2,7 @@
 
 mod completions;
 mod output;
+mod sandbox;
 
 use std::process::ExitCode;
 
@@ -12,12 +13,14 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "bearerd", version)]
 enum Command {
+    Sandbox(sandbox::Sandbox),
     Completions(completions::Completions),
 }
 
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Sandbox(command) => command.run(),
         Command::Completions(command) => command.run(),
     };
     outcome.map_or_else(|error| output::fail(&error), |()| ExitCode::SUCCESS)

@@ -1,0 +1,136 @@
+//! What each request does to the sandbox's state.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use hyper::header::HeaderValue;
+use hyper::{Method, Request};
+use serde_json::{Value, json};
+use url::form_urlencoded;
+
+use super::replies::{Refusal, Reply, ok};
+use super::token::Token;
+use super::{QUOTE_PATH, REVOKE_PATH, STATS_PATH, State, TOKEN_PATH};
+use crate::clock::{Millis, SECOND};
+
+impl State {
+    pub(super) fn route(&mut self, request: &Request<Bytes>, now: Millis) -> Reply {
+        match (request.method(), request.uri().path()) {
+            (&Method::POST, TOKEN_PATH) => self.issue(&Fields::of(request), now),
+            (&Method::POST, REVOKE_PATH) => self.revoke(&Fields::of(request), now),
+            (&Method::POST, QUOTE_PATH) => self.data_call(request, now),
+            (&Method::GET, STATS_PATH) => Ok(ok(&json!(self.counts))),
+            _ => Err(Refusal::NoSuchPath),
+        }
+    }
+
+    pub(super) fn replace_token(&mut self, app_key: &str, now: Millis) -> Token {
+        let token = Token::new(app_key, self.habits, now);
+        self.tokens.insert(app_key.to_owned(), token.clone());
+        token
+    }
+
+    pub(super) fn check_token(&self, text: &str, now: Millis) -> Result<(), Refusal> {
+        match self.tokens.values().find(|token| token.text == text) {
+            Some(token) if now < token.dies_at => Ok(()),
+            Some(_) => Err(Refusal::TokenExpired),
+            None if text.is_empty() || self.tokens.is_empty() => Err(Refusal::TokenNotFound),
+            None => Err(Refusal::TokenInvalid),
+        }
+    }
+
+    /// The app key, if its secret came with it.
+    fn check_keys<'a>(&self, fields: &'a Fields) -> Result<&'a str, Refusal> {
+        let app_key = fields.get("appkey");
+        let secret = self.secrets.get(app_key).ok_or(Refusal::UnknownKey)?;
+        if secret == fields.get("appsecretkey") { Ok(app_key) } else { Err(Refusal::WrongSecret) }
+    }
+
+    fn issue(&mut self, fields: &Fields, now: Millis) -> Reply {
+        self.counts.attempts += 1;
+        if (fields.get("grant_type"), fields.get("scope")) != ("client_credentials", "oob") {
+            let remedy = "send a form with grant_type=client_credentials and scope=oob";
+            return Err(Refusal::Malformed(remedy));
+        }
+        let token = self.replace_token(self.check_keys(fields)?, now);
+        self.counts.issuances += 1;
+        let seconds = (token.claims_until - now) / SECOND;
+        let mut body = json!({"access_token": token.text, "scope": "oob", "token_type": "Bearer"});
+        if self.habits.lifetime_as_text {
+            body["expire_in"] = seconds.to_string().into();
+        } else {
+            body["expires_in"] = seconds.into();
+        }
+        Ok(ok(&body))
+    }
+
+    fn revoke(&mut self, fields: &Fields, now: Millis) -> Reply {
+        if fields.get("token_type_hint") != "access_token" {
+            return Err(Refusal::Malformed("send a form with token_type_hint=access_token"));
+        }
+        let (app_key, text) = (self.check_keys(fields)?, fields.get("token"));
+        self.check_token(text, now)?;
+        if self.tokens.get(app_key).is_none_or(|token| token.text != text) {
+            return Err(Refusal::TokenInvalid);
+        }
+        self.tokens.remove(app_key);
+        self.counts.revocations += 1;
+        Ok(ok(&json!({"code": 200, "message": "접근토큰 폐기에 성공하였습니다."})))
+    }
+
+    fn data_call(&mut self, request: &Request<Bytes>, now: Millis) -> Reply {
+        self.counts.data_calls += 1;
+        let token = header(request, "authorization").strip_prefix("Bearer ").unwrap_or_default();
+        self.check_token(token, now).inspect_err(|_| self.counts.refusals += 1)?;
+        if header(request, "tr_cd") != "t1102" {
+            return Err(Refusal::Malformed("the sandbox has one TR: send the header tr_cd: t1102"));
+        }
+        let mut response = ok(&quote(request.body())?);
+        for (name, value) in [("tr_cd", "t1102"), ("tr_cont", "N"), ("tr_cont_key", "")] {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        Ok(response)
+    }
+}
+
+/// The same made-up prices for any stock.
+fn quote(body: &[u8]) -> Result<Value, Refusal> {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let code = body["t1102InBlock"]["shcode"]
+        .as_str()
+        .ok_or(Refusal::Malformed(r#"send a body such as {"t1102InBlock":{"shcode":"005930"}}"#))?;
+    Ok(json!({
+        "rsp_cd": "00000",
+        "rsp_msg": "정상적으로 조회가 완료되었습니다.",
+        "t1102OutBlock": {
+            "shcode": code, "hname": "샌드박스", "price": 71_000, "sign": "2", "change": 1000,
+            "diff": "1.43", "volume": 1_234_567, "open": 70_200, "high": 71_500, "low": 69_900,
+        },
+    }))
+}
+
+fn header<'a>(request: &'a Request<Bytes>, name: &str) -> &'a str {
+    request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// A request's fields. Some clients put them in the query, and LS takes those too.
+struct Fields(HashMap<String, String>);
+
+impl Fields {
+    fn of(request: &Request<Bytes>) -> Self {
+        let query = request.uri().query().unwrap_or_default().as_bytes();
+        let is_form =
+            header(request, "content-type").starts_with("application/x-www-form-urlencoded");
+        let form: &[u8] = if is_form { request.body() } else { b"" };
+        Self(
+            [query, form]
+                .into_iter()
+                .flat_map(|text| form_urlencoded::parse(text).into_owned())
+                .collect(),
+        )
+    }
+
+    fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+}
