@@ -1,0 +1,29 @@
+//! What the tests share. Most begin like this:
+//!
+//! ```text
+//! let ls = FakeLs::start();
+//! let home = Home::with_keys(&ls);
+//! assert!(ls.accepts(&home.token()));
+//! ```
+//!
+//! Dropping any of these ends the processes and threads behind it, also after a panic.
+
+mod fake_ls;
+mod home;
+mod process;
+mod tls;
+mod wait;
+#[cfg(target_os = "linux")]
+mod wall_clock;
+mod wire;
+
+pub use fake_ls::{FakeLs, response};
+pub use home::{BEARERD, Home};
+pub use process::{Finished, Process};
+#[cfg(unix)]
+pub use process::{Signal, signal};
+pub use tls::Authority;
+pub use wait::{PATIENCE, wait_for, wait_until};
+#[cfg(target_os = "linux")]
+pub use wall_clock::WallClock;
+pub use wire::Wire;

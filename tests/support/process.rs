@@ -1,0 +1,142 @@
+//! A child process that cannot outlive its test.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Child, Command};
+
+#[cfg(unix)]
+pub use rustix::process::Signal;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{wait_for, wait_until};
+
+/// A running child. Its streams are files, so it never blocks on a full pipe.
+pub struct Process {
+    child: Child,
+    streams: TempDir,
+}
+
+/// What a child left behind.
+#[derive(Debug)]
+pub struct Finished {
+    /// Its exit code, or `None` if a signal ended it.
+    pub code: Option<i32>,
+    /// Its data.
+    pub stdout: String,
+    /// Its messages.
+    pub stderr: String,
+}
+
+impl Process {
+    /// Starts `command` with nothing to read.
+    pub fn spawn(command: &mut Command) -> Self {
+        Self::spawn_with_input(command, "")
+    }
+
+    /// Starts `command` with `input` on its stdin.
+    pub fn spawn_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Self {
+        let streams = TempDir::new().unwrap();
+        let file = |name| streams.path().join(name);
+        fs::write(file("stdin"), input).unwrap();
+        command.stdin(File::open(file("stdin")).unwrap());
+        command.stdout(File::create(file("stdout")).unwrap());
+        command.stderr(File::create(file("stderr")).unwrap());
+        Self { child: command.spawn().unwrap(), streams }
+    }
+
+    /// Its process id.
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Its data so far.
+    pub fn stdout(&self) -> String {
+        text(&self.streams.path().join("stdout"))
+    }
+
+    /// Its messages so far.
+    pub fn stderr(&self) -> String {
+        text(&self.streams.path().join("stderr"))
+    }
+
+    /// Whether it has yet to exit.
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    /// Waits until its stderr holds `words`.
+    #[track_caller]
+    pub fn wait_for_message(&mut self, words: &str) {
+        wait_until(&format!("the message {words:?}"), || {
+            let running = self.is_running();
+            let said = self.stderr().contains(words);
+            assert!(said || running, "it exited without saying {words:?}");
+            said
+        });
+    }
+
+    /// Waits for it to exit.
+    #[track_caller]
+    pub fn finish(mut self) -> Finished {
+        let status = wait_for("a process to exit", || self.child.try_wait().unwrap());
+        Finished { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
+    }
+
+    /// Ends it as `kill -9` does.
+    pub fn kill(mut self) -> Finished {
+        self.child.kill().unwrap();
+        self.finish()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() && !self.stderr().is_empty() {
+            eprintln!("--- stderr of process {} ---\n{}", self.pid(), self.stderr());
+        }
+    }
+}
+
+impl Finished {
+    /// The data of a command that must have succeeded, without its last newline.
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert_eq!(self.code, Some(0), "{self:#?}");
+        self.stdout.strip_suffix('\n').unwrap_or(&self.stdout).to_owned()
+    }
+
+    /// The messages of a command that must have exited with `code`.
+    #[track_caller]
+    pub fn failure(self, code: i32) -> String {
+        assert_eq!(self.code, Some(code), "{self:#?}");
+        self.stderr
+    }
+
+    /// Its data as JSON, whatever the exit code.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+}
+
+fn text(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+/// Signals a process that this test started. One that has gone is no failure.
+#[cfg(unix)]
+pub fn signal(pid: u32, signal: Signal) {
+    let pid = rustix::process::Pid::from_raw(pid.try_into().unwrap()).unwrap();
+    let _ = rustix::process::kill_process(pid, signal);
+}
+
+/// Ends a detached process that this test started.
+pub(super) fn kill(pid: u32) {
+    #[cfg(unix)]
+    signal(pid, Signal::KILL);
+    #[cfg(windows)]
+    let _ = Command::new("taskkill").args(["/F", "/PID", &pid.to_string()]).output();
+}

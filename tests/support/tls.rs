@@ -1,0 +1,49 @@
+//! A certificate authority that lives for one test.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::ServerConfig;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use tempfile::NamedTempFile;
+use tokio_rustls::TlsAcceptor;
+
+/// A root that nobody trusts until `SSL_CERT_FILE` names its [`file`](Self::file).
+pub struct Authority {
+    root: CertifiedIssuer<'static, KeyPair>,
+    file: NamedTempFile,
+}
+
+impl Authority {
+    /// A root with a new key.
+    pub fn generate() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "bearerd test root");
+        let root = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, root.pem()).unwrap();
+        Self { root, file }
+    }
+
+    /// Its certificate, in PEM.
+    pub fn file(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// The TLS side of a server with a certificate for `host`.
+    pub fn certify(&self, host: &str) -> TlsAcceptor {
+        let key = KeyPair::generate().unwrap();
+        let params = CertificateParams::new([host.to_owned()]).unwrap();
+        let chain = vec![params.signed_by(&key, &self.root).unwrap().der().clone()];
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which no test needs")]
+        let config =
+            ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+                .with_safe_default_protocol_versions()
+                .unwrap()
+                .with_no_client_auth()
+                .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into());
+        Arc::new(config.unwrap()).into()
+    }
+}
