@@ -1,10 +1,12 @@
 //! The one clock. Times are milliseconds, so that the policy is plain arithmetic.
 //!
 //! Neither of the machine's clocks will do alone: the wall clock can be set back, and the monotonic
-//! one stops while a laptop sleeps. A [`Deadline`] has passed when either says so.
+//! one stops while a laptop sleeps. A [`Countdown`] is over when either says so.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
 
 /// A span, or a time on one of the clocks.
 pub type Millis = i64;
@@ -45,57 +47,54 @@ pub fn duration(span: Millis) -> Duration {
     Duration::from_millis(span.try_into().unwrap_or(0))
 }
 
-impl Moment {
-    /// The deadline `span` from this moment.
-    pub fn after(self, span: Millis) -> Deadline {
-        Deadline(Self { wall: self.wall + span, monotonic: self.monotonic + span })
-    }
-
-    /// The deadline at a wall-clock time.
-    pub fn until(self, wall: Millis) -> Deadline {
-        self.after(wall - self.wall)
-    }
-
-    /// The time since `earlier`, by the clock that saw more of it.
-    pub fn since(self, earlier: Self) -> Millis {
-        (self.wall - earlier.wall).max(self.monotonic - earlier.monotonic)
-    }
+/// `span` in whole seconds, rounded up, so that one who waits that long has waited enough.
+pub fn seconds_to_wait(span: Millis) -> u64 {
+    span.max(0).unsigned_abs().div_ceil(SECOND.unsigned_abs())
 }
 
-/// A time to come, on both clocks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Deadline(Moment);
+/// A span that runs out. It can be stored, and never lasts longer than its length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Countdown {
+    ends_at: Millis,
+    length: Millis,
+    /// Unknown for one that another process started, until it is settled.
+    #[serde(skip)]
+    ends_monotonic: Option<Millis>,
+}
 
-impl Deadline {
-    /// The time left; zero or less once it has passed.
-    pub fn left(self, now: Moment) -> Millis {
-        -now.since(self.0)
+impl Countdown {
+    /// A countdown of `length` that began at `start`.
+    pub fn new(start: Moment, length: Millis) -> Self {
+        let ends_monotonic = Some(start.monotonic + length);
+        Self { ends_at: start.wall + length, length, ends_monotonic }
     }
 
-    /// Whether either clock has reached it.
-    pub fn passed(self, now: Moment) -> bool {
-        self.left(now) <= 0
+    /// The time left by the clock that leaves less; zero or below once it is over.
+    pub fn left(&self, now: Moment) -> Millis {
+        let monotonic = self.ends_monotonic.map_or(self.length, |end| end - now.monotonic);
+        self.ends_at.saturating_sub(now.wall).min(monotonic)
     }
 
-    /// Its wall-clock time.
-    pub fn wall(self) -> Millis {
-        self.0.wall
+    /// Its end on the wall clock.
+    pub fn ends_at(&self) -> Millis {
+        self.ends_at
     }
 
-    /// The deadline `span` later.
-    #[must_use]
-    pub fn plus(self, span: Millis) -> Self {
-        self.0.after(span)
+    /// Its whole length.
+    pub fn length(&self) -> Millis {
+        self.length
     }
 
-    /// Takes in a sleep or a step of the clock for good, so that a step back cannot undo it.
-    /// Returns whether there was one.
+    /// Takes in a restart, a sleep or a step of the clock for good, so that a later step back cannot
+    /// undo it. Returns whether its end on the wall clock has moved.
     pub fn settle(&mut self, now: Moment) -> bool {
-        let drift = (self.0.wall - now.wall) - (self.0.monotonic - now.monotonic);
-        let stepped = drift.abs() > SECOND;
-        if stepped {
-            *self = now.after(self.left(now));
+        let by_wall = self.ends_at.saturating_sub(now.wall);
+        let agrees = |end: Millis| by_wall.abs_diff(end - now.monotonic) <= SECOND.unsigned_abs();
+        if self.ends_monotonic.is_some_and(agrees) {
+            return false;
         }
-        stepped
+        let left = self.left(now);
+        (self.ends_at, self.ends_monotonic) = (now.wall + left, Some(now.monotonic + left));
+        left != by_wall
     }
 }

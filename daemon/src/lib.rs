@@ -1,7 +1,16 @@
 //! The bearerd program. This library exists for the binary, its tests and its benchmarks; it is not
 //! a stable interface. Programs use `bearerd-client`.
 
+mod broker;
 pub mod cli;
 pub mod clock;
+mod control;
+mod http;
+mod issuer;
+mod log;
 pub mod loopback;
+mod os;
 pub mod sandbox;
+mod secret;
+mod server;
+mod store;

@@ -5,6 +5,7 @@
 mod account;
 mod error;
 mod framing;
+mod issuance;
 mod paths;
 mod reply;
 mod request;
@@ -14,6 +15,7 @@ mod text;
 pub use account::{account_id, is_account_id, key_hash};
 pub use error::{Error, ErrorCode, Result};
 pub use framing::{Lines, MAX_LINE_BYTES};
+pub use issuance::{Expiry, Grant, Identity, Rules};
 pub use paths::{HOME_VARIABLE, Paths};
 pub use reply::{Done, Forgotten, Revoked, Token, decode_reply, encode_error, encode_reply};
 pub use request::{PROTOCOL_VERSION, Request};

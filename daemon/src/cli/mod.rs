@@ -1,8 +1,16 @@
 //! The commands, one file each. Data goes to stdout and messages to stderr.
 
 mod completions;
+mod forget;
+mod headers;
 mod output;
+mod revoke;
 mod sandbox;
+mod serve;
+mod start;
+mod status;
+mod stop;
+mod token;
 
 use std::process::ExitCode;
 
@@ -13,13 +21,33 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "bearerd", version)]
 enum Command {
+    Token(token::Token),
+    Headers(headers::Headers),
+    Status(status::ShowStatus),
+    Start(start::Start),
+    Stop(stop::Stop),
+    Serve(serve::Serve),
+    Revoke(revoke::Revoke),
+    Forget(forget::Forget),
     Sandbox(sandbox::Sandbox),
     Completions(completions::Completions),
 }
 
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
+    // Every command may have a secret in its environment.
+    if let Err(error) = crate::os::protect_memory() {
+        return output::fail(&Error::setup(format!("cannot turn core dumps off: {error}")));
+    }
     let outcome = match Command::parse() {
+        Command::Token(command) => command.run(),
+        Command::Headers(command) => command.run(),
+        Command::Status(command) => command.run(),
+        Command::Start(command) => command.run(),
+        Command::Stop(command) => command.run(),
+        Command::Serve(command) => command.run(),
+        Command::Revoke(command) => command.run(),
+        Command::Forget(command) => command.run(),
         Command::Sandbox(command) => command.run(),
         Command::Completions(command) => command.run(),
     };

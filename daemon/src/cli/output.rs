@@ -38,12 +38,17 @@ pub fn say(message: &str) {
     let _ = writeln!(io::stderr(), "bearerd: {}", printable(message));
 }
 
+/// `error` in words, with the time to wait.
+pub fn explain(error: &Error) -> String {
+    match error.retry_after {
+        Some(seconds) => format!("{error} (next attempt in {seconds} s)"),
+        None => error.message.clone(),
+    }
+}
+
 /// Reports `error`, and gives the exit code of its kind.
 pub fn fail(error: &Error) -> ExitCode {
-    match error.retry_after {
-        Some(seconds) => say(&format!("{error} (next attempt in {seconds} s)")),
-        None => say(&error.message),
-    }
+    say(&explain(error));
     ExitCode::from(match error.code {
         ErrorCode::NoDaemon => NO_DAEMON,
         ErrorCode::IssuerUnavailable

@@ -1,0 +1,163 @@
+//! An account with an app key: what its slot issues with, and its row in the token cache.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use bearerd_proto::{AccountStatus, Grant, Identity, Result};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::keyring::{KeySource, Keyring, Refusals};
+use super::names::Names;
+use super::policy::{History, Policy};
+use super::slot::{Slot, Supplier};
+use crate::clock::{self, Moment};
+use crate::secret::SealingKey;
+use crate::store::{Row, TokenCache, seal, unseal};
+
+pub struct Account {
+    identity: Identity,
+    known_as: RefCell<BTreeSet<String>>,
+    keyring: RefCell<Keyring>,
+    /// The key of the secret that got the current token.
+    sealed_with: RefCell<Option<SealingKey>>,
+    cache: Rc<TokenCache>,
+    names: Rc<Names>,
+}
+
+/// The clear part of a row.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Limits {
+    history: History,
+    refusals: Refusals,
+}
+
+impl Slot<Account> {
+    pub fn for_account(identity: &Identity, cache: Rc<TokenCache>, names: Rc<Names>) -> Rc<Self> {
+        let stored = cache.row(&identity.id).and_then(|row| serde_json::from_str(&row.limits).ok());
+        let Limits { history, refusals } = stored.unwrap_or_default();
+        let account = Account {
+            identity: identity.clone(),
+            known_as: RefCell::default(),
+            keyring: RefCell::new(Keyring::new(refusals, clock::now())),
+            sealed_with: RefCell::default(),
+            cache,
+            names,
+        };
+        Self::start(account, Policy::new(identity.rules, history))
+    }
+
+    /// Adds a secret under a name, and takes up the cached token if that secret opens it.
+    pub fn offer(&self, name: &str, source: Rc<dyn KeySource>) {
+        let account = &self.supplier;
+        let (id, key) = (account.id(), source.sealing_key());
+        let opened = account.cache.row(id).and_then(|row| unseal(key, id, &row.sealed?));
+        let lease = opened.and_then(|text| serde_json::from_slice(&text).ok());
+        if lease.is_some() {
+            account.sealed_with.borrow_mut().get_or_insert_with(|| key.clone());
+        }
+        account.keyring.borrow_mut().add(source);
+        account.known_as.borrow_mut().insert(name.into());
+        self.resupplied(lease);
+        if account.has_worked() && !account.names.is_recorded(name, id) {
+            self.save_soon();
+        }
+    }
+
+    pub async fn revoke_token(&self) -> Result<bool> {
+        self.revoke(async |token| {
+            self.supplier.call(async |source| source.revoke(token).await).await
+        })
+        .await
+    }
+
+    pub fn account_status(&self) -> AccountStatus {
+        let (account, status) = (&self.supplier, self.status());
+        AccountStatus {
+            origin: account.identity.origin.clone(),
+            key: Some(account.identity.masked_key.clone()),
+            last_error: status.last_error.or(account.keyring.borrow().last_error(clock::now())),
+            ..status
+        }
+    }
+}
+
+impl Account {
+    /// Whether the issuer refused every secret on offer.
+    pub fn is_refused(&self) -> bool {
+        self.keyring.borrow().all_refused()
+    }
+
+    pub fn drop_keys(&self) {
+        self.keyring.borrow_mut().clear();
+    }
+
+    fn has_worked(&self) -> bool {
+        self.sealed_with.borrow().is_some()
+    }
+
+    async fn call<T>(&self, call: impl AsyncFnOnce(&dyn KeySource) -> Result<T>) -> Result<T> {
+        let source = self.keyring.borrow().choose(clock::now())?;
+        let answer = call(&*source).await;
+        self.keyring.borrow_mut().record(source.sealing_key(), &answer, clock::now());
+        if answer.is_ok() {
+            self.sealed_with.replace(Some(source.sealing_key().clone()));
+        }
+        answer
+    }
+
+    fn row(&self, policy: &Policy) -> Row {
+        let Identity { id, issuer, origin, market, key_hash, .. } = self.identity.clone();
+        let sealed = match (&policy.lease, &*self.sealed_with.borrow()) {
+            (Some(lease), Some(key)) => {
+                Some(seal(key, &id, Zeroizing::new(json(lease)).as_bytes()))
+            }
+            // A row that no secret of ours opens stays until an issuance succeeds.
+            _ => self.cache.row(&id).and_then(|row| row.sealed),
+        };
+        let refusals = self.keyring.borrow().refusals.clone();
+        let limits = json(&Limits { history: policy.history.clone(), refusals });
+        Row {
+            key: format!("{key_hash}:{}", market.unwrap_or_default()),
+            id,
+            issuer,
+            origin,
+            sealed,
+            limits,
+        }
+    }
+}
+
+impl Supplier for Account {
+    fn id(&self) -> &str {
+        &self.identity.id
+    }
+
+    fn market(&self) -> Option<String> {
+        self.identity.market.clone()
+    }
+
+    fn check(&self, now: Moment) -> Result<()> {
+        self.keyring.borrow().choose(now).map(drop)
+    }
+
+    async fn issue(&self) -> Result<Grant> {
+        self.call(async |source| source.issue().await).await
+    }
+
+    async fn save(&self, policy: &Policy) -> Result<()> {
+        let known_as =
+            if self.has_worked() { self.known_as.borrow().clone() } else { BTreeSet::new() };
+        let (cached, recorded) = tokio::join!(
+            self.cache.save(self.row(policy)),
+            self.names.record(known_as, &self.identity)
+        );
+        cached.and(recorded)
+    }
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("plain data with string keys")
+}

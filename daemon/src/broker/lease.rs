@@ -1,0 +1,115 @@
+//! A token with its end and its renewal time, worked out from what the issuer said. Pure.
+
+use bearerd_proto::{Expiry, Grant, Rules};
+use serde::{Deserialize, Serialize};
+
+use crate::clock::{Countdown, DAY, MINUTE, Millis, Moment, SECOND};
+
+/// A token is renewed with this much of its life left.
+pub const RENEWAL_LEAD: Millis = 5 * MINUTE;
+const RENEWAL_SPACING: Millis = MINUTE;
+/// Tokens end up to a second either side of a daily cut-off, so none is served or issued near it.
+const CUTOFF_MARGIN: Millis = 2 * SECOND;
+/// A longer claim is cut to this, which also keeps the arithmetic in range.
+const LONGEST_LIFE: Millis = 3650 * DAY;
+
+/// One request to an issuer.
+#[derive(Clone, Copy)]
+pub struct Trip {
+    pub sent: Moment,
+    pub received: Moment,
+}
+
+/// The bounds of how far the issuer's clock is ahead of ours.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Skew {
+    least: Millis,
+    most: Millis,
+}
+
+impl Skew {
+    /// `Date` is cut to the second, and was read at some point of the trip.
+    pub fn of(grant: &Grant, trip: Trip) -> Option<Self> {
+        let date = in_millis(grant.date?);
+        Some(Self { least: date - trip.received.wall, most: date + SECOND - trip.sent.wall })
+    }
+
+    /// How long the pause around the daily cut-off still lasts, if `wall` may be inside it.
+    pub fn pause_left(self, rules: Rules, wall: Millis) -> Option<Millis> {
+        let cutoff = next_cutoff(rules, wall + self.least - CUTOFF_MARGIN)?;
+        (wall + self.most >= cutoff - CUTOFF_MARGIN)
+            .then(|| cutoff + CUTOFF_MARGIN - self.least - wall)
+    }
+}
+
+fn in_millis(seconds: i64) -> Millis {
+    seconds.saturating_mul(SECOND).clamp(0, 1000 * LONGEST_LIFE)
+}
+
+fn next_cutoff(rules: Rules, after: Millis) -> Option<Millis> {
+    Some(after + DAY - (after - Millis::from(rules.daily_cutoff_ms?)).rem_euclid(DAY))
+}
+
+/// The current token. It has no `Debug`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lease {
+    pub token: String,
+    pub life: Countdown,
+    /// How long before its end it is renewed.
+    pub lead: Millis,
+    /// Expired, refused or revoked. Kept, so that the same token never comes back with a later end.
+    pub ended: bool,
+    /// Not stored, so that a restart issues nothing.
+    #[serde(skip)]
+    pub handed_out: bool,
+}
+
+impl Lease {
+    /// The lease that follows `previous`, given what was known of the issuer's clock before the trip.
+    pub fn new(
+        grant: &Grant,
+        trip: Trip,
+        rules: Rules,
+        known: Skew,
+        previous: Option<&Self>,
+    ) -> Self {
+        let Trip { sent, received } = trip;
+        let skew = Skew::of(grant, trip).unwrap_or(known);
+        let claimed = match grant.expiry {
+            Expiry::In(seconds) => in_millis(seconds),
+            Expiry::At(time) => in_millis(time) - skew.most - sent.wall,
+        };
+        // A slow reply just after the cut-off looks as if it may predate it. What we knew settles that.
+        let by_known = (sent.wall + known.least).min(received.wall + skew.least);
+        let issued = (sent.wall + skew.least).max(by_known);
+        let to_cutoff =
+            next_cutoff(rules, issued).map(|at| at - CUTOFF_MARGIN - skew.most - sent.wall);
+        let same = previous.filter(|previous| previous.token == grant.token);
+        let limits = [to_cutoff, same.map(|same| same.life.left(sent))];
+        let length = limits.into_iter().flatten().fold(claimed.min(LONGEST_LIFE), Millis::min);
+
+        let renewed = previous.filter(|previous| previous.usable(sent));
+        let stuck = renewed.is_some_and(|renewed| !renewed.is_outlasted_by(length, sent));
+        let lead = if length > RENEWAL_LEAD {
+            RENEWAL_LEAD.min(length - renewed.map_or(0, |_| RENEWAL_SPACING))
+        } else if stuck || to_cutoff == Some(length) {
+            0
+        } else {
+            length / 2
+        };
+        let handed_out = stuck && renewed.is_some_and(|renewed| renewed.handed_out);
+        let life = Countdown::new(sent, length);
+        Self { token: grant.token.clone(), life, lead, ended: false, handed_out }
+    }
+
+    /// Whether it may be served.
+    pub fn usable(&self, now: Moment) -> bool {
+        !self.ended && self.life.left(now) > 0
+    }
+
+    /// Rounding and the trip's own time move an unchanged end by a second or two, which is no gain.
+    fn is_outlasted_by(&self, length: Millis, now: Moment) -> bool {
+        let left = self.life.left(now);
+        length - left >= ((self.life.length() - left) / 2).min(MINUTE)
+    }
+}

@@ -1,0 +1,13 @@
+//! When to issue, and who waits. It knows no issuer by name, no socket and no SQL.
+
+mod account;
+mod accounts;
+mod cool_down;
+mod keyring;
+mod lease;
+mod names;
+mod policy;
+mod slot;
+
+pub use accounts::Accounts;
+pub use slot::Reply;

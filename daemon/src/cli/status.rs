@@ -1,0 +1,110 @@
+//! `bearerd status`.
+
+use bearerd_proto::{AccountState, AccountStatus, Mode, Paths, Result, Status, printable};
+
+use super::output;
+use crate::clock::{self, SECOND};
+use crate::control;
+
+const HEADINGS: [&str; 8] =
+    ["ACCOUNT", "MARKET", "KEY", "STATE", "TIME LEFT", "RENEWAL", "ISSUED/FETCHED", "ID"];
+const NOTHING: &str = "-";
+
+/// Show the daemon and its accounts. Starts nothing and issues nothing
+#[derive(clap::Args)]
+pub struct ShowStatus {
+    /// Print the reply as JSON, also for a failure
+    #[arg(long)]
+    json: bool,
+}
+
+impl ShowStatus {
+    pub fn run(self) -> Result<()> {
+        let status = Paths::from_env().and_then(|paths| control::client(&paths)?.status());
+        if self.json {
+            return output::json(status);
+        }
+        let lines = describe(&status?, clock::now().wall / SECOND);
+        output::line(&lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+fn describe(status: &Status, now: i64) -> Vec<String> {
+    let Status { version, pid, endpoint, .. } = status;
+    let mode = if status.mode == Mode::OnDemand { "started on demand" } else { "managed" };
+    let up = span(now - status.started_at);
+    let mut lines = vec![
+        format!("bearerd {version}, pid {pid}, {mode}, up {up}, at {endpoint}"),
+        String::new(),
+    ];
+    if status.accounts.is_empty() {
+        lines.push(
+            "No accounts. Set LS_APPKEY and LS_APPSECRETKEY, and run `bearerd start`.".into(),
+        );
+    } else {
+        let rows = status.accounts.iter().map(|account| row(account, now));
+        lines.extend(table(
+            &[HEADINGS.map(String::from)].into_iter().chain(rows).collect::<Vec<_>>(),
+        ));
+    }
+    let warnings = status.warnings.iter().map(|warning| format!("warning: {warning}"));
+    let notes: Vec<_> = status.accounts.iter().filter_map(last_error).chain(warnings).collect();
+    lines.extend((!notes.is_empty()).then(String::new).into_iter().chain(notes));
+    lines
+}
+
+fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
+    let or_nothing = |value: Option<String>| value.unwrap_or_else(|| NOTHING.into());
+    let renewal = match (account.renews_at, account.state) {
+        (Some(time), _) if time > now => format!("in {}", span(time - now)),
+        (Some(_), _) => "now".into(),
+        (None, AccountState::Ready) => "if used".into(),
+        (None, _) => NOTHING.into(),
+    };
+    let state = match account.state {
+        AccountState::Ready => "ready",
+        AccountState::Idle => "idle",
+        AccountState::Issuing => "issuing",
+        AccountState::CoolingDown => "cooling down",
+        AccountState::Refused => "refused",
+        AccountState::NoKeys => "no keys",
+        _ => "unknown",
+    };
+    [
+        account.names.join(","),
+        or_nothing(account.market.clone()),
+        or_nothing(account.key.clone()),
+        state.into(),
+        or_nothing(account.expires_at.map(|time| span(time - now))),
+        renewal,
+        format!("{}/{}", account.issuances, account.fetches),
+        account.id.clone(),
+    ]
+}
+
+fn last_error(account: &AccountStatus) -> Option<String> {
+    Some(format!("{}: {}", account.names.join(","), output::explain(account.last_error.as_ref()?)))
+}
+
+fn table(rows: &[[String; HEADINGS.len()]]) -> Vec<String> {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; HEADINGS.len()] = std::array::from_fn(width);
+    let line = |row: &[String; _]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
+/// The two largest units, as `18h 55m`.
+fn span(seconds: i64) -> String {
+    let seconds = seconds.max(0);
+    let (days, hours, minutes) = (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60);
+    match seconds {
+        86_400.. => format!("{days}d {hours}h"),
+        3600.. => format!("{hours}h {minutes}m"),
+        60.. => format!("{minutes}m {}s", seconds % 60),
+        _ => format!("{seconds}s"),
+    }
+}

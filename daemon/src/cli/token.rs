@@ -1,0 +1,41 @@
+//! `bearerd token`.
+
+use std::io::{self, BufRead, Read};
+
+use bearerd_proto::{Error, MAX_LINE_BYTES, Result, tidy};
+
+use super::output;
+use crate::control::Target;
+
+/// Print a working token, starting the daemon if need be
+#[derive(clap::Args)]
+pub struct Token {
+    /// A name such as `ls` or `ls:futures`, or an id [default: the only account]
+    account: Option<String>,
+    /// Print the reply as JSON, also for a failure
+    #[arg(long)]
+    json: bool,
+    /// First read from stdin a token that the API refused
+    #[arg(long)]
+    refused: bool,
+}
+
+impl Token {
+    pub fn run(self) -> Result<()> {
+        let token = Target::new(self.account.as_deref())
+            .and_then(|target| target.token(self.refused.then(read_refused).transpose()?));
+        if self.json { output::json(token) } else { output::line(&token?.access_token) }
+    }
+}
+
+fn read_refused() -> Result<String> {
+    let mut line = String::new();
+    let read = io::stdin().lock().take(MAX_LINE_BYTES as u64).read_line(&mut line);
+    read.map_err(|error| {
+        Error::setup(format!("cannot read the refused token from stdin: {error}"))
+    })?;
+    // People paste the whole header as often as the token, which has no spaces.
+    let token = tidy(&line).rsplit(' ').next().filter(|token| !token.is_empty());
+    let lacking = || Error::setup("--refused reads the refused token from stdin, which was empty");
+    token.map(str::to_owned).ok_or_else(lacking)
+}

@@ -1,0 +1,72 @@
+//! Which account a command means, and asking the daemon about it.
+
+use bearerd_proto::{Error, ErrorCode, Paths, Request, Result, Token, tidy};
+use serde::de::DeserializeOwned;
+
+use super::{client, start};
+use crate::issuer::{Environment, Keys};
+
+/// An account, as this environment understands it.
+pub struct Target {
+    paths: Paths,
+    environment: Environment,
+    /// An id if the environment has the key, so that the answer is that account's or an error.
+    pub account: Option<String>,
+}
+
+impl Target {
+    /// With no `account`, the environment's, or else the daemon's only one.
+    pub fn new(account: Option<&str>) -> Result<Self> {
+        let environment = Environment::read()?;
+        let accounts = &environment.accounts;
+        let account = match account.map(|account| tidy(account).to_lowercase()) {
+            Some(name) => {
+                let own = accounts.iter().find(|keys| keys.identity.name == name);
+                Some(own.map_or(name, |keys| keys.identity.id.clone()))
+            }
+            None if accounts.iter().any(|keys| keys.identity.id != accounts[0].identity.id) => {
+                let names: Vec<_> =
+                    accounts.iter().map(|keys| keys.identity.name.as_str()).collect();
+                let message = format!(
+                    "the environment has several accounts; name one of: {}",
+                    names.join(", ")
+                );
+                return Err(Error::new(ErrorCode::AmbiguousAccount, message));
+            }
+            None => accounts.first().map(|keys| keys.identity.id.clone()),
+        };
+        Ok(Self { paths: Paths::from_env()?, environment, account })
+    }
+
+    fn own_keys(&self) -> Option<&Keys> {
+        self.environment
+            .accounts
+            .iter()
+            .find(|keys| Some(&keys.identity.id) == self.account.as_ref())
+    }
+
+    pub fn token(&self, refused: Option<String>) -> Result<Token> {
+        self.call(&Request::Token { account: self.account.clone(), refused })
+    }
+
+    /// Sends `request`, and once more after bringing the daemon this environment's keys if that may help.
+    pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        let client = client(&self.paths)?;
+        match client.call(request) {
+            Err(error) if error.start_may_help() => start(&self.paths, &self.environment)?,
+            answer => return answer,
+        };
+        client.call(request).map_err(|error| match self.own_keys() {
+            Some(Keys { credentials: None, variables, .. })
+                if error.code == ErrorCode::UnknownAccount =>
+            {
+                let (key, secret) = (&variables.key, &variables.secret);
+                Error::new(
+                    error.code,
+                    format!("the daemon lacks the secret for {key}; set {secret} too"),
+                )
+            }
+            _ => error,
+        })
+    }
+}

@@ -1,0 +1,36 @@
+//! Starting, reaching and stopping the daemon, from the outside. These are ordinary clients of it.
+
+pub mod detached;
+mod fetch;
+mod start;
+mod stop;
+
+pub use fetch::Target;
+pub use start::start;
+pub use stop::stop;
+
+use std::time::{Duration, Instant};
+
+use bearerd_client::{Client, Launcher};
+use bearerd_proto::{Paths, Result};
+
+/// A client that only ever makes plain calls.
+pub fn client(paths: &Paths) -> Result<Client> {
+    Client::with(paths, Launcher::default())
+}
+
+/// Calls `attempt` until it gives a value or `limit` is up.
+fn poll<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let began = Instant::now();
+    loop {
+        match attempt() {
+            None if began.elapsed() < limit => {
+                std::thread::sleep(
+                    (began.elapsed() / 4)
+                        .clamp(Duration::from_millis(1), Duration::from_millis(50)),
+                );
+            }
+            outcome => return outcome,
+        }
+    }
+}

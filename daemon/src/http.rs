@@ -1,0 +1,159 @@
+//! Requests that carry a credential: bounded in time and size, never redirected, never repeated.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use bearerd_proto::{Error, ErrorCode, Result, printable};
+use jiff::fmt::rfc2822::DateTimeParser;
+use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
+use reqwest::{Client, RequestBuilder, StatusCode};
+use serde_json::Value;
+use url::{Host, Url};
+
+use crate::clock::{self, SECOND};
+
+pub const TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_BODY_BYTES: usize = 64 << 10;
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Reads a URL that credentials may be sent to. The error completes "… is".
+pub fn safe_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).map_err(|_| "not a URL; write it as https://host:port")?;
+    match url.scheme() {
+        _ if !url.username().is_empty() || url.password().is_some() => {
+            Err("a URL with a user or a password in it; remove them")
+        }
+        "https" => Ok(url),
+        "http" if is_loopback(&url) => Ok(url),
+        "http" => Err("plain http, which is for loopback only; use https"),
+        _ => Err("not an https URL; write it as https://host:port"),
+    }
+}
+
+/// A client for `url`. It is made for each use, so that an idle daemon keeps no roots or connections.
+pub async fn client(url: &Url) -> Result<Client> {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .user_agent(concat!("bearerd/", env!("CARGO_PKG_VERSION")))
+        // On 307 and 308 the body, secret and all, would follow to another origin.
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never());
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" {
+        builder = builder.tls_certs_only([]);
+    }
+    // Building reads the platform's roots from disk.
+    let built = tokio::task::spawn_blocking(|| builder.build()).await;
+    built
+        .map_err(|_| unavailable("the daemon is stopping".into()))?
+        .map_err(|error| failed(url, &error))
+}
+
+/// A whole reply. Its body may repeat what was sent, so none of it goes into a message.
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// `Null` if the body is not JSON.
+    pub json: Value,
+}
+
+impl Reply {
+    /// The server's clock, in Unix seconds.
+    pub fn date(&self) -> Option<i64> {
+        http_date(self.headers.get(DATE)?.to_str().ok()?)
+    }
+
+    /// The seconds that the server asks us to wait.
+    pub fn retry_after(&self) -> Option<u64> {
+        let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+        let now = || self.date().unwrap_or(clock::now().wall / SECOND);
+        text.parse().ok().or_else(|| (http_date(text)? - now()).try_into().ok())
+    }
+
+    /// A field that servers send as a number or as a string.
+    pub fn number(&self, field: &str) -> Option<i64> {
+        let value = self.json.get(field)?;
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+        Some(number as i64)
+    }
+
+    pub fn text(&self, field: &str) -> Option<&str> {
+        self.json.get(field)?.as_str()
+    }
+
+    /// The passing failure that a reply of no use amounts to.
+    pub fn unusable(&self) -> Error {
+        let status = self.status.as_u16();
+        let mut error = if self.status == StatusCode::TOO_MANY_REQUESTS {
+            Error::new(
+                ErrorCode::RateLimited,
+                "the issuer says that we ask too often; try again later",
+            )
+        } else if self.status.is_redirection() {
+            unavailable(format!(
+                "the issuer answered with a redirect (HTTP {status}), which a credential never follows; \
+                 check the base URL"
+            ))
+        } else {
+            unavailable(format!(
+                "the issuer's reply (HTTP {status}) is not the one expected; try again later"
+            ))
+        };
+        error.retry_after = self.retry_after();
+        error
+    }
+}
+
+fn http_date(text: &str) -> Option<i64> {
+    Some(DateTimeParser::new().parse_timestamp(text).ok()?.as_second())
+}
+
+/// Sends `request` once, and reads the reply.
+pub async fn send(request: RequestBuilder) -> Result<Reply> {
+    let (client, request) = request.timeout(TIMEOUT).build_split();
+    let request = request
+        .map_err(|_| Error::setup("a key or a header holds characters that HTTP forbids"))?;
+    let url = request.url().clone();
+    let mut response = client.execute(request).await.map_err(|error| failed(&url, &error))?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| failed(&url, &error))? {
+        if body.len() + chunk.len() > MAX_BODY_BYTES {
+            return Err(unavailable(
+                "the issuer's reply is larger than 64 KiB; check the base URL".into(),
+            ));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    let json = serde_json::from_slice(&body).unwrap_or_default();
+    Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), json })
+}
+
+/// Names the origin and the root cause. The layers between repeat the whole URL, and explain nothing.
+pub fn failed(url: &Url, error: &reqwest::Error) -> Error {
+    let cause = match std::iter::successors(error.source(), |&cause| cause.source()).last() {
+        Some(cause) if !error.is_timeout() => printable(&cause.to_string()),
+        _ => "no answer in time".into(),
+    };
+    let origin = url.origin().ascii_serialization();
+    unavailable(format!(
+        "cannot talk to {origin}: {cause}; check the network and the URL, or try again later"
+    ))
+}
+
+fn unavailable(message: String) -> Error {
+    Error::new(ErrorCode::IssuerUnavailable, message)
+}

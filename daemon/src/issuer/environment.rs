@@ -1,0 +1,155 @@
+//! Accounts from the process environment, which is the only place that a secret comes from.
+//!
+//! An error names the variable and never shows its value: a secret may be in the wrong one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::rc::Rc;
+
+use bearerd_proto::{Error, Identity, Result, account_id, key_hash, mask, printable, tidy};
+
+use super::{Credentials, Issuer, Market, Variables};
+use crate::http::safe_url;
+use crate::secret::{SealingKey, Secret};
+
+const MAX_VALUE_BYTES: usize = 4096;
+
+/// One account as the environment gives it.
+pub struct Keys {
+    pub identity: Identity,
+    pub variables: Variables,
+    /// A key without its secret picks the account, and cannot issue.
+    pub credentials: Option<Rc<Credentials>>,
+}
+
+impl Keys {
+    /// The variables that give another process this account, or none if it cannot issue.
+    pub fn as_variables(&self) -> Vec<(&str, &str)> {
+        let Some(credentials) = &self.credentials else { return Vec::new() };
+        let Variables { key, secret, market, origin } = &self.variables;
+        vec![
+            (key, credentials.key.expose()),
+            (secret, credentials.secret.expose()),
+            (market, self.identity.market.as_deref().unwrap_or_default()),
+            (origin, &self.identity.origin),
+        ]
+    }
+}
+
+/// Every account in the environment.
+pub struct Environment {
+    pub accounts: Vec<Keys>,
+}
+
+impl Environment {
+    pub fn read() -> Result<Self> {
+        let named = |(name, value): (OsString, _)| Some((name.into_string().ok()?, value));
+        let values = Values(std::env::vars_os().filter_map(named).collect());
+        let mut accounts = Vec::new();
+        for issuer in super::all() {
+            for suffix in values.suffixes(&issuer.variables()) {
+                accounts.extend(values.account(&issuer, suffix)?);
+            }
+        }
+        Ok(Self { accounts })
+    }
+
+    /// The accounts that can issue.
+    pub fn with_secrets(&self) -> impl Iterator<Item = (&Identity, &Rc<Credentials>)> {
+        self.accounts.iter().filter_map(|keys| Some((&keys.identity, keys.credentials.as_ref()?)))
+    }
+}
+
+struct Values(BTreeMap<String, OsString>);
+
+impl Values {
+    /// `""` and each `_NAME` that follows the name of the key or the secret.
+    fn suffixes(&self, variables: &Variables) -> BTreeSet<&str> {
+        let names = self.0.keys();
+        let rests = names.filter_map(|name| {
+            name.strip_prefix(&variables.secret).or_else(|| name.strip_prefix(&variables.key))
+        });
+        rests.filter(|rest| rest.is_empty() || (rest.starts_with('_') && rest.len() > 1)).collect()
+    }
+
+    /// The tidied value. An empty one counts as unset, as hosts write it for a field left blank.
+    fn get(&self, name: &str) -> Result<Option<&str>> {
+        let Some(raw) = self.0.get(name) else { return Ok(None) };
+        let value =
+            tidy(raw.to_str().ok_or_else(|| mistake(name, "not UTF-8 text; set it again"))?);
+        if value.contains("${") {
+            Err(mistake(
+                name,
+                "an unexpanded ${...}; define that variable where the host can see it",
+            ))
+        } else if value.len() > MAX_VALUE_BYTES {
+            Err(mistake(name, "longer than 4096 bytes; set it to the value alone"))
+        } else if value.contains(char::is_control) {
+            Err(mistake(
+                name,
+                "broken by a line break or a control character; set it to the value alone",
+            ))
+        } else {
+            Ok(Some(value).filter(|value| !value.is_empty()))
+        }
+    }
+
+    fn market(&self, name: &str) -> Result<Option<Market>> {
+        let parse = |value: &str| match value.to_lowercase().as_str() {
+            "real" | "prod" | "production" | "live" => Ok(Market::Real),
+            "virtual" | "paper" | "mock" | "sandbox" | "test" => Ok(Market::Virtual),
+            _ => Err(mistake(name, "not a market; set it to `real` or `virtual`")),
+        };
+        self.get(name)?.map(parse).transpose()
+    }
+
+    fn account(&self, issuer: &Rc<dyn Issuer>, suffix: &str) -> Result<Option<Keys>> {
+        let plain = issuer.variables();
+        let variables = Variables {
+            key: format!("{}{suffix}", plain.key),
+            secret: format!("{}{suffix}", plain.secret),
+            market: format!("{}{suffix}", plain.market),
+            origin: format!("{}{suffix}", plain.origin),
+        };
+        let secret = self.get(&variables.secret)?.map(Secret::new);
+        let Some(key) = self.get(&variables.key)?.map(Secret::new) else {
+            let lacking = format!("set, but {} is not; set both", printable(&variables.key));
+            return secret.map_or(Ok(None), |_| Err(mistake(&variables.secret, &lacking)));
+        };
+        if !suffix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+            return Err(mistake(
+                &variables.key,
+                "not a usable name; keep to letters, digits and `_`",
+            ));
+        }
+        let market = self.market(&variables.market)?.unwrap_or(Market::Real);
+        // One who points the plain variable at a fake does not mean the other accounts to go live.
+        let origin_variable =
+            if self.get(&variables.origin)?.is_some() { &variables.origin } else { &plain.origin };
+        let origin = safe_url(self.get(origin_variable)?.unwrap_or(issuer.origin(market)));
+        let mut origin = origin.map_err(|reason| mistake(origin_variable, reason))?;
+        origin.set_query(None);
+
+        let origin_text = origin.origin().ascii_serialization();
+        let identity = Identity {
+            id: account_id(issuer.name(), &origin_text, key.expose()),
+            name: format!("{}{}", issuer.name(), suffix.replacen('_', ":", 1).to_lowercase()),
+            issuer: issuer.name().into(),
+            origin: origin_text,
+            market: Some(if market == Market::Real { "real" } else { "virtual" }.into()),
+            key_hash: key_hash(key.expose()),
+            masked_key: mask(key.expose()),
+            rules: issuer.rules(),
+        };
+        let credentials = secret.map(|secret| {
+            let (issuer, variables) = (issuer.clone(), variables.clone());
+            let sealing_key = SealingKey::derive(&key, &secret);
+            Rc::new(Credentials { issuer, variables, origin, key, secret, sealing_key })
+        });
+        Ok(Some(Keys { identity, variables, credentials }))
+    }
+}
+
+fn mistake(variable: &str, what: &str) -> Error {
+    Error::setup(format!("{} is {what}", printable(variable)))
+}

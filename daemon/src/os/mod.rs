@@ -1,0 +1,16 @@
+//! What differs between Unix and Windows, behind one set of signatures.
+
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod platform;
+
+use std::io;
+use std::path::Path;
+
+use bearerd_proto::Error;
+pub use platform::*;
+
+/// The error for one of the daemon's own files.
+pub fn unusable(path: &Path, error: &io::Error) -> Error {
+    Error::setup(format!("cannot use {}: {error}; fix that, or set BEARERD_HOME", path.display()))
+}

@@ -1,0 +1,66 @@
+//! Files that only this user can read, and locks that name their owner.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::io::Errno;
+use rustix::process::{Flock, FlockType, fcntl_getlk, geteuid};
+
+const OTHERS: u32 = 0o077;
+const OTHERS_WRITE: u32 = 0o022;
+const STICKY: u32 = 0o1000;
+
+/// Makes the folder, or makes sure that no other user can put files in the one that is there.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let folder = fs::metadata(path)?;
+    if folder.uid() != geteuid().as_raw() {
+        Err(io::Error::other("the folder belongs to another user"))
+    } else if folder.mode() & STICKY != 0 {
+        Err(io::Error::other("the folder is shared with other users"))
+    } else if folder.mode() & OTHERS_WRITE != 0 {
+        fs::set_permissions(path, Permissions::from_mode(0o700))
+    } else {
+        Ok(())
+    }
+}
+
+/// Opens a file for appending. It is 0600 from its first byte, and is made so if it was not.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+    if file.metadata()?.mode() & OTHERS != 0 {
+        file.set_permissions(Permissions::from_mode(0o600))?;
+    }
+    Ok(file)
+}
+
+/// A lock that ends with its process at the latest. That process must not open the file again:
+/// closing any descriptor of it releases the lock.
+pub struct Lock(File);
+
+impl Lock {
+    /// `None` if another process has it.
+    pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        let file = open_private(path)?;
+        match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The pid that has the lock, from the kernel and so never stale. It is 0 if we cannot see it.
+    pub fn owner(path: &Path) -> Option<u32> {
+        let held =
+            fcntl_getlk(File::open(path).ok()?, &Flock::from(FlockType::WriteLock)).ok()??;
+        Some(held.pid.map_or(0, |pid| pid.as_raw_pid().unsigned_abs()))
+    }
+
+    /// False once the file has been deleted, after which another process can lock the same path.
+    pub fn is_in_place(&self) -> bool {
+        self.0.metadata().is_ok_and(|file| file.nlink() > 0)
+    }
+}

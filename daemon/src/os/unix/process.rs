@@ -1,0 +1,85 @@
+//! Starting, guarding and ending processes.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command};
+
+use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use tokio::io::AsyncReadExt;
+
+/// What a process needs from its parent's environment to run at all.
+pub const SYSTEM_VARIABLES: &[&str] = &["HOME"];
+/// macOS refuses more, whatever its hard limit says.
+const MOST_DESCRIPTORS: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
+
+/// Keeps this process's memory out of core dumps and, on Linux, from debuggers and `/proc`.
+pub fn protect_memory() -> io::Result<()> {
+    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    #[cfg(target_os = "linux")]
+    process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
+    Ok(())
+}
+
+/// Makes every file and socket that this process creates private from the start.
+pub fn restrict_new_files() {
+    process::umask(rustix::fs::Mode::from_raw_mode(0o077));
+}
+
+/// Raises the limit on open descriptors as far as is allowed, and returns it.
+pub fn descriptor_limit() -> usize {
+    let limit = process::getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(MOST_DESCRIPTORS);
+    let raised = process::setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    raised.map_or(limit.current.unwrap_or(wanted).min(wanted), |()| wanted) as usize
+}
+
+/// Starts a process that will call [`detach`].
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
+}
+
+/// Leaves the parent's session, and drops the descriptors that it leaked: a host waits for its pipes
+/// to close. It must run before this process opens anything.
+pub fn detach() {
+    let _ = process::setsid();
+    #[expect(unsafe_code)]
+    // SAFETY: nothing in this process owns a descriptor above stderr yet.
+    unsafe {
+        close_fds::close_open_fds(3, &[]);
+    }
+}
+
+/// Lets go of the pipe on which the parent waits.
+pub fn close_stdout() -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
+}
+
+/// From now on SIGTERM and SIGINT end the returned future instead of the process.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (receiver, sender) = UnixStream::pair()?;
+    signal_hook::low_level::pipe::register(SIGINT, sender.try_clone()?)?;
+    signal_hook::low_level::pipe::register(SIGTERM, sender)?;
+    receiver.set_nonblocking(true)?;
+    let mut receiver = tokio::net::UnixStream::from_std(receiver)?;
+    Ok(async move {
+        let _ = receiver.read_u8().await;
+    })
+}
+
+/// Asks a process to stop, and wakes it if it is frozen.
+pub fn ask_to_stop(pid: u32) {
+    send(pid, Signal::TERM);
+    send(pid, Signal::CONT);
+}
+
+pub fn kill(pid: u32) {
+    send(pid, Signal::KILL);
+}
+
+fn send(pid: u32, signal: Signal) {
+    if let Some(pid) = pid.try_into().ok().and_then(Pid::from_raw) {
+        let _ = process::kill_process(pid, signal);
+    }
+}

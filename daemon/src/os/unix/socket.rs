@@ -1,0 +1,114 @@
+//! The daemon's end of the Unix socket.
+
+#![expect(unsafe_code)]
+
+use std::fs::{self, Permissions};
+use std::future::poll_fn;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+
+use bearerd_client::transport::check_peer;
+use interprocess::local_socket::{GenericFilePath, ListenerOptions, ToFsName};
+use interprocess::os::unix::uds_local_socket;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+pub struct Listener {
+    socket: AsyncFd<UnixListener>,
+    path: PathBuf,
+}
+
+impl Listener {
+    /// Replaces any socket at `path`, so the caller must have the daemon's lock.
+    pub fn bind(path: &Path) -> io::Result<Self> {
+        let options = ListenerOptions::new().name(path.to_fs_name::<GenericFilePath>()?);
+        let bound: uds_local_socket::Listener =
+            options.try_overwrite(true).reclaim_name(false).create_sync_as()?;
+        fs::set_permissions(path, Permissions::from_mode(0o600))?;
+        let socket = UnixListener::from(bound);
+        socket.set_nonblocking(true)?;
+        // SAFETY: the listener owns its descriptor, and is owned from here on.
+        let socket = unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?;
+        Ok(Self { socket, path: path.into() })
+    }
+
+    /// The next client. One of another user is `PermissionDenied`, and not a byte of it is read.
+    pub async fn accept(&self) -> io::Result<Stream> {
+        let (socket, _) = self.socket.async_io(Interest::READABLE, UnixListener::accept).await?;
+        check_peer(socket.as_fd())?;
+        socket.set_nonblocking(true)?;
+        Ok(Stream { events: None, wants_writable: false, socket })
+    }
+
+    /// Removes the socket's file.
+    pub fn unlink(self) {
+        let _ = fs::remove_file(self.path);
+    }
+}
+
+/// A client's connection.
+///
+/// tokio's own stream always asks for write events too, and each read by the client then wakes the
+/// daemon for nothing. This one asks for them only once a client has let its replies pile up.
+pub struct Stream {
+    /// Declared first, so that it is dropped before the descriptor is closed.
+    events: Option<AsyncFd<RawFd>>,
+    wants_writable: bool,
+    socket: UnixStream,
+}
+
+impl Stream {
+    fn watch(&mut self, interest: Interest) -> io::Result<()> {
+        self.events = None;
+        // SAFETY: `socket` is never replaced, and outlives `events`.
+        self.events =
+            Some(unsafe { AsyncFd::register_with_interest(self.socket.as_raw_fd(), interest) }?);
+        Ok(())
+    }
+
+    pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let Some(events) = &self.events else {
+                self.watch(Interest::READABLE)?;
+                continue;
+            };
+            let mut ready = poll_fn(|context| events.poll_read_ready(context)).await?;
+            match (&self.socket).read(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => ready.clear_ready(),
+                // A short read has emptied the socket, which saves the call that would say so.
+                Ok(count) if count < buffer.len() => {
+                    ready.clear_ready();
+                    return Ok(count);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub async fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match (&self.socket).write(bytes) {
+                Ok(count) => bytes = &bytes[count..],
+                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+                Err(_) => match self.events.as_ref().filter(|_| self.wants_writable) {
+                    Some(events) => {
+                        poll_fn(|context| events.poll_write_ready(context)).await?.clear_ready()
+                    }
+                    None => {
+                        self.watch(Interest::READABLE | Interest::WRITABLE)?;
+                        self.wants_writable = true;
+                    }
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a last line if that can be done without waiting.
+    pub fn farewell(&mut self, line: &[u8]) {
+        let _ = (&self.socket).write(line);
+    }
+}

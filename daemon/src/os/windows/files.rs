@@ -1,0 +1,54 @@
+//! Files and locks. They are private by the ACL that they inherit from the user's profile.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::windows::fs::OpenOptionsExt;
+use std::path::Path;
+
+use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
+use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ;
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)
+}
+
+/// Opens a file for appending.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).open(path)
+}
+
+/// A file that holds its owner's pid, and that no other process can write or delete.
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    /// `None` if another process has it.
+    pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        let mut options = OpenOptions::new();
+        match options.write(true).create(true).truncate(true).share_mode(FILE_SHARE_READ).open(path)
+        {
+            Ok(mut file) => {
+                file.write_all(std::process::id().to_string().as_bytes())?;
+                Ok(Some(Self { _file: file }))
+            }
+            Err(error) if is_in_use(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The pid that has the lock. It is 0 if we cannot see it.
+    pub fn owner(path: &Path) -> Option<u32> {
+        let probe = OpenOptions::new().read(true).share_mode(FILE_SHARE_READ).open(path);
+        probe.err().filter(is_in_use)?;
+        Some(fs::read_to_string(path).ok().and_then(|pid| pid.parse().ok()).unwrap_or(0))
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        true
+    }
+}
+
+fn is_in_use(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32)
+}

@@ -1,0 +1,9 @@
+//! Windows.
+
+mod files;
+mod pipe;
+mod process;
+
+pub use files::*;
+pub use pipe::*;
+pub use process::*;

@@ -1,0 +1,98 @@
+//! Starting, guarding and ending processes.
+
+#![expect(unsafe_code)]
+
+use std::io;
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::os::windows::process::CommandExt;
+use std::process::{Child, Command};
+
+use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_logoff, ctrl_shutdown};
+use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::System::Console::{STD_OUTPUT_HANDLE, SetStdHandle};
+use windows_sys::Win32::System::Diagnostics::Debug::{
+    SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode,
+};
+use windows_sys::Win32::System::Threading::{
+    CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, DETACHED_PROCESS, OpenProcess,
+    PROCESS_TERMINATE, TerminateProcess,
+};
+
+/// What a process needs from its parent's environment to run at all.
+pub const SYSTEM_VARIABLES: &[&str] = &["LOCALAPPDATA", "SystemRoot", "USERPROFILE"];
+
+/// Keeps Windows Error Reporting from dumping this process's memory.
+pub fn protect_memory() -> io::Result<()> {
+    // SAFETY: it takes no pointer.
+    unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX) };
+    Ok(())
+}
+
+pub fn restrict_new_files() {}
+
+/// Handles have no practical limit, so this only bounds memory.
+pub fn descriptor_limit() -> usize {
+    16_384
+}
+
+/// Starts a process with no console, outside the job with which a host ends its children.
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+    // A child gets every inheritable handle, and a host waits for its pipes to close.
+    for handle in
+        [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()]
+    {
+        // SAFETY: a handle that is not open makes the call fail, and nothing more.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
+    let flags = DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP;
+    match command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn() {
+        // The job forbids leaving it. If it ends the daemon, the next client starts another.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            command.creation_flags(flags).spawn()
+        }
+        outcome => outcome,
+    }
+}
+
+pub fn detach() {}
+
+/// Lets go of the pipe on which the parent waits.
+pub fn close_stdout() -> io::Result<()> {
+    let handle = io::stdout().as_raw_handle();
+    // SAFETY: the standard library looks the handle up for each write, and finds none from here on.
+    unsafe {
+        SetStdHandle(STD_OUTPUT_HANDLE, std::ptr::null_mut());
+        drop(OwnedHandle::from_raw_handle(handle));
+    }
+    Ok(())
+}
+
+/// From now on Ctrl-C, a closed console and a shutdown end the returned future instead of the process.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut brk, mut close) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
+    let (mut logoff, mut shutdown) = (ctrl_logoff()?, ctrl_shutdown()?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = brk.recv() => {}
+            _ = close.recv() => {}
+            _ = logoff.recv() => {}
+            _ = shutdown.recv() => {}
+        }
+    })
+}
+
+/// A process with no console cannot be asked.
+pub fn ask_to_stop(pid: u32) {
+    kill(pid);
+}
+
+pub fn kill(pid: u32) {
+    // SAFETY: the handle is new, and is used only if it was opened.
+    unsafe {
+        let process = OpenProcess(PROCESS_TERMINATE, 0, pid);
+        if !process.is_null() {
+            TerminateProcess(OwnedHandle::from_raw_handle(process).as_raw_handle(), 1);
+        }
+    }
+}

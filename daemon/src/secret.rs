@@ -1,0 +1,46 @@
+//! Values that must not be shown. They wipe themselves, and have no `Serialize`, `Display` or `Debug`.
+
+use hkdf::Hkdf;
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
+
+/// An app key or a secret.
+#[derive(Clone)]
+pub struct Secret(Zeroizing<String>);
+
+impl Secret {
+    pub fn new(text: &str) -> Self {
+        Self(Zeroizing::new(text.to_owned()))
+    }
+
+    /// The text, for a request to its issuer.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The key that seals an account's cached token. The secret cannot be had from it.
+#[derive(Clone, PartialEq)]
+pub struct SealingKey {
+    bytes: Zeroizing<[u8; 32]>,
+    fingerprint: String,
+}
+
+impl SealingKey {
+    pub fn derive(key: &Secret, secret: &Secret) -> Self {
+        let mut bytes = Zeroizing::new([0; 32]);
+        Hkdf::<Sha256>::new(Some(key.expose().as_bytes()), secret.expose().as_bytes())
+            .expand(b"bearerd token cache 1", &mut *bytes)
+            .expect("32 bytes is a valid length");
+        Self { fingerprint: hex::encode(&Sha256::digest(&bytes[..])[..8]), bytes }
+    }
+
+    pub fn expose(&self) -> &[u8; 32] {
+        &self.bytes
+    }
+
+    /// Stands for the secret on disk.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+}

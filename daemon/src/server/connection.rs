@@ -1,0 +1,66 @@
+//! One client: its lines in, its replies out, in order.
+//!
+//! The next request is read only once the last reply is written, so a client that never reads holds
+//! up itself alone, and costs one buffer.
+
+use std::io;
+use std::rc::Rc;
+
+use bearerd_proto::{Error, ErrorCode, Lines, Request, encode_error};
+use tracing::debug;
+
+use super::clients::{Activity, Seat};
+use super::dispatch::Daemon;
+use crate::os::Stream;
+
+struct Connection {
+    stream: Stream,
+    seat: Seat,
+    mid_reply: bool,
+}
+
+pub async fn serve(stream: Stream, seat: Seat, daemon: Rc<Daemon>) {
+    if let Err(error) = (Connection { stream, seat, mid_reply: false }).converse(&daemon).await {
+        debug!("a client left: {error}");
+    }
+}
+
+impl Connection {
+    async fn converse(&mut self, daemon: &Rc<Daemon>) -> io::Result<()> {
+        let mut lines = Lines::default();
+        loop {
+            while let Some(line) = lines.next_line() {
+                let reply = match line.and_then(Request::decode) {
+                    Ok(request) => match daemon.answer_at_once(&request) {
+                        Some(reply) => reply,
+                        None => {
+                            self.seat.note(Activity::Asking);
+                            tokio::task::coop::consume_budget().await;
+                            // Boxed, so that a connection is as small as its usual request.
+                            Box::pin(daemon.answer(request)).await
+                        }
+                    },
+                    Err(error) => encode_error(&error).into(),
+                };
+                self.seat.note(Activity::Quiet);
+                self.mid_reply = true;
+                self.stream.write_all(&reply).await?;
+                self.mid_reply = false;
+            }
+            match self.stream.read(lines.space()).await? {
+                0 => return Ok(()),
+                count => lines.filled(count),
+            }
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if self.seat.is_evicted() && !self.mid_reply {
+            let error =
+                Error::new(ErrorCode::Busy, "the daemon has too many clients; connect again");
+            self.stream.farewell(&encode_error(&error));
+        }
+    }
+}

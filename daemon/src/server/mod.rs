@@ -1,0 +1,127 @@
+//! The daemon's life: lock, load, listen, serve, drain.
+
+mod clients;
+mod connection;
+mod dispatch;
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use bearerd_client::transport;
+use bearerd_proto::{Error, ErrorCode, Mode, Paths, Result};
+use tracing::{debug, info, warn};
+
+use self::clients::Clients;
+use self::dispatch::Daemon;
+use crate::broker::Accounts;
+use crate::issuer::Environment;
+use crate::os::{self, Listener, Lock};
+use crate::store::{CredentialsDb, TokenCache};
+
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(20);
+/// Kept from clients for SQLite, the log and the event loop, and for each account's issuance.
+const RESERVED_DESCRIPTORS: usize = 48;
+const DESCRIPTORS_PER_ACCOUNT: usize = 2;
+
+/// The right to be this user's one daemon.
+pub struct Instance {
+    paths: Paths,
+    lock: Lock,
+}
+
+impl Instance {
+    /// Fails with `Busy` if another process is the daemon.
+    pub fn claim(paths: Paths) -> Result<Self> {
+        os::restrict_new_files();
+        os::create_private_folder(paths.folder()).map_err(unusable(paths.folder()))?;
+        let lock =
+            Lock::try_take(&paths.lock()).map_err(unusable(&paths.lock()))?.ok_or_else(|| {
+                let pid = Lock::owner(&paths.lock()).unwrap_or(0);
+                Error::new(
+                    ErrorCode::Busy,
+                    format!("a daemon is already running (pid {pid}); see `bearerd status`"),
+                )
+            })?;
+        Ok(Self { paths, lock })
+    }
+
+    /// Serves until told to stop. `ready` is called once clients can connect.
+    pub async fn serve(
+        self,
+        environment: Environment,
+        mode: Mode,
+        ready: impl FnOnce(),
+    ) -> Result<()> {
+        let endpoint = transport::endpoint(&self.paths)?;
+        let signal = os::stop_signal().map_err(unusable(&endpoint))?;
+        let accounts = self.load().await.map_err(unusable(self.paths.folder()))?;
+        for (identity, credentials) in environment.with_secrets() {
+            accounts.offer(identity, credentials.clone());
+        }
+        drop(environment);
+        let listener = Listener::bind(&endpoint).map_err(unusable(&endpoint))?;
+        let daemon = Rc::new(Daemon::new(accounts, mode, &endpoint));
+        let clients = Rc::new(Clients::default());
+        info!(endpoint = %endpoint.display(), pid = std::process::id(), "listening");
+        ready();
+
+        // Cached tokens are served to the last: only new flights are turned away.
+        let stopped = async {
+            tokio::select! {
+                () = signal => {}
+                () = daemon.stop.notified() => {}
+            }
+            info!("stopping");
+            daemon.accounts.drain().await;
+            clients.finish_replies().await;
+        };
+        tokio::select! {
+            () = accept_clients(&listener, &daemon, &clients) => {}
+            () = stopped => {}
+        }
+        if self.lock.is_in_place() {
+            listener.unlink();
+        }
+        // Whoever waits for the lock takes its release to mean that the process is gone.
+        std::mem::forget(self.lock);
+        Ok(())
+    }
+
+    async fn load(&self) -> io::Result<Accounts> {
+        let database = Rc::new(CredentialsDb::new(&self.paths.credentials())?);
+        let cache = Rc::new(TokenCache::load(self.paths.token_cache()).await?);
+        Ok(Accounts::load(cache, database).await)
+    }
+}
+
+async fn accept_clients(listener: &Listener, daemon: &Rc<Daemon>, clients: &Rc<Clients>) {
+    let descriptors = os::descriptor_limit();
+    loop {
+        match listener.accept().await {
+            Ok(stream) => {
+                let reserved =
+                    RESERVED_DESCRIPTORS + DESCRIPTORS_PER_ACCOUNT * daemon.accounts.count();
+                let evicted = clients.make_room(descriptors - reserved.min(descriptors / 2));
+                clients.spawn(|seat| connection::serve(stream, seat, daemon.clone()));
+                if evicted {
+                    // Its descriptor is free only once its task has been dropped.
+                    tokio::task::yield_now().await;
+                }
+            }
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                debug!("refused another user")
+            }
+            Err(error) => {
+                warn!("cannot accept a client: {error}");
+                clients.make_room(clients.count());
+                tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+            }
+        }
+    }
+}
+
+fn unusable(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| os::unusable(path, &error)
+}

@@ -1,0 +1,103 @@
+//! `credentials.db`: what cannot be rebuilt. It is never reset, and is refused if newer than we are.
+
+use std::io;
+use std::path::Path;
+
+use bearerd_proto::{Error, ErrorCode, Result};
+use rusqlite::{Connection, params};
+
+use super::database::{Database, Fault};
+
+/// Step N takes the file from `user_version` N to N + 1. A released step never changes.
+const MIGRATIONS: [&str; 1] = ["CREATE TABLE names (
+    name TEXT NOT NULL, id TEXT NOT NULL, origin TEXT NOT NULL, market TEXT, PRIMARY KEY (name, id)
+)"];
+
+/// An account that has worked under a name.
+#[derive(Clone)]
+pub struct NameRecord {
+    pub name: String,
+    pub id: String,
+    pub origin: String,
+    pub market: Option<String>,
+}
+
+pub struct CredentialsDb(Database);
+
+impl CredentialsDb {
+    pub fn new(path: &Path) -> io::Result<Self> {
+        Database::new(path, migrate).map(Self)
+    }
+
+    pub async fn names(&self) -> Result<Vec<NameRecord>> {
+        self.read(|connection| {
+            let mut query = connection.prepare("SELECT name, id, origin, market FROM names")?;
+            let records = query.query_map([], |row| {
+                let (name, id, origin, market) = row.try_into()?;
+                Ok(NameRecord { name, id, origin, market })
+            });
+            records?.collect()
+        })
+        .await
+    }
+
+    pub async fn add_name(&self, record: NameRecord) -> Result<()> {
+        self.write(move |connection| {
+            let NameRecord { name, id, origin, market } = record;
+            let insert =
+                "INSERT OR REPLACE INTO names (name, id, origin, market) VALUES (?1, ?2, ?3, ?4)";
+            connection.execute(insert, params![name, id, origin, market])
+        })
+        .await
+    }
+
+    pub async fn remove_names(&self, id: String) -> Result<()> {
+        self.write(move |connection| connection.execute("DELETE FROM names WHERE id = ?1", [id]))
+            .await
+    }
+
+    /// Reading makes no file.
+    async fn read<T: Default + Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let read = self.0.run(|file| match file.exists()? {
+            true => Ok(query(file.connection()?)?),
+            false => Ok(T::default()),
+        });
+        read.await.map_err(|fault| self.unreadable(&fault))
+    }
+
+    async fn write(
+        &self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<usize> + Send + 'static,
+    ) -> Result<()> {
+        match self.0.run(|file| Ok(change(file.connection()?)?)).await {
+            Ok(_) => Ok(()),
+            Err(Fault::Newer) => Err(self.unreadable(&Fault::Newer)),
+            Err(fault) => Err(self.0.unwritable(&fault)),
+        }
+    }
+
+    fn unreadable(&self, fault: &Fault) -> Error {
+        let remedy = match fault {
+            Fault::Newer => "upgrade bearerd",
+            _ => "restore it or move it away, and restart the daemon",
+        };
+        let path = self.0.path.display();
+        let message = format!("cannot read {path}: {fault}; it was left as it is: {remedy}");
+        Error::new(ErrorCode::StoreUnreadable, message)
+    }
+}
+
+fn migrate(connection: &mut Connection) -> Result<(), Fault> {
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let steps = MIGRATIONS.get(version as usize..).ok_or(Fault::Newer)?;
+    for (step, next) in steps.iter().zip(version + 1..) {
+        let transaction = connection.transaction()?;
+        transaction.execute_batch(step)?;
+        transaction.pragma_update(None, "user_version", next)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
