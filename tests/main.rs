@@ -4,4 +4,15 @@
 
 pub mod support;
 
+mod bad_disk;
+mod bad_input;
+mod commands;
+mod environment;
+mod files;
+mod isolation;
+mod names;
+#[cfg(target_os = "linux")]
+mod other_user;
+mod rust_client;
 mod sandbox;
+mod secrecy;

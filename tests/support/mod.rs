@@ -8,6 +8,7 @@
 //!
 //! Dropping any of these ends the processes and threads behind it, also after a panic.
 
+mod accounts;
 mod fake_ls;
 mod home;
 mod process;
@@ -17,6 +18,7 @@ mod wait;
 mod wall_clock;
 mod wire;
 
+pub use accounts::assert_says;
 pub use fake_ls::{FakeLs, response};
 pub use home::{BEARERD, Home};
 pub use process::{Finished, Process};

@@ -1,0 +1,8 @@
+//! Each command's output and exit code.
+
+mod revoke_and_forget;
+mod serve;
+mod start_and_stop;
+mod status;
+mod token;
+mod usage;

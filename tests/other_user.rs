@@ -1,0 +1,88 @@
+//! Only the same OS user gets in, and a client talks only to a daemon of its own user.
+//!
+//! Linux keeps credentials for each thread, so one thread of a root test can be the stranger.
+
+use std::fs::{self, Permissions};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+
+use bearerd_client::AsyncClient;
+use bearerd_proto::ErrorCode;
+use rustix::process::{Uid, geteuid};
+
+use crate::support::{FakeLs, Home, PATIENCE, assert_says};
+
+const NOBODY: u32 = 65534;
+
+fn skipped(test: &str) -> bool {
+    let skipped = !geteuid().is_root();
+    if skipped {
+        // `eprintln!` would be captured, and hidden for a test that passes.
+        let _ = writeln!(std::io::stderr(), "SKIPPED, since it needs root: {test}");
+    }
+    skipped
+}
+
+fn as_stranger<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let stranger = || {
+        rustix::thread::set_thread_uid(Uid::from_raw(NOBODY)).unwrap();
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(stranger).join().unwrap())
+}
+
+fn open_to_all(path: impl AsRef<std::path::Path>) {
+    fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
+}
+
+#[test]
+fn the_daemon_refuses_another_user_even_through_a_loosened_socket() {
+    if skipped("the daemon refuses another user") {
+        return;
+    }
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let (token, socket) = (home.token(), home.endpoint());
+    open_to_all(home.root());
+    let error = as_stranger(|| UnixStream::connect(&socket)).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::PermissionDenied);
+
+    open_to_all(home.paths().folder());
+    open_to_all(&socket);
+    let mut stream = as_stranger(|| UnixStream::connect(&socket)).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    // The daemon may have closed the connection already.
+    let _ = stream.write_all(b"{\"v\":1,\"op\":\"token\"}\n{\"v\":1,\"op\":\"stop\"}\n");
+    let mut heard = String::new();
+    if let Err(error) = stream.read_to_string(&mut heard) {
+        assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+    }
+    assert!(!heard.contains(r#""ok":true"#) && !heard.contains(&token), "{heard}");
+    assert_eq!(home.account().fetches, 1);
+}
+
+#[tokio::test]
+async fn clients_tell_another_users_socket_nothing() {
+    if skipped("clients refuse another user's socket") {
+        return;
+    }
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    fs::create_dir(home.paths().folder()).unwrap();
+    open_to_all(home.root());
+    open_to_all(home.paths().folder());
+    let impostor = as_stranger(|| UnixListener::bind(home.endpoint())).unwrap();
+
+    assert_eq!(home.client().status().unwrap_err().code, ErrorCode::WrongUser);
+    let client = AsyncClient::with(home.paths(), home.launcher()).unwrap();
+    assert_eq!(client.status().await.unwrap_err().code, ErrorCode::WrongUser);
+    let said = home.run_with_input(&["token", "--refused"], "a-token").failure(78);
+    assert_says(&said, &["another user"]);
+
+    impostor.set_nonblocking(true).unwrap();
+    let callers = impostor.incoming().map_while(Result::ok);
+    let heard: Vec<_> = callers.map(|caller| std::io::read_to_string(caller).unwrap()).collect();
+    assert!(heard.len() >= 3 && heard.iter().all(String::is_empty), "{heard:?}");
+    assert_eq!(ls.arrivals(), 0);
+}
