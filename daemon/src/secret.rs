@@ -4,6 +4,9 @@ use hkdf::Hkdf;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
+/// A shorter secret could turn up in a text by chance.
+const SHORTEST_RECOGNISED: usize = 8;
+
 /// An app key or a secret.
 #[derive(Clone)]
 pub struct Secret(Zeroizing<String>);
@@ -16,6 +19,14 @@ impl Secret {
     /// The text, for a request to its issuer.
     pub fn expose(&self) -> &str {
         &self.0
+    }
+
+    /// Whether `text` repeats it, as it is or as a form carries it.
+    pub fn is_in(&self, text: &str) -> bool {
+        let encoded = url::form_urlencoded::byte_serialize(self.0.as_bytes());
+        let in_a_form = Zeroizing::new(encoded.collect::<String>());
+        self.0.len() >= SHORTEST_RECOGNISED
+            && [&self.0, &in_a_form].iter().any(|form| text.contains(form.as_str()))
     }
 }
 

@@ -9,9 +9,6 @@ use super::{Issuer, Variables};
 use crate::http;
 use crate::secret::{SealingKey, Secret};
 
-/// A shorter secret could turn up in a token by chance.
-const SHORTEST_RECOGNISED_SECRET: usize = 8;
-
 pub struct Credentials {
     pub issuer: Rc<dyn Issuer>,
     /// Where they were read from, for messages.
@@ -34,8 +31,7 @@ impl Credentials {
         let reply = http::send(self.issuer.token_request(&http, self)).await?;
         let (token, expiry) = self.issuer.read_token(&reply, &self.variables)?;
         // A token goes into headers and terminals, and to every client.
-        let secret = self.secret.expose();
-        let echoes_secret = secret.len() >= SHORTEST_RECOGNISED_SECRET && token.contains(secret);
+        let echoes_secret = self.secret.is_in(token);
         if token.is_empty() || echoes_secret || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             let message =
                 "what the issuer sent is not a token; check the base URL, or try again later";
