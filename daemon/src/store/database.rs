@@ -119,10 +119,10 @@ impl File {
         drop(os::open_private(&self.path)?);
         let mut connection = Connection::open(&self.path)?;
         connection.busy_timeout(LOCKED_LIMIT)?;
-        connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
-        )?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
         (self.schema)(&mut connection)?;
+        // Last, since it writes to the file, and one that the schema refuses must stay as it is.
+        connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Ok(connection)
     }
 }
