@@ -58,9 +58,6 @@ fn cannot_connect(endpoint: &Path, error: &io::Error) -> Error {
             ErrorCode::NoDaemon,
             format!("no daemon is running at {place}; run `bearerd start`"),
         ),
-        ErrorKind::InvalidInput => Error::setup(format!(
-            "{place} is too long for a socket (about 100 bytes); set BEARERD_HOME to a shorter path"
-        )),
         ErrorKind::WouldBlock | ErrorKind::Interrupted | ErrorKind::NotConnected => busy(),
         _ => Error::setup(format!("cannot connect to {place}: {error}")),
     }

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use bearerd_proto::{Paths, Result};
+use bearerd_proto::{Error, Paths, Result};
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::{STALL_LIMIT, require_same_user};
@@ -20,7 +20,14 @@ pub type AsyncStream = tokio::net::UnixStream;
 
 /// Where the daemon of `paths` listens.
 pub fn endpoint(paths: &Paths) -> Result<PathBuf> {
-    Ok(paths.socket())
+    let socket = paths.socket();
+    match SockAddr::unix(&socket) {
+        Ok(_) => Ok(socket),
+        Err(_) => Err(Error::setup(format!(
+            "{} is too long for a socket (about 100 bytes); set BEARERD_HOME to a shorter path",
+            socket.display()
+        ))),
+    }
 }
 
 /// Connects to a daemon of this user.
