@@ -10,6 +10,8 @@ pub const RENEWAL_LEAD: Millis = 5 * MINUTE;
 const RENEWAL_SPACING: Millis = MINUTE;
 /// Tokens end up to a second either side of a daily cut-off, so none is served or issued near it.
 const CUTOFF_MARGIN: Millis = 2 * SECOND;
+/// We end a token a little before its issuer does. Asked in between, some would send it once more.
+const SAME_TOKEN_OVERHANG: Millis = 3 * SECOND;
 /// A longer claim is cut to this, which also keeps the arithmetic in range.
 const LONGEST_LIFE: Millis = 3650 * DAY;
 
@@ -55,7 +57,9 @@ fn next_cutoff(rules: Rules, after: Millis) -> Option<Millis> {
 pub struct Lease {
     pub token: String,
     pub life: Countdown,
-    /// How long before its end it is renewed.
+    /// Its end on the issuer's clock, at the earliest.
+    issuer_end: Millis,
+    /// How long before its end it is renewed. Below zero, nothing is issued until that long after.
     pub lead: Millis,
     /// Expired, refused or revoked. Kept, so that the same token never comes back with a later end.
     pub ended: bool,
@@ -85,21 +89,33 @@ impl Lease {
         let to_cutoff =
             next_cutoff(rules, issued).map(|at| at - CUTOFF_MARGIN - skew.most - sent.wall);
         let same = previous.filter(|previous| previous.token == grant.token);
-        let limits = [to_cutoff, same.map(|same| same.life.left(sent))];
-        let length = limits.into_iter().flatten().fold(claimed.min(LONGEST_LIFE), Millis::min);
+        let unchanged = same.map(|same| {
+            // If our clock jumped ahead and ended it early, only the issuer's own clock may say so.
+            let by_issuer = grant.date.map(|_| same.issuer_end - skew.most - sent.wall);
+            same.life.left(sent).max(by_issuer.unwrap_or(Millis::MIN))
+        });
+        let limits = [to_cutoff, unchanged].into_iter().flatten();
+        let length = limits.fold(claimed.min(LONGEST_LIFE), Millis::min);
 
         let renewed = previous.filter(|previous| previous.usable(sent));
-        let stuck = renewed.is_some_and(|renewed| !renewed.is_outlasted_by(length, sent));
-        let lead = if length > RENEWAL_LEAD {
+        let stuck = renewed.filter(|renewed| !renewed.is_outlasted_by(length, sent));
+        let lead = if stuck.is_some() {
+            if same.is_some() { -SAME_TOKEN_OVERHANG } else { 0 }
+        } else if length > RENEWAL_LEAD {
             RENEWAL_LEAD.min(length - renewed.map_or(0, |_| RENEWAL_SPACING))
-        } else if stuck || to_cutoff == Some(length) {
+        } else if to_cutoff == Some(length) {
             0
         } else {
             length / 2
         };
-        let handed_out = stuck && renewed.is_some_and(|renewed| renewed.handed_out);
-        let life = Countdown::new(sent, length);
-        Self { token: grant.token.clone(), life, lead, ended: false, handed_out }
+        Self {
+            token: grant.token.clone(),
+            life: Countdown::new(sent, length),
+            issuer_end: same.map_or(sent.wall + skew.least + length, |same| same.issuer_end),
+            lead,
+            ended: false,
+            handed_out: stuck.is_some_and(|stuck| stuck.handed_out),
+        }
     }
 
     /// Whether it may be served.

@@ -7,6 +7,8 @@ mod keyring;
 mod lease;
 mod names;
 mod policy;
+#[cfg(test)]
+mod simulation;
 mod slot;
 
 pub use accounts::Accounts;

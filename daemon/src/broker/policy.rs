@@ -88,7 +88,10 @@ impl Policy {
             let error = Error::new(ErrorCode::RateLimited, message);
             return Decision::Fail(error.retry_after(seconds_to_wait(interval)));
         }
-        match self.history.skew.pause_left(self.rules, now.wall).unwrap_or(0).max(interval) {
+        let expired = self.lease.as_ref().filter(|lease| lease.life.left(now) <= 0);
+        let overhang = expired.map_or(0, |lease| lease.life.left(now) - lease.lead);
+        let pause = self.history.skew.pause_left(self.rules, now.wall).unwrap_or(0);
+        match interval.max(overhang).max(pause) {
             ..=0 => Decision::Issue,
             wait => Decision::Wait(wait),
         }

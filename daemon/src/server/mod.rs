@@ -56,7 +56,10 @@ impl Instance {
     ) -> Result<()> {
         let endpoint = transport::endpoint(&self.paths)?;
         let signal = os::stop_signal().map_err(unusable(&endpoint))?;
-        let accounts = self.load().await.map_err(unusable(self.paths.folder()))?;
+        let (cache, database) = (self.paths.token_cache(), self.paths.credentials());
+        let database = Rc::new(CredentialsDb::new(&database).map_err(unusable(&database))?);
+        let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
+        let accounts = Accounts::load(cache.clone(), database.clone()).await;
         for (identity, credentials) in environment.with_secrets() {
             accounts.offer(identity, credentials.clone());
         }
@@ -75,7 +78,7 @@ impl Instance {
             }
             info!("stopping");
             daemon.accounts.drain().await;
-            clients.finish_replies().await;
+            tokio::join!(clients.finish_replies(), cache.close(), database.close());
         };
         tokio::select! {
             () = accept_clients(&listener, &daemon, &clients) => {}
@@ -87,12 +90,6 @@ impl Instance {
         // Whoever waits for the lock takes its release to mean that the process is gone.
         std::mem::forget(self.lock);
         Ok(())
-    }
-
-    async fn load(&self) -> io::Result<Accounts> {
-        let database = Rc::new(CredentialsDb::new(&self.paths.credentials())?);
-        let cache = Rc::new(TokenCache::load(self.paths.token_cache()).await?);
-        Ok(Accounts::load(cache, database).await)
     }
 }
 

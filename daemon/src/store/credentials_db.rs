@@ -56,6 +56,10 @@ impl CredentialsDb {
             .await
     }
 
+    pub async fn close(&self) {
+        self.0.close().await;
+    }
+
     /// Reading makes no file.
     async fn read<T: Default + Send + 'static>(
         &self,

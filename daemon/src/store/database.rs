@@ -65,6 +65,15 @@ impl Database {
         outcome.ok().and_then(Result::ok).unwrap_or(Err(Fault::Slow))
     }
 
+    /// Folds the WAL into the file, so that a copy of the file alone is whole.
+    pub async fn close(&self) {
+        let close = |file: &mut File| {
+            file.close();
+            Ok(())
+        };
+        let _ = self.run(close).await;
+    }
+
     pub fn unwritable(&self, fault: &Fault) -> Error {
         let path = self.path.display();
         let message =

@@ -82,6 +82,10 @@ impl TokenCache {
         .await
     }
 
+    pub async fn close(&self) {
+        self.database.close().await;
+    }
+
     pub fn warning(&self) -> Option<String> {
         self.warning.borrow().clone()
     }
