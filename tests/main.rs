@@ -4,15 +4,26 @@
 
 pub mod support;
 
+#[cfg(target_os = "linux")]
+mod backoff;
 mod bad_disk;
 mod bad_input;
 mod commands;
 mod environment;
 mod files;
 mod isolation;
+mod ls;
 mod names;
 #[cfg(target_os = "linux")]
 mod other_user;
+mod refused;
+#[cfg(target_os = "linux")]
+mod renewal;
+mod restart;
 mod rust_client;
 mod sandbox;
 mod secrecy;
+#[cfg(target_os = "linux")]
+mod seven_oclock;
+mod single_flight;
+mod tls;

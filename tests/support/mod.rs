@@ -12,6 +12,8 @@ mod accounts;
 mod fake_ls;
 mod home;
 mod process;
+#[cfg(target_os = "linux")]
+mod timeline;
 mod tls;
 mod wait;
 #[cfg(target_os = "linux")]
@@ -24,6 +26,8 @@ pub use home::{BEARERD, Home};
 pub use process::{Finished, Process};
 #[cfg(unix)]
 pub use process::{Signal, signal};
+#[cfg(target_os = "linux")]
+pub use timeline::Timeline;
 pub use tls::Authority;
 pub use wait::{PATIENCE, wait_for, wait_until};
 #[cfg(target_os = "linux")]

@@ -1,0 +1,180 @@
+//! When the daemon goes to the issuer unasked, and when it does not.
+
+use std::time::{Duration, Instant};
+
+use bearerd::clock::{DAY, HOUR, MINUTE, Millis, SECOND};
+use bearerd_proto::{AccountState, ErrorCode, Token};
+use serde_json::json;
+
+use crate::support::{FakeLs, Timeline, wait_for, wait_until};
+
+/// A daemon that has handed out a token that lives for `lifetime`.
+fn with_token(lifetime: Millis) -> (Timeline, Token) {
+    let time = Timeline::start(FakeLs::with_lifetime(lifetime));
+    let token = time.token().unwrap();
+    (time, token)
+}
+
+#[test]
+fn nothing_is_issued_until_someone_asks() {
+    let time = Timeline::start(FakeLs::start());
+    let account = time.pass(DAY);
+    assert_eq!((account.state, account.renews_at), (AccountState::Idle, None));
+    assert_eq!(time.ls.arrivals(), 0);
+}
+
+/// A daemon whose wall clock stands still, and the exact end of the token that it handed out.
+fn with_pinned_clock() -> (Timeline, Millis) {
+    let time = Timeline::start(FakeLs::with_lifetime(HOUR));
+    let issued = time.clock.now() / SECOND * SECOND;
+    time.clock.pin(issued);
+    let end = time.token().unwrap().expires_at * SECOND;
+    assert_eq!(end, issued + HOUR);
+    (time, end)
+}
+
+#[test]
+fn there_is_no_renewal_with_five_minutes_and_a_second_left() {
+    let (time, end) = with_pinned_clock();
+    let stepped = Instant::now();
+    time.clock.pin(end - 5 * MINUTE - SECOND);
+    // The monotonic clock uses that second up. Load can delay the renewal, but never hasten it.
+    wait_until("the second to pass", || time.home.account().issuances == 2);
+    assert!(stepped.elapsed() >= Duration::from_millis(995), "after {:?}", stepped.elapsed());
+}
+
+#[test]
+fn at_five_minutes_it_renews_with_no_caller_waiting() {
+    let (time, end) = with_pinned_clock();
+    assert_eq!(time.settle().renews_at, Some((end - 5 * MINUTE) / SECOND));
+    time.clock.pin(end - 5 * MINUTE);
+    wait_until("the renewal", || time.home.account().issuances == 2);
+    assert_eq!(time.home.account().fetches, 1);
+
+    let renewed = time.token().unwrap();
+    assert_eq!(renewed.expires_at * SECOND, end - 5 * MINUTE + HOUR);
+    assert!(time.ls.accepts(&renewed.access_token));
+    assert_eq!(time.ls.arrivals(), 2);
+}
+
+#[test]
+fn its_own_timer_starts_a_renewal_with_no_request_at_all() {
+    let (time, _) = with_token(HOUR);
+    time.pass(55 * MINUTE - 2 * SECOND);
+    wait_until("the renewal", || time.ls.counts().issuances == 2);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn it_notices_a_sleep_within_a_minute_with_no_request_at_all() {
+    let (time, _) = with_token(HOUR);
+    time.settle();
+    std::thread::sleep(Duration::from_secs(10));
+    time.clock.advance(56 * MINUTE);
+    time.ls.wait_for_arrivals(2);
+}
+
+#[test]
+fn callers_get_the_current_token_while_a_renewal_is_on_its_way() {
+    let (time, current) = with_token(HOUR);
+    time.ls.stall();
+    time.clock.advance(56 * MINUTE);
+    assert_eq!(time.token().unwrap().access_token, current.access_token);
+    time.ls.wait_for_arrivals(2);
+    assert_eq!(time.token().unwrap().access_token, current.access_token);
+
+    time.ls.release();
+    wait_until("the new token", || time.token().unwrap().access_token != current.access_token);
+    assert_eq!(time.ls.arrivals(), 2);
+}
+
+#[test]
+fn a_short_token_is_renewed_at_half_its_life() {
+    let (time, token) = with_token(4 * MINUTE);
+    let left_at_renewal = token.expires_at - time.settle().renews_at.unwrap();
+    assert!((110..=121).contains(&left_at_renewal), "{left_at_renewal} s");
+    assert_eq!(time.pass(MINUTE + 30 * SECOND).issuances, 1);
+    assert_eq!(time.pass(MINUTE).issuances, 2);
+}
+
+#[test]
+fn renewals_are_a_minute_apart() {
+    let (time, _) = with_token(5 * MINUTE + 20 * SECOND);
+    assert_eq!(time.pass(MINUTE + 10 * SECOND).issuances, 2);
+    time.token().unwrap();
+    assert_eq!(time.pass(30 * SECOND).issuances, 2);
+    assert_eq!(time.pass(40 * SECOND).issuances, 3);
+}
+
+#[test]
+fn a_token_that_nobody_fetched_is_left_to_expire() {
+    let (time, _) = with_token(HOUR);
+    let renewed = time.pass(56 * MINUTE);
+    assert_eq!((renewed.issuances, renewed.renews_at), (2, None));
+    time.pass(57 * MINUTE);
+    assert_eq!(time.pass(3 * DAY).state, AccountState::Idle);
+    assert_eq!(time.ls.arrivals(), 2);
+}
+
+#[test]
+fn a_restart_renews_nothing_until_the_token_is_fetched_again() {
+    let (mut time, _) = with_token(HOUR);
+    time.restart();
+    assert_eq!(time.pass(56 * MINUTE).issuances, 0);
+    time.token().unwrap();
+    assert_eq!(time.settle().issuances, 1);
+}
+
+#[test]
+fn the_same_token_never_gets_a_later_expiry_and_is_asked_for_again_only_at_its_end() {
+    let (time, first) = with_token(HOUR);
+    let same =
+        json!({"access_token": first.access_token, "token_type": "Bearer", "expires_in": 3600});
+    time.ls.reply_with(200, &[], same.to_string());
+    time.pass(55 * MINUTE + 10 * SECOND);
+    for _ in 0..4 {
+        let token = time.token().unwrap();
+        assert_eq!(token.access_token, first.access_token);
+        assert!(token.expires_at <= first.expires_at);
+        time.pass(MINUTE);
+        assert_eq!(time.ls.arrivals(), 2);
+    }
+    time.ls.heal();
+    assert_eq!(time.pass(MINUTE).state, AccountState::Ready);
+    assert_eq!(time.ls.arrivals(), 3);
+}
+
+#[test]
+fn a_token_is_never_served_after_four_days_of_sleep() {
+    let time = Timeline::start(FakeLs::start());
+    let mut connected = time.home.wire();
+    let before = connected.token("ls").unwrap();
+    time.ls.advance(4 * DAY);
+    time.clock.advance(4 * DAY);
+    let after = connected.token("ls").unwrap();
+    assert_ne!(after.access_token, before.access_token);
+    assert!(time.ls.accepts(&after.access_token));
+    assert_eq!(time.ls.arrivals(), 2);
+}
+
+#[test]
+fn elapsed_time_expires_a_token_though_the_wall_clock_went_back() {
+    let time = Timeline::start(FakeLs::with_lifetime(3 * SECOND));
+    wait_for("a token", || time.token().ok());
+    time.ls.reply_with(503, &[], "");
+    let token = time.token().unwrap();
+    time.clock.advance(-HOUR);
+    wait_until("the token's end", || !time.ls.accepts(&token.access_token));
+    assert_eq!(time.token().unwrap_err().code, ErrorCode::IssuerUnavailable);
+}
+
+#[test]
+fn setting_the_clock_back_does_not_revive_an_expired_token() {
+    let (mut time, _) = with_token(HOUR);
+    time.ls.reply_with(503, &[], "");
+    time.pass(2 * HOUR);
+    time.clock.advance(-2 * HOUR);
+    assert_eq!(time.token().unwrap_err().code, ErrorCode::IssuerUnavailable);
+    time.restart();
+    assert_eq!(time.token().unwrap_err().code, ErrorCode::IssuerUnavailable);
+}
