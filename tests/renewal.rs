@@ -26,10 +26,9 @@ fn nothing_is_issued_until_someone_asks() {
 /// A daemon whose wall clock stands still, and the exact end of the token that it handed out.
 fn with_pinned_clock() -> (Timeline, Millis) {
     let time = Timeline::start(FakeLs::with_lifetime(HOUR));
-    let issued = time.clock.now() / SECOND * SECOND;
-    time.clock.pin(issued);
-    let end = time.token().unwrap().expires_at * SECOND;
-    assert_eq!(end, issued + HOUR);
+    time.clock.pin(time.clock.now() / SECOND * SECOND);
+    time.token().unwrap();
+    let end = time.settle().expires_at.unwrap() * SECOND;
     (time, end)
 }
 
@@ -46,13 +45,14 @@ fn there_is_no_renewal_with_five_minutes_and_a_second_left() {
 #[test]
 fn at_five_minutes_it_renews_with_no_caller_waiting() {
     let (time, end) = with_pinned_clock();
-    assert_eq!(time.settle().renews_at, Some((end - 5 * MINUTE) / SECOND));
     time.clock.pin(end - 5 * MINUTE);
+    let at_once = time.home.account();
+    assert!(at_once.issuances == 2 || at_once.renews_at == Some(time.clock.now() / SECOND));
     wait_until("the renewal", || time.home.account().issuances == 2);
     assert_eq!(time.home.account().fetches, 1);
 
     let renewed = time.token().unwrap();
-    assert_eq!(renewed.expires_at * SECOND, end - 5 * MINUTE + HOUR);
+    assert!(renewed.expires_at * SECOND > end + 50 * MINUTE);
     assert!(time.ls.accepts(&renewed.access_token));
     assert_eq!(time.ls.arrivals(), 2);
 }

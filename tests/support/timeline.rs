@@ -1,6 +1,6 @@
 //! A daemon and its issuer, with the time of both in the test's hands.
 
-use bearerd::clock::Millis;
+use bearerd::clock::{Millis, SECOND};
 use bearerd_proto::{AccountState, AccountStatus, Result, Token};
 
 use super::{FakeLs, Home, Process, WallClock, wait_for};
@@ -49,12 +49,9 @@ impl Timeline {
     #[track_caller]
     pub fn settle(&self) -> AccountStatus {
         let mut wire = self.home.wire();
-        // A request wakes the loop, so the reply to a later one shows what the loop did.
-        wire.status();
         wait_for("the flight to land", || {
             let account = wire.status().accounts.remove(0);
-            let is_due =
-                account.renews_at.is_some_and(|time| (time + 1) * 1000 <= self.clock.now());
+            let is_due = account.renews_at.is_some_and(|time| time * SECOND <= self.clock.now());
             (account.state != AccountState::Issuing && !is_due).then_some(account)
         })
     }
