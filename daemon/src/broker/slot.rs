@@ -158,7 +158,8 @@ impl<S: Supplier> Slot<S> {
             }
             self.landed.notified().await;
             flights += 1;
-            if let Err(error) = self.state.borrow().last_flight.clone()
+            let last_flight = self.state.borrow().last_flight.clone();
+            if let Err(error) = last_flight
                 && is_passing(&error)
             {
                 return self.cached().ok_or(error);
