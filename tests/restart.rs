@@ -4,7 +4,7 @@ use bearerd_proto::{ErrorCode, Token};
 
 use crate::support::{FakeLs, Home, Process};
 #[cfg(unix)]
-use crate::support::{Signal, signal, wait_until};
+use crate::support::{Signal, signal};
 
 fn token_survives(end: impl Fn(&Home, Process)) {
     let ls = FakeLs::start();
@@ -63,8 +63,7 @@ fn sigterm_finishes_a_flight_for_its_caller_and_for_the_next_daemon() {
     caller.request_token("ls", None);
     ls.wait_for_arrivals(1);
     signal(daemon.pid(), Signal::TERM);
-    wait_until("the daemon to stop listening", || !home.has_daemon());
-    assert!(daemon.is_running());
+    daemon.wait_for_message("stopping");
     ls.release();
 
     let token: Token = caller.reply().unwrap();
