@@ -9,6 +9,7 @@ mod backoff;
 mod bad_disk;
 mod bad_input;
 mod commands;
+mod demo;
 mod environment;
 mod files;
 mod isolation;

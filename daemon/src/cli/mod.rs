@@ -1,6 +1,7 @@
 //! The commands, one file each. Data goes to stdout and messages to stderr.
 
 mod completions;
+mod demo;
 mod forget;
 mod headers;
 mod output;
@@ -29,6 +30,7 @@ enum Command {
     Serve(serve::Serve),
     Revoke(revoke::Revoke),
     Forget(forget::Forget),
+    Demo(demo::Demo),
     Sandbox(sandbox::Sandbox),
     Completions(completions::Completions),
 }
@@ -48,6 +50,7 @@ pub fn main() -> ExitCode {
         Command::Serve(command) => command.run(),
         Command::Revoke(command) => command.run(),
         Command::Forget(command) => command.run(),
+        Command::Demo(command) => command.run(),
         Command::Sandbox(command) => command.run(),
         Command::Completions(command) => command.run(),
     };

@@ -1,0 +1,96 @@
+//! A program of the demo. For each line on stdin it asks the sandbox for a quote and prints a
+//! [`Report`]. It reads no variable and starts no daemon, so it cannot reach the user's own.
+
+use std::path::PathBuf;
+
+use bearerd_client::{AsyncClient, Launcher};
+use bearerd_proto::{Error, Paths, Request, Result, Token, key_hash};
+use reqwest::RequestBuilder;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use url::Url;
+
+use crate::cli::output;
+use crate::http;
+use crate::sandbox::{Keys, QUOTE_PATH, TOKEN_PATH};
+
+#[derive(clap::Subcommand)]
+pub enum Actor {
+    /// Issues its own token, and another after a refusal
+    #[command(hide = true)]
+    Alone { port: u16 },
+    /// Asks the daemon in `home` before each call
+    #[command(hide = true)]
+    Sharing { port: u16, home: PathBuf },
+}
+
+/// How one call went.
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    /// Tells tokens apart without showing them.
+    pub token_hash: String,
+    /// LS's code, if it gave no quote.
+    pub refusal: Option<String>,
+}
+
+impl Actor {
+    pub async fn play(self) -> Result<()> {
+        let mut own_token = None;
+        // Blocking is harmless here: nothing runs between cues.
+        for _cue in std::io::stdin().lines().map_while(Result::ok) {
+            let report = match &self {
+                Self::Alone { port } => call_alone(*port, &mut own_token).await,
+                Self::Sharing { port, home } => call_sharing(*port, Paths::in_folder(home)).await,
+            };
+            output::json(report)?;
+        }
+        Ok(())
+    }
+}
+
+/// The token of the daemon's account `ls`. Unlike `token`, this request starts nothing.
+pub fn token_request() -> Request {
+    Request::Token { account: Some("ls".into()), refused: None }
+}
+
+async fn call_alone(port: u16, kept: &mut Option<String>) -> Result<Report> {
+    let token = match kept.take() {
+        Some(token) => token,
+        None => issue(port).await?,
+    };
+    let report = quote(port, &token).await?;
+    *kept = report.refusal.is_none().then_some(token);
+    Ok(report)
+}
+
+async fn call_sharing(port: u16, paths: Paths) -> Result<Report> {
+    let client = AsyncClient::with(&paths, Launcher::default())?;
+    let token: Token = client.call(&token_request()).await?;
+    quote(port, &token.access_token).await
+}
+
+async fn issue(port: u16) -> Result<String> {
+    let Keys { app_key, secret } = Keys::default();
+    let form = [
+        ("grant_type", "client_credentials"),
+        ("appkey", &app_key),
+        ("appsecretkey", &secret),
+        ("scope", "oob"),
+    ];
+    let reply = http::send(post(port, TOKEN_PATH).await?.form(&form)).await?;
+    reply.text("access_token").map(str::to_owned).ok_or_else(|| reply.unusable())
+}
+
+async fn quote(port: u16, token: &str) -> Result<Report> {
+    let request = post(port, QUOTE_PATH).await?.bearer_auth(token).header("tr_cd", "t1102");
+    let reply = http::send(request.json(&json!({"t1102InBlock": {"shcode": "005930"}}))).await?;
+    let code = reply.text("rsp_cd").ok_or_else(|| reply.unusable())?;
+    let refusal = (!reply.status.is_success()).then(|| code.to_owned());
+    Ok(Report { token_hash: key_hash(token), refusal })
+}
+
+async fn post(port: u16, path: &str) -> Result<RequestBuilder> {
+    let url = Url::parse(&format!("http://127.0.0.1:{port}{path}"))
+        .map_err(|error| Error::setup(format!("the sandbox has no address: {error}")))?;
+    Ok(http::client(&url).await?.post(url))
+}

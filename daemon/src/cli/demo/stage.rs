@@ -1,0 +1,201 @@
+//! What the tour runs on: a sandbox, a throwaway home and child processes.
+//!
+//! Children get none of the user's variables. Each ends when its value is dropped, and the home goes
+//! with the stage, so a failure or Ctrl-C leaves nothing behind.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use bearerd_client::{Client, Launcher};
+use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, decode_reply};
+use tempfile::TempDir;
+
+use super::actor::Report;
+use crate::clock::HOUR;
+use crate::loopback::Listener;
+use crate::sandbox::{Habits, Keys, Sandbox};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(20);
+
+pub struct Stage {
+    pub ls: Sandbox,
+    pub client: Client,
+    port: u16,
+    paths: Paths,
+    interrupted: Arc<AtomicBool>,
+    folder: TempDir,
+}
+
+impl Stage {
+    pub fn new() -> Result<Self> {
+        let interrupted = Arc::new(AtomicBool::new(false));
+        for &signal in signal_hook::consts::TERM_SIGNALS {
+            signal_hook::flag::register(signal, interrupted.clone())
+                .map_err(cannot("catch Ctrl-C"))?;
+        }
+        // Short names: macOS's temporary folder takes half of what a socket's path may hold.
+        let folder = TempDir::with_prefix("bearerd-").map_err(cannot("make a temporary folder"))?;
+        let paths = Paths::in_folder(&folder.path().join("home"));
+        let client = Client::with(&paths, Launcher::default())?;
+        let ls = Sandbox::new(Habits::default());
+        // Far from 07:00, when every token dies.
+        ls.set_time_of_day(12 * HOUR);
+        Ok(Self { port: serve_in_background(ls.clone())?, ls, client, paths, interrupted, folder })
+    }
+
+    /// Starts `bearerd serve` with the sandbox's keys, and waits until it answers.
+    pub fn daemon(&self) -> Result<Process> {
+        let Keys { app_key, secret } = Keys::default();
+        let log = self.folder.path().join("serve.log");
+        let mut command = self.bearerd()?;
+        command.arg("serve").env("LS_APPKEY", app_key).env("LS_APPSECRETKEY", secret);
+        command.env("LS_BASEURL", format!("http://127.0.0.1:{}", self.port));
+        command.env("LS_MARKET", "virtual");
+        command.stderr(fs::File::create(&log).map_err(cannot("make a log"))?);
+        let mut daemon = Process(command.spawn().map_err(cannot("start the daemon"))?);
+        self.wait_until("the daemon to start", || match daemon.0.try_wait() {
+            Ok(None) => Ok(self.client.status().is_ok()),
+            _ => Err(Error::setup(format!(
+                "the demo's daemon, whose home is in the temporary folder (TMPDIR), said: {}",
+                fs::read_to_string(&log).unwrap_or_default().trim()
+            ))),
+        })?;
+        Ok(daemon)
+    }
+
+    /// A program that issues its own tokens.
+    pub fn program_alone(&self) -> Result<Program> {
+        Program::start(self.bearerd()?.args(["demo", "alone", &self.port.to_string()]))
+    }
+
+    /// A program that gets its tokens from the daemon.
+    pub fn program_sharing(&self) -> Result<Program> {
+        let arguments = ["demo", "sharing", &self.port.to_string()];
+        Program::start(self.bearerd()?.args(arguments).arg(self.paths.folder()))
+    }
+
+    /// What `bearerd status` prints.
+    pub fn status_table(&self) -> Result<String> {
+        let mut command = self.bearerd()?;
+        let output = command.arg("status").stdout(Stdio::piped()).output();
+        let output = output.map_err(cannot("run `bearerd status`"))?;
+        if !output.status.success() {
+            return Err(broken(&format!("`bearerd status` failed ({})", output.status)));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    pub fn wait_until(&self, what: &str, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            self.check_interrupt()?;
+            if done()? {
+                return Ok(());
+            }
+            if start.elapsed() > PATIENCE {
+                return Err(broken(&format!("it waited in vain for {what}")));
+            }
+            thread::sleep(POLL);
+        }
+    }
+
+    /// Gives the reader time.
+    pub fn pause(&self, length: Duration) -> Result<()> {
+        let start = Instant::now();
+        self.wait_until("time to pass", || Ok(start.elapsed() >= length))
+    }
+
+    pub fn check_interrupt(&self) -> Result<()> {
+        if self.interrupted.load(Ordering::Relaxed) {
+            return Err(Error::setup("the demo was interrupted, and has left nothing behind"));
+        }
+        Ok(())
+    }
+
+    fn bearerd(&self) -> Result<Command> {
+        self.check_interrupt()?;
+        let mut command = Command::new(env::current_exe().map_err(cannot("find its own program"))?);
+        command.env_clear().env(HOME_VARIABLE, self.paths.folder());
+        // Windows has no sockets without it.
+        command.envs(env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(command)
+    }
+}
+
+/// Serves `ls` for the rest of this process's life, and returns its port.
+fn serve_in_background(ls: Sandbox) -> Result<u16> {
+    let (port_sender, port) = mpsc::channel();
+    let server = thread::spawn(move || {
+        crate::cli::block_on(async {
+            let listener = Listener::bind(0).await.map_err(cannot("listen on loopback"))?;
+            let _ = port_sender.send(listener.address().port());
+            listener.serve(ls).await;
+            Ok(())
+        })
+    });
+    port.recv().map_err(|_| {
+        let failure = server.join().ok().and_then(Result::err);
+        failure.unwrap_or_else(|| broken("the sandbox stopped"))
+    })
+}
+
+/// A child. Dropping it is `kill -9`.
+pub struct Process(Child);
+
+impl Process {
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A running [`Actor`](super::actor::Actor).
+pub struct Program {
+    cues: ChildStdin,
+    reports: BufReader<ChildStdout>,
+    _process: Process,
+}
+
+impl Program {
+    fn start(command: &mut Command) -> Result<Self> {
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut process = Process(child.map_err(cannot("start a program"))?);
+        let cues = process.0.stdin.take().expect("stdin is piped");
+        let reports = BufReader::new(process.0.stdout.take().expect("stdout is piped"));
+        Ok(Self { cues, reports, _process: process })
+    }
+
+    /// Has it make one call, without waiting for the outcome.
+    pub fn cue(&mut self) -> Result<()> {
+        self.cues.write_all(b"\n").map_err(|_| broken("one of its programs died"))
+    }
+
+    pub fn report(&mut self) -> Result<Report> {
+        let mut line = Vec::new();
+        match self.reports.read_until(b'\n', &mut line) {
+            Ok(1..) => decode_reply(&line),
+            _ => Err(broken("one of its programs died")),
+        }
+    }
+}
+
+/// A failure that is bearerd's own.
+pub fn broken(what: &str) -> Error {
+    Error::setup(format!("the demo failed: {what}; please report this, with the output above"))
+}
+
+fn cannot(what: &str) -> impl Fn(io::Error) -> Error {
+    move |error| Error::setup(format!("the demo cannot {what}: {error}"))
+}
