@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use bearerd::clock::{DAY, HOUR, MINUTE, Millis, SECOND};
-use bearerd_proto::{AccountState, ErrorCode, Token};
+use bearerd::sandbox::Keys;
+use bearerd_proto::{AccountState, ErrorCode, Forgotten, Request, Token};
 use serde_json::json;
 
 use crate::support::{FakeLs, Timeline, wait_for, wait_until};
@@ -177,4 +178,35 @@ fn setting_the_clock_back_does_not_revive_an_expired_token() {
     assert_eq!(time.token().unwrap_err().code, ErrorCode::IssuerUnavailable);
     time.restart();
     assert_eq!(time.token().unwrap_err().code, ErrorCode::IssuerUnavailable);
+}
+
+#[test]
+fn a_crash_in_a_renewal_does_not_bring_back_the_token_that_it_killed() {
+    let (mut time, _) = with_token(HOUR);
+    time.ls.stall();
+    time.clock.advance(56 * MINUTE);
+    time.home.status();
+    time.ls.wait_for_arrivals(2);
+    // The issuer has done its part, and its reply will never be read.
+    time.ls.issue_to_rival(&Keys::default());
+    time.restart();
+    time.ls.release();
+    assert!(time.ls.accepts(&time.token().unwrap().access_token));
+}
+
+#[test]
+fn a_late_renewal_does_not_undo_a_forget() {
+    let (mut time, _) = with_token(HOUR);
+    time.ls.stall();
+    time.clock.advance(56 * MINUTE);
+    time.home.status();
+    time.ls.wait_for_arrivals(2);
+    let mut forgetter = time.home.wire();
+    forgetter.send(Request::Forget { account: "ls".into() }.encode());
+    time.home.status();
+    time.ls.release();
+    forgetter.reply::<Forgotten>().unwrap();
+    assert!(time.home.status().accounts.is_empty());
+    time.restart();
+    assert_eq!(time.home.account().state, AccountState::Idle);
 }

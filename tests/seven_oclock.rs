@@ -3,7 +3,7 @@
 use bearerd::clock::{DAY, HOUR, MINUTE, Millis, SECOND};
 use bearerd::sandbox::{Dawn, Habits, time_of_day_kst};
 
-use crate::support::{FakeLs, Home, Timeline};
+use crate::support::{FakeLs, Home, Timeline, wait_until};
 
 const SEVEN: Millis = 7 * HOUR;
 
@@ -71,5 +71,18 @@ fn a_token_that_claims_thirty_hours_ends_at_seven_in_any_time_zone() {
         let seven = bearerd::clock::now().wall + until(&ls, SEVEN);
         let early = seven - home.wire().token("ls").unwrap().expires_at * SECOND;
         assert!((SECOND..30 * SECOND).contains(&early), "{early} ms before 07:00 under {zone}");
+    }
+}
+
+#[test]
+fn a_first_caller_just_before_seven_gets_a_lasting_token_though_our_clock_is_off() {
+    for dawn in [Dawn::EndsAtSeven, Dawn::ClaimsADay] {
+        let time = at_one(dawn, 0);
+        time.clock.advance(6 * HOUR - 4 * MINUTE);
+        time.ls.set_time_of_day(SEVEN - 500);
+        let token = time.token().unwrap();
+        wait_until("07:00", || time_of_day_kst(time.ls.now()) >= SEVEN);
+        assert!(time.ls.accepts(&token.access_token), "{dawn:?}");
+        assert!(time.ls.arrivals() <= 2);
     }
 }
