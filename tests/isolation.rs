@@ -60,19 +60,16 @@ mod at_the_descriptor_limit {
     use bearerd_proto::ErrorCode;
 
     use super::*;
-    use crate::support::{BEARERD, Process, Wire};
+    use crate::support::{BEARERD, Process};
 
     const LIMIT: usize = 96;
+    const CROWD: usize = LIMIT + 30;
 
     fn serve(home: &Home) -> Process {
         let script = format!(r#"ulimit -n {LIMIT}; exec "$0" serve"#);
         let mut daemon = Process::spawn(home.program("sh").args(["-c", &script, BEARERD]));
         daemon.wait_for_message("listening");
         daemon
-    }
-
-    fn crowd(home: &Home) -> Vec<Wire> {
-        (0..LIMIT + 30).map(|_| home.wire()).collect()
     }
 
     #[test]
@@ -82,7 +79,7 @@ mod at_the_descriptor_limit {
         let _daemon = serve(&home);
         let early = home.client();
         early.status().unwrap();
-        let mut crowd = crowd(&home);
+        let mut crowd: Vec<_> = (0..CROWD).map(|_| home.wire()).collect();
 
         assert!(ls.accepts(&home.token()));
         assert_eq!(home.sealed_tokens().len(), 1);
@@ -98,15 +95,16 @@ mod at_the_descriptor_limit {
         let _daemon = serve(&home);
         let (client, id) = (home.client(), home.account().id);
         ls.stall();
-        let arrived = std::sync::Barrier::new(LIMIT + 31);
-        let fetch = || {
-            arrived.wait();
-            client.token(&id).unwrap().access_token
+        let ask = |_| {
+            let mut wire = home.wire();
+            wire.request_token(&id, None);
+            wire
         };
+        let mut waiting: Vec<_> = (0..CROWD).map(ask).collect();
+        assert_eq!(waiting[0].reply::<Token>().unwrap_err().code, ErrorCode::Busy);
         std::thread::scope(|scope| {
-            let callers: Vec<_> = (0..LIMIT + 30).map(|_| scope.spawn(fetch)).collect();
-            arrived.wait();
-            ls.wait_for_arrivals(1);
+            let fetch = || client.token(&id).unwrap().access_token;
+            let callers: Vec<_> = (0..CROWD).map(|_| scope.spawn(fetch)).collect();
             ls.release();
             assert!(callers.into_iter().all(|caller| ls.accepts(&caller.join().unwrap())));
         });
