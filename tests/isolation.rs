@@ -60,7 +60,7 @@ mod at_the_descriptor_limit {
     use bearerd_proto::ErrorCode;
 
     use super::*;
-    use crate::support::{BEARERD, Process};
+    use crate::support::{BEARERD, Process, Signal, signal};
 
     const LIMIT: usize = 96;
     const CROWD: usize = LIMIT + 30;
@@ -86,6 +86,17 @@ mod at_the_descriptor_limit {
         assert_eq!(crowd[0].reply::<Token>().unwrap_err().code, ErrorCode::Busy);
         assert_eq!(crowd[0].line(), None);
         assert_eq!(early.status().expect("the client connects again").warnings, [""; 0]);
+    }
+
+    #[test]
+    fn a_client_evicted_before_its_first_turn_is_told_why() {
+        let home = Home::empty();
+        let daemon = serve(&home);
+        // Frozen, it then finds the whole crowd at once.
+        signal(daemon.pid(), Signal::STOP);
+        let mut crowd: Vec<_> = (0..CROWD).map(|_| home.wire()).collect();
+        signal(daemon.pid(), Signal::CONT);
+        assert_eq!(crowd[0].reply::<Token>().unwrap_err().code, ErrorCode::Busy);
     }
 
     #[test]

@@ -19,9 +19,13 @@ struct Connection {
     mid_reply: bool,
 }
 
-pub async fn serve(stream: Stream, seat: Seat, daemon: Rc<Daemon>) {
-    if let Err(error) = (Connection { stream, seat, mid_reply: false }).converse(&daemon).await {
-        debug!("a client left: {error}");
+pub fn serve(stream: Stream, seat: Seat, daemon: Rc<Daemon>) -> impl Future<Output = ()> {
+    // Made here, so that a client evicted before the task's first turn is told why too.
+    let mut connection = Connection { stream, seat, mid_reply: false };
+    async move {
+        if let Err(error) = connection.converse(&daemon).await {
+            debug!("a client left: {error}");
+        }
     }
 }
 
