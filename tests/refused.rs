@@ -105,10 +105,7 @@ mod in_time {
     fn a_report_joins_a_renewal_that_is_on_its_way() {
         let time = Timeline::start(FakeLs::with_lifetime(HOUR));
         let old = time.token().unwrap();
-        time.ls.stall();
-        time.clock.advance(56 * MINUTE);
-        time.home.status();
-        time.ls.wait_for_arrivals(2);
+        time.stall_a_renewal(56 * MINUTE);
         let mut reporter = time.home.wire();
         reporter.request_token(&old.id, Some(&old.access_token));
         time.home.status();

@@ -183,10 +183,7 @@ fn setting_the_clock_back_does_not_revive_an_expired_token() {
 #[test]
 fn a_crash_in_a_renewal_does_not_bring_back_the_token_that_it_killed() {
     let (mut time, _) = with_token(HOUR);
-    time.ls.stall();
-    time.clock.advance(56 * MINUTE);
-    time.home.status();
-    time.ls.wait_for_arrivals(2);
+    time.stall_a_renewal(56 * MINUTE);
     // The issuer has done its part, and its reply will never be read.
     time.ls.issue_to_rival(&Keys::default());
     time.restart();
@@ -197,10 +194,7 @@ fn a_crash_in_a_renewal_does_not_bring_back_the_token_that_it_killed() {
 #[test]
 fn a_late_renewal_does_not_undo_a_forget() {
     let (mut time, _) = with_token(HOUR);
-    time.ls.stall();
-    time.clock.advance(56 * MINUTE);
-    time.home.status();
-    time.ls.wait_for_arrivals(2);
+    time.stall_a_renewal(56 * MINUTE);
     let mut forgetter = time.home.wire();
     forgetter.send(Request::Forget { account: "ls".into() }.encode());
     time.home.status();

@@ -45,6 +45,16 @@ impl Timeline {
         self.settle()
     }
 
+    /// Steps the daemon's clock by `span`, and holds the renewal that this starts at the issuer.
+    #[track_caller]
+    pub fn stall_a_renewal(&self, span: Millis) {
+        let before = self.ls.arrivals();
+        self.ls.stall();
+        self.clock.advance(span);
+        self.home.status();
+        self.ls.wait_for_arrivals(before + 1);
+    }
+
     /// The account, once the daemon has read its clock and any flight has landed.
     #[track_caller]
     pub fn settle(&self) -> AccountStatus {
