@@ -41,7 +41,9 @@ impl Stage {
         // Short names: macOS's temporary folder takes half of what a socket's path may hold.
         let folder = TempDir::with_prefix("bearerd-").map_err(cannot("make a temporary folder"))?;
         let paths = Paths::in_folder(&folder.path().join("home"));
-        let client = Client::with(&paths, Launcher::default())?;
+        let client = Client::with(&paths, Launcher::default()).map_err(|error| {
+            Error::setup(format!("the demo ignores BEARERD_HOME, so set TMPDIR instead: {error}"))
+        })?;
         let ls = Sandbox::new(Habits::default());
         // Far from 07:00, when every token dies.
         ls.set_time_of_day(12 * HOUR);
