@@ -5,6 +5,8 @@ mod broker;
 pub mod cli;
 pub mod clock;
 mod control;
+mod detached;
+mod holder;
 mod http;
 mod issuer;
 mod log;

@@ -43,6 +43,16 @@ impl SealingKey {
         Hkdf::<Sha256>::new(Some(key.expose().as_bytes()), secret.expose().as_bytes())
             .expand(b"bearerd token cache 1", &mut *bytes)
             .expect("32 bytes is a valid length");
+        Self::new(bytes)
+    }
+
+    pub fn from_hex(text: &str) -> Option<Self> {
+        let mut bytes = Zeroizing::new([0; 32]);
+        hex::decode_to_slice(text, &mut *bytes).ok()?;
+        Some(Self::new(bytes))
+    }
+
+    fn new(bytes: Zeroizing<[u8; 32]>) -> Self {
         Self { fingerprint: hex::encode(&Sha256::digest(&bytes[..])[..8]), bytes }
     }
 

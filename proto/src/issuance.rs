@@ -23,6 +23,18 @@ pub struct Identity {
     pub rules: Rules,
 }
 
+impl Identity {
+    /// Whether its id and its name are of the kind that a request can ask for.
+    pub fn is_well_formed(&self) -> bool {
+        let plain = |byte: u8| {
+            byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"_-.:".contains(&byte)
+        };
+        let word = |text: &str| !text.is_empty() && text.bytes().all(plain);
+        word(&self.name)
+            && self.id.split_once('@').is_some_and(|(issuer, hash)| word(issuer) && word(hash))
+    }
+}
+
 /// The habits of an issuer that bear on when to ask it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -5,7 +5,9 @@
 mod account;
 mod error;
 mod framing;
+mod hold;
 mod issuance;
+
 mod paths;
 mod reply;
 mod request;
@@ -15,6 +17,7 @@ mod text;
 pub use account::{account_id, is_account_id, key_hash};
 pub use error::{Error, ErrorCode, Result};
 pub use framing::{Lines, MAX_LINE_BYTES};
+pub use hold::{Action, Needed, Offer, Order, Report};
 pub use issuance::{Expiry, Grant, Identity, Rules};
 pub use paths::{HOME_VARIABLE, Paths};
 pub use reply::{Done, Forgotten, Revoked, Token, decode_reply, encode_error, encode_reply};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Error, ErrorCode, Result};
+use crate::{Error, ErrorCode, Offer, Result};
 
 /// The `v` of every request.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -36,7 +36,23 @@ pub enum Request {
         account: String,
     },
     /// Stops the daemon once running issuances are saved.
-    Stop,
+    Stop {
+        /// First passes the daemon's own keys to a holder, and leaves the holders running.
+        #[serde(default)]
+        keep_keys: bool,
+    },
+    /// Asks which of these secrets the daemon lacks, and gives it the names of the others.
+    Offer {
+        /// The sender's accounts.
+        offers: Vec<Offer>,
+    },
+    /// [`Offer`](Self::Offer), after which the connection carries [`Order`](crate::Order)s.
+    Hold {
+        /// The sender's accounts.
+        offers: Vec<Offer>,
+        /// The sender's process id.
+        pid: u32,
+    },
     /// An operation that this version does not know.
     #[doc(hidden)]
     #[serde(other)]
@@ -58,7 +74,7 @@ impl Request {
     pub fn patience(&self) -> Duration {
         let grace = Duration::from_secs(5);
         match self {
-            Self::Status | Self::Stop => grace,
+            Self::Status | Self::Stop { .. } | Self::Offer { .. } => grace,
             _ => Self::LONGEST_WAIT + grace,
         }
     }

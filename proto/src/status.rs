@@ -19,6 +19,9 @@ pub struct Status {
     pub program: String,
     /// Its socket or pipe.
     pub endpoint: String,
+    /// The process ids of its key holders.
+    #[serde(default)]
+    pub holders: Vec<u32>,
     /// Trouble that belongs to no one account.
     pub warnings: Vec<String>,
     /// Every account that is held or on record.

@@ -59,9 +59,14 @@ impl Slot<Account> {
             account.sealed_with.borrow_mut().get_or_insert_with(|| key.clone());
         }
         account.keyring.borrow_mut().add(source);
-        account.known_as.borrow_mut().insert(name.into());
         self.resupplied(lease);
-        if account.has_worked() && !account.names.is_recorded(name, id) {
+        self.add_name(name);
+    }
+
+    pub fn add_name(&self, name: &str) {
+        let account = &self.supplier;
+        account.known_as.borrow_mut().insert(name.into());
+        if account.has_worked() && !account.names.is_recorded(name, account.id()) {
             self.save_soon();
         }
     }
@@ -85,7 +90,11 @@ impl Slot<Account> {
 }
 
 impl Account {
-    /// Whether the issuer refused every secret on offer.
+    pub fn has_secret(&self, key: &SealingKey) -> bool {
+        self.keyring.borrow().has(key)
+    }
+
+    /// Whether no secret is on offer but those that the issuer refused.
     pub fn is_refused(&self) -> bool {
         self.keyring.borrow().all_refused()
     }

@@ -13,6 +13,7 @@ use super::account::Account;
 use super::keyring::{KeySource, no_keys};
 use super::names::Names;
 use super::slot::{Reply, Slot, Supplier};
+use crate::secret::SealingKey;
 use crate::store::{CredentialsDb, NameRecord, TokenCache};
 
 pub struct Accounts {
@@ -38,6 +39,24 @@ impl Accounts {
         }
         self.names.hold(identity);
         slot.offer(&identity.name, source);
+    }
+
+    pub fn has_secret(&self, id: &str, key: &SealingKey) -> bool {
+        self.slots.borrow().get(id).is_some_and(|slot| slot.supplier.has_secret(key))
+    }
+
+    /// Gives the account one more name, if we have this secret of it. Returns whether we do.
+    pub fn add_name(&self, identity: &Identity, key: &SealingKey) -> bool {
+        let known = self.has_secret(&identity.id, key);
+        if known {
+            self.names.hold(identity);
+            self.slots.borrow()[&identity.id].add_name(&identity.name);
+        }
+        known
+    }
+
+    pub fn drop_keys(&self) {
+        self.slots.borrow().values().for_each(|slot| slot.supplier.drop_keys());
     }
 
     pub fn count(&self) -> usize {

@@ -14,12 +14,18 @@ use crate::clock::{DAY, Moment};
 use crate::issuer::Credentials;
 use crate::secret::SealingKey;
 
+/// The one in use, and those that stand by for a rotation. Each may cost a holder process.
+const MAX_SECRETS: usize = 4;
+
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + 'a>>;
 
 /// Whoever has a secret and will make a call with it.
 pub trait KeySource {
     /// Derived one-way from the key and the secret, so it also tells secrets apart.
     fn sealing_key(&self) -> &SealingKey;
+    fn is_gone(&self) -> bool {
+        false
+    }
     fn issue(&self) -> Pending<'_, Grant>;
     fn revoke<'a>(&'a self, token: &'a str) -> Pending<'a, ()>;
 }
@@ -56,10 +62,24 @@ impl Keyring {
         Self { sources: Vec::new(), refusals }
     }
 
+    pub fn has(&self, key: &SealingKey) -> bool {
+        self.present().any(|source| source.sealing_key() == key)
+    }
+
     pub fn add(&mut self, source: Rc<dyn KeySource>) {
-        if self.sources.iter().all(|held| held.sealing_key() != source.sealing_key()) {
-            self.sources.push(source);
+        self.sources.retain(|source| !source.is_gone());
+        if self.has(source.sealing_key()) {
+            return;
         }
+        if self.sources.len() == MAX_SECRETS {
+            let refused = self.sources.iter().position(|source| self.refusal(source).is_some());
+            self.sources.remove(refused.unwrap_or(1));
+        }
+        self.sources.push(source);
+    }
+
+    fn present(&self) -> impl Iterator<Item = &Rc<dyn KeySource>> {
+        self.sources.iter().filter(|source| !source.is_gone())
     }
 
     pub fn clear(&mut self) {
@@ -70,15 +90,15 @@ impl Keyring {
         self.refusals.get(source.sealing_key().fingerprint())
     }
 
-    /// Whether it has secrets, and the issuer refused each at its last try.
+    /// Whether it has no secret but those that the issuer refused at their last try.
     pub fn all_refused(&self) -> bool {
-        !self.sources.is_empty() && self.sources.iter().all(|source| self.refusal(source).is_some())
+        self.present().all(|source| self.refusal(source).is_some())
     }
 
     /// The first secret that was never refused, or else the one whose cool-down ends first.
     pub fn choose(&self, now: Moment) -> Result<Rc<dyn KeySource>> {
         let wait = |source| self.refusal(source).map(|refusal| refusal.wait.left(now));
-        let source = self.sources.iter().min_by_key(|source| wait(source)).ok_or_else(no_keys)?;
+        let source = self.present().min_by_key(|source| wait(source)).ok_or_else(no_keys)?;
         self.refusal(source)
             .and_then(|refusal| refusal.in_force(now))
             .map_or(Ok(source.clone()), Err)
@@ -86,7 +106,7 @@ impl Keyring {
 
     /// The refusal that `status` shows.
     pub fn last_error(&self, now: Moment) -> Option<Error> {
-        let refusal = self.refusal(self.sources.first()?).filter(|_| self.all_refused())?;
+        let refusal = self.refusal(self.present().next()?).filter(|_| self.all_refused())?;
         Some(refusal.describe(now))
     }
 
@@ -96,6 +116,9 @@ impl Keyring {
         match answer {
             Ok(_) => {
                 self.refusals.remove(fingerprint);
+                self.sources.retain(|source| {
+                    !self.refusals.contains_key(source.sealing_key().fingerprint())
+                });
                 self.sources.sort_by_key(|source| source.sealing_key() != key);
             }
             Err(error) if error.code == ErrorCode::BadCredentials => {

@@ -12,4 +12,5 @@ mod simulation;
 mod slot;
 
 pub use accounts::Accounts;
+pub use keyring::{KeySource, Pending};
 pub use slot::Reply;

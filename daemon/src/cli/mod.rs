@@ -4,7 +4,9 @@ mod completions;
 mod demo;
 mod forget;
 mod headers;
+mod hold;
 mod output;
+mod restart;
 mod revoke;
 mod sandbox;
 mod serve;
@@ -27,7 +29,9 @@ enum Command {
     Status(status::ShowStatus),
     Start(start::Start),
     Stop(stop::Stop),
+    Restart(restart::Restart),
     Serve(serve::Serve),
+    Hold(hold::Hold),
     Revoke(revoke::Revoke),
     Forget(forget::Forget),
     Demo(demo::Demo),
@@ -47,6 +51,8 @@ pub fn main() -> ExitCode {
         Command::Status(command) => command.run(),
         Command::Start(command) => command.run(),
         Command::Stop(command) => command.run(),
+        Command::Restart(command) => command.run(),
+        Command::Hold(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Revoke(command) => command.run(),
         Command::Forget(command) => command.run(),

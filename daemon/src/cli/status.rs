@@ -37,6 +37,10 @@ fn describe(status: &Status, now: i64) -> Vec<String> {
         format!("bearerd {version}, pid {pid}, {mode}, up {up}, at {endpoint}"),
         String::new(),
     ];
+    if !status.holders.is_empty() {
+        let pids: Vec<_> = status.holders.iter().map(u32::to_string).collect();
+        lines.insert(1, format!("key holders: pid {}", pids.join(", ")));
+    }
     if status.accounts.is_empty() {
         lines.push(
             "No accounts. Set LS_APPKEY and LS_APPSECRETKEY, and run `bearerd start`.".into(),

@@ -5,7 +5,7 @@ use bearerd_proto::{Paths, Result};
 use super::output;
 use crate::control;
 
-/// Stop the daemon. Cached tokens stay valid
+/// Stop the daemon and its key holders. Cached tokens stay valid
 #[derive(clap::Args)]
 pub struct Stop {}
 

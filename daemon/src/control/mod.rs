@@ -1,13 +1,13 @@
 //! Starting, reaching and stopping the daemon, from the outside. These are ordinary clients of it.
 
-pub mod detached;
 mod fetch;
+pub mod presence;
 mod start;
 mod stop;
 
 pub use fetch::Target;
-pub use start::start;
-pub use stop::stop;
+pub use start::{start, take_turn};
+pub use stop::{hand_over, stop, take_over};
 
 use std::time::{Duration, Instant};
 

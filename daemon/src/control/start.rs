@@ -2,63 +2,101 @@
 
 use std::time::Duration;
 
-use bearerd_proto::{AccountState, Error, ErrorCode, Paths, Result, Status};
+use bearerd_client::Client;
+use bearerd_proto::{Error, ErrorCode, Needed, Paths, Request, Result, Status};
 
-use super::{client, detached, poll};
-use crate::issuer::Environment;
-use crate::os::{self, Lock};
+use super::{client, poll, presence};
+use crate::clock::{self, SECOND};
+use crate::issuer::{Environment, Keys};
+use crate::os::Lock;
+use crate::{detached, holder};
 
 /// A daemon that is stopping keeps its lock until its last flight has landed.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// The turn only saves work, so one whose owner is frozen is not waited for.
+const TURN_PATIENCE: Duration = Duration::from_secs(10);
+const HOLDER_RETURN: Duration = holder::LONGEST_PAUSE.saturating_mul(4);
 
 pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
-    let status = running_daemon(paths, environment)?;
-    for (identity, _) in environment.with_secrets() {
-        let held = status.accounts.iter().find(|account| account.id == identity.id);
-        if held.is_none_or(|account| account.state == AccountState::NoKeys) {
-            let message = format!(
-                "the daemon was started without the keys of `{}`; run `bearerd stop`, then `bearerd start` \
-                 with every account's keys",
-                identity.name
-            );
-            return Err(Error::new(ErrorCode::UnknownAccount, message));
-        }
-    }
-    Ok(status)
-}
-
-fn running_daemon(paths: &Paths, environment: &Environment) -> Result<Status> {
-    let client = client(paths)?;
-    let mut turn = None;
-    let outcome = poll(PATIENCE, || {
-        match client.status() {
-            Err(error) if error.code == ErrorCode::NoDaemon => {}
-            outcome => return Some(outcome),
-        }
-        if turn.is_none() {
-            // So that 200 clients start one process and not 200. The daemon's own lock is the guard.
-            turn = match take_turn(paths) {
-                Ok(turn) => turn,
-                Err(error) => return Some(Err(error)),
-            };
-            return None;
-        }
-        match detached::spawn(&["serve", "--on-demand"], &environment.accounts) {
-            Err(error) if error.code == ErrorCode::Busy => None,
-            outcome => Some(outcome.and_then(|()| client.status())),
-        }
+    let mut start = Start { paths, environment, client: client(paths)?, turn: None, holder: None };
+    let began = std::time::Instant::now();
+    let outcome = poll(PATIENCE, || match start.step(began.elapsed() > TURN_PATIENCE) {
+        Err(error) if matches!(error.code, ErrorCode::Busy | ErrorCode::NoDaemon) => None,
+        outcome => outcome.transpose(),
     });
     outcome.unwrap_or_else(|| {
         Err(Error::new(
             ErrorCode::NoAnswer,
-            "a daemon has the lock but does not listen; run `bearerd stop`",
+            "a daemon has the lock but does not serve; run `bearerd restart`",
         ))
     })
 }
 
-fn take_turn(paths: &Paths) -> Result<Option<Lock>> {
-    let folder = paths.folder();
-    let turn =
-        os::create_private_folder(folder).and_then(|()| Lock::try_take(&folder.join("start.lock")));
-    turn.map_err(|error| os::unusable(folder, &error))
+/// Waits for the turn, for as long as that is worth it.
+pub fn take_turn(paths: &Paths) -> Result<Option<Lock>> {
+    poll(TURN_PATIENCE, || presence::try_take(&presence::turn(paths)).transpose()).transpose()
+}
+
+struct Start<'a> {
+    paths: &'a Paths,
+    environment: &'a Environment,
+    client: Client,
+    turn: Option<Lock>,
+    /// The pid of the holder that we started.
+    holder: Option<u32>,
+}
+
+impl Start<'_> {
+    /// Does what is lacking. `None` means that it is time to look again.
+    fn step(&mut self, out_of_turn: bool) -> Result<Option<Status>> {
+        let lacking = match self.lacking() {
+            Err(error) if error.code == ErrorCode::NoDaemon => None,
+            lacking => Some(lacking?),
+        };
+        if lacking.as_ref().is_some_and(Vec::is_empty) {
+            self.turn = None;
+            let status = self.client.status()?;
+            return Ok(Some(status).filter(|status| !self.holders_are_returning(status)));
+        }
+        if self.turn.is_none() && !out_of_turn {
+            // Whoever had it may have done our work, so look again first.
+            self.turn = presence::try_take(&presence::turn(self.paths))?;
+            return Ok(None);
+        }
+        match lacking {
+            None => drop(detached::spawn(&["serve", "--on-demand"], &self.environment.accounts)?),
+            Some(_)
+                if self.holder.is_some_and(|pid| {
+                    Lock::owner(&presence::holder(self.paths, pid)).is_some()
+                }) => {}
+            Some(_) if self.holders_are_returning(&self.client.status()?) => {}
+            Some(accounts) => {
+                presence::sweep_holders(self.paths);
+                self.holder = Some(detached::spawn(
+                    &["hold"],
+                    accounts.into_iter().map(|at| self.with_secret(at)),
+                )?);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The positions of the accounts whose secret the daemon lacks.
+    fn lacking(&self) -> Result<Vec<usize>> {
+        let offers = self.environment.accounts.iter().filter_map(Keys::offer).collect();
+        self.client.call(&Request::Offer { offers }).map(|Needed { needed }| needed)
+    }
+
+    fn with_secret(&self, position: usize) -> &Keys {
+        let mut accounts =
+            self.environment.accounts.iter().filter(|keys| keys.credentials.is_some());
+        accounts.nth(position).expect("the daemon names only what was offered")
+    }
+
+    /// A new daemon has the keys of the last one's holders only once they have found it.
+    fn holders_are_returning(&self, status: &Status) -> bool {
+        let age = clock::now().wall - (status.started_at + 1) * SECOND;
+        (-SECOND..clock::millis(HOLDER_RETURN)).contains(&age)
+            && presence::holders(self.paths).iter().any(|(_, pid)| !status.holders.contains(pid))
+    }
 }

@@ -1,42 +1,73 @@
-//! Ends the daemon, also one that no longer answers.
+//! Ends the daemon and its holders, also those that no longer answer.
 
 use std::path::Path;
 use std::time::Duration;
 
 use bearerd_proto::{Done, Error, ErrorCode, Paths, Request, Result};
 
-use super::{client, poll};
+use super::{client, poll, presence};
 use crate::os::{self, Lock};
 
 /// Long enough for a flight to time out and be saved.
 const TIME_TO_FINISH: Duration = Duration::from_secs(30);
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
 
-/// Returns once the daemon is gone: whether there was one.
+/// Returns once every process is gone: whether there was one.
 pub fn stop(paths: &Paths) -> Result<bool> {
-    let owner = Lock::owner(&paths.lock());
-    match (client(paths)?.call(&Request::Stop), owner) {
+    let had_daemon = stop_daemon(paths, false)?;
+    let holders = presence::holders(paths);
+    for (lock, pid) in &holders {
+        // With no daemon to report to, a holder has nothing to finish.
+        see_out(lock, *pid, Duration::ZERO)?;
+    }
+    Ok(had_daemon || !holders.is_empty())
+}
+
+/// Ends the daemon alone, once it has passed its own keys to a holder.
+pub fn hand_over(paths: &Paths) -> Result<()> {
+    stop_daemon(paths, true).map(drop)
+}
+
+fn stop_daemon(paths: &Paths, keep_keys: bool) -> Result<bool> {
+    let (lock, client) = (paths.lock(), client(paths)?);
+    let owner = Lock::owner(&lock);
+    match (client.call(&Request::Stop { keep_keys }), owner) {
         (Ok(Done {}), None) => Ok(true),
-        (Ok(Done {}), Some(pid)) => see_out(&paths.lock(), pid).map(|()| true),
+        (Ok(Done {}), Some(pid)) => see_out(&lock, pid, TIME_TO_FINISH).map(|()| true),
         (Err(error), None) if error.code == ErrorCode::NoDaemon => Ok(false),
-        (Err(error), Some(pid)) if error.code != ErrorCode::WrongUser => {
-            if Lock::owner(&paths.lock()) == owner {
-                os::ask_to_stop(pid);
-            }
-            see_out(&paths.lock(), pid).map(|()| true)
+        (Err(error), Some(_))
+            if matches!(error.code, ErrorCode::NoDaemon | ErrorCode::NoAnswer) =>
+        {
+            signal(&lock, keep_keys).map(|()| true)
         }
         (Err(error), _) => Err(error),
     }
 }
 
+/// Has a daemon that was started on demand make way for this process, and keep its keys meanwhile.
+pub fn take_over(paths: &Paths) -> Result<()> {
+    match Lock::owner(&presence::on_demand(paths)) {
+        // A service manager may have put its own socket in place of that daemon's.
+        Some(_) if os::HAS_SIGNALS => signal(&paths.lock(), true),
+        Some(_) => hand_over(paths),
+        None => Ok(()),
+    }
+}
+
+fn signal(lock: &Path, keep_keys: bool) -> Result<()> {
+    let Some(pid) = Lock::owner(lock) else { return Ok(()) };
+    os::ask_to_stop(pid, keep_keys);
+    see_out(lock, pid, TIME_TO_FINISH)
+}
+
 /// Waits for `pid` to let go of `lock`, and kills it if it will not.
-fn see_out(lock: &Path, pid: u32) -> Result<()> {
+fn see_out(lock: &Path, pid: u32, patience: Duration) -> Result<()> {
     let gone = || (Lock::owner(lock) != Some(pid)).then_some(());
     let killed = || {
         os::kill(pid);
         poll(TIME_TO_DIE, gone)
     };
-    poll(TIME_TO_FINISH, gone).or_else(killed).ok_or_else(|| {
+    poll(patience, gone).or_else(killed).ok_or_else(|| {
         Error::new(
             ErrorCode::NoAnswer,
             format!("process {pid} will not end; it may be stuck on a disk"),

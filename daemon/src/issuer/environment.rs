@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Identity, Result, account_id, key_hash, mask, printable, tidy};
+use bearerd_proto::{Error, Identity, Offer, Result, account_id, key_hash, mask, printable, tidy};
 
 use super::{Credentials, Issuer, Market, Variables};
 use crate::http::safe_url;
@@ -23,6 +23,12 @@ pub struct Keys {
 }
 
 impl Keys {
+    /// What tells a daemon of the secret without showing it.
+    pub fn offer(&self) -> Option<Offer> {
+        let sealing_key = hex::encode(self.credentials.as_ref()?.sealing_key.expose());
+        Some(Offer { identity: self.identity.clone(), sealing_key })
+    }
+
     /// The variables that give another process this account, or none if it cannot issue.
     pub fn as_variables(&self) -> Vec<(&str, &str)> {
         let Some(credentials) = &self.credentials else { return Vec::new() };
@@ -52,6 +58,10 @@ impl Environment {
             }
         }
         Ok(Self { accounts })
+    }
+
+    pub fn into_offers(self) -> impl Iterator<Item = (Offer, Rc<Credentials>)> {
+        self.accounts.into_iter().filter_map(|keys| keys.offer().zip(keys.credentials))
     }
 
     /// The accounts that can issue.

@@ -17,6 +17,8 @@ pub enum Activity {
     Quiet,
     /// Just accepted, or waiting for its reply.
     Asking,
+    /// Lending keys, without which nothing can be issued.
+    Holding,
 }
 
 #[derive(Default)]
@@ -65,7 +67,10 @@ impl Clients {
         }
         // Strictly by activity, a full house of waiters would evict each caller before it had asked.
         let stale_before = self.tick.get().saturating_sub(limit as u64 / 2);
-        let rank = |client: &Client| (client.latest.get().1 >= stale_before, client.latest.get());
+        let rank = |client: &Client| {
+            let (activity, tick) = client.latest.get();
+            (activity == Activity::Holding, tick >= stale_before, activity, tick)
+        };
         let quietest =
             connected.iter().min_by_key(|(_, client)| rank(client)).map(|(&number, _)| number);
         let Some(client) = quietest.and_then(|number| connected.remove(&number)) else {

@@ -35,6 +35,13 @@ impl Connection {
         loop {
             while let Some(line) = lines.next_line() {
                 let reply = match line.and_then(Request::decode) {
+                    Ok(Request::Hold { offers, pid }) => match daemon.admit_holder(&offers, pid) {
+                        Ok(session) => {
+                            self.seat.note(Activity::Holding);
+                            return Box::pin(session.run(&mut self.stream, &mut lines)).await;
+                        }
+                        Err(error) => encode_error(&error).into(),
+                    },
                     Ok(request) => match daemon.answer_at_once(&request) {
                         Some(reply) => reply,
                         None => {

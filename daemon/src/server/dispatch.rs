@@ -1,38 +1,113 @@
 //! What each request means.
 
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    Done, Error, ErrorCode, Mode, Request, Result, Status, encode_error, encode_reply,
+    Done, Error, ErrorCode, Mode, Needed, Offer, Request, Result, Status, encode_error,
+    encode_reply,
 };
 use serde::Serialize;
 use tokio::sync::Notify;
 use tracing::debug;
 
+use super::holders::{self, Holders, Session};
 use crate::broker::{Accounts, Reply};
 use crate::clock::{self, SECOND};
+use crate::detached;
+use crate::issuer::{Credentials, Environment};
+use crate::secret::SealingKey;
 
 pub struct Daemon {
     pub accounts: Accounts,
     pub stop: Notify,
+    holders: Holders,
+    /// Our own keys, to pass to a holder when we make way for another daemon.
+    environment: RefCell<Environment>,
+    phase: Cell<Phase>,
     /// The part of `status` that never changes.
     identity: Status,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Serving,
+    /// The holders stay, for the next daemon.
+    MakingWay,
+    Ending,
+}
+
 impl Daemon {
-    pub fn new(accounts: Accounts, mode: Mode, endpoint: &Path) -> Self {
+    pub fn new(accounts: Accounts, environment: Environment, mode: Mode, endpoint: &Path) -> Self {
+        for (identity, credentials) in environment.with_secrets() {
+            accounts.offer(identity, credentials.clone());
+        }
         let identity = Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
             mode,
             started_at: clock::now().wall / SECOND,
-            program: std::env::current_exe().unwrap_or_default().display().to_string(),
+            program: detached::program().display().to_string(),
             endpoint: endpoint.display().to_string(),
+            holders: Vec::new(),
             warnings: Vec::new(),
             accounts: Vec::new(),
         };
-        Self { accounts, stop: Notify::new(), identity }
+        let (environment, phase) = (RefCell::new(environment), Cell::new(Phase::Serving));
+        Self {
+            accounts,
+            stop: Notify::new(),
+            holders: Holders::default(),
+            environment,
+            phase,
+            identity,
+        }
+    }
+
+    /// Passes our own keys to a holder, which waits for the next daemon.
+    pub fn hand_over(&self) -> Result<()> {
+        self.drop_unused_keys();
+        let own = &self.environment.borrow().accounts;
+        if !own.is_empty() && self.phase.get() == Phase::Serving {
+            detached::spawn(&["hold"], own)?;
+        }
+        self.phase.set(Phase::MakingWay);
+        Ok(())
+    }
+
+    fn drop_unused_keys(&self) {
+        self.environment.borrow_mut().accounts.retain(|keys| {
+            let in_use = |credentials: &Rc<Credentials>| {
+                self.accounts.has_secret(&keys.identity.id, &credentials.sealing_key)
+            };
+            keys.credentials.as_ref().is_some_and(in_use)
+        });
+    }
+
+    /// Finishes the running flights, and sends the holders home if we were told to stop for good.
+    pub async fn drain(&self) {
+        if self.phase.get() == Phase::Serving {
+            self.phase.set(Phase::MakingWay);
+        }
+        self.accounts.drain().await;
+        if self.phase.get() == Phase::Ending {
+            self.accounts.drop_keys();
+            self.holders.see_off().await;
+        }
+    }
+
+    fn lacking(&self, offers: &[Offer]) -> Result<Vec<(usize, SealingKey)>> {
+        // A holder that heard "not needed" from a daemon on its way out would take the keys with it.
+        if self.phase.get() == Phase::Serving {
+            holders::lacking(&self.accounts, offers)
+        } else {
+            Err(stopping())
+        }
+    }
+
+    pub fn admit_holder(&self, offers: &[Offer], pid: u32) -> Result<Session> {
+        Ok(self.holders.admit(&self.accounts, pid, offers, self.lacking(offers)?))
     }
 
     /// The reply to a plain fetch of a cached token.
@@ -54,13 +129,20 @@ impl Daemon {
                 to_the_end(async move { daemon.accounts.revoke(&account).await }).await
             }
             Request::Forget { account } => {
-                to_the_end(async move { daemon.accounts.forget(&account).await }).await
+                to_the_end(async move {
+                    daemon.accounts.forget(&account).await.inspect(|_| daemon.drop_unused_keys())
+                })
+                .await
             }
-            Request::Stop => {
-                self.stop.notify_one();
-                Ok(reply(&Done {}))
+            Request::Stop { keep_keys } => self.begin_to_stop(keep_keys).map(|()| reply(&Done {})),
+            Request::Offer { offers } => self.lacking(&offers).map(|lacking| {
+                reply(&Needed {
+                    needed: lacking.into_iter().map(|(position, _)| position).collect(),
+                })
+            }),
+            Request::Hold { .. } | Request::Unknown => {
+                Err(Error::new(ErrorCode::BadRequest, "unknown `op`"))
             }
-            Request::Unknown => Err(Error::new(ErrorCode::BadRequest, "unknown `op`")),
         };
         answer.unwrap_or_else(|error| {
             debug!(code = ?error.code, "a request failed");
@@ -68,8 +150,19 @@ impl Daemon {
         })
     }
 
+    fn begin_to_stop(&self, keep_keys: bool) -> Result<()> {
+        if keep_keys {
+            self.hand_over()?;
+        } else {
+            self.phase.set(Phase::Ending);
+        }
+        self.stop.notify_one();
+        Ok(())
+    }
+
     fn status(&self) -> Status {
         Status {
+            holders: self.holders.pids(),
             warnings: self.accounts.warnings(),
             accounts: self.accounts.status(),
             ..self.identity.clone()
@@ -85,6 +178,9 @@ fn reply(body: &impl Serialize) -> Reply {
 async fn to_the_end<T: Serialize + 'static>(
     change: impl Future<Output = Result<T>> + 'static,
 ) -> Result<Reply> {
-    let stopping = |_| Error::new(ErrorCode::Busy, "the daemon is stopping; connect again");
-    tokio::task::spawn_local(change).await.map_err(stopping)?.map(|body| reply(&body))
+    tokio::task::spawn_local(change).await.map_err(|_| stopping())?.map(|body| reply(&body))
+}
+
+fn stopping() -> Error {
+    Error::new(ErrorCode::Busy, "the daemon is stopping; connect again")
 }

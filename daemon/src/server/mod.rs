@@ -3,6 +3,7 @@
 mod clients;
 mod connection;
 mod dispatch;
+mod holders;
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -55,17 +56,14 @@ impl Instance {
         ready: impl FnOnce(),
     ) -> Result<()> {
         let endpoint = transport::endpoint(&self.paths)?;
-        let signal = os::stop_signal().map_err(unusable(&endpoint))?;
+        let stop_signal = os::stop_signal().map_err(unusable(&endpoint))?;
+        let hand_over_signal = os::hand_over_signal().map_err(unusable(&endpoint))?;
         let (cache, database) = (self.paths.token_cache(), self.paths.credentials());
         let database = Rc::new(CredentialsDb::new(&database).map_err(unusable(&database))?);
         let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
         let accounts = Accounts::load(cache.clone(), database.clone()).await;
-        for (identity, credentials) in environment.with_secrets() {
-            accounts.offer(identity, credentials.clone());
-        }
-        drop(environment);
         let listener = Listener::bind(&endpoint).map_err(unusable(&endpoint))?;
-        let daemon = Rc::new(Daemon::new(accounts, mode, &endpoint));
+        let daemon = Rc::new(Daemon::new(accounts, environment, mode, &endpoint));
         let clients = Rc::new(Clients::default());
         info!(endpoint = %endpoint.display(), pid = std::process::id(), "listening");
         ready();
@@ -73,11 +71,12 @@ impl Instance {
         // Cached tokens are served to the last: only new flights are turned away.
         let stopped = async {
             tokio::select! {
-                () = signal => {}
+                () = stop_signal => {}
+                () = hand_over_signal => daemon.hand_over().unwrap_or_else(|error| warn!("{error}")),
                 () = daemon.stop.notified() => {}
             }
             info!("stopping");
-            daemon.accounts.drain().await;
+            daemon.drain().await;
             tokio::join!(clients.finish_replies(), cache.close(), database.close());
         };
         tokio::select! {

@@ -6,11 +6,13 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 use tokio::io::AsyncReadExt;
 
 /// What a process needs from its parent's environment to run at all.
 pub const SYSTEM_VARIABLES: &[&str] = &["HOME"];
+/// Whether [`ask_to_stop`] lets a process finish its work.
+pub const HAS_SIGNALS: bool = true;
 /// macOS refuses more, whatever its hard limit says.
 const MOST_DESCRIPTORS: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 
@@ -58,9 +60,19 @@ pub fn close_stdout() -> io::Result<()> {
 
 /// From now on SIGTERM and SIGINT end the returned future instead of the process.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    any_of(&[SIGINT, SIGTERM])
+}
+
+/// The same for SIGUSR1, which asks a daemon to pass its keys to a holder and then stop.
+pub fn hand_over_signal() -> io::Result<impl Future<Output = ()>> {
+    any_of(&[SIGUSR1])
+}
+
+fn any_of(signals: &[i32]) -> io::Result<impl Future<Output = ()> + use<>> {
     let (receiver, sender) = UnixStream::pair()?;
-    signal_hook::low_level::pipe::register(SIGINT, sender.try_clone()?)?;
-    signal_hook::low_level::pipe::register(SIGTERM, sender)?;
+    for &signal in signals {
+        signal_hook::low_level::pipe::register(signal, sender.try_clone()?)?;
+    }
     receiver.set_nonblocking(true)?;
     let mut receiver = tokio::net::UnixStream::from_std(receiver)?;
     Ok(async move {
@@ -69,8 +81,8 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 /// Asks a process to stop, and wakes it if it is frozen.
-pub fn ask_to_stop(pid: u32) {
-    send(pid, Signal::TERM);
+pub fn ask_to_stop(pid: u32, keep_keys: bool) {
+    send(pid, if keep_keys { Signal::USR1 } else { Signal::TERM });
     send(pid, Signal::CONT);
 }
 

@@ -6,7 +6,7 @@ use std::fs::{self, Permissions};
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,7 @@ use tokio::io::unix::AsyncFd;
 pub struct Listener {
     socket: AsyncFd<UnixListener>,
     path: PathBuf,
+    inode: u64,
 }
 
 impl Listener {
@@ -32,7 +33,7 @@ impl Listener {
         socket.set_nonblocking(true)?;
         // SAFETY: the listener owns its descriptor, and is owned from here on.
         let socket = unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?;
-        Ok(Self { socket, path: path.into() })
+        Ok(Self { socket, path: path.into(), inode: fs::metadata(path)?.ino() })
     }
 
     /// The next client. One of another user is `PermissionDenied`, and not a byte of it is read.
@@ -43,9 +44,11 @@ impl Listener {
         Ok(Stream { events: None, wants_writable: false, socket })
     }
 
-    /// Removes the socket's file.
+    /// Removes the socket's file, unless a service manager has put its own there.
     pub fn unlink(self) {
-        let _ = fs::remove_file(self.path);
+        if fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode) {
+            let _ = fs::remove_file(self.path);
+        }
     }
 }
 

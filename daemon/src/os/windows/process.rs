@@ -21,6 +21,9 @@ use windows_sys::Win32::System::Threading::{
 /// What a process needs from its parent's environment to run at all.
 pub const SYSTEM_VARIABLES: &[&str] = &["LOCALAPPDATA", "SystemRoot", "USERPROFILE"];
 
+/// Whether [`ask_to_stop`] lets a process finish its work.
+pub const HAS_SIGNALS: bool = false;
+
 /// Keeps Windows Error Reporting from dumping this process's memory.
 pub fn protect_memory() -> io::Result<()> {
     // SAFETY: it takes no pointer.
@@ -82,8 +85,12 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+pub fn hand_over_signal() -> io::Result<impl Future<Output = ()>> {
+    Ok(std::future::pending())
+}
+
 /// A process with no console cannot be asked.
-pub fn ask_to_stop(pid: u32) {
+pub fn ask_to_stop(pid: u32, _keep_keys: bool) {
     kill(pid);
 }
 

@@ -4,7 +4,9 @@
 
 use std::env;
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use bearerd_proto::{Done, Error, HOME_VARIABLE, Result, decode_reply, encode_error, encode_reply};
 
@@ -26,12 +28,19 @@ const PASSED_ON: [&str; 11] = [
     "PATH",
 ];
 
-/// Runs this program with `arguments` and `accounts`, and returns what it reports.
-pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys>) -> Result<()> {
-    let cannot = |error| Error::setup(format!("cannot start the daemon: {error}"));
-    let program = env::current_exe().map_err(cannot)?;
-    let mut command = Command::new(&program);
-    command.args(arguments).env_clear().current_dir(program.ancestors().last().unwrap_or(&program));
+/// This executable. Once an upgrade has replaced the file, the OS no longer gives a usable path for it.
+pub fn program() -> &'static Path {
+    static PROGRAM: LazyLock<PathBuf> =
+        LazyLock::new(|| env::current_exe().unwrap_or_else(|_| "bearerd".into()));
+    &PROGRAM
+}
+
+/// Runs this program with `arguments` and `accounts`. Returns its pid, or the failure that it reports.
+pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys>) -> Result<u32> {
+    let cannot = |error| Error::setup(format!("cannot start {}: {error}", program().display()));
+    let program = program();
+    let mut command = Command::new(program);
+    command.args(arguments).env_clear().current_dir(program.ancestors().last().unwrap_or(program));
     for name in PASSED_ON.iter().chain(os::SYSTEM_VARIABLES) {
         command.envs(env::var_os(name).map(|value| (name, value)));
     }
@@ -49,9 +58,10 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
             "the daemon ended at once ({status}); run `bearerd serve` to see why"
         )));
     }
+    let pid = child.id();
     // Reaped, in case this process outlives it.
     std::thread::spawn(move || child.wait());
-    decode_reply(&line).map(|Done {}| ())
+    decode_reply(&line).map(|Done {}| pid)
 }
 
 /// Tells the parent how the start went. It may have died meanwhile, which changes nothing.
