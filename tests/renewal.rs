@@ -7,7 +7,7 @@ use bearerd::sandbox::Keys;
 use bearerd_proto::{AccountState, ErrorCode, Forgotten, Request, Token};
 use serde_json::json;
 
-use crate::support::{FakeLs, Timeline, wait_for, wait_until};
+use crate::support::{FakeLs, Home, Timeline, wait_for, wait_until};
 
 /// A daemon that has handed out a token that lives for `lifetime`.
 fn with_token(lifetime: Millis) -> (Timeline, Token) {
@@ -123,7 +123,7 @@ fn a_restart_renews_nothing_until_the_token_is_fetched_again() {
     time.restart();
     assert_eq!(time.pass(56 * MINUTE).issuances, 0);
     time.token().unwrap();
-    assert_eq!(time.settle().issuances, 1);
+    assert_eq!(time.pass(3 * SECOND).issuances, 1);
 }
 
 #[test]
@@ -203,4 +203,40 @@ fn a_late_renewal_does_not_undo_a_forget() {
     assert!(time.home.status().accounts.is_empty());
     time.restart();
     assert_eq!(time.home.account().state, AccountState::Idle);
+}
+
+#[test]
+fn a_fetch_that_finds_the_renewal_overdue_has_time_to_use_its_token() {
+    let (mut time, first) = with_token(HOUR);
+    time.restart();
+    time.pass(57 * MINUTE);
+    time.clock.pin(time.clock.now());
+    assert_eq!(time.token().unwrap(), first);
+    let account = time.home.account();
+    assert_eq!(account.issuances, 0);
+    assert!(account.renews_at.unwrap() > time.clock.now() / SECOND);
+    wait_until("the renewal", || time.home.account().issuances == 1);
+}
+
+#[test]
+fn watching_the_status_does_not_try_a_refused_secret_again() {
+    let (time, _) = with_token(HOUR);
+    time.ls.register(&Keys { secret: "rotated".repeat(4), ..Keys::default() });
+    time.pass(56 * MINUTE);
+    assert_eq!(time.pass(2 * MINUTE).last_error.unwrap().code, ErrorCode::BadCredentials);
+    time.pass(HOUR);
+    assert_eq!(time.ls.arrivals(), 2);
+}
+
+#[test]
+fn a_daemon_whose_folder_was_deleted_stops_instead_of_issuing() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let daemon = home.serve();
+    let mut wire = home.wire();
+    wire.status();
+    std::fs::remove_dir_all(home.paths().folder()).unwrap();
+    assert_eq!(wire.token("ls").unwrap_err().code, ErrorCode::Busy);
+    daemon.finish().success();
+    assert_eq!(ls.arrivals(), 0);
 }

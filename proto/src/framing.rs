@@ -43,6 +43,16 @@ impl Lines {
         self.end += count;
     }
 
+    /// The stream has ended. Completes a last line that lacks its newline, and returns whether there was one.
+    pub fn finish(&mut self) -> bool {
+        let unfinished = self.start < self.end;
+        if unfinished {
+            self.space()[0] = b'\n';
+            self.filled(1);
+        }
+        unfinished
+    }
+
     /// The next whole line. A line past the limit gives one error, and its rest is dropped.
     pub fn next_line(&mut self) -> Option<Result<&[u8]>> {
         while let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.searched..self.end]) {

@@ -11,11 +11,16 @@ pub fn mask(value: &str) -> String {
     printable(&"****".chars().chain(value.chars().skip(hidden)).collect::<String>())
 }
 
-/// Drops surrounding whitespace and one pair of quotes, which `make` and `.env` files leave behind.
+/// Drops surrounding whitespace, a byte order mark and one pair of quotes, which `make`, `.env` files
+/// and word processors leave behind.
 pub fn tidy(value: &str) -> &str {
-    let value = value.trim();
-    let unquoted = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
-    unquoted('"').or_else(|| unquoted('\'')).unwrap_or(value).trim()
+    let value = value.trim_start_matches('\u{feff}').trim();
+    let unquoted = |&(open, close): &(char, char)| value.strip_prefix(open)?.strip_suffix(close);
+    [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')]
+        .iter()
+        .find_map(unquoted)
+        .unwrap_or(value)
+        .trim()
 }
 
 /// Replaces what would steer a terminal or forge a log line.
@@ -40,6 +45,7 @@ mod tests {
     #[test]
     fn tidying_drops_one_pair_of_quotes() {
         assert_eq!(tidy(" \"key\"\r\n"), "key");
+        assert_eq!(tidy("\u{feff}“key”"), "key");
         assert_eq!(tidy("' key '"), "key");
         assert_eq!(tidy("\"\"key\"\""), "\"key\"");
         assert_eq!(tidy("\"key'"), "\"key'");

@@ -1,5 +1,6 @@
 //! Each command's output and exit code.
 
+mod pasted;
 mod revoke_and_forget;
 mod serve;
 mod start_and_stop;

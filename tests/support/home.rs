@@ -183,6 +183,10 @@ impl Drop for Home {
         {
             process::kill(status.pid);
         }
+        // Key holders leave once their lock is deleted, but not if a test froze them.
+        if self.paths.folder().join("holders").exists() {
+            let _ = self.command(&["stop"]).output();
+        }
         if std::thread::panicking()
             && let Ok(log) = std::fs::read_to_string(self.paths.log())
         {

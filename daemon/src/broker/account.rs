@@ -4,14 +4,15 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use bearerd_proto::{AccountStatus, Grant, Identity, Result};
+use bearerd_proto::{AccountStatus, Error, ErrorCode, Grant, Identity, Result};
 use serde::{Deserialize, Serialize};
+use tracing::info;
 use zeroize::Zeroizing;
 
 use super::keyring::{KeySource, Keyring, Refusals};
 use super::names::Names;
 use super::policy::{History, Policy};
-use super::slot::{Slot, Supplier};
+use super::slot::{Guard, Slot, Supplier};
 use crate::clock::{self, Moment};
 use crate::secret::SealingKey;
 use crate::store::{Row, TokenCache, seal, unseal};
@@ -24,6 +25,7 @@ pub struct Account {
     sealed_with: RefCell<Option<SealingKey>>,
     cache: Rc<TokenCache>,
     names: Rc<Names>,
+    guard: Guard,
 }
 
 /// The clear part of a row.
@@ -35,7 +37,12 @@ struct Limits {
 }
 
 impl Slot<Account> {
-    pub fn for_account(identity: &Identity, cache: Rc<TokenCache>, names: Rc<Names>) -> Rc<Self> {
+    pub fn for_account(
+        identity: &Identity,
+        cache: Rc<TokenCache>,
+        names: Rc<Names>,
+        guard: Guard,
+    ) -> Rc<Self> {
         let stored = cache.row(&identity.id).and_then(|row| serde_json::from_str(&row.limits).ok());
         let Limits { history, refusals } = stored.unwrap_or_default();
         let account = Account {
@@ -45,6 +52,7 @@ impl Slot<Account> {
             sealed_with: RefCell::default(),
             cache,
             names,
+            guard,
         };
         Self::start(account, Policy::new(identity.rules, history))
     }
@@ -65,6 +73,7 @@ impl Slot<Account> {
 
     pub fn add_name(&self, name: &str) {
         let account = &self.supplier;
+        account.names.hold(name, &account.identity);
         account.known_as.borrow_mut().insert(name.into());
         if account.has_worked() && !account.names.is_recorded(name, account.id()) {
             self.save_soon();
@@ -72,6 +81,14 @@ impl Slot<Account> {
     }
 
     pub async fn revoke_token(&self) -> Result<bool> {
+        let account = &self.supplier;
+        if !account.has_worked()
+            && account.cache.row(account.id()).is_some_and(|row| row.sealed.is_some())
+        {
+            let message =
+                "the cached token was issued with another secret; revoke it with that secret";
+            return Err(Error::new(ErrorCode::BadCredentials, message));
+        }
         self.revoke(async |token| {
             self.supplier.call(async |source| source.revoke(token).await).await
         })
@@ -149,11 +166,15 @@ impl Supplier for Account {
     }
 
     fn check(&self, now: Moment) -> Result<()> {
+        (self.guard)()?;
         self.keyring.borrow().choose(now).map(drop)
     }
 
     async fn issue(&self) -> Result<Grant> {
-        self.call(async |source| source.issue().await).await
+        let grant = self.call(async |source| source.issue().await).await?;
+        // Only now is it known to be a key, and not a secret in the wrong variable.
+        info!(account = self.id(), key = self.identity.masked_key, "the issuer took the keys");
+        Ok(grant)
     }
 
     async fn save(&self, policy: &Policy) -> Result<()> {

@@ -12,7 +12,7 @@ use tracing::info;
 use super::account::Account;
 use super::keyring::{KeySource, no_keys};
 use super::names::Names;
-use super::slot::{Reply, Slot, Supplier};
+use super::slot::{Guard, Reply, Slot, Supplier};
 use crate::secret::SealingKey;
 use crate::store::{CredentialsDb, NameRecord, TokenCache};
 
@@ -20,24 +20,27 @@ pub struct Accounts {
     slots: RefCell<HashMap<String, Rc<Slot<Account>>>>,
     cache: Rc<TokenCache>,
     names: Rc<Names>,
+    guard: Guard,
     closed: Cell<bool>,
 }
 
 impl Accounts {
-    pub async fn load(cache: Rc<TokenCache>, database: Rc<CredentialsDb>) -> Self {
+    pub async fn load(cache: Rc<TokenCache>, database: Rc<CredentialsDb>, guard: Guard) -> Self {
         let names = Rc::new(Names::load(database).await);
-        Self { slots: RefCell::default(), cache, names, closed: Cell::new(false) }
+        Self { slots: RefCell::default(), cache, names, guard, closed: Cell::new(false) }
     }
 
     /// Takes a secret for an account. Nothing is issued until someone asks.
     pub fn offer(&self, identity: &Identity, source: Rc<dyn KeySource>) {
-        info!(account = identity.id, name = identity.name, key = identity.masked_key, "has keys");
-        let new = || Slot::for_account(identity, self.cache.clone(), self.names.clone());
+        info!(account = identity.id, name = identity.name, "has keys");
+        let new = || {
+            Slot::for_account(identity, self.cache.clone(), self.names.clone(), self.guard.clone())
+        };
         let slot = self.slots.borrow_mut().entry(identity.id.clone()).or_insert_with(new).clone();
         if self.closed.get() {
             slot.close();
         }
-        self.names.hold(identity);
+
         slot.offer(&identity.name, source);
     }
 
@@ -49,7 +52,6 @@ impl Accounts {
     pub fn add_name(&self, identity: &Identity, key: &SealingKey) -> bool {
         let known = self.has_secret(&identity.id, key);
         if known {
-            self.names.hold(identity);
             self.slots.borrow()[&identity.id].add_name(&identity.name);
         }
         known

@@ -12,6 +12,8 @@ const RENEWAL_SPACING: Millis = MINUTE;
 const CUTOFF_MARGIN: Millis = 2 * SECOND;
 /// We end a token a little before its issuer does. Asked in between, some would send it once more.
 const SAME_TOKEN_OVERHANG: Millis = 3 * SECOND;
+/// Time for a caller to use a token before an overdue renewal kills it.
+const TIME_TO_USE: Millis = 3 * SECOND;
 /// A longer claim is cut to this, which also keeps the arithmetic in range.
 const LONGEST_LIFE: Millis = 3650 * DAY;
 
@@ -66,6 +68,8 @@ pub struct Lease {
     /// Not stored, so that a restart issues nothing.
     #[serde(skip)]
     pub handed_out: bool,
+    #[serde(skip)]
+    postponed: bool,
 }
 
 impl Lease {
@@ -114,6 +118,7 @@ impl Lease {
             issuer_end: same.map_or(sent.wall + skew.least + length, |same| same.issuer_end),
             lead,
             ended: false,
+            postponed: false,
             handed_out: stuck.is_some_and(|stuck| stuck.handed_out),
         }
     }
@@ -121,6 +126,16 @@ impl Lease {
     /// Whether it may be served.
     pub fn usable(&self, now: Moment) -> bool {
         !self.ended && self.life.left(now) > 0
+    }
+
+    /// After a restart, a sleep or a quiet day, it is the fetch itself that sets off the renewal.
+    pub fn postpone_overdue_renewal(&mut self, now: Moment) {
+        let left = self.life.left(now);
+        if !self.postponed && self.lead - left > if self.handed_out { SECOND } else { -TIME_TO_USE }
+        {
+            self.lead = self.lead.min(left - TIME_TO_USE.min(left / 2));
+            self.postponed = true;
+        }
     }
 
     /// Rounding and the trip's own time move an unchanged end by a second or two, which is no gain.

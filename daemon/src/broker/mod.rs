@@ -13,4 +13,4 @@ mod slot;
 
 pub use accounts::Accounts;
 pub use keyring::{KeySource, Pending};
-pub use slot::Reply;
+pub use slot::{Guard, Reply};

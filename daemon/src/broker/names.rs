@@ -12,6 +12,8 @@ use bearerd_proto::{Error, ErrorCode, Identity, Result};
 use super::keyring::no_keys;
 use crate::store::{CredentialsDb, NameRecord};
 
+const MAX_LISTED: usize = 20;
+
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Standing {
     Held,
@@ -47,15 +49,21 @@ impl Names {
         let mut claims = self.claims.borrow_mut();
         let claims = claims.entry(record.name.clone()).or_default();
         match claims.iter_mut().find(|claim| claim.record.id == record.id) {
+            Some(claim) if claim.record != record => {
+                // Its label has changed, so what is on disk no longer counts.
+                let worked =
+                    if claim.standing > Standing::Held { Standing::Worked } else { standing };
+                *claim = Claim { record, standing: worked };
+            }
             Some(claim) if claim.standing < standing => claim.standing = standing,
             Some(_) => {}
             None => claims.push(Claim { record, standing }),
         }
     }
 
-    /// The daemon now has keys for `identity`.
-    pub fn hold(&self, identity: &Identity) {
-        self.raise(record_of(identity.name.clone(), identity), Standing::Held);
+    /// The daemon now has keys for `identity`, under `name`.
+    pub fn hold(&self, name: &str, identity: &Identity) {
+        self.raise(record_of(name.into(), identity), Standing::Held);
     }
 
     pub fn is_recorded(&self, name: &str, id: &str) -> bool {
@@ -104,7 +112,10 @@ impl Names {
         let fitting: BTreeMap<_, _> =
             counted.map(|claim| (&claim.record.id, &claim.record)).collect();
         match fitting.into_values().collect::<Vec<_>>()[..] {
-            [] => claims.last().map(|claim| claim.record.id.clone()).ok_or_else(no_keys),
+            [] => claims
+                .last()
+                .map(|claim| claim.record.id.clone())
+                .ok_or_else(|| unknown(all.keys())),
             [only] => Ok(only.id.clone()),
             ref several => Err(ambiguous(several)),
         }
@@ -125,8 +136,19 @@ fn record_of(name: String, identity: &Identity) -> NameRecord {
     NameRecord { name, id, origin, market }
 }
 
+/// What was asked for is not repeated: it may be a secret in the wrong place.
+fn unknown<'a>(names: impl Iterator<Item = &'a String>) -> Error {
+    let names: BTreeSet<_> = names.map(String::as_str).collect();
+    let mut error = no_keys();
+    if !names.is_empty() {
+        let listed: Vec<_> = names.into_iter().take(MAX_LISTED).collect();
+        error.message =
+            format!("{}, or use a name that it knows: {}", error.message, listed.join(", "));
+    }
+    error
+}
+
 fn ambiguous(records: &[&NameRecord]) -> Error {
-    const MAX_LISTED: usize = 20;
     let describe = |record: &&NameRecord| {
         let labels: Vec<_> =
             [Some(&*record.name), record.market.as_deref()].into_iter().flatten().collect();

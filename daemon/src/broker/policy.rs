@@ -74,6 +74,9 @@ impl Policy {
     /// The lease to serve, which from now on is worth renewing.
     pub fn hand_out(&mut self, now: Moment) -> Option<&Lease> {
         let lease = self.lease.as_mut().filter(|lease| lease.usable(now))?;
+        if self.rules.reissue_kills {
+            lease.postpone_overdue_renewal(now);
+        }
         lease.handed_out = true;
         Some(lease)
     }
@@ -129,6 +132,11 @@ impl Policy {
         if let Some(lease) = &mut self.lease {
             (lease.ended, lease.handed_out) = (true, false);
         }
+    }
+
+    /// The loop leaves the token alone until it is handed out again.
+    pub fn shelve(&mut self) {
+        self.lease.iter_mut().for_each(|lease| lease.handed_out = false);
     }
 
     /// A request to the issuer begins or has just ended: it may count from either.

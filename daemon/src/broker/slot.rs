@@ -28,6 +28,9 @@ const MAX_FLIGHTS_PER_CALL: usize = 3;
 /// A reply line, made once for each token.
 pub type Reply = Rc<[u8]>;
 
+/// Fails once this process is no longer the one daemon, and so must issue nothing.
+pub type Guard = Rc<dyn Fn() -> Result<()>>;
+
 /// Where a slot's tokens come from, and where they are kept.
 pub trait Supplier: 'static {
     fn id(&self) -> &str;
@@ -247,6 +250,13 @@ impl<S: Supplier> Slot<S> {
         let mut state = self.state.borrow_mut();
         state.last_flight = state.policy.landed(&answer, trip, jitter);
         (state.flying, state.superseded, state.reply) = (false, false, None);
+        if self
+            .supplier
+            .check(trip.received)
+            .is_err_and(|error| error.code == ErrorCode::BadCredentials)
+        {
+            state.policy.shelve();
+        }
         state.issuances += u64::from(answer.is_ok());
         match (&state.last_flight, &state.policy.lease) {
             (Err(error), _) => warn!(account = self.supplier.id(), "no token: {error}"),

@@ -54,7 +54,8 @@ fn announce(origin: &str) -> Result<()> {
     ))?;
     output::say(&format!(
         "a fake LS is listening until Ctrl-C. Set its variables in another shell, and run \
-         `bearerd token`. Its counts are at {origin}{STATS_PATH}"
+         `bearerd token`. Set BEARERD_HOME to an empty folder there too, or this account will \
+         share the name `ls` with your real one. Its counts are at {origin}{STATS_PATH}"
     ));
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use bearerd_proto::{Error, MAX_LINE_BYTES, Result, tidy};
+use serde_json::Value;
 
 use super::output;
 use crate::control::Target;
@@ -34,8 +35,16 @@ fn read_refused() -> Result<String> {
     read.map_err(|error| {
         Error::setup(format!("cannot read the refused token from stdin: {error}"))
     })?;
-    // People paste the whole header as often as the token, which has no spaces.
-    let token = tidy(&line).rsplit(' ').next().filter(|token| !token.is_empty());
-    let lacking = || Error::setup("--refused reads the refused token from stdin, which was empty");
-    token.map(str::to_owned).ok_or_else(lacking)
+    let line = tidy(&line);
+    // People pass on what `headers` or `token --json` printed, or a whole header, as often as the token.
+    let printed: Value = serde_json::from_str(line).unwrap_or_default();
+    let text =
+        printed["access_token"].as_str().or(printed["Authorization"].as_str()).unwrap_or(line);
+    match tidy(text.rsplit(' ').next().unwrap_or_default()) {
+        "" => Err(Error::setup("--refused reads the refused token from stdin, which was empty")),
+        token if token.contains(['"', '{', '}']) => {
+            Err(Error::setup("--refused takes the token alone on stdin"))
+        }
+        token => Ok(token.to_owned()),
+    }
 }

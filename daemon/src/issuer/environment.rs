@@ -126,6 +126,12 @@ impl Values {
             let lacking = format!("set, but {} is not; set both", printable(&variables.key));
             return secret.map_or(Ok(None), |_| Err(mistake(&variables.secret, &lacking)));
         };
+        if !key.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(mistake(
+                &variables.key,
+                "not a key, as it has spaces or letters that no key has; set it to the key alone",
+            ));
+        }
         if !suffix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
             return Err(mistake(
                 &variables.key,

@@ -59,6 +59,7 @@ impl Connection {
                 self.mid_reply = false;
             }
             match self.stream.read(lines.space()).await? {
+                0 if lines.finish() => {}
                 0 => return Ok(()),
                 count => lines.filled(count),
             }

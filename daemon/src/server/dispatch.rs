@@ -181,6 +181,6 @@ async fn to_the_end<T: Serialize + 'static>(
     tokio::task::spawn_local(change).await.map_err(|_| stopping())?.map(|body| reply(&body))
 }
 
-fn stopping() -> Error {
+pub fn stopping() -> Error {
     Error::new(ErrorCode::Busy, "the daemon is stopping; connect again")
 }

@@ -12,11 +12,12 @@ use std::time::Duration;
 
 use bearerd_client::transport;
 use bearerd_proto::{Error, ErrorCode, Mode, Paths, Result};
+use tokio::sync::Notify;
 use tracing::{debug, info, warn};
 
 use self::clients::Clients;
 use self::dispatch::Daemon;
-use crate::broker::Accounts;
+use crate::broker::{Accounts, Guard};
 use crate::issuer::Environment;
 use crate::os::{self, Listener, Lock};
 use crate::store::{CredentialsDb, TokenCache};
@@ -29,7 +30,7 @@ const DESCRIPTORS_PER_ACCOUNT: usize = 2;
 /// The right to be this user's one daemon.
 pub struct Instance {
     paths: Paths,
-    lock: Lock,
+    lock: Rc<Lock>,
 }
 
 impl Instance {
@@ -45,7 +46,7 @@ impl Instance {
                     format!("a daemon is already running (pid {pid}); see `bearerd status`"),
                 )
             })?;
-        Ok(Self { paths, lock })
+        Ok(Self { paths, lock: Rc::new(lock) })
     }
 
     /// Serves until told to stop. `ready` is called once clients can connect.
@@ -61,7 +62,9 @@ impl Instance {
         let (cache, database) = (self.paths.token_cache(), self.paths.credentials());
         let database = Rc::new(CredentialsDb::new(&database).map_err(unusable(&database))?);
         let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
-        let accounts = Accounts::load(cache.clone(), database.clone()).await;
+        let orphaned = Rc::new(Notify::new());
+        let accounts =
+            Accounts::load(cache.clone(), database.clone(), self.guard(orphaned.clone())).await;
         let listener = Listener::bind(&endpoint).map_err(unusable(&endpoint))?;
         let daemon = Rc::new(Daemon::new(accounts, environment, mode, &endpoint));
         let clients = Rc::new(Clients::default());
@@ -71,10 +74,11 @@ impl Instance {
         // Cached tokens are served to the last: only new flights are turned away.
         let stopped = async {
             tokio::select! {
-                () = stop_signal => {}
-                () = hand_over_signal => daemon.hand_over().unwrap_or_else(|error| warn!("{error}")),
-                () = daemon.stop.notified() => {}
-            }
+                            () = stop_signal => {}
+                            () = hand_over_signal => daemon.hand_over().unwrap_or_else(|error| warn!("{error}")),
+                            () = orphaned.notified() => warn!("our lock was deleted, so another daemon may be running"),
+            () = daemon.stop.notified() => {}
+                        }
             info!("stopping");
             daemon.drain().await;
             tokio::join!(clients.finish_replies(), cache.close(), database.close());
@@ -89,6 +93,19 @@ impl Instance {
         // Whoever waits for the lock takes its release to mean that the process is gone.
         std::mem::forget(self.lock);
         Ok(())
+    }
+
+    /// With its folder deleted a daemon can be neither reached nor stopped, and its next renewal
+    /// would kill the token of its successor.
+    fn guard(&self, orphaned: Rc<Notify>) -> Guard {
+        let lock = self.lock.clone();
+        Rc::new(move || {
+            if lock.is_in_place() {
+                return Ok(());
+            }
+            orphaned.notify_one();
+            Err(dispatch::stopping())
+        })
     }
 }
 

@@ -14,7 +14,7 @@ const MIGRATIONS: [&str; 1] = ["CREATE TABLE names (
 )"];
 
 /// An account that has worked under a name.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct NameRecord {
     pub name: String,
     pub id: String,

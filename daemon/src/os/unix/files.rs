@@ -22,7 +22,7 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     } else if folder.mode() & STICKY != 0 {
         Err(io::Error::other("the folder is shared with other users"))
     } else if folder.mode() & OTHERS_WRITE != 0 {
-        fs::set_permissions(path, Permissions::from_mode(0o700))
+        fs::set_permissions(path, Permissions::from_mode(folder.mode() & !OTHERS_WRITE))
     } else {
         Ok(())
     }
