@@ -12,6 +12,7 @@ mod commands;
 mod demo;
 mod environment;
 mod files;
+mod holders;
 mod isolation;
 mod ls;
 mod names;

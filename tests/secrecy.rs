@@ -34,12 +34,12 @@ fn forms(value: &str) -> Vec<String> {
     forms
 }
 
-fn holds(text: &str, value: &str) -> bool {
+pub fn holds(text: &str, value: &str) -> bool {
     forms(value).iter().any(|form| text.contains(form))
 }
 
 #[track_caller]
-fn assert_in_no_file(home: &Home, values: &[&str]) {
+pub fn assert_in_no_file(home: &Home, values: &[&str]) {
     // SQLite removes `-wal` and `-shm` when it pleases, and a socket has no content.
     let read = |path| fs::read(&path).ok().map(|bytes| (path, bytes));
     let files: Vec<_> = home.entries().into_iter().filter_map(read).collect();
