@@ -67,6 +67,9 @@ impl Slot<Account> {
             account.sealed_with.borrow_mut().get_or_insert_with(|| key.clone());
         }
         account.keyring.borrow_mut().add(source);
+        if let Some(proven) = &*account.sealed_with.borrow() {
+            account.keyring.borrow_mut().prefer(proven);
+        }
         self.resupplied(lease);
         self.add_name(name);
     }

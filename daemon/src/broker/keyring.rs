@@ -78,6 +78,11 @@ impl Keyring {
         self.sources.push(source);
     }
 
+    /// Puts a secret that has worked first, whatever the order in which they arrived.
+    pub fn prefer(&mut self, key: &SealingKey) {
+        self.sources.sort_by_key(|source| source.sealing_key() != key);
+    }
+
     fn present(&self) -> impl Iterator<Item = &Rc<dyn KeySource>> {
         self.sources.iter().filter(|source| !source.is_gone())
     }
@@ -119,7 +124,7 @@ impl Keyring {
                 self.sources.retain(|source| {
                     !self.refusals.contains_key(source.sealing_key().fingerprint())
                 });
-                self.sources.sort_by_key(|source| source.sealing_key() != key);
+                self.prefer(key);
             }
             Err(error) if error.code == ErrorCode::BadCredentials => {
                 let refusal = CoolDown::refusal(error.clone(), self.refusals.get(fingerprint), now);
