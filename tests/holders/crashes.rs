@@ -1,6 +1,9 @@
 //! Any of our processes may be killed or frozen at any step, and nobody has to step in.
 
-use bearerd_proto::{AccountState, ErrorCode};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixListener;
+
+use bearerd_proto::{AccountState, Action, ErrorCode, Needed, Order, encode_reply};
 
 use super::{keyless_daemon, only_holder, process_state, replace, wait_for_exit};
 use crate::support::{FakeLs, Home, Process, Signal, signal, wait_until};
@@ -122,6 +125,37 @@ fn a_frozen_holder_is_replaced_and_issues_nothing_when_it_thaws() {
     signal(frozen, Signal::CONT);
     wait_for_exit(frozen);
     assert!(ls.accepts(&token));
+    assert_eq!(ls.arrivals(), 1);
+}
+
+#[test]
+fn an_order_that_waited_out_a_freeze_is_not_carried_out() {
+    let ls = FakeLs::start();
+    let home = keyless_daemon(&ls);
+    home.run(&["start"]).success();
+    let holder = only_holder(&home);
+    home.kill_daemon();
+
+    // The test plays the daemon, since no signal can be timed to fall between a ping and its order.
+    std::fs::remove_file(home.endpoint()).unwrap();
+    let listener = UnixListener::bind(home.endpoint()).unwrap();
+    let admit = || {
+        let mut stream = listener.accept().unwrap().0;
+        BufReader::new(&stream).read_line(&mut String::new()).unwrap();
+        stream.write_all(&encode_reply(&Needed { needed: vec![0] })).unwrap();
+        stream
+    };
+    let mut stream = admit();
+    for number in 0..20 {
+        freeze(holder);
+        let order = Order { number, offer: 0, action: Action::Issue };
+        stream.write_all(&encode_reply(&order)).unwrap();
+        stream.shutdown(std::net::Shutdown::Both).unwrap();
+        signal(holder, Signal::CONT);
+        stream = admit();
+    }
+    drop((listener, stream));
+    assert!(ls.accepts(&home.token()));
     assert_eq!(ls.arrivals(), 1);
 }
 

@@ -7,7 +7,7 @@ use super::{keyless_daemon, only_holder, wait_for_no_holder};
 use crate::support::{FakeLs, Home, assert_says};
 
 /// Two hosts fetch a token, each with a key of its own in `LS_APPKEY`.
-fn real_and_virtual(home: &mut Home, ls: &FakeLs) -> [Token; 2] {
+pub fn real_and_virtual(home: &mut Home, ls: &FakeLs) -> [Token; 2] {
     [("real", 2), ("virtual", 3)].map(|(market, number)| {
         home.set("LS_MARKET", market).add_account("", ls, number);
         let token: Token = serde_json::from_value(home.run(&["token", "--json"]).json()).unwrap();
@@ -29,30 +29,6 @@ fn a_real_and_a_virtual_host_each_get_their_own_token_and_the_name_is_ambiguous(
 
     assert_eq!(home.wire().token("ls").unwrap_err().code, ErrorCode::AmbiguousAccount);
     assert_says(&home.drop_keys().run(&["token", "ls"]).failure(78), &[&real.id, &paper.id]);
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn both_hosts_tokens_are_renewed_in_the_background() {
-    use bearerd::clock::{HOUR, MINUTE};
-
-    use crate::support::{WallClock, wait_until};
-
-    let ls = FakeLs::with_lifetime(HOUR);
-    let mut home = Home::empty();
-    let clock = WallClock::install(&mut home);
-    clock.set(ls.now());
-    let _daemon = home.serve();
-    let tokens = real_and_virtual(&mut home, &ls);
-
-    ls.advance(56 * MINUTE);
-    clock.advance(56 * MINUTE);
-    wait_until("both renewals", || home.status().accounts.iter().all(|it| it.issuances == 2));
-    for old in tokens {
-        let new = home.wire().token(&old.id).unwrap();
-        assert!(ls.accepts(&new.access_token) && !ls.accepts(&old.access_token));
-    }
-    assert_eq!(ls.arrivals(), 4);
 }
 
 #[test]

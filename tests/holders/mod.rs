@@ -6,6 +6,8 @@ mod crashes;
 mod detached;
 mod handover;
 mod hosts;
+#[cfg(target_os = "linux")]
+mod renewal;
 mod secrets;
 #[cfg(unix)]
 mod socket;

@@ -3,11 +3,11 @@
 use bearerd::sandbox::Keys;
 
 use super::{keyless_daemon, only_holder, replace, wait_for_no_holder};
-use crate::support::{FakeLs, Home, assert_says};
+use crate::support::{FakeLs, Home, assert_says, wait_until};
 
-const SECRET: &str = "LS_APPSECRETKEY";
+pub const SECRET: &str = "LS_APPSECRETKEY";
 
-fn rotate(ls: &FakeLs) -> String {
+pub fn rotate(ls: &FakeLs) -> String {
     let keys = Keys { secret: "theSecretAfterTheRotation".into(), ..Keys::default() };
     ls.register(&keys);
     keys.secret
@@ -101,7 +101,7 @@ fn many_wrong_secrets_neither_pile_up_holders_nor_push_out_the_right_one() {
     for number in 0..6 {
         home.set(SECRET, format!("typo{number}")).run(&["start"]).success();
     }
-    crate::support::wait_until("three to stand by", || home.status().holders.len() == 3);
+    wait_until("three to stand by", || home.status().holders.len() == 3);
     assert!(ls.accepts(&replace(&home, &token)));
     assert_eq!(ls.arrivals(), 2);
 }

@@ -1,0 +1,69 @@
+//! The daemon renews through its holders, with no caller waiting.
+
+use bearerd::clock::{HOUR, MINUTE};
+
+use super::hosts::real_and_virtual;
+use super::secrets::{SECRET, rotate};
+use super::{only_holder, wait_for_no_holder};
+use crate::support::{FakeLs, Home, Process, Signal, WallClock, signal, wait_until};
+
+/// A daemon with no keys, whose tokens live for an hour.
+fn start() -> (FakeLs, Home, WallClock, Process) {
+    let ls = FakeLs::with_lifetime(HOUR);
+    let mut home = Home::empty();
+    let clock = WallClock::install(&mut home);
+    clock.set(ls.now());
+    let daemon = home.serve();
+    (ls, home, clock, daemon)
+}
+
+fn make_renewals_due(ls: &FakeLs, clock: &WallClock) {
+    ls.advance(56 * MINUTE);
+    clock.advance(56 * MINUTE);
+}
+
+#[track_caller]
+fn wait_for_renewals(home: &Home) {
+    wait_until("the renewals", || home.status().accounts.iter().all(|it| it.issuances == 2));
+}
+
+#[test]
+fn a_real_and_a_virtual_hosts_tokens_are_both_renewed() {
+    let (ls, mut home, clock, _daemon) = start();
+    let tokens = real_and_virtual(&mut home, &ls);
+    make_renewals_due(&ls, &clock);
+    wait_for_renewals(&home);
+    for old in tokens {
+        let new = home.wire().token(&old.id).unwrap();
+        assert!(ls.accepts(&new.access_token) && !ls.accepts(&old.access_token));
+    }
+    assert_eq!(ls.arrivals(), 4);
+}
+
+#[test]
+fn a_renewal_that_lacked_a_holder_is_made_by_the_next() {
+    let (ls, mut home, clock, _daemon) = start();
+    home.add_account("", &ls, 2);
+    let token = home.token();
+    signal(only_holder(&home), Signal::KILL);
+    wait_for_no_holder(&home);
+    make_renewals_due(&ls, &clock);
+    assert_eq!(home.token(), token);
+    home.run(&["start"]).success();
+    wait_for_renewals(&home);
+}
+
+#[test]
+fn a_renewal_that_the_old_secret_failed_is_made_with_the_new_one() {
+    let (ls, mut home, clock, _daemon) = start();
+    let token = home.set_account("", &ls, &Default::default()).token();
+    home.set(SECRET, rotate(&ls));
+    make_renewals_due(&ls, &clock);
+    wait_until("the refusal", || home.account().last_error.is_some());
+    assert_eq!(home.token(), token);
+    home.run(&["start"]).success();
+    clock.advance(MINUTE);
+    wait_for_renewals(&home);
+    assert!(ls.accepts(&home.token()));
+    assert_eq!(ls.arrivals(), 3);
+}
