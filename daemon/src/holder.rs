@@ -19,6 +19,7 @@ use tokio::task::JoinSet;
 
 use crate::issuer::{Credentials, Environment};
 use crate::os::Lock;
+use crate::service;
 
 /// The longest that a holder takes to find a new daemon.
 pub const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -32,7 +33,9 @@ pub async fn hold(paths: &Paths, environment: Environment, presence: &Lock) -> R
     let mut secrets: BTreeMap<usize, Secret> = environment.into_offers().enumerate().collect();
     let mut alone_since = Instant::now();
     while !secrets.is_empty() && presence.is_in_place() {
-        if let Some(connection) = Connection::open(&endpoint, &mut secrets).await? {
+        if !service::holders_must_wait(paths)
+            && let Some(connection) = Connection::open(&endpoint, &mut secrets).await?
+        {
             connection.obey(&mut secrets).await;
             alone_since = Instant::now();
         } else {

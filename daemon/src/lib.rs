@@ -15,4 +15,5 @@ mod os;
 pub mod sandbox;
 mod secret;
 mod server;
+mod service;
 mod store;

@@ -88,6 +88,11 @@ impl Paths {
         self.folder.join("bearerd.lock")
     }
 
+    /// The file that the daemon keeps locked from when it listens until it begins to stop.
+    pub fn serving(&self) -> PathBuf {
+        self.folder.join("serving.lock")
+    }
+
     /// The log of a daemon that has no terminal.
     pub fn log(&self) -> PathBuf {
         self.folder.join("bearerd.log")

@@ -10,6 +10,7 @@ mod restart;
 mod revoke;
 mod sandbox;
 mod serve;
+mod service;
 mod start;
 mod status;
 mod stop;
@@ -31,6 +32,7 @@ enum Command {
     Stop(stop::Stop),
     Restart(restart::Restart),
     Serve(serve::Serve),
+    Service(service::Service),
     Hold(hold::Hold),
     Revoke(revoke::Revoke),
     Forget(forget::Forget),
@@ -54,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Restart(command) => command.run(),
         Command::Hold(command) => command.run(),
         Command::Serve(command) => command.run(),
+        Command::Service(command) => command.run(),
         Command::Revoke(command) => command.run(),
         Command::Forget(command) => command.run(),
         Command::Demo(command) => command.run(),

@@ -1,10 +1,14 @@
 //! `bearerd serve`.
 
-use bearerd_proto::{Error, Mode, Paths, Result};
+use std::path::PathBuf;
+
+use bearerd_proto::{Error, ErrorCode, HOME_VARIABLE, Mode, Paths, Result};
+use tracing::{error, warn};
 
 use crate::control::{self, presence};
 use crate::issuer::Environment;
-use crate::server::Instance;
+use crate::server::{self, Instance};
+use crate::service::{self, Kind, State};
 use crate::{detached, log, os};
 
 /// Run the daemon in the foreground, with the keys in the environment
@@ -13,26 +17,62 @@ pub struct Serve {
     /// How `start` runs it: detached, logging to a file
     #[arg(long, hide = true)]
     on_demand: bool,
+    /// For a service manager that keeps no bounded log
+    #[arg(long, hide = true)]
+    log_to_file: bool,
+    /// BEARERD_HOME, for a service manager that cannot set a variable
+    #[arg(long, hide = true)]
+    home: Option<PathBuf>,
 }
 
 impl Serve {
     pub fn run(self) -> Result<()> {
+        if let Some(folder) = &self.home {
+            #[expect(unsafe_code)]
+            // SAFETY: no other thread has been started yet.
+            unsafe {
+                std::env::set_var(HOME_VARIABLE, folder);
+            }
+        }
         if !self.on_demand {
-            return managed_daemon();
+            return managed_daemon(self.log_to_file)
+                .map_err(|error| fatal(error, self.log_to_file));
         }
         os::detach();
         detached_daemon().inspect_err(|error| detached::report(&Err(error.clone())))
     }
 }
 
-fn managed_daemon() -> Result<()> {
-    log::to_stderr()?;
-    let (paths, environment) = (Paths::from_env()?, Environment::read()?);
-    // No client starts another daemon in the gap, as long as we have the turn.
-    let turn = control::take_turn(&paths)?;
-    control::take_over(&paths)?;
-    let instance = Instance::claim(paths).map_err(|error| Error::setup(error.message))?;
-    super::block_on(instance.serve(environment, Mode::Managed, || drop(turn)))
+fn managed_daemon(log_to_file: bool) -> Result<()> {
+    let paths = Paths::from_env()?;
+    let inherited = os::inherited_socket(&paths.socket())
+        .map_err(|error| os::unusable(&paths.socket(), &error))?;
+    if log_to_file { log::to_file(paths.log()) } else { log::to_stderr() }?;
+    let environment = Environment::read()?;
+    // No client starts another daemon in the gap, as long as the manager listens or we have the turn.
+    let turn = if inherited.is_some() {
+        control::clear_the_way(&paths)?;
+        None
+    } else if Kind::NATIVE != Kind::Windows && matches!(service::state(&paths), State::Active(_)) {
+        return Err(server::socket_is_managed());
+    } else {
+        let turn = control::take_turn(&paths)?;
+        control::take_over(&paths)?;
+        turn
+    };
+    let instance = Instance::claim(paths)?.on_socket(inherited);
+    super::block_on(instance.serve(environment, Mode::Managed, || {
+        drop(turn);
+        os::notify_ready().unwrap_or_else(|error| warn!("cannot report readiness: {error}"));
+    }))
+}
+
+/// Another daemon in the way is for the user to sort out, and no reason to try later.
+fn fatal(error: Error, log_to_file: bool) -> Error {
+    if log_to_file {
+        error!("{error}");
+    }
+    if error.code == ErrorCode::Busy { Error::setup(error.message) } else { error }
 }
 
 fn detached_daemon() -> Result<()> {

@@ -20,7 +20,7 @@ pub struct ShowStatus {
 
 impl ShowStatus {
     pub fn run(self) -> Result<()> {
-        let status = Paths::from_env().and_then(|paths| control::client(&paths)?.status());
+        let status = Paths::from_env().and_then(|paths| control::status(&paths));
         if self.json {
             return output::json(status);
         }

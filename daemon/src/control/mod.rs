@@ -1,22 +1,35 @@
 //! Starting, reaching and stopping the daemon, from the outside. These are ordinary clients of it.
 
 mod fetch;
+mod installation;
 pub mod presence;
 mod start;
 mod stop;
 
 pub use fetch::Target;
+pub use installation::{install, uninstall};
 pub use start::{start, take_turn};
-pub use stop::{hand_over, stop, take_over};
+pub use stop::{clear_the_way, hand_over, stop, take_over};
 
 use std::time::{Duration, Instant};
 
 use bearerd_client::{Client, Launcher};
-use bearerd_proto::{Paths, Result};
+use bearerd_proto::{Error, ErrorCode, Paths, Result, Status};
+
+use crate::service;
 
 /// A client that only ever makes plain calls.
 pub fn client(paths: &Paths) -> Result<Client> {
     Client::with(paths, Launcher::default())
+}
+
+/// The status of a daemon that runs. Unlike a plain call, it does not wake a dormant service.
+pub fn status(paths: &Paths) -> Result<Status> {
+    if service::is_dormant(paths) {
+        let message = "the service is installed, but no daemon is running; run `bearerd start`";
+        return Err(Error::new(ErrorCode::NoDaemon, message));
+    }
+    client(paths)?.status()
 }
 
 /// Calls `attempt` until it gives a value or `limit` is up.

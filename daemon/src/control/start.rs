@@ -1,6 +1,6 @@
 //! Makes sure that a daemon runs and has this environment's keys.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bearerd_client::Client;
 use bearerd_proto::{Error, ErrorCode, Needed, Paths, Request, Result, Status};
@@ -9,17 +9,28 @@ use super::{client, poll, presence};
 use crate::clock::{self, SECOND};
 use crate::issuer::{Environment, Keys};
 use crate::os::Lock;
+use crate::service::Service;
 use crate::{detached, holder};
 
 /// A daemon that is stopping keeps its lock until its last flight has landed.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The turn only saves work, so one whose owner is frozen is not waited for.
 const TURN_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a service manager gets to start the daemon before it is asked again.
+const MANAGER_PATIENCE: Duration = Duration::from_secs(3);
 const HOLDER_RETURN: Duration = holder::LONGEST_PAUSE.saturating_mul(4);
 
 pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
-    let mut start = Start { paths, environment, client: client(paths)?, turn: None, holder: None };
-    let began = std::time::Instant::now();
+    let mut start = Start {
+        paths,
+        environment,
+        client: client(paths)?,
+        turn: None,
+        holder: None,
+        service: Service::installed(paths),
+        asked_manager: None,
+    };
+    let began = Instant::now();
     let outcome = poll(PATIENCE, || match start.step(began.elapsed() > TURN_PATIENCE) {
         Err(error) if matches!(error.code, ErrorCode::Busy | ErrorCode::NoDaemon) => None,
         outcome => outcome.transpose(),
@@ -27,7 +38,7 @@ pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
     outcome.unwrap_or_else(|| {
         Err(Error::new(
             ErrorCode::NoAnswer,
-            "a daemon has the lock but does not serve; run `bearerd restart`",
+            "no daemon came to serve; see its log, or run `bearerd restart`",
         ))
     })
 }
@@ -44,11 +55,17 @@ struct Start<'a> {
     turn: Option<Lock>,
     /// The pid of the holder that we started.
     holder: Option<u32>,
+    /// The installed service, until its manager proves to be out of reach.
+    service: Option<Service>,
+    asked_manager: Option<Instant>,
 }
 
 impl Start<'_> {
     /// Does what is lacking. `None` means that it is time to look again.
     fn step(&mut self, out_of_turn: bool) -> Result<Option<Status>> {
+        if self.awaits_manager()? {
+            return Ok(None);
+        }
         let lacking = match self.lacking() {
             Err(error) if error.code == ErrorCode::NoDaemon => None,
             lacking => Some(lacking?),
@@ -64,6 +81,11 @@ impl Start<'_> {
             return Ok(None);
         }
         match lacking {
+            // It may have been installed while we waited for the turn.
+            None if self.asked_manager.is_none()
+                && self.service.is_none()
+                && self.finds_service() => {}
+            None if self.service.is_some() => self.turn = None,
             None => drop(detached::spawn(&["serve", "--on-demand"], &self.environment.accounts)?),
             Some(_)
                 if self.holder.is_some_and(|pid| {
@@ -79,6 +101,30 @@ impl Start<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Has the service manager start the daemon, if none runs and that is the manager's job.
+    fn awaits_manager(&mut self) -> Result<bool> {
+        let Some(service) = &self.service else { return Ok(false) };
+        if Lock::owner(&self.paths.lock()).is_some() {
+            return Ok(false);
+        }
+        // A `serve` that inherits no socket wants the turn.
+        self.turn = None;
+        if self.asked_manager.is_none_or(|asked| asked.elapsed() > MANAGER_PATIENCE) {
+            match service.reach().map(|()| service.start()) {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) if Service::installed(self.paths).is_some() => return Err(error),
+                _ => self.service = None,
+            }
+            self.asked_manager = Some(Instant::now());
+        }
+        Ok(true)
+    }
+
+    fn finds_service(&mut self) -> bool {
+        self.service = Service::installed(self.paths);
+        self.service.is_some()
     }
 
     /// The positions of the accounts whose secret the daemon lacks.

@@ -7,6 +7,7 @@ use bearerd_proto::{Done, Error, ErrorCode, Paths, Request, Result};
 
 use super::{client, poll, presence};
 use crate::os::{self, Lock};
+use crate::service::{self, Service};
 
 /// Long enough for a flight to time out and be saved.
 const TIME_TO_FINISH: Duration = Duration::from_secs(30);
@@ -15,6 +16,9 @@ const TIME_TO_DIE: Duration = Duration::from_secs(5);
 /// Returns once every process is gone: whether there was one.
 pub fn stop(paths: &Paths) -> Result<bool> {
     let had_daemon = stop_daemon(paths, false)?;
+    if let Some(service) = Service::installed(paths) {
+        service.stop();
+    }
     let holders = presence::holders(paths);
     for (lock, pid) in &holders {
         // With no daemon to report to, a holder has nothing to finish.
@@ -29,6 +33,9 @@ pub fn hand_over(paths: &Paths) -> Result<()> {
 }
 
 fn stop_daemon(paths: &Paths, keep_keys: bool) -> Result<bool> {
+    if service::is_dormant(paths) {
+        return Ok(false);
+    }
     let (lock, client) = (paths.lock(), client(paths)?);
     let owner = Lock::owner(&lock);
     match (client.call(&Request::Stop { keep_keys }), owner) {
@@ -52,6 +59,16 @@ pub fn take_over(paths: &Paths) -> Result<()> {
         Some(_) => hand_over(paths),
         None => Ok(()),
     }
+}
+
+/// [`take_over`] for a daemon that a connection has activated. It cannot wait for the turn, since
+/// the client that waits for it may have that.
+pub fn clear_the_way(paths: &Paths) -> Result<()> {
+    let settled =
+        || Lock::owner(&paths.lock()).is_none() || Lock::owner(&paths.serving()).is_some();
+    // A daemon that is starting cannot hand over yet, and one that is stopping need not.
+    poll(TIME_TO_FINISH, || settled().then_some(()));
+    take_over(paths)
 }
 
 fn signal(lock: &Path, keep_keys: bool) -> Result<()> {

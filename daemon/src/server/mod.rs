@@ -19,7 +19,7 @@ use self::clients::Clients;
 use self::dispatch::Daemon;
 use crate::broker::{Accounts, Guard};
 use crate::issuer::Environment;
-use crate::os::{self, Listener, Lock};
+use crate::os::{self, Inherited, Listener, Lock};
 use crate::store::{CredentialsDb, TokenCache};
 
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(20);
@@ -31,6 +31,7 @@ const DESCRIPTORS_PER_ACCOUNT: usize = 2;
 pub struct Instance {
     paths: Paths,
     lock: Rc<Lock>,
+    inherited: Option<Inherited>,
 }
 
 impl Instance {
@@ -46,12 +47,27 @@ impl Instance {
                     format!("a daemon is already running (pid {pid}); see `bearerd status`"),
                 )
             })?;
-        Ok(Self { paths, lock: Rc::new(lock) })
+        Ok(Self { paths, lock: Rc::new(lock), inherited: None })
+    }
+
+    /// Serves on a service manager's socket, if there is one, and leaves its file alone.
+    pub fn on_socket(self, inherited: Option<Inherited>) -> Self {
+        Self { inherited, ..self }
+    }
+
+    fn listen(&mut self, endpoint: &Path) -> Result<Listener> {
+        let listener = match self.inherited.take() {
+            Some(inherited) => Listener::adopt(inherited),
+            // We have the lock, so whoever listens is no daemon.
+            None if transport::connect(endpoint).is_ok() => return Err(socket_is_managed()),
+            None => Listener::bind(endpoint),
+        };
+        listener.map_err(unusable(endpoint))
     }
 
     /// Serves until told to stop. `ready` is called once clients can connect.
     pub async fn serve(
-        self,
+        mut self,
         environment: Environment,
         mode: Mode,
         ready: impl FnOnce(),
@@ -65,7 +81,9 @@ impl Instance {
         let orphaned = Rc::new(Notify::new());
         let accounts =
             Accounts::load(cache.clone(), database.clone(), self.guard(orphaned.clone())).await;
-        let listener = Listener::bind(&endpoint).map_err(unusable(&endpoint))?;
+        let listener = self.listen(&endpoint)?;
+        let serving =
+            Lock::try_take(&self.paths.serving()).map_err(unusable(self.paths.folder()))?;
         let daemon = Rc::new(Daemon::new(accounts, environment, mode, &endpoint));
         let clients = Rc::new(Clients::default());
         info!(endpoint = %endpoint.display(), pid = std::process::id(), "listening");
@@ -79,6 +97,7 @@ impl Instance {
                             () = orphaned.notified() => warn!("our lock was deleted, so another daemon may be running"),
             () = daemon.stop.notified() => {}
                         }
+            drop(serving);
             info!("stopping");
             daemon.drain().await;
             tokio::join!(clients.finish_replies(), cache.close(), database.close());
@@ -107,6 +126,14 @@ impl Instance {
             Err(dispatch::stopping())
         })
     }
+}
+
+/// Why a daemon that the manager did not start may not listen.
+pub fn socket_is_managed() -> Error {
+    Error::new(
+        ErrorCode::Busy,
+        "a service manager has the socket; run `bearerd start`, or `bearerd service uninstall` first",
+    )
 }
 
 async fn accept_clients(listener: &Listener, daemon: &Rc<Daemon>, clients: &Rc<Clients>) {

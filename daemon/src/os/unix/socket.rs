@@ -16,10 +16,12 @@ use interprocess::os::unix::uds_local_socket;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+use super::Inherited;
+
 pub struct Listener {
     socket: AsyncFd<UnixListener>,
-    path: PathBuf,
-    inode: u64,
+    /// The file that we made, and its inode. A service manager's file is not ours to remove.
+    own_file: Option<(PathBuf, u64)>,
 }
 
 impl Listener {
@@ -29,11 +31,19 @@ impl Listener {
         let bound: uds_local_socket::Listener =
             options.try_overwrite(true).reclaim_name(false).create_sync_as()?;
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
-        let socket = UnixListener::from(bound);
+        Self::new(bound.into(), Some((path.into(), fs::metadata(path)?.ino())))
+    }
+
+    /// Accepts on a service manager's socket.
+    pub fn adopt(Inherited(socket): Inherited) -> io::Result<Self> {
+        Self::new(socket, None)
+    }
+
+    fn new(socket: UnixListener, own_file: Option<(PathBuf, u64)>) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         // SAFETY: the listener owns its descriptor, and is owned from here on.
         let socket = unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?;
-        Ok(Self { socket, path: path.into(), inode: fs::metadata(path)?.ino() })
+        Ok(Self { socket, own_file })
     }
 
     /// The next client. One of another user is `PermissionDenied`, and not a byte of it is read.
@@ -46,8 +56,10 @@ impl Listener {
 
     /// Removes the socket's file, unless a service manager has put its own there.
     pub fn unlink(self) {
-        if fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode) {
-            let _ = fs::remove_file(self.path);
+        if let Some((path, inode)) = self.own_file
+            && fs::metadata(&path).is_ok_and(|file| file.ino() == inode)
+        {
+            let _ = fs::remove_file(path);
         }
     }
 }

@@ -1,0 +1,52 @@
+//! Puts the service in place of a daemon that was started on demand, and back, losing no key.
+
+use bearerd_proto::{Error, Mode, Paths, Result};
+
+use super::{hand_over, presence, start, status, take_turn};
+use crate::issuer::Environment;
+use crate::os::Lock;
+use crate::service::{self, File, Service};
+
+/// Installs `service` and starts it. A first installation that fails is undone.
+pub fn install(paths: &Paths, service: &Service, files: &[File]) -> Result<()> {
+    service.reach()?;
+    let is_new = Service::installed(paths).is_none();
+    let running = status(paths).ok();
+    if let Some(daemon) = running.as_ref().filter(|daemon| is_new && daemon.mode == Mode::Managed) {
+        return Err(Error::setup(format!(
+            "`bearerd serve` is running (pid {}), and is not ours to replace; end it first",
+            daemon.pid
+        )));
+    }
+    let installed = changing(paths, || hand_over(paths).and_then(|()| service.install(files)));
+    let outcome = installed.and_then(|()| service.start()).and_then(|()| resume(paths));
+    if outcome.is_err() && is_new && changing(paths, || service.uninstall()).is_ok() {
+        running.map(|_| resume(paths));
+    }
+    outcome
+}
+
+/// Removes `service`. If its daemon was running, one started on demand carries on with its keys.
+pub fn uninstall(paths: &Paths, service: &Service) -> Result<()> {
+    let was_running = Lock::owner(&paths.lock()).is_some();
+    changing(paths, || {
+        if Lock::owner(&presence::on_demand(paths)).is_none() {
+            hand_over(paths)?;
+        }
+        service.uninstall()
+    })?;
+    if was_running { resume(paths) } else { Ok(()) }
+}
+
+/// Runs `change` while no client starts a daemon and no holder gives up its keys.
+fn changing(paths: &Paths, change: impl FnOnce() -> Result<()>) -> Result<()> {
+    let _change = presence::try_take(&service::change_lock(paths))?
+        .ok_or_else(|| Error::setup("another `bearerd service` is at work; try again"))?;
+    let _turn = take_turn(paths)?;
+    change()
+}
+
+/// Waits for a daemon, and for the holders to find it.
+fn resume(paths: &Paths) -> Result<()> {
+    start(paths, &Environment { accounts: Vec::new() }).map(drop)
+}

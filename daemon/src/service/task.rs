@@ -1,0 +1,85 @@
+//! A Windows task that starts the daemon at logon. Nothing listens while the daemon is down.
+
+use std::path::{Path, PathBuf};
+
+use bearerd_proto::Result;
+
+use super::template::{fill, text, unfit, xml};
+use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
+use crate::detached;
+
+const TASK: &str = include_str!("../../../packaging/windows/bearerd.xml.in");
+
+pub struct Scheduler;
+
+impl Manager for Scheduler {
+    fn installed(&self, service: &Service) -> Option<PathBuf> {
+        Some(file(service)).filter(|path| path.exists())
+    }
+
+    fn files(&self, service: &Service, env_file: Option<&Path>) -> Result<Vec<File>> {
+        refuse_env_file(env_file)?;
+        let mut arguments = format!("{} serve --log-to-file", argument(detached::program())?);
+        if let Some(folder) = service.custom_folder() {
+            // A task cannot set a variable.
+            arguments += &format!(" --home {}", argument(folder)?);
+        }
+        // The scheduler expands these, and has no escape for them.
+        if arguments.matches('%').count() > 1 || arguments.contains("$(") {
+            return Err(unfit(Path::new(&arguments), "`%…%` or `$(` in it"));
+        }
+        let values = [("USER", &*Service::user()?), ("ARGUMENTS", &xml(&arguments))];
+        Ok(vec![File { path: file(service), text: fill(TASK, &values) }])
+    }
+
+    /// schtasks reads UTF-16 with a byte order mark, whatever the code page.
+    fn encode(&self, text: &str) -> Vec<u8> {
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+    }
+
+    fn reach(&self) -> Result<()> {
+        let remedy = "start the Task Scheduler. Without a service, bearerd starts on demand";
+        tool::run(tool::command("schtasks"), &["/Query"], remedy)
+    }
+
+    fn is_active(&self, service: &Service) -> bool {
+        schtasks(service, "/Query", &[]).is_ok()
+    }
+
+    fn register(&self, service: &Service) -> Result<()> {
+        schtasks(service, "/Create", &["/F", "/XML", text(&file(service))?])
+    }
+
+    fn unregister(&self, service: &Service) -> Result<()> {
+        if self.is_active(service) { schtasks(service, "/Delete", &["/F"]) } else { Ok(()) }
+    }
+
+    fn remove(&self, service: &Service) -> Result<()> {
+        remove_file(&file(service))
+    }
+
+    fn start(&self, service: &Service) -> Result<()> {
+        schtasks(service, "/Run", &[])
+    }
+}
+
+fn schtasks(service: &Service, verb: &str, more: &[&str]) -> Result<()> {
+    // All users' tasks share one namespace.
+    let name = format!("{}-{}", service.name, Service::user()?);
+    let remedy = "look at the task in Task Scheduler, or run `bearerd service install` again";
+    tool::run(tool::command("schtasks"), &[&[verb, "/TN", &name], more].concat(), remedy)
+}
+
+fn file(service: &Service) -> PathBuf {
+    service.paths.folder().join("task.xml")
+}
+
+/// One word of a command line. Backslashes count double only before a quote.
+fn argument(path: &Path) -> Result<String> {
+    let text = text(path)?;
+    if text.contains('"') {
+        return Err(unfit(path, "a double quote"));
+    }
+    let last_backslashes = &text[text.trim_end_matches('\\').len()..];
+    Ok(format!("\"{text}{last_backslashes}\""))
+}
