@@ -55,11 +55,13 @@ fn a_renewal_that_lacked_a_holder_is_made_by_the_next() {
 
 #[test]
 fn a_renewal_that_the_old_secret_failed_is_made_with_the_new_one() {
-    let (ls, mut home, clock, _daemon) = start();
+    let (ls, mut home, clock, mut daemon) = start();
     let token = home.set_account("", &ls, &Default::default()).token();
     home.set(SECRET, rotate(&ls));
     make_renewals_due(&ls, &clock);
-    wait_until("the refusal", || home.account().last_error.is_some());
+    home.status();
+    // `status` shows the refusal before the flight has landed, and the landing shelves the token.
+    daemon.wait_for_message("no token");
     assert_eq!(home.token(), token);
     home.run(&["start"]).success();
     clock.advance(MINUTE);
