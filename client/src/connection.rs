@@ -59,6 +59,7 @@ fn cannot_connect(endpoint: &Path, error: &io::Error) -> Error {
             format!("no daemon is running at {place}; run `bearerd start`"),
         ),
         ErrorKind::WouldBlock | ErrorKind::Interrupted | ErrorKind::NotConnected => busy(),
+        ErrorKind::TimedOut => broken(error),
         _ => Error::setup(format!("cannot connect to {place}: {error}")),
     }
 }

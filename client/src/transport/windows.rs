@@ -6,12 +6,12 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::windows::fs::OpenOptionsExt;
-use std::os::windows::io::{AsRawHandle, FromRawHandle, IntoRawHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::{null, null_mut};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bearerd_proto::{Error, Paths, Result};
 use windows_sys::Win32::Foundation::{
@@ -34,6 +34,8 @@ use windows_sys::Win32::System::Threading::{
 
 use super::{STALL_LIMIT, require_same_user};
 
+const BUSY_PAUSE: Duration = Duration::from_millis(2);
+
 /// A blocking connection. Only overlapped I/O gives a pipe a time-out.
 pub struct Stream {
     pipe: File,
@@ -53,7 +55,13 @@ pub fn endpoint(paths: &Paths) -> Result<PathBuf> {
 
 /// Connects to a daemon of this user.
 pub fn connect(endpoint: &Path) -> io::Result<Stream> {
-    let pipe = open(endpoint)?;
+    let began = Instant::now();
+    let pipe = loop {
+        match open(endpoint, began)? {
+            Some(pipe) => break pipe,
+            None => std::thread::sleep(BUSY_PAUSE),
+        }
+    };
     // SAFETY: null asks for an unnamed event with default security.
     let event = unsafe { CreateEventW(null(), 1, 0, null()) };
     check((!event.is_null()).into())?;
@@ -65,21 +73,37 @@ pub fn connect(endpoint: &Path) -> io::Result<Stream> {
 /// Connects to a daemon of this user.
 #[cfg(feature = "tokio")]
 pub async fn connect_async(endpoint: &Path) -> io::Result<AsyncStream> {
-    let handle = open(endpoint)?.into_raw_handle();
+    let began = Instant::now();
+    let handle = loop {
+        match open(endpoint, began)? {
+            Some(pipe) => break std::os::windows::io::IntoRawHandle::into_raw_handle(pipe),
+            None => tokio::time::sleep(BUSY_PAUSE).await,
+        }
+    };
     // SAFETY: the handle is an overlapped pipe, and its ownership passes here.
     unsafe { AsyncStream::from_raw_handle(handle) }
 }
 
-fn open(endpoint: &Path) -> io::Result<File> {
+/// `None` while the pipe is busy: it has no backlog, so it takes one client for each accept.
+fn open(endpoint: &Path, began: Instant) -> io::Result<Option<File>> {
     let opened = OpenOptions::new()
         .read(true)
         .write(true)
         .custom_flags(FILE_FLAG_OVERLAPPED)
         .security_qos_flags(SECURITY_IDENTIFICATION)
         .open(endpoint);
-    let pipe = opened.map_err(|error| rename(error, ERROR_PIPE_BUSY, ErrorKind::WouldBlock))?;
-    require_same_user(owner_sid(pipe.as_raw_handle())? == user_sid()?)?;
-    Ok(pipe)
+    match opened.map_err(|error| rename(error, ERROR_PIPE_BUSY, ErrorKind::TimedOut)) {
+        Ok(pipe) => require_our_pipe(pipe.as_handle()).map(|()| Some(pipe)),
+        Err(error) if error.kind() == ErrorKind::TimedOut && began.elapsed() < STALL_LIMIT => {
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Fails with `PermissionDenied` unless this user owns the pipe, of which this is either end.
+pub fn require_our_pipe(pipe: BorrowedHandle) -> io::Result<()> {
+    require_same_user(owner_sid(pipe.as_raw_handle())? == user_sid()?)
 }
 
 impl Stream {

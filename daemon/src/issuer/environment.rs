@@ -10,6 +10,7 @@ use bearerd_proto::{Error, Identity, Offer, Result, account_id, key_hash, mask, 
 
 use super::{Credentials, Issuer, Market, Variables};
 use crate::http::safe_url;
+use crate::os;
 use crate::secret::{SealingKey, Secret};
 
 const MAX_VALUE_BYTES: usize = 4096;
@@ -49,7 +50,9 @@ pub struct Environment {
 
 impl Environment {
     pub fn read() -> Result<Self> {
-        let named = |(name, value): (OsString, _)| Some((name.into_string().ok()?, value));
+        let named = |(name, value): (OsString, _)| {
+            Some((os::variable_name(name.into_string().ok()?), value))
+        };
         let values = Values(std::env::vars_os().filter_map(named).collect());
         let mut accounts = Vec::new();
         for issuer in super::all() {

@@ -16,6 +16,11 @@ pub const HAS_SIGNALS: bool = true;
 /// macOS refuses more, whatever its hard limit says.
 const MOST_DESCRIPTORS: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 
+/// The spelling by which a variable is looked up.
+pub fn variable_name(name: String) -> String {
+    name
+}
+
 /// Keeps this process's memory out of core dumps and, on Linux, from debuggers and `/proc`.
 pub fn protect_memory() -> io::Result<()> {
     process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;

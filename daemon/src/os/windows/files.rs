@@ -4,9 +4,13 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ;
+
+/// Asking who has a lock keeps writers out for a moment, as a virus scanner does.
+const READER_PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
@@ -26,14 +30,19 @@ impl Lock {
     /// `None` if another process has it.
     pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
         let mut options = OpenOptions::new();
-        match options.write(true).create(true).truncate(true).share_mode(FILE_SHARE_READ).open(path)
-        {
-            Ok(mut file) => {
-                file.write_all(std::process::id().to_string().as_bytes())?;
-                Ok(Some(Self { _file: file }))
+        options.write(true).create(true).truncate(true).share_mode(FILE_SHARE_READ);
+        let began = Instant::now();
+        loop {
+            match options.open(path) {
+                Ok(mut file) => {
+                    file.write_all(std::process::id().to_string().as_bytes())?;
+                    return Ok(Some(Self { _file: file }));
+                }
+                Err(error) if !is_in_use(&error) => return Err(error),
+                Err(_) if Self::owner(path).is_some() => return Ok(None),
+                Err(error) if began.elapsed() > READER_PATIENCE => return Err(error),
+                Err(_) => std::thread::sleep(Duration::from_millis(1)),
             }
-            Err(error) if is_in_use(&error) => Ok(None),
-            Err(error) => Err(error),
         }
     }
 

@@ -4,8 +4,10 @@ mod files;
 mod pipe;
 mod process;
 mod service;
+mod spawn;
 
 pub use files::*;
 pub use pipe::*;
 pub use process::*;
 pub use service::*;
+pub use spawn::*;

@@ -1,28 +1,27 @@
-//! Starting, guarding and ending processes.
+//! Guarding and ending processes.
 
 #![expect(unsafe_code)]
 
 use std::io;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
-use std::os::windows::process::CommandExt;
-use std::process::{Child, Command};
 
 use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_logoff, ctrl_shutdown};
-use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{STD_OUTPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::Diagnostics::Debug::{
     SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode,
 };
-use windows_sys::Win32::System::Threading::{
-    CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, DETACHED_PROCESS, OpenProcess,
-    PROCESS_TERMINATE, TerminateProcess,
-};
+use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
 
 /// What a process needs from its parent's environment to run at all.
 pub const SYSTEM_VARIABLES: &[&str] = &["LOCALAPPDATA", "SystemRoot", "USERPROFILE"];
 
 /// Whether [`ask_to_stop`] lets a process finish its work.
 pub const HAS_SIGNALS: bool = false;
+
+/// The spelling by which a variable is looked up: Windows ignores the case of names.
+pub fn variable_name(name: String) -> String {
+    name.to_ascii_uppercase()
+}
 
 /// Keeps Windows Error Reporting from dumping this process's memory.
 pub fn protect_memory() -> io::Result<()> {
@@ -36,25 +35,6 @@ pub fn restrict_new_files() {}
 /// Handles have no practical limit, so this only bounds memory.
 pub fn descriptor_limit() -> usize {
     16_384
-}
-
-/// Starts a process with no console, outside the job with which a host ends its children.
-pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
-    // A child gets every inheritable handle, and a host waits for its pipes to close.
-    for handle in
-        [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()]
-    {
-        // SAFETY: a handle that is not open makes the call fail, and nothing more.
-        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
-    }
-    let flags = DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP;
-    match command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn() {
-        // The job forbids leaving it. If it ends the daemon, the next client starts another.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            command.creation_flags(flags).spawn()
-        }
-        outcome => outcome,
-    }
 }
 
 pub fn detach() {}
