@@ -35,7 +35,6 @@ fn half_a_request_delays_nobody_and_can_be_finished() {
     assert_eq!(slow.ask(r#"en"}"#)["access_token"], token);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_client_that_never_reads_delays_nobody_and_not_the_stop() {
     use std::io::{ErrorKind, Write};
@@ -45,10 +44,12 @@ fn a_client_that_never_reads_delays_nobody_and_not_the_stop() {
     let daemon = home.serve();
     let mut deaf = home.wire();
     // Writes stall once the daemon has stopped reading, because its own replies are stuck.
+    #[cfg(unix)]
     deaf.stream().set_write_timeout(Some(std::time::Duration::from_millis(300))).unwrap();
     let requests = Request::Status.encode().repeat(1000);
     let stalled = (0..1000).find_map(|_| deaf.stream().write_all(&requests).err());
-    assert_eq!(stalled.expect("the daemon's buffers are bounded").kind(), ErrorKind::WouldBlock);
+    let timed_out = if cfg!(windows) { ErrorKind::TimedOut } else { ErrorKind::WouldBlock };
+    assert_eq!(stalled.expect("the daemon's buffers are bounded").kind(), timed_out);
 
     assert!(ls.accepts(&home.token()));
     home.stop();

@@ -29,3 +29,5 @@ mod secrecy;
 mod seven_oclock;
 mod single_flight;
 mod tls;
+#[cfg(windows)]
+mod windows;
