@@ -120,6 +120,7 @@ async fn a_missing_binary_is_named_with_the_remedy() {
 }
 
 #[test]
+#[cfg_attr(all(windows, target_env = "gnu"), ignore = "Wine cannot run the cargo that built it")]
 fn it_links_no_sqlite_tls_or_http() {
     let arguments =
         "tree --offline --locked -p bearerd-client --all-features -e normal --prefix none";
