@@ -25,6 +25,7 @@ mod restart;
 mod rust_client;
 mod sandbox;
 mod secrecy;
+mod service;
 #[cfg(target_os = "linux")]
 mod seven_oclock;
 mod single_flight;

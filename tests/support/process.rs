@@ -1,8 +1,9 @@
 //! A child process that cannot outlive its test.
 
 use std::fs::{self, File};
+use std::io::{Seek, Write};
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 #[cfg(unix)]
 pub use rustix::process::Signal;
@@ -36,10 +37,16 @@ impl Process {
 
     /// Starts `command` with `input` on its stdin.
     pub fn spawn_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Self {
+        let mut stdin = tempfile::tempfile().unwrap();
+        stdin.write_all(input.as_ref()).and_then(|()| stdin.rewind()).unwrap();
+        Self::spawn_reading(command, stdin)
+    }
+
+    /// Starts `command` with `stdin` as it is.
+    pub fn spawn_reading(command: &mut Command, stdin: impl Into<Stdio>) -> Self {
         let streams = TempDir::new().unwrap();
         let file = |name| streams.path().join(name);
-        fs::write(file("stdin"), input).unwrap();
-        command.stdin(File::open(file("stdin")).unwrap());
+        command.stdin(stdin);
         command.stdout(File::create(file("stdout")).unwrap());
         command.stderr(File::create(file("stderr")).unwrap());
         Self { child: command.spawn().unwrap(), streams }

@@ -19,9 +19,10 @@ pub fn install(paths: &Paths, service: &Service, files: &[File]) -> Result<()> {
         )));
     }
     let installed = changing(paths, || hand_over(paths).and_then(|()| service.install(files)));
-    let outcome = installed.and_then(|()| service.start()).and_then(|()| resume(paths));
+    let outcome = installed.and_then(|()| resume(paths));
     if outcome.is_err() && is_new && changing(paths, || service.uninstall()).is_ok() {
-        running.map(|_| resume(paths));
+        // The first failure is the one to report.
+        let _ = running.map(|_| resume(paths));
     }
     outcome
 }
