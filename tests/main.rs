@@ -14,6 +14,7 @@ mod environment;
 mod files;
 mod holders;
 mod isolation;
+mod log;
 mod ls;
 mod names;
 #[cfg(target_os = "linux")]

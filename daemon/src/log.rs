@@ -4,7 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use bearerd_proto::{Error, Result, tidy};
@@ -27,17 +27,26 @@ pub fn to_file(path: PathBuf) -> Result<()> {
     install(Mutex::new(BoundedFile(path)))
 }
 
-fn install(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> Result<()> {
-    let level = match tidy(&std::env::var(LEVEL_VARIABLE).unwrap_or_default()) {
-        "" => LevelFilter::INFO,
+/// Where a full log goes.
+pub fn predecessor(log: &Path) -> PathBuf {
+    log.with_extension("log.old")
+}
+
+/// The level that the environment asks for.
+pub fn level() -> Result<LevelFilter> {
+    match tidy(&std::env::var(LEVEL_VARIABLE).unwrap_or_default()) {
+        "" => Ok(LevelFilter::INFO),
         level => level.parse().map_err(|_| {
             Error::setup(format!(
                 "{LEVEL_VARIABLE} is not a level; set it to error, warn, info, debug or trace"
             ))
-        })?,
-    };
+        }),
+    }
+}
+
+fn install(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> Result<()> {
     let lines = tracing_subscriber::fmt::layer().with_target(false).log_internal_errors(false);
-    let ours = Targets::new().with_target("bearerd", level);
+    let ours = Targets::new().with_target("bearerd", level()?);
     tracing_subscriber::registry().with(lines.with_writer(writer)).with(ours).init();
     Ok(())
 }
@@ -48,7 +57,7 @@ struct BoundedFile(PathBuf);
 impl BoundedFile {
     fn open(&self, line_bytes: usize) -> io::Result<File> {
         if fs::metadata(&self.0).is_ok_and(|file| file.len() + line_bytes as u64 > MAX_FILE_BYTES) {
-            fs::rename(&self.0, self.0.with_extension("log.old"))?;
+            fs::rename(&self.0, predecessor(&self.0))?;
         }
         os::open_private(&self.0)
     }

@@ -1,5 +1,6 @@
 //! Each command's output and exit code.
 
+mod doctor;
 mod pasted;
 mod revoke_and_forget;
 mod serve;

@@ -2,9 +2,11 @@
 
 mod completions;
 mod demo;
+mod doctor;
 mod forget;
 mod headers;
 mod hold;
+mod manual;
 mod output;
 mod restart;
 mod revoke;
@@ -36,9 +38,11 @@ enum Command {
     Hold(hold::Hold),
     Revoke(revoke::Revoke),
     Forget(forget::Forget),
+    Doctor(doctor::Doctor),
     Demo(demo::Demo),
     Sandbox(sandbox::Sandbox),
     Completions(completions::Completions),
+    Manual(manual::Manual),
 }
 
 /// Runs the command that the arguments name.
@@ -59,9 +63,11 @@ pub fn main() -> ExitCode {
         Command::Service(command) => command.run(),
         Command::Revoke(command) => command.run(),
         Command::Forget(command) => command.run(),
+        Command::Doctor(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Sandbox(command) => command.run(),
         Command::Completions(command) => command.run(),
+        Command::Manual(command) => command.run(),
     };
     outcome.map_or_else(|error| output::fail(&error), |()| ExitCode::SUCCESS)
 }

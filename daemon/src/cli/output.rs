@@ -46,15 +46,18 @@ pub fn explain(error: &Error) -> String {
     }
 }
 
+/// Whether trying later may be all that it takes.
+pub fn may_pass(code: ErrorCode) -> bool {
+    use ErrorCode::{Busy, IssuerUnavailable, NoAnswer, RateLimited};
+    matches!(code, IssuerUnavailable | RateLimited | Busy | NoAnswer)
+}
+
 /// Reports `error`, and gives the exit code of its kind.
 pub fn fail(error: &Error) -> ExitCode {
     say(&explain(error));
     ExitCode::from(match error.code {
         ErrorCode::NoDaemon => NO_DAEMON,
-        ErrorCode::IssuerUnavailable
-        | ErrorCode::RateLimited
-        | ErrorCode::Busy
-        | ErrorCode::NoAnswer => TRY_LATER,
+        code if may_pass(code) => TRY_LATER,
         _ => FIX_YOUR_SETUP,
     })
 }

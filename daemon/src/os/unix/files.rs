@@ -9,9 +9,9 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 use rustix::process::{Flock, FlockType, fcntl_getlk, geteuid};
 
-const OTHERS: u32 = 0o077;
-const OTHERS_WRITE: u32 = 0o022;
-const STICKY: u32 = 0o1000;
+pub(super) const OTHERS: u32 = 0o077;
+pub(super) const OTHERS_WRITE: u32 = 0o022;
+pub(super) const STICKY: u32 = 0o1000;
 
 /// Makes the folder, or makes sure that no other user can put files in the one that is there.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {

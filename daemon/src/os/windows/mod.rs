@@ -1,11 +1,13 @@
 //! Windows.
 
+mod access;
 mod files;
 mod pipe;
 mod process;
 mod service;
 mod spawn;
 
+pub use access::*;
 pub use files::*;
 pub use pipe::*;
 pub use process::*;

@@ -1,0 +1,66 @@
+//! The way to each issuer that the user has an account at, and our clock against theirs.
+
+use std::collections::BTreeSet;
+
+use bearerd_proto::{Error, Result};
+use reqwest::StatusCode;
+
+use super::{Finding, Scene};
+use crate::clock::{self, SECOND};
+use crate::http;
+
+const TOLERATED_SKEW_SECONDS: i64 = 60;
+const OUTAGES: [StatusCode; 3] =
+    [StatusCode::BAD_GATEWAY, StatusCode::SERVICE_UNAVAILABLE, StatusCode::GATEWAY_TIMEOUT];
+
+pub fn check(scene: &Scene) -> Vec<Finding> {
+    let named = scene.keys().map(|keys| &keys.identity.origin);
+    let origins: BTreeSet<_> = named.chain(scene.held().map(|account| &account.origin)).collect();
+    let probed = crate::cli::block_on(async {
+        // All at once, so that several silent issuers cost one time-out.
+        let start = |origin: &String| tokio::task::spawn_local(probe(origin.clone()));
+        let mut findings = Vec::new();
+        for task in origins.into_iter().map(start).collect::<Vec<_>>() {
+            let outcome =
+                task.await.map_err(|error| Error::setup(format!("{error}; try again")))?;
+            findings.extend(outcome.unwrap_or_else(|error| vec![Finding::failed(&error)]));
+        }
+        Ok(findings)
+    });
+    probed.unwrap_or_else(|error| vec![Finding::failed(&error)])
+}
+
+/// One `HEAD /`, which carries nothing of the account. Any status shows that the way is open.
+async fn probe(origin: String) -> Result<Vec<Finding>> {
+    let url = http::safe_url(&origin)
+        .map_err(|reason| Error::setup(format!("an account's origin is {reason}")))?;
+    let request = http::client(&url).await?.head(url);
+    let sent = clock::now().wall / SECOND;
+    let reply = http::send(request).await?;
+    let received = clock::now().wall / SECOND;
+    let way = if OUTAGES.contains(&reply.status) {
+        let fact = format!("{origin} is out of service (HTTP {})", reply.status.as_u16());
+        Finding::passing(fact, "try again later")
+    } else {
+        Finding::fine(format!("{origin} answers"))
+    };
+    // The date was written at some time between the two readings, so only the rest is skew.
+    let ahead = reply.date().map(|date| date.max(sent).min(received) - date);
+    Ok(vec![way, compare_clocks(ahead, &origin)])
+}
+
+fn compare_clocks(seconds_ahead: Option<i64>, origin: &str) -> Finding {
+    match seconds_ahead {
+        None => Finding::fine(format!("{origin} sends no date to compare the clock with")),
+        Some(ahead) if ahead.abs() <= TOLERATED_SKEW_SECONDS => {
+            Finding::fine(format!("the clock is within a minute of {origin}"))
+        }
+        Some(ahead) => {
+            let side = if ahead > 0 { "ahead of" } else { "behind" };
+            Finding::wrong(
+                format!("the clock is {} s {side} {origin}", ahead.abs()),
+                "turn on the system's automatic time (NTP)",
+            )
+        }
+    }
+}
