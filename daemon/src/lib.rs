@@ -17,3 +17,5 @@ mod secret;
 mod server;
 mod service;
 mod store;
+
+pub use os::avoid_nss_modules;
