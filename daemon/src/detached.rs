@@ -8,8 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use bearerd_proto::{Done, Error, HOME_VARIABLE, Result, decode_reply, encode_error, encode_reply};
+use bearerd_proto::{
+    Done, Error, HOME_VARIABLE, Paths, Result, decode_reply, encode_error, encode_reply,
+};
 
+use crate::config::Config;
 use crate::issuer::Keys;
 use crate::{log, os};
 
@@ -41,7 +44,9 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
     let program = program();
     let mut command = Command::new(program);
     command.args(arguments).env_clear().current_dir(program.ancestors().last().unwrap_or(program));
-    for name in PASSED_ON.iter().chain(os::SYSTEM_VARIABLES) {
+    // A mistake in that file is reported by what needs it.
+    let config = Paths::from_env().and_then(|paths| Config::load(&paths)).unwrap_or_default();
+    for name in PASSED_ON.iter().chain(os::SYSTEM_VARIABLES).copied().chain(config.variables()) {
         command.envs(env::var_os(name).map(|value| (name, value)));
     }
     command.envs(accounts.into_iter().flat_map(Keys::as_variables));

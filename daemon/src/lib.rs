@@ -4,6 +4,7 @@
 mod broker;
 pub mod cli;
 pub mod clock;
+mod config;
 mod control;
 mod detached;
 mod holder;
@@ -11,6 +12,7 @@ mod http;
 mod issuer;
 mod log;
 pub mod loopback;
+mod oauth;
 mod os;
 pub mod sandbox;
 mod secret;

@@ -10,9 +10,14 @@ pub fn account_id(issuer: &str, origin: &str, app_key: &str) -> String {
     format!("{issuer}@{}", hex::encode(&digest[..ID_BYTES]))
 }
 
-/// Whether `account` is an id. Anything else is a name.
+/// Whether `account` is an id, as the URL of an MCP server is too. Anything else is a name.
 pub fn is_account_id(account: &str) -> bool {
-    account.contains('@')
+    account.contains('@') || is_server_url(account)
+}
+
+/// Whether `account` is meant as the URL of an MCP server.
+pub fn is_server_url(account: &str) -> bool {
+    account.contains('/')
 }
 
 /// `SHA256(appkey)` in hex: what stands for the app key on disk.

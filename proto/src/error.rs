@@ -24,6 +24,8 @@ pub enum ErrorCode {
     IssuerUnavailable,
     /// Issuing again now would be too often.
     RateLimited,
+    /// A person must log in to the MCP server.
+    LoginRequired,
     /// Stored data cannot be read. It was left as it is.
     StoreUnreadable,
     /// The change could not be stored.

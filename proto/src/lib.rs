@@ -8,17 +8,19 @@ mod framing;
 mod hold;
 mod issuance;
 
+mod login;
 mod paths;
 mod reply;
 mod request;
 mod status;
 mod text;
 
-pub use account::{account_id, is_account_id, key_hash};
+pub use account::{account_id, is_account_id, is_server_url, key_hash};
 pub use error::{Error, ErrorCode, Result};
 pub use framing::{Lines, MAX_LINE_BYTES};
 pub use hold::{Action, Needed, Offer, Order, Report};
 pub use issuance::{Expiry, Grant, Identity, Rules};
+pub use login::{LoggedOut, LoginRequest, LoginStep};
 pub use paths::{HOME_VARIABLE, Paths};
 pub use reply::{Done, Forgotten, Revoked, Token, decode_reply, encode_error, encode_reply};
 pub use request::{PROTOCOL_VERSION, Request};

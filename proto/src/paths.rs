@@ -72,6 +72,11 @@ impl Paths {
         self.folder.join("credentials.db")
     }
 
+    /// The optional settings.
+    pub fn config(&self) -> PathBuf {
+        self.folder.join("config.toml")
+    }
+
     /// The Unix socket.
     pub fn socket(&self) -> PathBuf {
         self.folder.join("bearerd.sock")

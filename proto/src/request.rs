@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Error, ErrorCode, Offer, Result};
+use crate::{Error, ErrorCode, LoginRequest, Offer, Result};
 
 /// The `v` of every request.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -22,6 +22,31 @@ pub enum Request {
         /// A token that the API refused.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         refused: Option<String>,
+    },
+    /// [`Token`](Self::Token) for a caller that is never told of a refusal. If it has had this token of
+    /// an MCP server before, the daemon first tries it on the server.
+    Recheck {
+        /// The server's URL.
+        account: String,
+    },
+    /// Logs in to an MCP server. The reply is a [`LoginStep`](crate::LoginStep).
+    Login(LoginRequest),
+    /// Waits for the outcome of the latest login.
+    AwaitLogin {
+        /// The server's URL.
+        account: String,
+    },
+    /// Passes on the address at which a browser on another machine ended.
+    Redirect {
+        /// The server's URL.
+        account: String,
+        /// The pasted address.
+        url: String,
+    },
+    /// Revokes a login, and clears its store.
+    Logout {
+        /// The server's URL.
+        account: String,
     },
     /// Describes the daemon and its accounts.
     Status,
@@ -70,11 +95,22 @@ impl Request {
     /// The longest that the daemon lets a caller wait for an issuer.
     pub const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
+    /// The longest that a login waits for the user.
+    pub const LONGEST_LOGIN: Duration = Duration::from_secs(600);
+
+    /// Whether it has its connection to itself, so that anything more on it means that the caller has gone.
+    pub fn is_long_wait(&self) -> bool {
+        matches!(self, Self::AwaitLogin { .. })
+    }
+
     /// How long a client waits for the reply before it calls the daemon hung.
     pub fn patience(&self) -> Duration {
         let grace = Duration::from_secs(5);
         match self {
             Self::Status | Self::Stop { .. } | Self::Offer { .. } => grace,
+            Self::AwaitLogin { .. } => Self::LONGEST_LOGIN + grace,
+            // Each of these is several requests to the server.
+            Self::Login(_) | Self::Logout { .. } => 4 * Self::LONGEST_WAIT,
             _ => Self::LONGEST_WAIT + grace,
         }
     }

@@ -84,6 +84,12 @@ pub enum AccountState {
     Refused,
     /// The account is on record, but the daemon lacks its keys.
     NoKeys,
+    /// A person must log in.
+    LoggedOut,
+    /// A login waits for the user's consent.
+    LoggingIn,
+    /// What is stored of a login cannot be read.
+    Unreadable,
     /// A state from a newer daemon.
     #[default]
     #[serde(other)]

@@ -145,8 +145,7 @@ impl Accounts {
     pub fn warnings(&self) -> Vec<String> {
         let slots = self.slots.borrow();
         let unsaved = slots.values().find_map(|slot| slot.save_error());
-        let unsaved = unsaved
-            .map(|error| format!("{error}. Tokens are served from memory, and saving is retried"));
+        let unsaved = unsaved.map(|error| error.message);
         let unreadable = self.names.unreadable.as_ref().map(ToString::to_string);
         [self.cache.warning(), unsaved, unreadable].into_iter().flatten().collect()
     }

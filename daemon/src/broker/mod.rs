@@ -5,6 +5,7 @@ mod accounts;
 mod cool_down;
 mod keyring;
 mod lease;
+mod login;
 mod names;
 mod policy;
 #[cfg(test)]
@@ -13,4 +14,5 @@ mod slot;
 
 pub use accounts::Accounts;
 pub use keyring::{KeySource, Pending};
-pub use slot::{Guard, Reply};
+pub use login::Logins;
+pub use slot::{Guard, Reply, stopping};

@@ -37,12 +37,19 @@ pub struct Policy {
     pub rules: Rules,
     pub lease: Option<Lease>,
     pub history: History,
+    /// The error for one refused token too many.
+    pub excess: fn() -> Error,
     lost_to_cutoff: bool,
 }
 
 impl Policy {
     pub fn new(rules: Rules, history: History) -> Self {
-        Self { rules, lease: None, history, lost_to_cutoff: false }
+        Self { rules, lease: None, history, excess: rival, lost_to_cutoff: false }
+    }
+
+    /// The same rules, for a new grant that owes nothing to the old one.
+    pub fn afresh(&self) -> Self {
+        Self { excess: self.excess, ..Self::new(self.rules, History::default()) }
     }
 
     /// Takes up a stored lease, unless the clock has since been set back past its beginning.
@@ -119,7 +126,9 @@ impl Policy {
         if !flying {
             if self.history.forced.len() >= MAX_FORCED {
                 self.history.rival_seen = Some(Countdown::new(now, FORCED_WINDOW));
-                return Err(rival().retry_after(seconds_to_wait(self.history.forced[0].left(now))));
+                return Err(
+                    (self.excess)().retry_after(seconds_to_wait(self.history.forced[0].left(now)))
+                );
             }
             self.history.forced.push(Countdown::new(now, FORCED_WINDOW));
         }
@@ -184,14 +193,18 @@ impl Policy {
 
     /// The failure that `status` shows.
     pub fn last_error(&self, now: Moment) -> Option<Error> {
-        let rival = self.history.rival_seen.filter(|seen| seen.left(now) > 0).map(|_| rival());
+        let rival =
+            self.history.rival_seen.filter(|seen| seen.left(now) > 0).map(|_| (self.excess)());
         self.history.backoff.as_ref().map(|backoff| backoff.describe(now)).or(rival)
     }
 }
 
 /// Whether time may cure it. Any other failure is the keys', and their keeper holds its cool-down.
 pub fn is_passing(error: &Error) -> bool {
-    matches!(error.code, ErrorCode::IssuerUnavailable | ErrorCode::RateLimited)
+    !matches!(
+        error.code,
+        ErrorCode::BadCredentials | ErrorCode::UnknownAccount | ErrorCode::LoginRequired
+    )
 }
 
 fn rival() -> Error {

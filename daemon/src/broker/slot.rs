@@ -8,8 +8,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, Error, ErrorCode, Grant, Request, Result, Token, encode_reply,
-    mask,
+    AccountState, AccountStatus, Error, ErrorCode, Grant, Request, Result, Token, decode_reply,
+    encode_reply, mask,
 };
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{sleep, timeout};
@@ -34,6 +34,10 @@ pub type Guard = Rc<dyn Fn() -> Result<()>>;
 /// Where a slot's tokens come from, and where they are kept.
 pub trait Supplier: 'static {
     fn id(&self) -> &str;
+    /// The id, as a log may show it.
+    fn shown(&self) -> &str {
+        self.id()
+    }
     fn market(&self) -> Option<String>;
     /// Fails if there is nothing to ask the issuer with.
     fn check(&self, now: Moment) -> Result<()>;
@@ -130,6 +134,15 @@ impl<S: Supplier> Slot<S> {
         timeout(Request::LONGEST_WAIT, answer).await.unwrap_or_else(|_| Err(no_token_yet()))
     }
 
+    /// [`token`](Self::token), for the daemon's own use.
+    pub async fn token_text(&self, refused: Option<&str>) -> Result<String> {
+        decode_reply::<Token>(&self.token(refused).await?).map(|token| token.access_token)
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.state.borrow().policy.usable(clock::now()).is_some()
+    }
+
     async fn refuse(&self, token: &str) -> Result<()> {
         let flying = self.update(|state, now| {
             state.policy.refused(token, state.flying, now).map(|()| state.flying)
@@ -177,7 +190,7 @@ impl<S: Supplier> Slot<S> {
             return Ok(None);
         }
         if state.closed {
-            return Err(Error::new(ErrorCode::Busy, "the daemon is stopping; connect again"));
+            return Err(stopping());
         }
         self.supplier.check(now)?;
         match state.policy.decide(now) {
@@ -259,9 +272,9 @@ impl<S: Supplier> Slot<S> {
         }
         state.issuances += u64::from(answer.is_ok());
         match (&state.last_flight, &state.policy.lease) {
-            (Err(error), _) => warn!(account = self.supplier.id(), "no token: {error}"),
+            (Err(error), _) => warn!(account = self.supplier.shown(), "no token: {error}"),
             (Ok(()), lease) => info!(
-                account = self.supplier.id(),
+                account = self.supplier.shown(),
                 token = lease.as_ref().map(|lease| mask(&lease.token)),
                 seconds = lease.as_ref().map(|lease| lease.life.length() / SECOND),
                 "issued"
@@ -280,7 +293,7 @@ impl<S: Supplier> Slot<S> {
         let error = self.supplier.save(policy).await.err();
         let mut state = self.state.borrow_mut();
         if let (Some(error), None) = (&error, &state.save_error) {
-            warn!(account = self.supplier.id(), "{error}");
+            warn!(account = self.supplier.shown(), "{error}");
         }
         state.save_error = error;
     }
@@ -319,6 +332,31 @@ impl<S: Supplier> Slot<S> {
         Ok(true)
     }
 
+    /// Puts the first token of a new grant in place, between flights. `obtain` also says when it asked.
+    /// It is an error if the token could not be stored, though it is served all the same.
+    pub async fn replace(
+        &self,
+        obtain: impl AsyncFnOnce() -> Result<(Grant, Moment)>,
+    ) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        if self.state.borrow().closed {
+            return Err(Error::new(
+                ErrorCode::LoginRequired,
+                "the daemon stopped during the login; log in again",
+            ));
+        }
+        let (grant, sent) = obtain().await?;
+        let mut policy = self.state.borrow().policy.afresh();
+        let outcome =
+            policy.landed(&Ok(grant), Trip { sent, received: clock::now() }, fastrand::f64());
+        self.save(&policy).await;
+        let mut state = self.state.borrow_mut();
+        (state.policy, state.reply) = (policy, None);
+        state.issuances += 1;
+        self.wake.notify_one();
+        outcome.and(state.save_error.clone().map_or(Ok(()), |error| Err(in_memory_only(&error))))
+    }
+
     /// Allows no new flight. Cached tokens are still served.
     pub fn close(&self) {
         self.state.borrow_mut().closed = true;
@@ -349,6 +387,7 @@ impl<S: Supplier> Slot<S> {
                 (Some(_), _) => AccountState::Ready,
                 _ if state.flying => AccountState::Issuing,
                 (_, Some(ErrorCode::UnknownAccount)) => AccountState::NoKeys,
+                (_, Some(ErrorCode::LoginRequired)) => AccountState::LoggedOut,
                 (_, Some(_)) => AccountState::Refused,
                 _ if matches!(state.policy.decide(now), Decision::Fail(_)) => {
                     AccountState::CoolingDown
@@ -367,11 +406,23 @@ impl<S: Supplier> Slot<S> {
 
     /// Why the state is in memory only, if it is.
     pub fn save_error(&self) -> Option<Error> {
-        self.state.borrow().save_error.clone()
+        self.state.borrow().save_error.as_ref().map(in_memory_only)
     }
 }
 
 fn no_token_yet() -> Error {
     Error::new(ErrorCode::IssuerUnavailable, "the issuer has not sent a token yet; try again")
         .retry_after(1)
+}
+
+pub fn stopping() -> Error {
+    Error::new(ErrorCode::Busy, "the daemon is stopping; connect again")
+}
+
+/// What a failed save means for the user.
+pub fn in_memory_only(cause: &Error) -> Error {
+    Error::new(
+        ErrorCode::StoreUnwritable,
+        format!("{cause}. Tokens are served from memory, and saving is retried"),
+    )
 }

@@ -9,13 +9,17 @@ use crate::control::Target;
 /// Print {"Authorization":"Bearer …"}, for an MCP host's header helper
 #[derive(clap::Args)]
 pub struct Headers {
-    /// A name such as `ls` or `ls:futures`, or an id [default: the only account]
+    /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL [default: the only account]
     account: Option<String>,
+    /// The label of a second login to that server
+    #[arg(long = "as", value_name = "LABEL", requires = "account")]
+    label: Option<String>,
 }
 
 impl Headers {
     pub fn run(self) -> Result<()> {
-        let token = Target::new(self.account.as_deref())?.token(None)?;
+        let token =
+            Target::new(self.account.as_deref(), self.label.as_deref())?.rechecked_token()?;
         output::line(&json!({ "Authorization": token.authorization() }).to_string())
     }
 }

@@ -6,6 +6,8 @@ mod doctor;
 mod forget;
 mod headers;
 mod hold;
+mod login;
+mod logout;
 mod manual;
 mod output;
 mod restart;
@@ -30,6 +32,8 @@ enum Command {
     Token(token::Token),
     Headers(headers::Headers),
     Status(status::ShowStatus),
+    Login(login::Login),
+    Logout(logout::Logout),
     Start(start::Start),
     Stop(stop::Stop),
     Restart(restart::Restart),
@@ -55,6 +59,8 @@ pub fn main() -> ExitCode {
         Command::Token(command) => command.run(),
         Command::Headers(command) => command.run(),
         Command::Status(command) => command.run(),
+        Command::Login(command) => command.run(),
+        Command::Logout(command) => command.run(),
         Command::Start(command) => command.run(),
         Command::Stop(command) => command.run(),
         Command::Restart(command) => command.run(),

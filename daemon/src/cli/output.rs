@@ -9,6 +9,7 @@ use serde::Serialize;
 // From sysexits.h.
 const NO_DAEMON: u8 = 69;
 const TRY_LATER: u8 = 75;
+const LOG_IN: u8 = 77;
 const FIX_YOUR_SETUP: u8 = 78;
 
 /// Writes data. A reader that has left, as `head` does, is no failure.
@@ -56,6 +57,7 @@ pub fn may_pass(code: ErrorCode) -> bool {
 pub fn fail(error: &Error) -> ExitCode {
     say(&explain(error));
     ExitCode::from(match error.code {
+        ErrorCode::LoginRequired => LOG_IN,
         ErrorCode::NoDaemon => NO_DAEMON,
         code if may_pass(code) => TRY_LATER,
         _ => FIX_YOUR_SETUP,

@@ -72,6 +72,9 @@ fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
         AccountState::CoolingDown => "cooling down",
         AccountState::Refused => "refused",
         AccountState::NoKeys => "no keys",
+        AccountState::LoggedOut => "logged out",
+        AccountState::LoggingIn => "logging in",
+        AccountState::Unreadable => "unreadable",
         _ => "unknown",
     };
     [
@@ -82,7 +85,7 @@ fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
         or_nothing(account.expires_at.map(|time| span(time - now))),
         renewal,
         format!("{}/{}", account.issuances, account.fetches),
-        account.id.clone(),
+        or_nothing(Some(account.id.clone()).filter(|id| !account.names.contains(id))),
     ]
 }
 

@@ -11,8 +11,11 @@ use crate::control::Target;
 /// Print a working token, starting the daemon if need be
 #[derive(clap::Args)]
 pub struct Token {
-    /// A name such as `ls` or `ls:futures`, or an id [default: the only account]
+    /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL [default: the only account]
     account: Option<String>,
+    /// The label of a second login to that server
+    #[arg(long = "as", value_name = "LABEL", requires = "account")]
+    label: Option<String>,
     /// Print the reply as JSON, also for a failure
     #[arg(long)]
     json: bool,
@@ -23,7 +26,7 @@ pub struct Token {
 
 impl Token {
     pub fn run(self) -> Result<()> {
-        let token = Target::new(self.account.as_deref())
+        let token = Target::new(self.account.as_deref(), self.label.as_deref())
             .and_then(|target| target.token(self.refused.then(read_refused).transpose()?));
         if self.json { output::json(token) } else { output::line(&token?.access_token) }
     }

@@ -1,9 +1,10 @@
 //! Which account a command means, and asking the daemon about it.
 
-use bearerd_proto::{Error, ErrorCode, Paths, Request, Result, Token, tidy};
+use bearerd_proto::{Error, ErrorCode, Paths, Request, Result, Token, is_server_url, tidy};
 use serde::de::DeserializeOwned;
 
 use super::{client, start};
+use crate::config::ServerAddress;
 use crate::issuer::{Environment, Keys};
 
 /// An account, as this environment understands it.
@@ -16,7 +17,13 @@ pub struct Target {
 
 impl Target {
     /// With no `account`, the environment's, or else the daemon's only one.
-    pub fn new(account: Option<&str>) -> Result<Self> {
+    pub fn new(account: Option<&str>, label: Option<&str>) -> Result<Self> {
+        if let Some(url) = account.filter(|account| is_server_url(account) || label.is_some()) {
+            // A mistake in a broker's variables is no reason to keep a login from working.
+            let environment = Environment::read().unwrap_or(Environment { accounts: Vec::new() });
+            let account = Some(ServerAddress::parse(url, label)?.to_string());
+            return Ok(Self { paths: Paths::from_env()?, environment, account });
+        }
         let environment = Environment::read()?;
         let accounts = &environment.accounts;
         let account = match account.map(|account| tidy(account).to_lowercase()) {
@@ -47,6 +54,14 @@ impl Target {
 
     pub fn token(&self, refused: Option<String>) -> Result<Token> {
         self.call(&Request::Token { account: self.account.clone(), refused })
+    }
+
+    /// The token, for a caller that will not hear if it is refused.
+    pub fn rechecked_token(&self) -> Result<Token> {
+        match self.account.clone().filter(|account| is_server_url(account)) {
+            Some(account) => self.call(&Request::Recheck { account }),
+            None => self.token(None),
+        }
     }
 
     /// Sends `request`, and once more after bringing the daemon this environment's keys if that may help.

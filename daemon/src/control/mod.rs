@@ -1,11 +1,13 @@
 //! Starting, reaching and stopping the daemon, from the outside. These are ordinary clients of it.
 
+mod browser;
 mod fetch;
 mod installation;
 pub mod presence;
 mod start;
 mod stop;
 
+pub use browser::{has_browser, open_browser};
 pub use fetch::Target;
 pub use installation::{install, uninstall};
 pub use start::{start, take_turn};

@@ -32,7 +32,7 @@ impl Credentials {
         let (token, expiry) = self.issuer.read_token(&reply, &self.variables)?;
         // A token goes into headers and terminals, and to every client.
         let echoes_secret = self.secret.is_in(token);
-        if token.is_empty() || echoes_secret || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        if echoes_secret || !http::is_token(token) {
             let message =
                 "what the issuer sent is not a token; check the base URL, or try again later";
             return Err(Error::new(ErrorCode::IssuerUnavailable, message));

@@ -11,6 +11,7 @@ use tracing::debug;
 
 use super::clients::{Activity, Seat};
 use super::dispatch::Daemon;
+use crate::broker::Reply;
 use crate::os::Stream;
 
 struct Connection {
@@ -30,6 +31,17 @@ pub fn serve(stream: Stream, seat: Seat, daemon: Rc<Daemon>) -> impl Future<Outp
 }
 
 impl Connection {
+    /// The reply, unless the caller leaves first.
+    async fn wait(&mut self, daemon: &Rc<Daemon>, request: Request) -> Option<Reply> {
+        self.seat.note(Activity::Asking);
+        let mut anything = [0];
+        tokio::select! {
+            biased;
+            _ = self.stream.read(&mut anything) => None,
+            reply = daemon.answer(request) => Some(reply),
+        }
+    }
+
     async fn converse(&mut self, daemon: &Rc<Daemon>) -> io::Result<()> {
         let mut lines = Lines::default();
         loop {
@@ -42,6 +54,12 @@ impl Connection {
                         }
                         Err(error) => encode_error(&error).into(),
                     },
+                    Ok(request) if request.is_long_wait() => {
+                        match Box::pin(self.wait(daemon, request)).await {
+                            Some(reply) => reply,
+                            None => return Ok(()),
+                        }
+                    }
                     Ok(request) => match daemon.answer_at_once(&request) {
                         Some(reply) => reply,
                         None => {

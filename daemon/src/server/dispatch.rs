@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use bearerd_proto::{
     Done, Error, ErrorCode, Mode, Needed, Offer, Request, Result, Status, encode_error,
-    encode_reply,
+    encode_reply, is_server_url,
 };
 use serde::Serialize;
 use tokio::sync::Notify;
 use tracing::debug;
 
 use super::holders::{self, Holders, Session};
-use crate::broker::{Accounts, Reply};
+use crate::broker::{Accounts, Logins, Reply, stopping};
 use crate::clock::{self, SECOND};
 use crate::detached;
 use crate::issuer::{Credentials, Environment};
@@ -21,6 +21,7 @@ use crate::secret::SealingKey;
 
 pub struct Daemon {
     pub accounts: Accounts,
+    logins: Logins,
     pub stop: Notify,
     holders: Holders,
     /// Our own keys, to pass to a holder when we make way for another daemon.
@@ -39,7 +40,13 @@ enum Phase {
 }
 
 impl Daemon {
-    pub fn new(accounts: Accounts, environment: Environment, mode: Mode, endpoint: &Path) -> Self {
+    pub fn new(
+        accounts: Accounts,
+        logins: Logins,
+        environment: Environment,
+        mode: Mode,
+        endpoint: &Path,
+    ) -> Self {
         for (identity, credentials) in environment.with_secrets() {
             accounts.offer(identity, credentials.clone());
         }
@@ -57,6 +64,7 @@ impl Daemon {
         let (environment, phase) = (RefCell::new(environment), Cell::new(Phase::Serving));
         Self {
             accounts,
+            logins,
             stop: Notify::new(),
             holders: Holders::default(),
             environment,
@@ -90,7 +98,7 @@ impl Daemon {
         if self.phase.get() == Phase::Serving {
             self.phase.set(Phase::MakingWay);
         }
-        self.accounts.drain().await;
+        tokio::join!(self.accounts.drain(), self.logins.drain());
         if self.phase.get() == Phase::Ending {
             self.accounts.drop_keys();
             self.holders.see_off().await;
@@ -113,6 +121,9 @@ impl Daemon {
     /// The reply to a plain fetch of a cached token.
     pub fn answer_at_once(&self, request: &Request) -> Option<Reply> {
         match request {
+            Request::Token { account: Some(url), refused: None } if is_server_url(url) => {
+                self.logins.cached(url)
+            }
             Request::Token { account, refused: None } => self.accounts.cached(account.as_deref()),
             _ => None,
         }
@@ -121,10 +132,32 @@ impl Daemon {
     pub async fn answer(self: &Rc<Self>, request: Request) -> Reply {
         let daemon = self.clone();
         let answer = match request {
+            Request::Token { account: Some(url), refused } if is_server_url(&url) => {
+                self.logins.token(&url, refused.as_deref(), false).await
+            }
+            Request::Recheck { account } => self.logins.token(&account, None, true).await,
+            Request::Login(request) => {
+                to_the_end(async move { daemon.logins.login(request).await }).await
+            }
+            Request::AwaitLogin { account } => self.logins.await_login(&account).await.map(done),
+            Request::Redirect { account, url } => {
+                self.logins.redirect(&account, &url).await.map(done)
+            }
+            Request::Logout { account } => {
+                to_the_end(async move { daemon.logins.logout(&account).await }).await
+            }
+            Request::Revoke { account } | Request::Forget { account }
+                if is_server_url(&account) =>
+            {
+                Err(Error::new(
+                    ErrorCode::BadRequest,
+                    "that is a login; `bearerd logout URL` revokes and clears it",
+                ))
+            }
             Request::Token { account, refused } => {
                 self.accounts.token(account.as_deref(), refused.as_deref()).await
             }
-            Request::Status => Ok(reply(&self.status())),
+            Request::Status => Ok(reply(&self.status().await)),
             Request::Revoke { account } => {
                 to_the_end(async move { daemon.accounts.revoke(&account).await }).await
             }
@@ -134,7 +167,7 @@ impl Daemon {
                 })
                 .await
             }
-            Request::Stop { keep_keys } => self.begin_to_stop(keep_keys).map(|()| reply(&Done {})),
+            Request::Stop { keep_keys } => self.begin_to_stop(keep_keys).map(done),
             Request::Offer { offers } => self.lacking(&offers).map(|lacking| {
                 reply(&Needed {
                     needed: lacking.into_iter().map(|(position, _)| position).collect(),
@@ -160,14 +193,20 @@ impl Daemon {
         Ok(())
     }
 
-    fn status(&self) -> Status {
+    async fn status(&self) -> Status {
+        let logins = self.logins.status().await;
+        let unsaved = self.logins.save_error().map(|error| error.message);
         Status {
             holders: self.holders.pids(),
-            warnings: self.accounts.warnings(),
-            accounts: self.accounts.status(),
+            warnings: self.accounts.warnings().into_iter().chain(unsaved).collect(),
+            accounts: [self.accounts.status(), logins].concat(),
             ..self.identity.clone()
         }
     }
+}
+
+fn done((): ()) -> Reply {
+    reply(&Done {})
 }
 
 fn reply(body: &impl Serialize) -> Reply {
@@ -179,8 +218,4 @@ async fn to_the_end<T: Serialize + 'static>(
     change: impl Future<Output = Result<T>> + 'static,
 ) -> Result<Reply> {
     tokio::task::spawn_local(change).await.map_err(|_| stopping())?.map(|body| reply(&body))
-}
-
-pub fn stopping() -> Error {
-    Error::new(ErrorCode::Busy, "the daemon is stopping; connect again")
 }

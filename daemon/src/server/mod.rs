@@ -17,7 +17,7 @@ use tracing::{debug, info, warn};
 
 use self::clients::Clients;
 use self::dispatch::Daemon;
-use crate::broker::{Accounts, Guard};
+use crate::broker::{Accounts, Guard, Logins, stopping};
 use crate::issuer::Environment;
 use crate::os::{self, Inherited, Listener, Lock};
 use crate::store::{CredentialsDb, TokenCache};
@@ -79,24 +79,27 @@ impl Instance {
         let database = Rc::new(CredentialsDb::new(&database).map_err(unusable(&database))?);
         let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
         let orphaned = Rc::new(Notify::new());
-        let accounts =
-            Accounts::load(cache.clone(), database.clone(), self.guard(orphaned.clone())).await;
+        let guard = self.guard(orphaned.clone());
+        let accounts = Accounts::load(cache.clone(), database.clone(), guard.clone()).await;
+        let mut logins = Logins::new(self.paths.clone(), cache.clone(), database.clone(), guard);
+        logins.load().await;
         let listener = self.listen(&endpoint)?;
         let serving =
             Lock::try_take(&self.paths.serving()).map_err(unusable(self.paths.folder()))?;
-        let daemon = Rc::new(Daemon::new(accounts, environment, mode, &endpoint));
+        let daemon = Rc::new(Daemon::new(accounts, logins, environment, mode, &endpoint));
         let clients = Rc::new(Clients::default());
         info!(endpoint = %endpoint.display(), pid = std::process::id(), "listening");
         ready();
 
         // Cached tokens are served to the last: only new flights are turned away.
         let stopped = async {
+            let hand_over = || daemon.hand_over().unwrap_or_else(|error| warn!("{error}"));
             tokio::select! {
-                            () = stop_signal => {}
-                            () = hand_over_signal => daemon.hand_over().unwrap_or_else(|error| warn!("{error}")),
-                            () = orphaned.notified() => warn!("our lock was deleted, so another daemon may be running"),
-            () = daemon.stop.notified() => {}
-                        }
+                () = stop_signal => {}
+                () = hand_over_signal => hand_over(),
+                () = orphaned.notified() => warn!("our lock was deleted"),
+                () = daemon.stop.notified() => {}
+            }
             drop(serving);
             info!("stopping");
             daemon.drain().await;
@@ -123,7 +126,7 @@ impl Instance {
                 return Ok(());
             }
             orphaned.notify_one();
-            Err(dispatch::stopping())
+            Err(stopping())
         })
     }
 }

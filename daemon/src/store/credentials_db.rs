@@ -4,14 +4,17 @@ use std::io;
 use std::path::Path;
 
 use bearerd_proto::{Error, ErrorCode, Result};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::database::{Database, Fault};
 
 /// Step N takes the file from `user_version` N to N + 1. A released step never changes.
-const MIGRATIONS: [&str; 1] = ["CREATE TABLE names (
+const MIGRATIONS: [&str; 2] = [
+    "CREATE TABLE names (
     name TEXT NOT NULL, id TEXT NOT NULL, origin TEXT NOT NULL, market TEXT, PRIMARY KEY (name, id)
-)"];
+)",
+    "CREATE TABLE logins (account TEXT PRIMARY KEY, document TEXT)",
+];
 
 /// An account that has worked under a name.
 #[derive(Clone, PartialEq)]
@@ -54,6 +57,39 @@ impl CredentialsDb {
     pub async fn remove_names(&self, id: String) -> Result<()> {
         self.write(move |connection| connection.execute("DELETE FROM names WHERE id = ?1", [id]))
             .await
+    }
+
+    /// Every login that is stored, here or elsewhere.
+    pub async fn logins(&self) -> Result<Vec<String>> {
+        self.read(|connection| {
+            connection
+                .prepare("SELECT account FROM logins")?
+                .query_map([], |row| row.get(0))?
+                .collect()
+        })
+        .await
+    }
+
+    pub async fn login(&self, account: String) -> Result<Option<String>> {
+        let select = "SELECT document FROM logins WHERE account = ?1";
+        self.read(|connection| {
+            connection
+                .query_row(select, [account], |row| row.get(0))
+                .optional()
+                .map(Option::flatten)
+        })
+        .await
+    }
+
+    pub async fn save_login(&self, account: String, document: Option<String>) -> Result<()> {
+        self.write(|connection| match document {
+            Some(document) => connection.execute(
+                "INSERT OR REPLACE INTO logins (account, document) VALUES (?1, ?2)",
+                [account, document],
+            ),
+            None => connection.execute("DELETE FROM logins WHERE account = ?1", [account]),
+        })
+        .await
     }
 
     pub async fn close(&self) {

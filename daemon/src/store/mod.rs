@@ -2,11 +2,13 @@
 
 mod credentials_db;
 mod database;
+mod documents;
 mod rival;
 mod sealing;
 mod token_cache;
 
 pub use credentials_db::{CredentialsDb, NameRecord};
+pub use documents::DocumentStore;
 pub use rival::{cached_keys, keys_of_rival};
 pub use sealing::{seal, unseal};
 pub use token_cache::{Row, TokenCache};

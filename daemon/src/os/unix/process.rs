@@ -100,3 +100,13 @@ fn send(pid: u32, signal: Signal) {
         let _ = process::kill_process(pid, signal);
     }
 }
+
+/// Whether a window can be opened for the user.
+pub fn has_display() -> bool {
+    let set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    if cfg!(target_os = "macos") {
+        !set("SSH_CONNECTION")
+    } else {
+        set("DISPLAY") || set("WAYLAND_DISPLAY")
+    }
+}

@@ -83,3 +83,8 @@ pub fn kill(pid: u32) {
         }
     }
 }
+
+/// Whether a window can be opened for the user.
+pub fn has_display() -> bool {
+    std::env::var_os("SSH_CONNECTION").is_none()
+}

@@ -1,66 +1,37 @@
 //! Requests that carry a credential: bounded in time and size, never redirected, never repeated.
 
+mod route;
+
 use std::error::Error as _;
 use std::time::Duration;
 
 use bearerd_proto::{Error, ErrorCode, Result, printable};
 use jiff::fmt::rfc2822::DateTimeParser;
-use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
+use reqwest::header::{DATE, HeaderMap, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
+pub use self::route::{Route, is_loopback, safe_url};
 use crate::clock::{self, SECOND};
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_BODY_BYTES: usize = 64 << 10;
 
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
+/// Whether `text` is safe as a token in a header and on a terminal.
+pub fn is_token(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-/// Reads a URL that credentials may be sent to. The error completes "… is".
-pub fn safe_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).map_err(|_| "not a URL; write it as https://host:port")?;
-    match url.scheme() {
-        _ if !url.username().is_empty() || url.password().is_some() => {
-            Err("a URL with a user or a password in it; remove them")
-        }
-        "https" => Ok(url),
-        "http" if is_loopback(&url) => Ok(url),
-        "http" => Err("plain http, which is for loopback only; use https"),
-        _ => Err("not an https URL; write it as https://host:port"),
-    }
+/// Every `WWW-Authenticate` value, as one list.
+pub fn challenge(headers: &HeaderMap) -> String {
+    let values = headers.get_all(WWW_AUTHENTICATE).iter();
+    values.filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", ")
 }
 
-/// A client for `url`. It is made for each use, so that an idle daemon keeps no roots or connections.
+/// A client for `url`, by the usual way.
 pub async fn client(url: &Url) -> Result<Client> {
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = Client::builder()
-        .user_agent(concat!("bearerd/", env!("CARGO_PKG_VERSION")))
-        // On 307 and 308 the body, secret and all, would follow to another origin.
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never());
-    if is_loopback(url) {
-        builder = builder.no_proxy();
-    }
-    if url.scheme() == "http" {
-        builder = builder.tls_certs_only([]);
-    }
-    // Building reads the platform's roots from disk.
-    let built = tokio::task::spawn_blocking(|| builder.build()).await;
-    built
-        .map_err(|_| unavailable("the daemon is stopping".into()))?
-        .map_err(|error| failed(url, &error))
+    Route::default().client(url).await
 }
 
 /// A whole reply. Its body may repeat what was sent, so none of it goes into a message.
@@ -93,6 +64,12 @@ impl Reply {
 
     pub fn text(&self, field: &str) -> Option<&str> {
         self.json.get(field)?.as_str()
+    }
+
+    /// Whether the server says that it cannot answer just now.
+    pub fn is_passing_failure(&self) -> bool {
+        self.status.is_server_error()
+            || [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&self.status)
     }
 
     /// The passing failure that a reply of no use amounts to.

@@ -1,0 +1,320 @@
+//! Every login that the daemon knows. Each is opened when first asked for, so that a locked keychain
+//! or a mistake in `config.toml` stops no other.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use std::time::Duration;
+
+use bearerd_proto::{
+    AccountState, AccountStatus, Error, ErrorCode, LoggedOut, LoginRequest, LoginStep, Paths,
+    Result, key_hash, tidy,
+};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::grant::Login;
+use super::pending::Pending;
+use crate::broker::slot::{Guard, Reply, Slot, stopping};
+use crate::clock::{self, Countdown, MINUTE, Millis, SECOND};
+use crate::config::{Config, ServerAddress, ServerSettings};
+use crate::oauth::{Arrival, Server};
+use crate::store::{CredentialsDb, DocumentStore, TokenCache};
+
+/// A server that is never satisfied must not open tab after tab.
+const MAX_UNASKED_LOGINS: usize = 3;
+const UNASKED_WINDOW: Millis = 10 * MINUTE;
+const CHECK_INTERVAL: Millis = 5 * SECOND;
+/// Hosts give a header helper ten seconds, and a refresh may follow.
+const CHECK_LIMIT: Duration = Duration::from_secs(3);
+
+pub struct Logins {
+    entries: RefCell<HashMap<String, Rc<Entry>>>,
+    paths: Paths,
+    database: Rc<CredentialsDb>,
+    cache: Rc<TokenCache>,
+    guard: Guard,
+    /// The logins that were on record when the daemon started.
+    stored: RefCell<BTreeSet<String>>,
+    closed: Cell<bool>,
+}
+
+#[derive(Default)]
+struct Entry {
+    slot: RefCell<Option<Rc<Slot<Login>>>>,
+    /// Held to open it, to begin a login and to log out.
+    turn: Mutex<()>,
+    pending: RefCell<Option<Rc<Pending>>>,
+    unasked: RefCell<Vec<(Countdown, Rc<Pending>)>>,
+    /// The hash of the token that a header helper last got, and when it may next be checked.
+    given_to_helper: RefCell<Option<(String, Countdown)>>,
+}
+
+impl Entry {
+    fn under_way(&self) -> Option<Rc<Pending>> {
+        self.pending.borrow().clone().filter(|pending| !pending.is_over())
+    }
+}
+
+impl Logins {
+    pub fn new(
+        paths: Paths,
+        cache: Rc<TokenCache>,
+        database: Rc<CredentialsDb>,
+        guard: Guard,
+    ) -> Self {
+        Self {
+            entries: RefCell::default(),
+            paths,
+            database,
+            cache,
+            guard,
+            stored: RefCell::default(),
+            closed: Cell::new(false),
+        }
+    }
+
+    /// An unreadable database is reported by whatever needs it.
+    pub async fn load(&mut self) {
+        self.stored.get_mut().extend(self.database.logins().await.unwrap_or_default());
+    }
+
+    fn entry(&self, address: &ServerAddress) -> Rc<Entry> {
+        self.entries.borrow_mut().entry(address.to_string()).or_default().clone()
+    }
+
+    async fn settings(&self, address: &ServerAddress) -> Result<ServerSettings> {
+        let paths = self.paths.clone();
+        let config = tokio::task::spawn_blocking(move || Config::load(&paths)).await;
+        Ok(config.map_err(|_| stopping())??.server(address))
+    }
+
+    fn store(&self, address: &ServerAddress, settings: &ServerSettings) -> Result<DocumentStore> {
+        DocumentStore::new(&settings.store, address.to_string(), self.database.clone())
+    }
+
+    /// The caller has the entry's turn.
+    async fn open(&self, entry: &Entry, address: &ServerAddress) -> Result<Rc<Slot<Login>>> {
+        let settings = self.settings(address).await?;
+        let opened = entry.slot.borrow().clone();
+        if let Some(slot) = opened {
+            let old = &slot.supplier.server().settings;
+            if (&old.store, &old.client_id) == (&settings.store, &settings.client_id) {
+                slot.supplier.reconfigure(Server::new(address.clone(), settings));
+                return Ok(slot);
+            }
+            self.shut(entry).await;
+        }
+        let store = self.store(address, &settings)?;
+        let slot = Login::open(
+            Server::new(address.clone(), settings),
+            store,
+            self.cache.clone(),
+            self.guard.clone(),
+        )
+        .await?;
+        if self.closed.get() {
+            slot.close();
+        }
+        Ok(entry.slot.borrow_mut().insert(slot).clone())
+    }
+
+    /// Returns once nothing more will be written to its store.
+    async fn shut(&self, entry: &Entry) -> Option<Rc<Slot<Login>>> {
+        let slot = entry.slot.borrow().clone()?;
+        slot.close();
+        slot.drain().await;
+        if let Some(pending) = entry.under_way() {
+            pending.cancel().await;
+        }
+        entry.slot.take()
+    }
+
+    /// The login's usable token, if it can be had without waiting.
+    pub fn cached(&self, account: &str) -> Option<Reply> {
+        self.entries.borrow().get(account)?.slot.borrow().as_ref()?.cached()
+    }
+
+    /// With `check`, a token that is asked for again is first tried on the server: a header helper is
+    /// run again after a 401, but is not told so.
+    pub async fn token(&self, account: &str, refused: Option<&str>, check: bool) -> Result<Reply> {
+        let address = ServerAddress::parse(account, None)?;
+        let entry = self.entry(&address);
+        let ready = entry.slot.borrow().clone().filter(|slot| slot.is_usable());
+        let slot = match ready {
+            Some(slot) => slot,
+            None => {
+                let _turn = entry.turn.lock().await;
+                self.open(&entry, &address).await?
+            }
+        };
+        if !check {
+            return slot.token(refused).await;
+        }
+        let mut token = slot.token_text(refused).await?;
+        if due_for_check(&entry, &token) {
+            let server = slot.supplier.server();
+            if let Ok(Ok(Some(_))) = timeout(CHECK_LIMIT, server.probe(Some(&token))).await {
+                token = slot.token_text(Some(&token)).await?;
+                due_for_check(&entry, &token);
+            }
+        }
+        slot.token(None).await
+    }
+
+    pub async fn login(&self, request: LoginRequest) -> Result<LoginStep> {
+        let address = ServerAddress::parse(&request.account, None)?;
+        let (entry, can_open) = (self.entry(&address), !request.no_browser);
+        let turn = entry.turn.lock().await;
+        let slot = self.open(&entry, &address).await?;
+        if let Some(hopeless) =
+            entry.under_way().filter(|pending| request.by_user && pending.is_hopeless())
+        {
+            hopeless.cancel().await;
+        }
+        let pending = entry.under_way().unwrap_or_else(|| begin(&entry, slot, request));
+        drop(turn);
+        pending.step(can_open).await
+    }
+
+    fn pending(&self, account: &str) -> Result<Rc<Pending>> {
+        let address = ServerAddress::parse(account, None)?;
+        let pending = self.entry(&address).pending.borrow().clone();
+        let lost = format!(
+            "no login is under way, perhaps since the daemon was restarted; run `{}`",
+            address.login_command()
+        );
+        pending.ok_or_else(|| Error::new(ErrorCode::LoginRequired, lost))
+    }
+
+    pub async fn await_login(&self, account: &str) -> Result<()> {
+        self.pending(account)?.outcome().await
+    }
+
+    /// Takes the address that the browser on another machine ended at.
+    pub async fn redirect(&self, account: &str, url: &str) -> Result<()> {
+        let (_, query) = tidy(url).split_once('?').ok_or_else(|| {
+            Error::new(ErrorCode::BadRequest, "paste the whole address, with its `?code=…`")
+        })?;
+        Arrival::deliver(query.split('#').next().unwrap_or(query), &self.pending(account)?.arrivals)
+            .await
+    }
+
+    /// Clears the store also if what it holds cannot be read, or the server cannot be told.
+    pub async fn logout(&self, account: &str) -> Result<LoggedOut> {
+        let address = ServerAddress::parse(account, None)?;
+        let entry = self.entry(&address);
+        let _turn = entry.turn.lock().await;
+        let unreadable = match self.open(&entry, &address).await {
+            Err(error) if error.code != ErrorCode::StoreUnreadable => return Err(error),
+            opened => opened.is_err(),
+        };
+        let mut done = LoggedOut { cleared: unreadable, ..LoggedOut::default() };
+        let store = self.store(&address, &self.settings(&address).await?)?;
+        if let Some(slot) = self.shut(&entry).await {
+            let login = &slot.supplier;
+            done.cleared = login.document.borrow().text().is_some();
+            match login.revoke().await {
+                Ok(revoked) => done.revoked = revoked,
+                Err(error) => done.warning = Some(error.message),
+            }
+            let _ = self.cache.remove(&login.row_id()).await;
+        } else {
+            done.warning = Some("what was stored could not be read".into());
+        }
+        store.save(None).await?;
+        entry.unasked.take();
+        self.stored.borrow_mut().remove(&address.to_string());
+        tracing::info!(account = address.shown(), revoked = done.revoked, "logged out");
+        Ok(done)
+    }
+
+    /// Finishes the running refreshes and code exchanges, and starts no more.
+    pub async fn drain(&self) {
+        self.closed.set(true);
+        let slots = self.slots();
+        slots.iter().for_each(|slot| slot.close());
+        for slot in slots {
+            slot.drain().await;
+        }
+    }
+
+    fn slots(&self) -> Vec<Rc<Slot<Login>>> {
+        self.entries.borrow().values().filter_map(|entry| entry.slot.borrow().clone()).collect()
+    }
+
+    /// Why some login is in memory only, if one is.
+    pub fn save_error(&self) -> Option<Error> {
+        self.slots().iter().find_map(|slot| slot.save_error())
+    }
+
+    /// The logins that are stored or under way. One in a keychain is not opened for this: that can prompt.
+    pub async fn status(&self) -> Vec<AccountStatus> {
+        let stored = self.stored.borrow().clone();
+        let open: Vec<_> = self.entries.borrow().keys().cloned().collect();
+        let mut all = Vec::new();
+        for account in stored.iter().chain(&open).collect::<BTreeSet<_>>() {
+            if let Ok(address) = ServerAddress::parse(account, None) {
+                all.extend(self.describe(&address, stored.contains(account)).await);
+            }
+        }
+        all
+    }
+
+    async fn describe(&self, address: &ServerAddress, stored: bool) -> Option<AccountStatus> {
+        let entry = self.entry(address);
+        let mut status = AccountStatus { state: AccountState::Idle, ..AccountStatus::default() };
+        if stored
+            && entry.slot.borrow().is_none()
+            && let Ok(_turn) = entry.turn.try_lock()
+            && !self.settings(address).await.is_ok_and(|settings| settings.store.may_prompt())
+            && let Err(error) = self.open(&entry, address).await
+        {
+            (status.state, status.last_error) = (AccountState::Unreadable, Some(error));
+        }
+        let logging_in = entry.under_way().is_some_and(|pending| pending.has_asked_the_user());
+        match entry.slot.borrow().as_ref() {
+            Some(slot)
+                if logging_in
+                    || slot.supplier.document.borrow().text().is_some()
+                    || slot.supplier.server().settings.machine =>
+            {
+                status = slot.status();
+            }
+            None if stored => {}
+            _ => return None,
+        }
+        if logging_in && status.state != AccountState::Ready {
+            (status.state, status.last_error) = (AccountState::LoggingIn, None);
+        }
+        let origin = address.url.origin().ascii_serialization();
+        Some(AccountStatus { id: address.shown(), names: vec![address.shown()], origin, ..status })
+    }
+}
+
+fn begin(entry: &Entry, slot: Rc<Slot<Login>>, request: LoginRequest) -> Rc<Pending> {
+    let (now, by_user, mut unasked) = (clock::now(), request.by_user, entry.unasked.borrow_mut());
+    let machine = slot.supplier.server().settings.machine;
+    unasked.retain(|(window, pending)| {
+        window.left(now) > 0 && (machine || pending.has_asked_the_user())
+    });
+    let allowed = match by_user || unasked.len() < MAX_UNASKED_LOGINS {
+        true => Ok(()),
+        false => Err(slot.supplier.server().login_required("the server keeps asking for a login")),
+    };
+    let counts = !by_user && allowed.is_ok();
+    let pending = Pending::begin(slot, request, allowed);
+    unasked.extend(counts.then(|| (Countdown::new(now, UNASKED_WINDOW), pending.clone())));
+    entry.pending.borrow_mut().insert(pending).clone()
+}
+
+/// Notes that a helper gets `token`. Returns whether it had it before, and was not checked just now.
+fn due_for_check(entry: &Entry, token: &str) -> bool {
+    let (now, hash, mut given) =
+        (clock::now(), key_hash(token), entry.given_to_helper.borrow_mut());
+    let wait = given.as_ref().filter(|(known, _)| *known == hash).map(|(_, wait)| wait.left(now));
+    if wait.is_none_or(|wait| wait <= 0) {
+        *given = Some((hash, Countdown::new(now, if wait.is_some() { CHECK_INTERVAL } else { 0 })));
+    }
+    wait.is_some_and(|wait| wait <= 0)
+}

@@ -1,0 +1,9 @@
+//! MCP logins. Their tokens go through the same slot and policy as any other; this adds the document
+//! that they are kept in, and the flow that gets the first one.
+
+mod flow;
+mod grant;
+mod logins;
+mod pending;
+
+pub use logins::Logins;

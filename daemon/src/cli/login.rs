@@ -1,0 +1,104 @@
+//! `bearerd login`.
+
+use std::io;
+
+use bearerd_proto::{Done, Error, ErrorCode, LoginRequest, LoginStep, Paths, Request, Result};
+
+use super::output;
+use crate::config::ServerAddress;
+use crate::control::{self, Target};
+
+/// The server that a command is about.
+#[derive(clap::Args)]
+pub struct ServerArguments {
+    /// The MCP server's URL
+    url: String,
+    /// A label, for a second login to the same server
+    #[arg(long = "as", value_name = "LABEL")]
+    label: Option<String>,
+}
+
+impl ServerArguments {
+    pub fn address(&self) -> Result<ServerAddress> {
+        ServerAddress::parse(&self.url, self.label.as_deref())
+    }
+}
+
+/// Log in to a remote MCP server, once for all your programs
+#[derive(clap::Args)]
+pub struct Login {
+    #[command(flatten)]
+    server: ServerArguments,
+    /// Ask for this scope too
+    #[arg(long = "scope", value_name = "SCOPE")]
+    scopes: Vec<String>,
+    /// Log in on another device [default: when there is no display]
+    #[arg(long)]
+    no_browser: bool,
+}
+
+impl Login {
+    pub fn run(self) -> Result<()> {
+        let address = self.server.address()?;
+        let (account, shown) = (address.to_string(), address.shown());
+        let no_browser = self.no_browser || !control::has_browser();
+        let request = LoginRequest {
+            account: account.clone(),
+            scopes: self.scopes,
+            by_user: true,
+            no_browser,
+            ..LoginRequest::default()
+        };
+        match Target::new(Some(&account), None)?.call(&Request::Login(request))? {
+            LoginStep::Done => {
+                output::say(&format!("logged in to {shown}; no new consent was needed"));
+                return Ok(());
+            }
+            LoginStep::Device { url, user_code } => {
+                output::say(&format!("on any device, open {url} and enter {user_code}"))
+            }
+            LoginStep::Browser { url, open } => {
+                output::say(&format!("log in at {url}"));
+                if no_browser {
+                    output::say(
+                        "that ends at a page that cannot be reached; paste that page's address here",
+                    );
+                    std::thread::spawn({
+                        let account = account.clone();
+                        move || pass_on_pasted_lines(&account)
+                    });
+                } else if open {
+                    control::open_browser(&url).unwrap_or_else(|error| output::say(&error.message));
+                }
+            }
+        }
+        let Done {} = control::client(&Paths::from_env()?)?
+            .call(&Request::AwaitLogin { account })
+            .map_err(|error| {
+                let message = format!(
+                    "the daemon stopped before the login was finished; run `{}` again",
+                    address.login_command()
+                );
+                if error.code == ErrorCode::NoDaemon {
+                    Error::new(ErrorCode::LoginRequired, message)
+                } else {
+                    error
+                }
+            })?;
+        output::say(&format!("logged in to {shown}"));
+        Ok(())
+    }
+}
+
+fn pass_on_pasted_lines(account: &str) -> Result<()> {
+    let client = control::client(&Paths::from_env()?)?;
+    for url in io::stdin().lines().map_while(io::Result::ok).filter(|line| !line.trim().is_empty())
+    {
+        // A failure that ends the login is reported by the thread that waits for it.
+        match client.call::<Done>(&Request::Redirect { account: account.into(), url }) {
+            Err(error) if error.code == ErrorCode::BadRequest => output::say(&error.message),
+            _ => break,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! What names a login: an MCP server's URL, and a label in the place of its fragment.
+
+use std::fmt;
+
+use bearerd_proto::{Error, Result, tidy};
+use serde::Deserialize;
+use url::Url;
+
+use crate::http::safe_url;
+
+const MAX_BYTES: usize = 4096;
+
+/// Its text is the login's id.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ServerAddress {
+    pub url: Url,
+    label: Option<String>,
+}
+
+impl ServerAddress {
+    /// `label` takes the place of any that `text` has.
+    pub fn parse(text: &str, label: Option<&str>) -> Result<Self> {
+        let url = if text.len() > MAX_BYTES {
+            Err("longer than 4096 bytes")
+        } else {
+            safe_url(tidy(text))
+        };
+        let mut url =
+            url.map_err(|reason| Error::setup(format!("the server's address is {reason}")))?;
+        let label = label
+            .or(url.fragment())
+            .map(|label| tidy(label).to_lowercase())
+            .filter(|label| !label.is_empty());
+        let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        if label.as_ref().is_some_and(|label| label.len() > 64 || !label.bytes().all(plain)) {
+            return Err(Error::setup("a label is up to 64 letters, digits, `_`, `-` and `.`"));
+        }
+        url.set_fragment(None);
+        Ok(Self { url, label })
+    }
+
+    pub fn unlabelled(&self) -> Self {
+        Self { url: self.url.clone(), label: None }
+    }
+
+    /// For logs and `status`. Some servers take a key in the query, so that is left out.
+    pub fn shown(&self) -> String {
+        let mut shown = self.clone();
+        shown.url.set_query(self.url.query().map(|_| "****"));
+        shown.to_string()
+    }
+
+    /// The command that makes this login.
+    pub fn login_command(&self) -> String {
+        let label = self.label.as_ref().map(|label| format!(" --as {label}"));
+        format!("bearerd login {}{}", self.unlabelled().shown(), label.unwrap_or_default())
+    }
+}
+
+impl TryFrom<String> for ServerAddress {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Self::parse(&text, None)
+    }
+}
+
+impl fmt::Display for ServerAddress {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.url.as_str())?;
+        self.label.iter().try_for_each(|label| write!(formatter, "#{label}"))
+    }
+}

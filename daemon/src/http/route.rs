@@ -1,0 +1,134 @@
+//! Where a credential may be sent, and the client that takes it there.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use bearerd_proto::{Error, Result};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Certificate, Client, Proxy};
+use url::{Host, Url};
+
+use super::{TIMEOUT, failed, unavailable};
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Reads a URL that credentials may be sent to. The error completes "… is".
+pub fn safe_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).map_err(|_| "not a URL; write it as https://host:port")?;
+    match url.scheme() {
+        _ if !url.username().is_empty() || url.password().is_some() => {
+            Err("a URL with a user or a password in it; remove them")
+        }
+        "https" => Ok(url),
+        "http" if is_loopback(&url) => Ok(url),
+        "http" => Err("plain http, which is for loopback only; use https"),
+        _ => Err("not an https URL; write it as https://host:port"),
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Route {
+    /// In the place of the proxy variables.
+    pub proxy: Option<Url>,
+    /// Roots beside the platform's.
+    pub ca_file: Option<PathBuf>,
+    /// The URLs are of a remote server's choosing, so none may lead to this machine or its link.
+    pub remote: bool,
+}
+
+impl Route {
+    /// What can be told without a look-up. A client checks what a name resolves to.
+    pub fn forbids(&self, url: &Url) -> bool {
+        self.remote
+            && match url.host() {
+                Some(Host::Domain(name)) => {
+                    name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+                }
+                Some(Host::Ipv4(address)) => is_local(address.into()),
+                Some(Host::Ipv6(address)) => is_local(address.into()),
+                None => true,
+            }
+    }
+
+    /// A client for `url`. It is made for each use, so that an idle daemon keeps no roots or connections.
+    pub async fn client(&self, url: &Url) -> Result<Client> {
+        let (route, url) = (self.clone(), url.clone());
+        // Building reads roots from disk.
+        let built = tokio::task::spawn_blocking(move || route.build(&url)).await;
+        built.map_err(|_| unavailable("the daemon is stopping".into()))?
+    }
+
+    fn build(self, url: &Url) -> Result<Client> {
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = Client::builder()
+            .user_agent(concat!("bearerd/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(TIMEOUT)
+            // On 307 and 308 the body, secret and all, would follow to another origin.
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never());
+        if is_loopback(url) {
+            builder = builder.no_proxy();
+        } else if let Some(proxy) = self.proxy {
+            builder = builder.proxy(Proxy::all(proxy).map_err(|error| failed(url, &error))?);
+        }
+        if url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        } else if let Some(path) = self.ca_file {
+            let unfit = || {
+                Error::setup(format!(
+                    "{} is not a readable PEM certificate; check `ca_file`",
+                    path.display()
+                ))
+            };
+            let roots =
+                std::fs::read(&path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
+            builder =
+                builder.tls_certs_merge(roots.filter(|roots| !roots.is_empty()).ok_or_else(unfit)?);
+        }
+        if let Some(name) = url.domain().filter(|_| self.remote) {
+            builder = builder.dns_resolver(RemoteOnly(name.into()));
+        }
+        builder.build().map_err(|error| failed(url, &error))
+    }
+}
+
+fn is_local(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => {
+            address.is_loopback() || address.is_link_local() || address.octets()[0] == 0
+        }
+        IpAddr::V6(address) => {
+            address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified()
+        }
+    }
+}
+
+/// Refuses local addresses for this name. Any other name is a proxy's, which may well be local.
+struct RemoteOnly(String);
+
+impl Resolve for RemoteOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        let guarded = name.as_str() == self.0;
+        Box::pin(async move {
+            let found: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
+            if guarded && found.iter().any(|address| is_local(address.ip())) {
+                return Err(
+                    "its name leads to a local address, to which a remote server may not send us"
+                        .into(),
+                );
+            }
+            Ok(Box::new(found.into_iter()) as Addrs)
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! One authorization request with PKCE, and the check of its response. It lives in memory only.
+
+use std::collections::HashMap;
+
+use bearerd_proto::{Error, ErrorCode, Result, printable};
+use sha2::{Digest, Sha256};
+use url::{Url, form_urlencoded};
+
+use super::discovery::lists;
+use super::{Endpoint, Issued, Metadata, base64_url, random_text};
+
+const OFFLINE_ACCESS: &str = "offline_access";
+const MAX_QUOTED_CHARS: usize = 300;
+
+pub struct Authorization {
+    /// Where the user is to go.
+    pub url: Url,
+    redirect_uri: String,
+    state: String,
+    verifier: String,
+}
+
+impl Metadata {
+    /// `scopes` as one parameter, with what it takes to get a refresh token.
+    pub(super) fn scope_parameter(&self, scopes: &[String]) -> String {
+        let mut scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
+        if lists(self.scopes_supported.as_ref(), OFFLINE_ACCESS)
+            && !scopes.contains(&OFFLINE_ACCESS)
+        {
+            scopes.push(OFFLINE_ACCESS);
+        }
+        scopes.join(" ")
+    }
+
+    /// Fails before anything is registered if a browser login cannot be made safely.
+    pub fn authorization_endpoint(&self) -> Result<&str> {
+        let endpoint = self.authorization_endpoint.as_deref();
+        endpoint.filter(|_| lists(self.code_challenge_methods_supported.as_ref(), "S256")).ok_or_else(|| {
+            Error::setup("the authorization server does not offer a login with PKCE (S256), which MCP requires; tell its operator")
+        })
+    }
+}
+
+impl Authorization {
+    pub fn begin(endpoint: &Endpoint<'_>, redirect_uri: &str, scopes: &[String]) -> Result<Self> {
+        let Endpoint { server, metadata, client, .. } = endpoint;
+        let mut url = server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
+        let (state, verifier) = (random_text(), random_text());
+        let (scope, challenge) =
+            (metadata.scope_parameter(scopes), base64_url(Sha256::digest(&verifier)));
+        let extra = &server.settings.authorize_parameters;
+        // Without it, OpenID servers silently give no refresh token.
+        let consent =
+            scope.split(' ').any(|scope| scope == OFFLINE_ACCESS) && !extra.contains_key("prompt");
+        let own = endpoint.with_resource(&[
+            ("response_type", "code"),
+            ("client_id", client.id()),
+            ("redirect_uri", redirect_uri),
+            ("state", &state),
+            ("code_challenge", &challenge),
+            ("code_challenge_method", "S256"),
+            ("scope", &scope),
+            ("prompt", if consent { "consent" } else { "" }),
+        ]);
+        url.query_pairs_mut().extend_pairs(own).extend_pairs(extra);
+        Ok(Self { url, redirect_uri: redirect_uri.into(), state, verifier })
+    }
+
+    /// The code in a redirect's query, or `None` if that is no answer to this request.
+    pub fn code(&self, query: &str, metadata: &Metadata) -> Option<Result<String>> {
+        let fields: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
+        let field = |name: &str| fields.get(name).map(|value| &**value);
+        field("state").filter(|&state| Sha256::digest(state) == Sha256::digest(&self.state))?;
+        let must_name_itself =
+            metadata.authorization_response_iss_parameter_supported == Some(true);
+        Some(match (field("iss"), field("error"), field("code")) {
+            // RFC 9207: nothing else in such a response is to be believed, its error included.
+            (issuer, _, _)
+                if issuer.map_or(must_name_itself, |issuer| issuer != metadata.issuer) =>
+            {
+                Err(Error::setup(
+                    "the response does not come from the authorization server that was asked, so it was not used; tell the server's operator",
+                ))
+            }
+            (_, None, Some(code)) if !code.is_empty() => Ok(code.into()),
+            (_, error, _) => {
+                let words =
+                    [error.or(Some("no code")), field("error_description")].into_iter().flatten();
+                let said: String =
+                    words.collect::<Vec<_>>().join(": ").chars().take(MAX_QUOTED_CHARS).collect();
+                let message =
+                    format!("the login was not granted ({}); log in again", printable(&said));
+                Err(Error::new(ErrorCode::LoginRequired, message))
+            }
+        })
+    }
+
+    pub async fn exchange(&self, endpoint: &Endpoint<'_>, code: &str) -> Result<Issued> {
+        let fields = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", &self.redirect_uri),
+            ("code_verifier", &self.verifier),
+        ];
+        endpoint.request(&fields).await
+    }
+}
