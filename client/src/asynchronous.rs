@@ -13,6 +13,7 @@ use crate::connection::Driver;
 use crate::exchange::Exchange;
 use crate::launcher::Launcher;
 use crate::transport::{AsyncStream, connect_async};
+use crate::watch::Following;
 
 /// [`Client`](crate::Client) for tokio. Share one between tasks. Any call may be cancelled.
 pub struct AsyncClient(Exchange<AsyncStream>);
@@ -38,6 +39,16 @@ impl AsyncClient {
         self.0.token(&token.id, Some(&token.access_token)).await
     }
 
+    /// See [`Client::is_refusal`](crate::Client::is_refusal).
+    pub async fn is_refusal(&self, token: &Token, status: u16, body: &[u8]) -> Result<bool> {
+        self.0.is_refusal(token, status, body).await
+    }
+
+    /// See [`Client::watch`](crate::Client::watch).
+    pub fn watch(&self, account: &str) -> AsyncWatch<'_> {
+        AsyncWatch(Following::new(&self.0, account))
+    }
+
     /// The daemon and its accounts. Starts nothing.
     pub async fn status(&self) -> Result<Status> {
         self.call(&Request::Status).await
@@ -46,6 +57,16 @@ impl AsyncClient {
     /// Sends any request as it is. Starts nothing.
     pub async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         self.0.call(request).await
+    }
+}
+
+/// The tokens of one account, as they come.
+pub struct AsyncWatch<'a>(Following<'a, AsyncStream>);
+
+impl AsyncWatch<'_> {
+    /// The current token at first, and after that the next one.
+    pub async fn next(&mut self) -> Result<Token> {
+        self.0.next().await
     }
 }
 

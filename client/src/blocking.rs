@@ -13,6 +13,7 @@ use crate::connection::Driver;
 use crate::exchange::Exchange;
 use crate::launcher::Launcher;
 use crate::transport::Stream;
+use crate::watch::Following;
 
 /// A blocking client. Share one between threads: it keeps its connections and reconnects by itself.
 pub struct Client(Exchange<Blocking>);
@@ -36,6 +37,19 @@ impl Client {
     /// Reports that the API refused `token`, and gets the one to use instead.
     pub fn refused(&self, token: &Token) -> Result<Token> {
         finish(self.0.token(&token.id, Some(&token.access_token)))
+    }
+
+    /// Whether the API's response to a call with `token` says that the token was refused. Such a call
+    /// did not run, and is the only kind that is safe to send again.
+    pub fn is_refusal(&self, token: &Token, status: u16, body: &[u8]) -> Result<bool> {
+        finish(self.0.is_refusal(token, status, body))
+    }
+
+    /// The current token, and then each new one as soon as there is one. It never ends: after a failure,
+    /// the next item waits as long as is right and tries again.
+    pub fn watch(&self, account: &str) -> impl Iterator<Item = Result<Token>> + use<'_> {
+        let mut following = Following::new(&self.0, account);
+        std::iter::from_fn(move || Some(finish(following.next())))
     }
 
     /// The daemon and its accounts. Starts nothing.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use bearerd_proto::{ErrorCode, Paths, Request, Result, Status, Token, is_account_id};
+use bearerd_proto::{ErrorCode, Paths, Request, Result, Status, Token, Verdict, is_account_id};
 use serde::de::DeserializeOwned;
 
 use crate::connection::{Connection, Driver};
@@ -16,6 +16,7 @@ use crate::launcher::Launcher;
 use crate::transport;
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
+const LONGEST_REFUSAL: usize = 4096;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Exchange<D> {
@@ -80,6 +81,30 @@ impl<D: Driver> Exchange<D> {
             D::sleep(pause).await;
             pause = (pause * 2 + Duration::from_millis(5)).min(LONGEST_PAUSE);
         }
+    }
+
+    /// Sends a request on a connection of its own.
+    pub async fn open(&self, request: &Request) -> Result<Connection<D>> {
+        let mut connection = Connection::open(&self.endpoint).await?;
+        connection.send(&request.encode(), request.patience()).await?;
+        Ok(connection)
+    }
+
+    pub async fn is_refusal(&self, token: &Token, status: u16, body: &[u8]) -> Result<bool> {
+        let body = if body.len() > LONGEST_REFUSAL {
+            String::new()
+        } else {
+            String::from_utf8_lossy(body).into()
+        };
+        let request = Request::Judge { account: token.id.clone(), status, body };
+        let verdict: Verdict = match self.call(&request).await {
+            Err(error) if error.start_may_help() => {
+                self.token(&token.id, None).await?;
+                self.call(&request).await?
+            }
+            verdict => verdict?,
+        };
+        Ok(verdict.refused)
     }
 
     async fn round_trip<T: DeserializeOwned>(&self, line: &[u8], patience: Duration) -> Result<T> {

@@ -23,9 +23,10 @@ mod connection;
 mod exchange;
 mod launcher;
 pub mod transport;
+mod watch;
 
 #[cfg(feature = "tokio")]
-pub use asynchronous::AsyncClient;
+pub use asynchronous::{AsyncClient, AsyncWatch};
 pub use bearerd_proto as proto;
 pub use bearerd_proto::{Error, ErrorCode, Paths, Result, Status, Token};
 pub use blocking::Client;

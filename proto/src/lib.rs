@@ -22,7 +22,9 @@ pub use hold::{Action, Needed, Offer, Order, Report};
 pub use issuance::{Expiry, Grant, Identity, Rules};
 pub use login::{LoggedOut, LoginRequest, LoginStep};
 pub use paths::{HOME_VARIABLE, Paths};
-pub use reply::{Done, Forgotten, Revoked, Token, decode_reply, encode_error, encode_reply};
+pub use reply::{
+    Done, Forgotten, Revoked, Token, Verdict, decode_reply, encode_error, encode_reply,
+};
 pub use request::{PROTOCOL_VERSION, Request};
 pub use status::{AccountState, AccountStatus, Mode, Status};
 pub use text::{mask, printable, tidy};

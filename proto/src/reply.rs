@@ -18,6 +18,9 @@ pub struct Token {
     pub expires_at: i64,
     /// The id of the account that it belongs to.
     pub id: String,
+    /// The origin that it is for. A client sends it to no other unasked.
+    #[serde(default)]
+    pub origin: String,
     /// The account's label: `real` or `virtual`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub market: Option<String>,
@@ -39,6 +42,13 @@ impl fmt::Debug for Token {
             .field("id", &self.id)
             .finish_non_exhaustive()
     }
+}
+
+/// The reply to `judge`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    /// If so, report the token and send the call once more.
+    pub refused: bool,
 }
 
 /// The reply to `revoke`.

@@ -48,6 +48,22 @@ pub enum Request {
         /// The server's URL.
         account: String,
     },
+    /// Gets a working token, and then a line for each new one or each failure to get one.
+    Watch {
+        /// An id or a name. Without it, the daemon's only account.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        account: Option<String>,
+    },
+    /// Asks whether an API's response says that the token was refused, and so that the call did not run.
+    Judge {
+        /// An id or a name.
+        account: String,
+        /// The HTTP status.
+        status: u16,
+        /// The body, if it is short. A refusal is.
+        #[serde(default)]
+        body: String,
+    },
     /// Describes the daemon and its accounts.
     Status,
     /// Ends the account's token at the issuer.
@@ -97,6 +113,9 @@ impl Request {
 
     /// The longest that a login waits for the user.
     pub const LONGEST_LOGIN: Duration = Duration::from_secs(600);
+
+    /// The patience of a watcher. Sockets refuse a much longer time-out.
+    pub const FOR_EVER: Duration = Duration::from_secs(24 * 24 * 3600);
 
     /// Whether it has its connection to itself, so that anything more on it means that the caller has gone.
     pub fn is_long_wait(&self) -> bool {

@@ -164,6 +164,10 @@ impl Supplier for Account {
         &self.identity.id
     }
 
+    fn origin(&self) -> String {
+        self.identity.origin.clone()
+    }
+
     fn market(&self) -> Option<String> {
         self.identity.market.clone()
     }

@@ -13,6 +13,7 @@ use super::account::Account;
 use super::keyring::{KeySource, no_keys};
 use super::names::Names;
 use super::slot::{Guard, Reply, Slot, Supplier};
+use super::watch::{Watch, Watcher};
 use crate::secret::SealingKey;
 use crate::store::{CredentialsDb, NameRecord, TokenCache};
 
@@ -90,6 +91,16 @@ impl Accounts {
 
     pub async fn token(&self, account: Option<&str>, refused: Option<&str>) -> Result<Reply> {
         self.find(account)?.token(refused).await
+    }
+
+    pub fn watch(&self, account: Option<&str>) -> Result<Box<dyn Watch>> {
+        self.find(account).map(Watcher::of)
+    }
+
+    /// The short name of the account's issuer.
+    pub fn issuer(&self, account: &str) -> Result<String> {
+        let id = self.resolve(Some(account))?;
+        Ok(id.split('@').next().unwrap_or_default().into())
     }
 
     pub async fn revoke(&self, account: &str) -> Result<Revoked> {

@@ -11,8 +11,10 @@ mod policy;
 #[cfg(test)]
 mod simulation;
 mod slot;
+mod watch;
 
 pub use accounts::Accounts;
 pub use keyring::{KeySource, Pending};
 pub use login::Logins;
 pub use slot::{Guard, Reply, stopping};
+pub use watch::Watch;

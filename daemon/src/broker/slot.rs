@@ -38,6 +38,7 @@ pub trait Supplier: 'static {
     fn shown(&self) -> &str {
         self.id()
     }
+    fn origin(&self) -> String;
     fn market(&self) -> Option<String>;
     /// Fails if there is nothing to ask the issuer with.
     fn check(&self, now: Moment) -> Result<()>;
@@ -51,6 +52,8 @@ pub struct Slot<S> {
     turn: Mutex<()>,
     wake: Notify,
     landed: Notify,
+    /// The token may have changed.
+    news: Notify,
 }
 
 struct State {
@@ -92,8 +95,8 @@ impl<S: Supplier> Slot<S> {
             issuances: 0,
             fetches: 0,
         });
-        let (turn, wake, landed) = Default::default();
-        let slot = Rc::new(Self { supplier, state, turn, wake, landed });
+        let (turn, wake, landed, news) = Default::default();
+        let slot = Rc::new(Self { supplier, state, turn, wake, landed, news });
         tokio::task::spawn_local(slot.clone().run());
         slot
     }
@@ -118,6 +121,7 @@ impl<S: Supplier> Slot<S> {
             token_type: "Bearer".into(),
             expires_at: lease.life.ends_at() / SECOND,
             id: self.supplier.id().into(),
+            origin: self.supplier.origin(),
             market: self.supplier.market(),
         };
         encode_reply(&token).into()
@@ -137,6 +141,25 @@ impl<S: Supplier> Slot<S> {
     /// [`token`](Self::token), for the daemon's own use.
     pub async fn token_text(&self, refused: Option<&str>) -> Result<String> {
         decode_reply::<Token>(&self.token(refused).await?).map(|token| token.access_token)
+    }
+
+    /// Returns once `token` is not the one to serve, or the slot is closed.
+    pub async fn until_other_than(&self, token: &str) {
+        loop {
+            let now = clock::now();
+            let left = {
+                let state = self.state.borrow();
+                let lease =
+                    state.policy.usable(now).filter(|lease| lease.token == token && !state.closed);
+                let Some(lease) = lease else { return };
+                lease.life.left(now)
+            };
+            let _ = timeout(duration(left.min(LONGEST_NAP)), self.news.notified()).await;
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state.borrow().closed
     }
 
     pub fn is_usable(&self) -> bool {
@@ -207,6 +230,7 @@ impl<S: Supplier> Slot<S> {
     async fn run(self: Rc<Self>) {
         loop {
             let (flying, changed, closed, nap) = self.plan();
+            self.news.notify_waiters();
             if flying {
                 Box::pin(self.fly()).await;
             } else if closed {

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bearerd_proto::{Error, ErrorCode, Result, encode_error, encode_reply, printable};
 use serde::Serialize;
@@ -12,15 +14,24 @@ const TRY_LATER: u8 = 75;
 const LOG_IN: u8 = 77;
 const FIX_YOUR_SETUP: u8 = 78;
 
+static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
+
 /// Writes data. A reader that has left, as `head` does, is no failure.
 pub fn write(data: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(data).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::setup(format!("cannot write the output: {error}")))
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            READER_HAS_LEFT.store(true, Relaxed)
         }
-        _ => Ok(()),
+        Err(error) => return Err(Error::setup(format!("cannot write the output: {error}"))),
+        Ok(()) => {}
     }
+    Ok(())
+}
+
+/// Whether a write has found that nobody reads stdout.
+pub fn reader_has_left() -> bool {
+    READER_HAS_LEFT.load(Relaxed)
 }
 
 /// Writes one line of data.

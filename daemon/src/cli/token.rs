@@ -1,12 +1,16 @@
 //! `bearerd token`.
 
 use std::io::{self, BufRead, Read};
+use std::path::PathBuf;
 
-use bearerd_proto::{Error, MAX_LINE_BYTES, Result, tidy};
+use bearerd_client::{Client, Launcher, transport};
+use bearerd_proto::{Error, ErrorCode, MAX_LINE_BYTES, Paths, Result, tidy};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::output;
 use crate::control::Target;
+use crate::detached;
 
 /// Print a working token, starting the daemon if need be
 #[derive(clap::Args)]
@@ -19,6 +23,9 @@ pub struct Token {
     /// Print the reply as JSON, also for a failure
     #[arg(long)]
     json: bool,
+    /// Keep running, and print each new token
+    #[arg(long)]
+    watch: bool,
     /// First read from stdin a token that the API refused
     #[arg(long)]
     refused: bool,
@@ -28,8 +35,46 @@ impl Token {
     pub fn run(self) -> Result<()> {
         let token = Target::new(self.account.as_deref(), self.label.as_deref())
             .and_then(|target| target.token(self.refused.then(read_refused).transpose()?));
-        if self.json { output::json(token) } else { output::line(&token?.access_token) }
+        self.print(token.clone())?;
+        if self.watch { self.follow(&token?) } else { Ok(()) }
     }
+
+    fn print(&self, token: Result<bearerd_proto::Token>) -> Result<()> {
+        if !self.json {
+            return output::line(&token?.access_token);
+        }
+        output::json(token.and_then(|token| {
+            Ok(Located { token, endpoint: transport::endpoint(&Paths::from_env()?)? })
+        }))
+    }
+
+    /// Goes on through passing failures, until there is one that will not pass or nobody reads.
+    fn follow(&self, printed: &bearerd_proto::Token) -> Result<()> {
+        let client = Client::with(&Paths::from_env()?, Launcher::program(detached::program()))?;
+        let is_news = |token: &Result<bearerd_proto::Token>| token.as_ref() != Ok(printed);
+        for token in client.watch(&printed.id).skip_while(|token| !is_news(token)) {
+            match self.print(token) {
+                Err(error)
+                    if error.retry_after.is_some() && error.code != ErrorCode::BadCredentials =>
+                {
+                    output::say(&output::explain(&error));
+                }
+                outcome => outcome?,
+            }
+            if output::reader_has_left() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// With the endpoint, a thin client needs no logic for paths.
+#[derive(Serialize)]
+struct Located {
+    #[serde(flatten)]
+    token: bearerd_proto::Token,
+    endpoint: PathBuf,
 }
 
 fn read_refused() -> Result<String> {

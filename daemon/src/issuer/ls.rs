@@ -2,6 +2,7 @@
 
 use bearerd_proto::{Error, ErrorCode, Expiry, Result, Rules};
 use reqwest::{Client, RequestBuilder};
+use serde_json::Value;
 
 use super::{Credentials, Issuer, Market, Variables};
 use crate::http::Reply;
@@ -70,9 +71,14 @@ impl Issuer for Ls {
         ])
     }
 
+    /// Usually with HTTP 500, but also 401, 403 and 200. A plain 500 may be an order that went through.
+    fn is_refusal(&self, _: u16, json: &Value) -> bool {
+        code(json).is_some_and(|code| DEAD_TOKEN.contains(&code))
+    }
+
     fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
-        let already_dead = code(reply).is_some_and(|code| DEAD_TOKEN.contains(&code));
-        if already_dead || reply.number("code") == Some(200) {
+        if self.is_refusal(reply.status.as_u16(), &reply.json) || reply.number("code") == Some(200)
+        {
             Ok(())
         } else {
             Err(failure(reply, variables))
@@ -81,8 +87,8 @@ impl Issuer for Ls {
 }
 
 /// The gateway's own code, if the field holds one and nothing else.
-fn code(reply: &Reply) -> Option<&str> {
-    let code = reply.text("error_code").or_else(|| reply.text("rsp_cd"))?;
+fn code(json: &Value) -> Option<&str> {
+    let code = json["error_code"].as_str().or_else(|| json["rsp_cd"].as_str())?;
     let digits = code.strip_prefix("IGW")?;
     (digits.len() == 5 && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(code)
 }
@@ -95,12 +101,12 @@ fn failure(reply: &Reply, variables: &Variables) -> Error {
             format!("the issuer refused the {what}; check {variable}"),
         )
     };
-    let mut error = match code(reply) {
+    let mut error = match code(&reply.json) {
         Some(BAD_KEY) => refused("app key", &variables.key),
         Some(BAD_SECRET) => refused("secret", &variables.secret),
         _ => reply.unusable(),
     };
-    if let Some(code) = code(reply) {
+    if let Some(code) = code(&reply.json) {
         error.code = if code == TOO_FAST { ErrorCode::RateLimited } else { error.code };
         error.message = format!("{code}: {}", error.message);
         error.issuer_code = Some(code.into());

@@ -9,14 +9,24 @@ use std::rc::Rc;
 
 use bearerd_proto::{Expiry, Result, Rules};
 use reqwest::{Client, RequestBuilder};
+use serde_json::Value;
 
 pub use credentials::Credentials;
 pub use environment::{Environment, Keys};
 
 use crate::http::Reply;
 
+const UNAUTHORIZED: u16 = 401;
+
 fn all() -> Vec<Rc<dyn Issuer>> {
     vec![Rc::new(ls::Ls)]
+}
+
+/// Whether a response of `issuer`'s API says that the token was refused, and so that the call did not run.
+pub fn is_refusal(issuer: &str, status: u16, body: &[u8]) -> bool {
+    let known = all().into_iter().find(|known| known.name() == issuer);
+    let json = serde_json::from_slice(body).unwrap_or_default();
+    known.map_or(status == UNAUTHORIZED, |issuer| issuer.is_refusal(status, &json))
 }
 
 /// The names of the variables that make an account. Each may take a suffix.
@@ -43,6 +53,8 @@ pub trait Issuer {
     fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder;
     fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)>;
     fn revocation(&self, http: &Client, credentials: &Credentials, token: &str) -> RequestBuilder;
+    /// Whether this reply to a data call says that its token is dead.
+    fn is_refusal(&self, status: u16, json: &Value) -> bool;
     /// Succeeds also if the token was already dead.
     fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()>;
 }

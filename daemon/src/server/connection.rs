@@ -11,7 +11,7 @@ use tracing::debug;
 
 use super::clients::{Activity, Seat};
 use super::dispatch::Daemon;
-use crate::broker::Reply;
+
 use crate::os::Stream;
 
 struct Connection {
@@ -31,15 +31,46 @@ pub fn serve(stream: Stream, seat: Seat, daemon: Rc<Daemon>) -> impl Future<Outp
 }
 
 impl Connection {
-    /// The reply, unless the caller leaves first.
-    async fn wait(&mut self, daemon: &Rc<Daemon>, request: Request) -> Option<Reply> {
+    /// The outcome of `work`, unless the caller leaves first.
+    async fn while_connected<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         self.seat.note(Activity::Asking);
         let mut anything = [0];
         tokio::select! {
             biased;
             _ = self.stream.read(&mut anything) => None,
-            reply = daemon.answer(request) => Some(reply),
+            outcome = work => Some(outcome),
         }
+    }
+
+    /// Sends each new token. A failure that time will not cure is the last line.
+    async fn watch(&mut self, daemon: &Daemon, account: Option<String>) -> io::Result<()> {
+        let mut watch = match daemon.watch(account.as_deref()).await {
+            Ok(watch) => watch,
+            Err(error) => return self.send(&encode_error(&error)).await,
+        };
+        while let Some(news) = self.while_connected(watch.next()).await {
+            match news {
+                Ok(reply) => self.send(&reply).await?,
+                Err(error)
+                    if matches!(
+                        error.code,
+                        ErrorCode::IssuerUnavailable | ErrorCode::RateLimited
+                    ) =>
+                {
+                    self.send(&encode_error(&error)).await?;
+                }
+                Err(error) => return self.send(&encode_error(&error)).await,
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, line: &[u8]) -> io::Result<()> {
+        self.seat.note(Activity::Quiet);
+        self.mid_reply = true;
+        self.stream.write_all(line).await?;
+        self.mid_reply = false;
+        Ok(())
     }
 
     async fn converse(&mut self, daemon: &Rc<Daemon>) -> io::Result<()> {
@@ -54,8 +85,11 @@ impl Connection {
                         }
                         Err(error) => encode_error(&error).into(),
                     },
+                    Ok(Request::Watch { account }) => {
+                        return Box::pin(self.watch(daemon, account)).await;
+                    }
                     Ok(request) if request.is_long_wait() => {
-                        match Box::pin(self.wait(daemon, request)).await {
+                        match Box::pin(self.while_connected(daemon.answer(request))).await {
                             Some(reply) => reply,
                             None => return Ok(()),
                         }
@@ -71,10 +105,7 @@ impl Connection {
                     },
                     Err(error) => encode_error(&error).into(),
                 };
-                self.seat.note(Activity::Quiet);
-                self.mid_reply = true;
-                self.stream.write_all(&reply).await?;
-                self.mid_reply = false;
+                self.send(&reply).await?;
             }
             match self.stream.read(lines.space()).await? {
                 0 if lines.finish() => {}

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    Done, Error, ErrorCode, Mode, Needed, Offer, Request, Result, Status, encode_error,
+    Done, Error, ErrorCode, Mode, Needed, Offer, Request, Result, Status, Verdict, encode_error,
     encode_reply, is_server_url,
 };
 use serde::Serialize;
@@ -13,10 +13,10 @@ use tokio::sync::Notify;
 use tracing::debug;
 
 use super::holders::{self, Holders, Session};
-use crate::broker::{Accounts, Logins, Reply, stopping};
+use crate::broker::{Accounts, Logins, Reply, Watch, stopping};
 use crate::clock::{self, SECOND};
 use crate::detached;
-use crate::issuer::{Credentials, Environment};
+use crate::issuer::{self, Credentials, Environment};
 use crate::secret::SealingKey;
 
 pub struct Daemon {
@@ -157,6 +157,7 @@ impl Daemon {
             Request::Token { account, refused } => {
                 self.accounts.token(account.as_deref(), refused.as_deref()).await
             }
+            Request::Judge { account, status, body } => self.judge(&account, status, &body),
             Request::Status => Ok(reply(&self.status().await)),
             Request::Revoke { account } => {
                 to_the_end(async move { daemon.accounts.revoke(&account).await }).await
@@ -173,7 +174,7 @@ impl Daemon {
                     needed: lacking.into_iter().map(|(position, _)| position).collect(),
                 })
             }),
-            Request::Hold { .. } | Request::Unknown => {
+            Request::Hold { .. } | Request::Watch { .. } | Request::Unknown => {
                 Err(Error::new(ErrorCode::BadRequest, "unknown `op`"))
             }
         };
@@ -181,6 +182,19 @@ impl Daemon {
             debug!(code = ?error.code, "a request failed");
             encode_error(&error).into()
         })
+    }
+
+    pub async fn watch(&self, account: Option<&str>) -> Result<Box<dyn Watch>> {
+        match account {
+            Some(url) if is_server_url(url) => self.logins.watch(url).await,
+            _ => self.accounts.watch(account),
+        }
+    }
+
+    fn judge(&self, account: &str, status: u16, body: &str) -> Result<Reply> {
+        let issuer =
+            if is_server_url(account) { String::new() } else { self.accounts.issuer(account)? };
+        Ok(reply(&Verdict { refused: issuer::is_refusal(&issuer, status, body.as_bytes()) }))
     }
 
     fn begin_to_stop(&self, keep_keys: bool) -> Result<()> {

@@ -243,6 +243,10 @@ impl Supplier for Login {
         &self.shown
     }
 
+    fn origin(&self) -> String {
+        self.server().address.url.origin().ascii_serialization()
+    }
+
     fn market(&self) -> Option<String> {
         None
     }
@@ -279,7 +283,7 @@ impl Supplier for Login {
             lease.token = key_hash(&lease.token);
             tokens.restamp(|stamp| stamp.lease = serde_json::to_value(lease).unwrap_or_default());
         }
-        let origin = self.server().address.url.origin().ascii_serialization();
+        let origin = self.origin();
         let limits = serde_json::to_string(&policy.history).unwrap_or_default();
         let row = Row {
             id: self.row_id(),

@@ -16,6 +16,7 @@ use tokio::time::timeout;
 use super::grant::Login;
 use super::pending::Pending;
 use crate::broker::slot::{Guard, Reply, Slot, stopping};
+use crate::broker::watch::{Watch, Watcher};
 use crate::clock::{self, Countdown, MINUTE, Millis, SECOND};
 use crate::config::{Config, ServerAddress, ServerSettings};
 use crate::oauth::{Arrival, Server};
@@ -160,6 +161,13 @@ impl Logins {
             }
         }
         slot.token(None).await
+    }
+
+    pub async fn watch(&self, account: &str) -> Result<Box<dyn Watch>> {
+        let address = ServerAddress::parse(account, None)?;
+        let entry = self.entry(&address);
+        let _turn = entry.turn.lock().await;
+        self.open(&entry, &address).await.map(Watcher::of)
     }
 
     pub async fn login(&self, request: LoginRequest) -> Result<LoginStep> {
