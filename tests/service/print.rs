@@ -18,7 +18,8 @@ fn home_in(folder: &str) -> Home {
 fn no_format_holds_a_key_and_nothing_is_written() {
     let ls = FakeLs::start();
     let (home, keys) = (Home::with_keys(&ls), Keys::default());
-    for manager in ["systemd", "launchd", "Windows"] {
+    // A systemd unit cannot name a program with backslashes in its path.
+    for manager in ["launchd", "Windows"].into_iter().chain(cfg!(unix).then_some("systemd")) {
         let text = print(&home, manager);
         assert_says(&text, &[BEARERD, "serve"]);
         for absent in [keys.app_key.as_str(), &keys.secret, "LS_", "@\n", "@<"] {
@@ -28,6 +29,15 @@ fn no_format_holds_a_key_and_nothing_is_written() {
     assert!(home.entries().is_empty());
 }
 
+#[test]
+fn a_task_names_its_folder_unless_that_is_the_users_own() {
+    let mut home = Home::empty();
+    let folder = format!("--home \"{}\"", home.paths().folder().display());
+    assert_says(&print(&home, "windows"), &[&folder]);
+    assert!(!print(home.unset("BEARERD_HOME"), "windows").contains("--home"));
+}
+
+#[cfg(unix)]
 #[test]
 fn each_folder_has_a_service_of_its_own() {
     let mut home = Home::empty();
