@@ -21,7 +21,7 @@ fn no_format_holds_a_key_and_nothing_is_written() {
     // A systemd unit cannot name a program with backslashes in its path.
     for manager in ["launchd", "Windows"].into_iter().chain(cfg!(unix).then_some("systemd")) {
         let text = print(&home, manager);
-        assert_says(&text, &[BEARERD, "serve"]);
+        assert_says(&text, &[std::path::absolute(BEARERD).unwrap().to_str().unwrap(), "serve"]);
         for absent in [keys.app_key.as_str(), &keys.secret, "LS_", "@\n", "@<"] {
             assert!(!text.contains(absent), "{absent} is in {text}");
         }
