@@ -69,6 +69,10 @@ impl Login {
                     });
                 } else if open {
                     control::open_browser(&url).unwrap_or_else(|error| output::say(&error.message));
+                } else {
+                    output::say(
+                        "a tab for this login is already open; if it is gone, open that address",
+                    );
                 }
             }
         }

@@ -58,6 +58,7 @@ impl Client {
         metadata: &Metadata,
         stored: Option<&Record>,
         flavour: Flavour<'_>,
+        scopes: &[String],
     ) -> Result<Self> {
         if let Some(fixed) = Self::fixed(server, metadata, stored)? {
             return Ok(fixed);
@@ -67,9 +68,13 @@ impl Client {
         {
             return Ok(Self::named(url, metadata));
         }
-        match stored.filter(|stored| still_fits(stored, metadata, flavour)) {
+        let scope = metadata.scope_parameter(scopes);
+        match stored.filter(|stored| still_fits(stored, metadata, flavour, &scope)) {
             Some(stored) => Ok(Self { record: stored.clone(), reused: true }),
-            None => Ok(Self { record: register(server, metadata, flavour).await?, reused: false }),
+            None => Ok(Self {
+                record: register(server, metadata, flavour, &scope).await?,
+                reused: false,
+            }),
         }
     }
 
@@ -162,7 +167,7 @@ fn secret_method(metadata: &Metadata) -> &'static str {
     }
 }
 
-fn still_fits(stored: &Record, metadata: &Metadata, flavour: Flavour<'_>) -> bool {
+fn still_fits(stored: &Record, metadata: &Metadata, flavour: Flavour<'_>, scope: &str) -> bool {
     let has = |field, value: &str| {
         stored
             .0
@@ -175,6 +180,9 @@ fn still_fits(stored: &Record, metadata: &Metadata, flavour: Flavour<'_>) -> boo
     stored.text("issuer") == Some(&metadata.issuer)
         && !stored.stamp().doubted
         && secret_ends.is_none_or(|time| time > clock::now().wall / SECOND)
+        && stored.text("scope").is_none_or(|allowed| {
+            scope.split_whitespace().all(|scope| allowed.split(' ').any(|one| one == scope))
+        })
         && match flavour {
             Flavour::Browser(redirect) => has("redirect_uris", redirect),
             Flavour::Device => has("grant_types", device::GRANT_TYPE),
@@ -182,7 +190,12 @@ fn still_fits(stored: &Record, metadata: &Metadata, flavour: Flavour<'_>) -> boo
 }
 
 /// RFC 7591.
-async fn register(server: &Server, metadata: &Metadata, flavour: Flavour<'_>) -> Result<Record> {
+async fn register(
+    server: &Server,
+    metadata: &Metadata,
+    flavour: Flavour<'_>,
+    scope: &str,
+) -> Result<Record> {
     let by_hand = "register a client by hand, and set its `client_id` in config.toml";
     let endpoint = metadata.registration_endpoint.as_ref();
     let endpoint = endpoint.ok_or_else(|| {
@@ -195,10 +208,16 @@ async fn register(server: &Server, metadata: &Metadata, flavour: Flavour<'_>) ->
         Flavour::Browser(redirect) => ("authorization_code", vec![redirect], vec!["code"]),
         Flavour::Device => (device::GRANT_TYPE, Vec::new(), Vec::new()),
     };
-    let wanted = json!({
+    let mut wanted = json!({
         "client_name": "bearerd", "application_type": "native", "token_endpoint_auth_method": method,
         "grant_types": [grant, "refresh_token"], "redirect_uris": redirects, "response_types": responses,
     });
+    // Some servers grant only scopes that were registered. Others refuse to register one that they do not list.
+    let listed = metadata.scopes_supported.as_ref();
+    if !scope.is_empty() && (listed.is_none() || scope.split(' ').all(|scope| lists(listed, scope)))
+    {
+        wanted["scope"] = scope.into();
+    }
     let request =
         server.request(Method::POST, &server.vet(endpoint, "registration endpoint")?).await?;
     let reply = http::send(request.json(&wanted)).await?;

@@ -20,7 +20,7 @@ pub use discovery::{Discovery, Metadata};
 pub use document::{Document, Record, Stamp};
 pub use redirect::{Arrival, RedirectListener};
 pub use server::Server;
-pub use tokens::{Endpoint, Issued};
+pub use tokens::{Endpoint, Issued, is_refusal};
 
 /// 256 random bits, fit for a URL.
 fn random_text() -> String {

@@ -12,6 +12,7 @@ body { display: grid; place-items: center; min-height: 90vh; margin: 0 }
 main { max-width: 34rem; padding: 2rem; overflow-wrap: anywhere }
 h1 { font-size: 1.6rem; margin: 0 }
 h1 span { color: #1a9850 } .failed h1 span { color: #d73027 }
+.text::first-letter { text-transform: uppercase }
 .server, footer { opacity: .65 } footer { font-size: .85rem; margin-top: 2rem }";
 
 pub fn render(server: &str, outcome: &Result<()>) -> hyper::http::Result<Response<Full<Bytes>>> {
@@ -31,7 +32,7 @@ pub fn render(server: &str, outcome: &Result<()>) -> hyper::http::Result<Respons
     let page = format!(
         "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width\">\
          <title>{title}</title><style>{STYLE}</style><main class={class}><h1><span aria-hidden=true>{mark}</span> {title}</h1>\
-         <p class=server>{server}</p><p>{text}</p><footer>bearerd, on this machine</footer></main></html>"
+         <p class=server>{server}</p><p class=text>{text}</p><footer>bearerd, on this machine</footer></main></html>"
     );
     Response::builder()
         .status(status)

@@ -1,8 +1,8 @@
 //! The token endpoint and its revocation counterpart. No request here is repeated, bar one refresh.
 
 use bearerd_proto::{Error, ErrorCode, Expiry, Grant, Result};
-use reqwest::Method;
 use reqwest::header::ACCEPT;
+use reqwest::{Method, StatusCode};
 
 use super::{Client, Metadata, Record, Server};
 use crate::clock::{self, Moment};
@@ -26,6 +26,9 @@ const KNOWN_ERRORS: [&str; 15] = [
     "unauthorized_client",
     "unsupported_grant_type",
 ];
+
+/// Stands for any other word.
+const UNKNOWN_ERROR: &str = "unknown_error";
 
 /// One client at one authorization server, for one resource.
 pub struct Endpoint<'a> {
@@ -78,11 +81,11 @@ impl Endpoint<'_> {
     pub async fn refresh(&self, refresh_token: &str) -> Result<Issued> {
         let (sent, fields) =
             (clock::now(), [("grant_type", "refresh_token"), ("refresh_token", refresh_token)]);
-        let reply = match self.send(&fields).await {
-            // The server may have rotated and its reply been lost. Many take the old token for a few seconds more.
-            Err(error) if error.code == ErrorCode::IssuerUnavailable => self.send(&fields).await,
-            reply => reply,
-        };
+        let mut reply = self.send(&fields).await;
+        if may_be_lost(&reply) {
+            // The server may have rotated. Many take the old token for a few seconds more.
+            reply = self.send(&fields).await;
+        }
         let mut issued = self.read(&reply?, sent)?;
         if issued.record.text("refresh_token").is_none() {
             issued.record.set("refresh_token", refresh_token);
@@ -127,6 +130,20 @@ impl Endpoint<'_> {
     }
 }
 
+/// Whether the server may have answered, unheard by us or by a gateway in front of it.
+fn may_be_lost(reply: &Result<Reply>) -> bool {
+    match reply {
+        Ok(reply) => [StatusCode::BAD_GATEWAY, StatusCode::GATEWAY_TIMEOUT].contains(&reply.status),
+        Err(error) => error.code == ErrorCode::IssuerUnavailable,
+    }
+}
+
+/// Whether a healthy server turned the request down, so that waiting will hardly help.
+pub fn is_refusal(error: &Error) -> bool {
+    let passing = ["server_error", "slow_down", "temporarily_unavailable"];
+    error.issuer_code.as_deref().is_some_and(|code| !passing.contains(&code))
+}
+
 fn known_error(reply: &Reply) -> Option<&'static str> {
     KNOWN_ERRORS.into_iter().find(|&known| reply.text("error") == Some(known))
 }
@@ -138,7 +155,8 @@ pub(super) fn complaint(reply: &Reply) -> String {
 
 /// Only a clear word from a healthy server ends a grant: anything else may pass.
 pub(super) fn failure(reply: &Reply) -> Error {
-    let known = known_error(reply).filter(|_| !reply.is_passing_failure());
+    let known = known_error(reply).or(reply.text("error").map(|_| UNKNOWN_ERROR));
+    let known = known.filter(|_| !reply.is_passing_failure());
     let mut error = match known {
         Some("invalid_client" | "unauthorized_client") => Error::new(
             ErrorCode::BadCredentials,
@@ -154,6 +172,10 @@ pub(super) fn failure(reply: &Reply) -> Error {
         Some("invalid_target") => {
             Error::setup("the server refuses the resource; set `resource = false` in config.toml")
         }
+        Some(UNKNOWN_ERROR | "invalid_request" | "unsupported_grant_type") => Error::new(
+            ErrorCode::IssuerUnavailable,
+            "the server turned the request down; if that lasts, log in again",
+        ),
         _ => reply.unusable(),
     };
     if let Some(known) = known {

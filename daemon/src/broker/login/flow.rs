@@ -11,7 +11,7 @@ use crate::broker::slot::Slot;
 use crate::clock;
 use crate::oauth::{
     Arrival, Authorization, Challenge, Client, DeviceCode, Discovery, Endpoint, Flavour, Issued,
-    Record, RedirectListener, Server,
+    Record, RedirectListener, Server, is_refusal,
 };
 
 pub struct Flow<'a> {
@@ -68,6 +68,11 @@ impl Flow<'_> {
 
     /// A passing failure is an error here, so that an outage never opens a tab.
     async fn has_working_token(&self, given: Option<&Challenge>) -> Result<bool> {
+        let for_person = self.request.by_user && !self.server.settings.machine;
+        if for_person && self.slot.supplier.tokens().is_some_and(|tokens| tokens.stamp().doubted) {
+            // Its access token may work for some minutes yet, but nothing will follow it.
+            return Ok(false);
+        }
         let mut refused = None;
         loop {
             let token = match self.slot.token_text(refused.as_deref()).await {
@@ -75,6 +80,7 @@ impl Flow<'_> {
                 Err(error) if error.code == ErrorCode::RateLimited && refused.is_some() => {
                     return Ok(false);
                 }
+                Err(error) if for_person && is_refusal(&error) => return Ok(false),
                 token => token?,
             };
             if self.request.stale.as_ref() == Some(&token) {
@@ -119,6 +125,7 @@ impl Flow<'_> {
             &discovery.metadata,
             self.stored_client().as_ref(),
             Flavour::Device,
+            scopes,
         )
         .await
         .ok()?;
@@ -142,9 +149,14 @@ impl Flow<'_> {
         server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
         let listener = RedirectListener::bind(server, stored.as_ref()).await?;
         let redirect_uri = listener.uri.as_str();
-        let client =
-            Client::choose(server, metadata, stored.as_ref(), Flavour::Browser(redirect_uri))
-                .await?;
+        let client = Client::choose(
+            server,
+            metadata,
+            stored.as_ref(),
+            Flavour::Browser(redirect_uri),
+            scopes,
+        )
+        .await?;
         if client.reused {
             // A server that has deleted it never redirects. Unless this login ends well, the next registers again.
             let mut document = self.slot.supplier.document.borrow_mut();
