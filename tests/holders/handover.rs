@@ -3,7 +3,7 @@
 use bearerd_proto::{Mode, Token};
 
 use super::{only_holder, wait_for_no_holder};
-use crate::support::{FakeLs, Home, wait_until};
+use crate::support::{FakeLs, Home, assert_says, wait_until};
 
 /// One account in the daemon's own environment and one in a holder's. Later commands have neither.
 fn two_accounts(ls: &FakeLs) -> (Home, [Token; 2]) {
@@ -48,6 +48,16 @@ fn restart_with_the_same_keys_leaves_no_holder() {
     home.run(&["restart"]).success();
     wait_for_no_holder(&home);
     assert_eq!((home.token(), ls.arrivals()), (token, 1));
+}
+
+#[test]
+fn restart_with_a_wrong_log_level_leaves_the_daemon_running() {
+    let mut home = Home::empty();
+    home.run(&["start"]).success();
+    let before = home.status().pid;
+    home.set("BEARERD_LOG", "verbose");
+    assert_says(&home.run(&["restart"]).failure(78), &["BEARERD_LOG"]);
+    assert_eq!(home.status().pid, before);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use bearerd_proto::{Paths, Result};
 
 use super::output;
-use crate::control;
 use crate::issuer::Environment;
+use crate::{control, log};
 
 /// Replace the daemon with this version of it. No key and no token is lost
 #[derive(clap::Args)]
@@ -13,6 +13,8 @@ pub struct Restart {}
 impl Restart {
     pub fn run(self) -> Result<()> {
         let (paths, environment) = (Paths::from_env()?, Environment::read()?);
+        // The new daemon would refuse a wrong level only once the old one has gone.
+        log::level()?;
         control::hand_over(&paths)?;
         let status = control::start(&paths, &environment)?;
         output::say(&format!("running (pid {})", status.pid));
