@@ -28,6 +28,19 @@ fn a_token_is_issued_over_tls() {
     assert_eq!(ls.arrivals(), 1);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_relative_path_to_the_roots_means_the_callers_folder() {
+    for (variable, path) in [("SSL_CERT_FILE", "roots/ca.pem"), ("SSL_CERT_DIR", "roots")] {
+        let authority = Authority::generate();
+        let ls = FakeLs::over_tls(authority.certify("127.0.0.1"));
+        let mut home = Home::with_keys(&ls);
+        std::fs::create_dir(home.root().join("roots")).unwrap();
+        std::fs::copy(authority.file(), home.root().join("roots/ca.pem")).unwrap();
+        assert!(ls.accepts(&home.set(variable, path).token()));
+    }
+}
+
 #[test]
 fn an_untrusted_certificate_is_refused() {
     let ls = FakeLs::over_tls(Authority::generate().certify("127.0.0.1"));

@@ -3,8 +3,9 @@
 //! The child writes one reply line to stdout, ready or not, and then lets go of the pipe.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
@@ -40,14 +41,19 @@ pub fn program() -> &'static Path {
 
 /// Runs this program with `arguments` and `accounts`. Returns its pid, or the failure that it reports.
 pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys>) -> Result<u32> {
-    let cannot = |error| Error::setup(format!("cannot start {}: {error}", program().display()));
+    let cannot = |error| {
+        Error::setup(format!(
+            "cannot start {}: {error}; if bearerd has moved, run `bearerd stop`, then `bearerd start` with the keys",
+            program().display()
+        ))
+    };
     let program = program();
     let mut command = Command::new(program);
     command.args(arguments).env_clear().current_dir(program.ancestors().last().unwrap_or(program));
     // A mistake in that file is reported by what needs it.
     let config = Paths::from_env().and_then(|paths| Config::load(&paths)).unwrap_or_default();
     for name in PASSED_ON.iter().chain(os::SYSTEM_VARIABLES).copied().chain(config.variables()) {
-        command.envs(env::var_os(name).map(|value| (name, value)));
+        command.envs(for_child(name).map(|value| (name, value)));
     }
     command.envs(accounts.into_iter().flat_map(Keys::as_variables));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -67,6 +73,19 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
     // Reaped, in case this process outlives it.
     std::thread::spawn(move || child.wait());
     decode_reply(&line).map(|Done {}| pid)
+}
+
+/// A variable's value. The child works in the root folder, where a relative path means another file.
+fn for_child(name: &str) -> Option<OsString> {
+    let value = env::var_os(name)?;
+    let absolute = |path: PathBuf| path::absolute(&path).unwrap_or(path);
+    match name {
+        "SSL_CERT_FILE" => Some(absolute(value.into()).into()),
+        "SSL_CERT_DIR" => {
+            env::join_paths(env::split_paths(&value).map(absolute)).ok().or(Some(value))
+        }
+        _ => Some(value),
+    }
 }
 
 /// Tells the parent how the start went. It may have died meanwhile, which changes nothing.
