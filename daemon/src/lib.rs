@@ -1,6 +1,7 @@
 //! The bearerd program. This library exists for the binary, its tests and its benchmarks; it is not
 //! a stable interface. Programs use `bearerd-client`.
 
+mod bridge;
 mod broker;
 pub mod cli;
 pub mod clock;

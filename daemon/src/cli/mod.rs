@@ -9,6 +9,7 @@ mod hold;
 mod login;
 mod logout;
 mod manual;
+mod mcp;
 mod output;
 mod restart;
 mod revoke;
@@ -34,6 +35,7 @@ enum Command {
     Status(status::ShowStatus),
     Login(login::Login),
     Logout(logout::Logout),
+    Mcp(mcp::Mcp),
     Start(start::Start),
     Stop(stop::Stop),
     Restart(restart::Restart),
@@ -61,6 +63,7 @@ pub fn main() -> ExitCode {
         Command::Status(command) => command.run(),
         Command::Login(command) => command.run(),
         Command::Logout(command) => command.run(),
+        Command::Mcp(command) => command.run(),
         Command::Start(command) => command.run(),
         Command::Stop(command) => command.run(),
         Command::Restart(command) => command.run(),

@@ -6,6 +6,7 @@ mod pipe;
 mod process;
 mod service;
 mod spawn;
+mod stdio;
 
 pub use access::*;
 pub use files::*;
@@ -13,3 +14,4 @@ pub use pipe::*;
 pub use process::*;
 pub use service::*;
 pub use spawn::*;
+pub use stdio::*;

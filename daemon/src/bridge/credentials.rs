@@ -1,0 +1,146 @@
+//! The login's token, as the daemon has it now, and a login when the server asks for one.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use bearerd_client::{AsyncClient, Launcher};
+use bearerd_proto::{
+    Done, Error, ErrorCode, LoginRequest, LoginStep, Paths, Request, Result, Token,
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::{Mutex, Notify};
+use tokio::time::Instant;
+
+use super::Say;
+use crate::clock::{self, SECOND};
+use crate::config::ServerAddress;
+use crate::control::{self, Target};
+
+/// "No login" costs the daemon a read of its settings, and a 401 asks again at once anyway.
+const NO_LOGIN_MEMORY: Duration = Duration::from_secs(1);
+
+pub struct Credentials {
+    address: ServerAddress,
+    account: String,
+    daemon: AsyncClient,
+    say: Say,
+    /// The last token. Held while asking, so that a burst of calls shares one connection.
+    last: Mutex<Option<Token>>,
+    no_login_until: Cell<Option<Instant>>,
+    /// Calls that wait for one login tell the user once.
+    announced: RefCell<String>,
+    pub changed: Notify,
+}
+
+impl Credentials {
+    pub fn new(paths: &Paths, address: ServerAddress, say: Say) -> Result<Self> {
+        Ok(Self {
+            account: address.to_string(),
+            address,
+            daemon: AsyncClient::with(paths, Launcher::default())?,
+            say,
+            last: Mutex::default(),
+            no_login_until: Cell::default(),
+            announced: RefCell::default(),
+            changed: Notify::new(),
+        })
+    }
+
+    /// Starts the daemon if there is none.
+    async fn call<T: DeserializeOwned + Send + 'static>(&self, request: Request) -> Result<T> {
+        match self.daemon.call(&request).await {
+            Err(error) if error.code == ErrorCode::NoDaemon => {
+                let account = self.account.clone();
+                let start = move || Target::new(Some(&account), None)?.call(&request);
+                tokio::task::spawn_blocking(start).await.map_err(|_| error)?
+            }
+            answer => answer,
+        }
+    }
+
+    /// `None` if there is no login, which the server may not need.
+    pub async fn token(&self) -> Result<Option<String>> {
+        if self.no_login_until.get().is_some_and(|end| Instant::now() < end) {
+            return Ok(None);
+        }
+        self.fetch(None).await
+    }
+
+    pub async fn fetch(&self, refused: Option<String>) -> Result<Option<String>> {
+        let mut last = self.last.lock().await;
+        let may_reuse = refused.is_none()
+            && last.as_ref().is_some_and(|token| token.expires_at > clock::now().wall / SECOND);
+        let request = Request::Token { account: Some(self.account.clone()), refused };
+        match self.call::<Token>(request).await {
+            Ok(token) => {
+                self.no_login_until.set(None);
+                if last.as_ref().is_none_or(|last| last.access_token != token.access_token) {
+                    self.changed.notify_waiters();
+                }
+                *last = Some(token);
+            }
+            Err(error) if error.code == ErrorCode::LoginRequired => {
+                self.no_login_until.set(Some(Instant::now() + NO_LOGIN_MEMORY));
+                *last = None;
+            }
+            Err(error) if may_reuse && is_out_of_reach(&error) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(last.as_ref().map(|token| token.access_token.clone()))
+    }
+
+    /// Returns when there is a new token. Without a browser it does not wait: nobody may be looking.
+    pub async fn log_in(&self, challenge: String, stale: Option<String>) -> Result<()> {
+        let no_browser = !control::has_browser();
+        let request = LoginRequest {
+            account: self.account.clone(),
+            challenge: Some(challenge).filter(|challenge| !challenge.is_empty()),
+            stale,
+            no_browser,
+            ..LoginRequest::default()
+        };
+        let outcome = match self.call(Request::Login(request)).await {
+            Ok(LoginStep::Done) => Ok(()),
+            Ok(LoginStep::Device { url, user_code }) => {
+                Err(self
+                    .login_required(&format!("a login waits for the code {user_code} at {url}")))
+            }
+            Ok(LoginStep::Browser { url, open }) => self.in_browser(&url, open, no_browser).await,
+            Err(error) => Err(error),
+        };
+        match outcome {
+            // The login is made, and held in memory.
+            Err(error) if error.code == ErrorCode::StoreUnwritable => (self.say)(&error.message),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
+    async fn in_browser(&self, url: &str, open: bool, no_browser: bool) -> Result<()> {
+        if self.announced.replace(url.to_owned()) != url {
+            (self.say)(&format!("log in at {url}"));
+        }
+        if no_browser {
+            return Err(self.login_required("a login is needed, and there is no display for it"));
+        }
+        if open {
+            control::open_browser(url).map_err(|error| self.login_required(&error.message))?;
+        }
+        match self.daemon.call(&Request::AwaitLogin { account: self.account.clone() }).await {
+            Ok(Done {}) => Ok(()),
+            Err(error) if is_out_of_reach(&error) => {
+                Err(self.login_required("the daemon stopped before the login was finished"))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn login_required(&self, why: &str) -> Error {
+        let message = format!("{why}; run `{}`", self.address.login_command());
+        Error::new(ErrorCode::LoginRequired, message)
+    }
+}
+
+fn is_out_of_reach(error: &Error) -> bool {
+    matches!(error.code, ErrorCode::NoDaemon | ErrorCode::NoAnswer | ErrorCode::Busy)
+}

@@ -1,0 +1,155 @@
+//! Takes the host's lines, runs them side by side, and sees that each request gets its one reply.
+
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use bearerd_proto::Result;
+use tokio::io::AsyncBufRead;
+use tokio::sync::RwLock;
+use tokio::task::{JoinSet, spawn_local};
+
+use super::eras::Eras;
+use super::host::{self, Host, Line};
+use super::link::{Link, may_have_run};
+use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, key, salvage_id};
+use super::session::{INITIALIZE, INITIALIZED};
+use super::stateless::{LISTEN, end_of_subscription};
+use super::tasks::Waiters;
+
+/// How long calls may go on after the input has ended. A host that died must not leave us for good.
+const LAST_REPLIES: Duration = Duration::from_secs(300);
+
+pub struct Dispatcher {
+    host: Rc<Host>,
+    link: Rc<Link>,
+    eras: Eras,
+    /// Taken in the order of the lines, and by the handshake alone for writing.
+    order: RwLock<()>,
+    cancellations: Waiters,
+}
+
+impl Dispatcher {
+    pub fn new(host: Rc<Host>, link: Rc<Link>) -> Rc<Self> {
+        let eras = Eras::new(host.clone(), link.clone());
+        Rc::new(Self {
+            host,
+            link,
+            eras,
+            order: RwLock::default(),
+            cancellations: Waiters::default(),
+        })
+    }
+
+    /// Returns when the input has ended and every reply is queued.
+    pub async fn serve(self: &Rc<Self>, mut input: impl AsyncBufRead + Unpin) -> io::Result<()> {
+        let mut running = JoinSet::new();
+        while let Some(line) = host::read_line(&mut input).await? {
+            while running.try_join_next().is_some() {}
+            match line {
+                Line::Whole(text) if text.is_empty() => {}
+                Line::Whole(text) => drop(running.spawn_local(self.clone().line(text))),
+                Line::TooLong(start) => {
+                    let why = format!("bearerd: the message is {TOO_LARGE}; send less");
+                    let reply =
+                        Message::error(salvage_id(&start).as_deref(), INVALID_REQUEST, &why);
+                    drop(start);
+                    self.host.send(reply).await;
+                    host::skip_line(&mut input).await?;
+                }
+            }
+        }
+        self.host.close_input();
+        running.join_all().await;
+        Ok(())
+    }
+
+    async fn line(self: Rc<Self>, text: Vec<u8>) {
+        let reply = match Message::split_batch(&text) {
+            None => self.clone().message(text).await,
+            Some(texts) => {
+                let start = |text| spawn_local(self.clone().message(text));
+                let mut replies = Vec::new();
+                for task in texts.into_iter().map(start).collect::<Vec<_>>() {
+                    replies.extend(task.await.ok().flatten());
+                }
+                (!replies.is_empty()).then(|| Message::batch(&replies))
+            }
+        };
+        if let Some(reply) = reply {
+            self.host.send(reply).await;
+        }
+    }
+
+    async fn message(self: Rc<Self>, text: Vec<u8>) -> Option<Message> {
+        let message = match Message::parse(text) {
+            Ok(message) => message,
+            Err(code) => {
+                let why = "bearerd: the line is not a JSON-RPC message; send one on each line";
+                return Some(Message::error(None, code, why));
+            }
+        };
+        let is_request = message.is_request();
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.carry(&message) => outcome,
+            () = self.time_is_up() => Err(may_have_run(
+                "no reply came within 5 minutes of the input's end; keep stdin open for longer calls",
+            )),
+        };
+        outcome.unwrap_or_else(|error| {
+            (self.link.say)(&error.message);
+            is_request.then(|| message.fail(&error))
+        })
+    }
+
+    async fn time_is_up(&self) {
+        self.host.input_closed().await;
+        tokio::time::sleep(LAST_REPLIES).await;
+    }
+
+    async fn carry(&self, message: &Message) -> Result<Option<Message>> {
+        if !message.is_request() {
+            return self.tell(message).await.map(|()| None);
+        }
+        let mut cancellation = self.cancellations.add(message.key());
+        tokio::select! {
+            biased;
+            _ = cancellation.arrival() => Ok(None),
+            reply = self.in_order(message, self.eras.call(message)) => reply.map(Some),
+            () = self.host.input_closed(), if message.method() == LISTEN => {
+                Ok(Some(end_of_subscription(message)))
+            }
+        }
+    }
+
+    async fn tell(&self, message: &Message) -> Result<()> {
+        if message.is_reply() {
+            // It does not queue, since the handshake may be waiting for it.
+            return match self.host.asked.deliver(&message.key(), message.clone()) {
+                Some(reply) => self.eras.tell(&reply).await,
+                None => Ok(()),
+            };
+        }
+        if message.method() == CANCELLED
+            && let Some(id) = message.body().take("requestId")
+        {
+            self.cancellations.deliver(&key(&id), message.clone());
+        }
+        self.in_order(message, self.eras.tell(message)).await
+    }
+
+    /// Nothing overtakes the handshake. Everything else runs side by side.
+    async fn in_order<T>(&self, message: &Message, work: impl Future<Output = T>) -> T {
+        if [INITIALIZE, INITIALIZED].contains(&message.method()) {
+            let _alone = self.order.write().await;
+            return work.await;
+        }
+        drop(self.order.read().await);
+        work.await
+    }
+
+    pub async fn close(&self) {
+        self.eras.close().await;
+    }
+}

@@ -1,0 +1,14 @@
+//! Standard input and output, for the event loop.
+
+use std::io;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// Anonymous pipes cannot be polled, so a thread reads.
+pub fn stdin() -> io::Result<Box<dyn AsyncRead + Unpin>> {
+    Ok(Box::new(tokio::io::stdin()))
+}
+
+pub fn stdout() -> io::Result<Box<dyn AsyncWrite + Unpin>> {
+    Ok(Box::new(tokio::io::stdout()))
+}
