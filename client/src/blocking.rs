@@ -61,6 +61,14 @@ impl Client {
     pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         finish(self.0.call(request))
     }
+
+    pub(crate) fn call_slot<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        request: &Request,
+    ) -> Result<T> {
+        finish(self.0.call_slot(name, request))
+    }
 }
 
 /// Runs logic whose every wait blocks the thread, so that one poll completes it.

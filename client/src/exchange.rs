@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use bearerd_proto::{ErrorCode, Paths, Request, Result, Status, Token, Verdict, is_account_id};
+use bearerd_proto::{
+    ErrorCode, Paths, Request, Result, Status, Stored, Token, Verdict, is_account_id,
+};
 use serde::de::DeserializeOwned;
 
 use crate::connection::{Connection, Driver};
@@ -47,6 +49,19 @@ impl<D: Driver> Exchange<D> {
         let token = self.launch(id.unwrap_or_else(|| account.to_owned()), refused).await?;
         lock(&self.ids).insert(account.to_owned(), token.id.clone());
         Ok(token)
+    }
+
+    /// Sends a request about the slot `name`, and starts the daemon if none runs.
+    pub async fn call_slot<T: DeserializeOwned>(&self, name: &str, request: &Request) -> Result<T> {
+        match self.call(request).await {
+            Err(error) if error.code == ErrorCode::NoDaemon => {}
+            answer => return answer,
+        }
+        let (launcher, name) = (self.launcher.clone(), name.to_owned());
+        // Unlike `start`, this does not fail over a mistake in a broker's variables.
+        let load = move || launcher.run::<Stored>(&["store", "load", "--json", "--", &name], None);
+        D::unblock(load).await??;
+        self.call(request).await
     }
 
     async fn launch(&self, account: String, refused: Option<String>) -> Result<Token> {
@@ -123,6 +138,6 @@ impl<D: Driver> Exchange<D> {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use bearerd_proto::{Error, Result, Token, decode_reply, printable, tidy};
+use serde::de::DeserializeOwned;
 
 use crate::transport;
 
@@ -38,17 +39,26 @@ impl Launcher {
         Self(Arc::new(make))
     }
 
-    /// The command's answer, or an outer error if it could not be run.
     pub(crate) fn token(&self, account: &str, refused: Option<&str>) -> Result<Result<Token>> {
+        let flag = refused.map(|_| "--refused");
+        self.run(&[&["token", "--json"], flag.as_slice(), &["--", account]].concat(), refused)
+    }
+
+    /// The command's answer, or an outer error if it could not be run.
+    pub(crate) fn run<T: DeserializeOwned>(
+        &self,
+        arguments: &[&str],
+        input: Option<&str>,
+    ) -> Result<Result<T>> {
         let mut command = self.0();
-        command.args(["token", "--json"]).args(refused.map(|_| "--refused")).args(["--", account]);
+        command.args(arguments);
         // Under an MCP host, stdin and stdout carry the protocol: the child gets neither.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         transport::hide_console(&mut command);
         let output = command.spawn().and_then(|mut child| {
-            if let (Some(mut stdin), Some(refused)) = (child.stdin.take(), refused) {
+            if let (Some(mut stdin), Some(input)) = (child.stdin.take(), input) {
                 // A child that left without reading has printed why.
-                let _ = stdin.write_all(refused.as_bytes());
+                let _ = stdin.write_all(input.as_bytes());
             }
             child.wait_with_output()
         });

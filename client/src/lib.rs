@@ -14,6 +14,8 @@
 //! starts the daemon if need be, and settles which account the name means. `bearerd` is taken from
 //! `BEARERD_BIN`, or else from `PATH`, or else from a daemon that is already running.
 //!
+//! A program that keeps credentials of its own does so in a [`CredentialStore`].
+//!
 //! The `tokio` feature adds `AsyncClient`, with the same methods.
 
 #[cfg(feature = "tokio")]
@@ -22,6 +24,7 @@ mod blocking;
 mod connection;
 mod exchange;
 mod launcher;
+mod store;
 pub mod transport;
 mod watch;
 
@@ -31,3 +34,4 @@ pub use bearerd_proto as proto;
 pub use bearerd_proto::{Error, ErrorCode, Paths, Result, Status, Token};
 pub use blocking::Client;
 pub use launcher::Launcher;
+pub use store::{CredentialStore, DaemonStore, FileStore, MemoryStore};

@@ -12,6 +12,7 @@ mod login;
 mod paths;
 mod reply;
 mod request;
+mod slot;
 mod status;
 mod text;
 
@@ -26,5 +27,6 @@ pub use reply::{
     Done, Forgotten, Revoked, Token, Verdict, decode_reply, encode_error, encode_reply,
 };
 pub use request::{PROTOCOL_VERSION, Request};
+pub use slot::{MAX_SLOT_BYTES, Stored, check_slot};
 pub use status::{AccountState, AccountStatus, Mode, Status};
 pub use text::{mask, printable, tidy};

@@ -64,6 +64,23 @@ pub enum Request {
         #[serde(default)]
         body: String,
     },
+    /// Reads a slot. The reply is a [`Stored`](crate::Stored).
+    StoreLoad {
+        /// The slot's name.
+        name: String,
+    },
+    /// Replaces a slot's text, and replies once that is on disk.
+    StoreSave {
+        /// The slot's name.
+        name: String,
+        /// Any text, which the daemon never looks into.
+        text: String,
+    },
+    /// Empties a slot.
+    StoreClear {
+        /// The slot's name.
+        name: String,
+    },
     /// Describes the daemon and its accounts.
     Status,
     /// Ends the account's token at the issuer.

@@ -77,3 +77,14 @@ fn peer_uid(socket: BorrowedFd<'_>) -> io::Result<u32> {
 }
 
 pub(crate) fn hide_console(_: &mut Command) {}
+
+/// Makes the missing folders of `path` with mode 0700, and leaves the others as they are.
+pub(crate) fn create_private_folders(path: &Path) -> io::Result<()> {
+    std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
+        .create(path)
+}
+
+/// Makes a rename or a removal in `folder` outlast a power cut.
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    std::fs::File::open(folder)?.sync_all()
+}

@@ -239,3 +239,13 @@ fn rename(error: io::Error, code: u32, kind: ErrorKind) -> io::Error {
 pub(crate) fn hide_console(command: &mut Command) {
     command.creation_flags(CREATE_NO_WINDOW);
 }
+
+/// New folders inherit the access list of their parent.
+pub(crate) fn create_private_folders(path: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(path)
+}
+
+/// Windows has no call that flushes a folder.
+pub(crate) fn sync_folder(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}

@@ -16,9 +16,11 @@ mod revoke;
 mod sandbox;
 mod serve;
 mod service;
+mod setup;
 mod start;
 mod status;
 mod stop;
+mod store;
 mod token;
 
 use std::process::ExitCode;
@@ -36,6 +38,8 @@ enum Command {
     Login(login::Login),
     Logout(logout::Logout),
     Mcp(mcp::Mcp),
+    Setup(setup::Setup),
+    Store(store::Store),
     Start(start::Start),
     Stop(stop::Stop),
     Restart(restart::Restart),
@@ -64,6 +68,8 @@ pub fn main() -> ExitCode {
         Command::Login(command) => command.run(),
         Command::Logout(command) => command.run(),
         Command::Mcp(command) => command.run(),
+        Command::Setup(command) => command.run(),
+        Command::Store(command) => command.run(),
         Command::Start(command) => command.run(),
         Command::Stop(command) => command.run(),
         Command::Restart(command) => command.run(),

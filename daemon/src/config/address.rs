@@ -3,7 +3,6 @@
 use std::fmt;
 
 use bearerd_proto::{Error, Result, tidy};
-use serde::Deserialize;
 use url::Url;
 
 use crate::http::safe_url;
@@ -11,8 +10,7 @@ use crate::http::safe_url;
 const MAX_BYTES: usize = 4096;
 
 /// Its text is the login's id.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ServerAddress {
     pub url: Url,
     label: Option<String>,
@@ -40,6 +38,10 @@ impl ServerAddress {
         Ok(Self { url, label })
     }
 
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
+    }
+
     pub fn unlabelled(&self) -> Self {
         Self { url: self.url.clone(), label: None }
     }
@@ -55,14 +57,6 @@ impl ServerAddress {
     pub fn login_command(&self) -> String {
         let label = self.label.as_ref().map(|label| format!(" --as {label}"));
         format!("bearerd login {}{}", self.unlabelled().shown(), label.unwrap_or_default())
-    }
-}
-
-impl TryFrom<String> for ServerAddress {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        Self::parse(&text, None)
     }
 }
 

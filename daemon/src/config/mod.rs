@@ -1,9 +1,12 @@
 //! The optional `config.toml`. It holds no secret, only the names of the variables that do.
 //!
-//! Every value is checked as it is parsed, so that a mistake is reported with its line.
+//! Every value is checked as it is loaded, so that a mistake is reported with its line.
 
 mod address;
+mod checks;
+mod mistake;
 mod server;
+mod store;
 
 use std::collections::BTreeMap;
 use std::{fs, io};
@@ -13,69 +16,88 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use address::ServerAddress;
-pub use server::{Resource, ServerSettings, StoreChoice};
+use mistake::Mistake;
+pub use server::{Resource, ServerSettings};
+pub use store::{StoreChoice, StoreCommands};
 
 const MAX_BYTES: u64 = 1 << 20;
+const MAX_SERVERS: usize = 1000;
+
+#[derive(Default)]
+pub struct Config {
+    servers: BTreeMap<ServerAddress, ServerSettings>,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Config {
-    server: BTreeMap<Spanned<ServerAddress>, ServerSettings>,
+struct Written {
+    server: BTreeMap<Spanned<String>, ServerSettings>,
 }
 
 impl Config {
     pub fn load(paths: &Paths) -> Result<Self> {
         let path = paths.config();
-        let mistake = |place: &str, what: &str| {
-            Error::setup(printable(&format!("{}{place}: {what}", path.display())))
-        };
+        let refusal = |what: String| Error::setup(printable(&format!("{}{what}", path.display())));
         if fs::metadata(&path).is_ok_and(|file| file.len() > MAX_BYTES) {
-            return Err(mistake("", "larger than 1 MiB; shorten it"));
+            return Err(refusal(": larger than 1 MiB; shorten it".into()));
         }
-        let text = match fs::read_to_string(&path) {
-            Ok(text) => text,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+        match fs::read_to_string(&path) {
+            Ok(text) => Self::parse(&text).map_err(|mistake| {
+                refusal(format!(", line {}: {}", mistake.line(&text), mistake.what))
+            }),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => {
-                return Err(mistake(
-                    "",
-                    &format!("{error}; it must be readable, and saved as UTF-8"),
-                ));
+                Err(refusal(format!(": {error}; it must be readable, and saved as UTF-8")))
             }
-        };
-        // The line itself is not shown, in case a secret was written there after all.
-        let at = |offset: usize, what: &str| {
-            mistake(
-                &format!(
-                    ", line {}",
-                    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
-                ),
-                what,
-            )
-        };
-        let config: Self = toml::from_str(&text)
-            .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
-        for (address, settings) in &config.server {
-            settings.check().map_err(|what| at(address.span().start, what))?;
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self, Mistake> {
+        let written: Written = toml::from_str(text)?;
+        let mut entries: Vec<_> = written.server.into_iter().collect();
+        entries.sort_by_key(|(url, _)| url.span().start);
+        let mut config = Self::default();
+        for (url, settings) in entries {
+            let at = |keys: &[&str], what: &str| {
+                Mistake::at_key(text, &[&["server", url.get_ref()], keys].concat(), what)
+            };
+            let address = ServerAddress::parse(url.get_ref(), None)
+                .map_err(|error| at(&[], &error.message))?;
+            checks::check(&settings).map_err(|(keys, what)| at(&keys, what))?;
+            if config.servers.len() == MAX_SERVERS {
+                return Err(at(&[], "more than 1000 servers; remove some"));
+            }
+            if config.servers.contains_key(&address) {
+                return Err(at(&[], "an earlier entry is for the same URL; merge the two"));
+            }
+            if config.servers.values().any(|other| other.store.collides_with(&settings.store)) {
+                let shared = "an earlier entry has the same store; give each login its own";
+                return Err(at(&["store"], shared));
+            }
+            config.servers.insert(address, settings);
         }
         Ok(config)
     }
 
     /// The entry of this login, or else of its server.
     pub fn server(&self, address: &ServerAddress) -> ServerSettings {
-        let entry = |address: &ServerAddress| self.server.get(&Spanned::new(0..0, address.clone()));
         let unlabelled = || {
             // A store is one slot, which two logins cannot share.
-            let mut settings = entry(&address.unlabelled())?.clone();
+            let mut settings = self.servers.get(&address.unlabelled())?.clone();
             if settings.store != StoreChoice::Memory {
                 settings.store = StoreChoice::default();
             }
             Some(settings)
         };
-        entry(address).cloned().or_else(unlabelled).unwrap_or_default()
+        self.servers.get(address).cloned().or_else(unlabelled).unwrap_or_default()
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = (&ServerAddress, &ServerSettings)> {
+        self.servers.iter()
     }
 
     /// The variables that the daemon may need.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
-        self.server.values().flat_map(ServerSettings::variables)
+        self.servers.values().flat_map(ServerSettings::variables)
     }
 }

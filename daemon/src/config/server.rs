@@ -8,27 +8,16 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use url::Url;
 
-use crate::http::{Route, is_loopback, safe_url};
+use super::StoreChoice;
+use crate::http::{Route, is_loopback};
 use crate::secret::Secret;
-
-/// What the flow itself sends. A setting that replaced one would undo its protection.
-const OWN_PARAMETERS: [&str; 8] = [
-    "response_type",
-    "client_id",
-    "redirect_uri",
-    "state",
-    "code_challenge",
-    "code_challenge_method",
-    "scope",
-    "resource",
-];
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
     pub client_id: Option<String>,
-    client_secret_variable: Option<String>,
-    private_key_variable: Option<String>,
+    pub(super) client_secret_variable: Option<String>,
+    pub(super) private_key_variable: Option<String>,
     pub client_metadata_url: Option<String>,
     /// Gets tokens with `client_credentials`, and needs no person.
     pub machine: bool,
@@ -37,12 +26,12 @@ pub struct ServerSettings {
     pub redirect_path: Option<String>,
     pub scopes: Option<Vec<String>>,
     pub authorize_parameters: BTreeMap<String, String>,
-    headers: BTreeMap<String, String>,
-    header_variables: BTreeMap<String, String>,
+    pub(super) headers: BTreeMap<String, String>,
+    pub(super) header_variables: BTreeMap<String, String>,
     pub resource: Resource,
     pub issuer: Option<String>,
-    proxy: Option<Url>,
-    ca_file: Option<PathBuf>,
+    pub(super) proxy: Option<String>,
+    pub(super) ca_file: Option<PathBuf>,
     pub store: StoreChoice,
 }
 
@@ -61,94 +50,19 @@ impl Default for Resource {
     }
 }
 
-/// Where a login's document is kept.
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum StoreChoice {
-    #[default]
-    Database,
-    Memory,
-}
-
-impl StoreChoice {
-    /// Whether reading it can ask the user for something.
-    pub fn may_prompt(&self) -> bool {
-        !matches!(self, Self::Database | Self::Memory)
-    }
-}
-
 impl ServerSettings {
-    /// What cannot be told from one value's type.
-    pub(super) fn check(&self) -> Result<(), &'static str> {
-        let has_secret =
-            self.client_secret_variable.is_some() || self.private_key_variable.is_some();
-        let is_url = |text: &String| safe_url(text).is_ok();
-        let is_variable =
-            |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let mistakes = [
-            (
-                has_secret && self.client_id.is_none(),
-                "a secret or a private key needs a `client_id`",
-            ),
-            (
-                self.machine && !has_secret,
-                "`machine` needs `client_secret_variable` or `private_key_variable`",
-            ),
-            (
-                !self.variables().all(is_variable),
-                "a `…_variable` is the name of an environment variable, with no `$`",
-            ),
-            (!self.issuer.iter().all(is_url), "`issuer` must be an https URL"),
-            (
-                !self.client_metadata_url.iter().all(is_url),
-                "`client_metadata_url` must be an https URL",
-            ),
-            (
-                self.redirect_host
-                    .as_deref()
-                    .is_some_and(|host| !["127.0.0.1", "localhost"].contains(&host)),
-                "`redirect_host` must be \"127.0.0.1\" or \"localhost\"",
-            ),
-            (
-                self.redirect_path
-                    .as_ref()
-                    .is_some_and(|path| !path.starts_with('/') || path.contains(['?', '#', ' '])),
-                "`redirect_path` must be a plain path that begins with `/`",
-            ),
-            (
-                self.authorize_parameters
-                    .keys()
-                    .any(|name| OWN_PARAMETERS.contains(&name.as_str())),
-                "`authorize_parameters` may not replace one that bearerd sets; `scopes` and `resource` have settings of their own",
-            ),
-            (
-                self.headers.iter().any(|(name, value)| header(name, value).is_none()),
-                "one of `headers` is not a valid HTTP header",
-            ),
-            (
-                self.headers
-                    .keys()
-                    .chain(self.header_variables.keys())
-                    .any(|name| name.eq_ignore_ascii_case("authorization")),
-                "the `Authorization` header carries the login's token, and cannot be set",
-            ),
-            (
-                self.proxy
-                    .as_ref()
-                    .is_some_and(|proxy| !["http", "https"].contains(&proxy.scheme())),
-                "`proxy` must be an http or https URL",
-            ),
-            (
-                self.ca_file.as_ref().is_some_and(|path| !path.is_absolute()),
-                "`ca_file` must be an absolute path (`~` is not expanded)",
-            ),
-        ];
-        mistakes.into_iter().find(|&(made, _)| made).map_or(Ok(()), |(_, what)| Err(what))
+    /// Whether a request to the server needs more of these settings than the token.
+    pub fn shapes_requests(&self) -> bool {
+        let has_headers = !(self.headers.is_empty() && self.header_variables.is_empty());
+        has_headers || self.proxy.is_some() || self.ca_file.is_some()
     }
 
     pub(super) fn variables(&self) -> impl Iterator<Item = &str> {
         let secrets = self.client_secret_variable.iter().chain(&self.private_key_variable);
-        secrets.chain(self.header_variables.values()).map(String::as_str)
+        secrets
+            .chain(self.header_variables.values())
+            .chain(self.store.variables())
+            .map(String::as_str)
     }
 
     pub fn client_secret(&self) -> Result<Option<Secret>> {
@@ -185,14 +99,14 @@ impl ServerSettings {
             .and_then(|issuer| issuer.parse().ok())
             .is_some_and(|url| is_loopback(&url));
         Route {
-            proxy: self.proxy.clone(),
+            proxy: self.proxy.as_ref().and_then(|proxy| proxy.parse().ok()),
             ca_file: self.ca_file.clone(),
             remote: !is_loopback(server) && !local_issuer,
         }
     }
 }
 
-fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
+pub(super) fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
     name.trim().parse().ok().zip(value.trim().parse().ok())
 }
 

@@ -19,10 +19,8 @@ impl Target {
     /// With no `account`, the environment's, or else the daemon's only one.
     pub fn new(account: Option<&str>, label: Option<&str>) -> Result<Self> {
         if let Some(url) = account.filter(|account| is_server_url(account) || label.is_some()) {
-            // A mistake in a broker's variables is no reason to keep a login from working.
-            let environment = Environment::read().unwrap_or(Environment { accounts: Vec::new() });
             let account = Some(ServerAddress::parse(url, label)?.to_string());
-            return Ok(Self { paths: Paths::from_env()?, environment, account });
+            return Ok(Self { account, ..Self::no_account()? });
         }
         let environment = Environment::read()?;
         let accounts = &environment.accounts;
@@ -43,6 +41,12 @@ impl Target {
             None => accounts.first().map(|keys| keys.identity.id.clone()),
         };
         Ok(Self { paths: Paths::from_env()?, environment, account })
+    }
+
+    /// For what needs no broker, and so must work in spite of a mistake in a broker's variables.
+    pub fn no_account() -> Result<Self> {
+        let environment = Environment::read().unwrap_or(Environment { accounts: Vec::new() });
+        Ok(Self { paths: Paths::from_env()?, environment, account: None })
     }
 
     fn own_keys(&self) -> Option<&Keys> {

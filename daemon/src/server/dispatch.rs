@@ -18,10 +18,12 @@ use crate::clock::{self, SECOND};
 use crate::detached;
 use crate::issuer::{self, Credentials, Environment};
 use crate::secret::SealingKey;
+use crate::store::Slots;
 
 pub struct Daemon {
     pub accounts: Accounts,
     logins: Logins,
+    slots: Slots,
     pub stop: Notify,
     holders: Holders,
     /// Our own keys, to pass to a holder when we make way for another daemon.
@@ -43,6 +45,7 @@ impl Daemon {
     pub fn new(
         accounts: Accounts,
         logins: Logins,
+        slots: Slots,
         environment: Environment,
         mode: Mode,
         endpoint: &Path,
@@ -65,6 +68,7 @@ impl Daemon {
         Self {
             accounts,
             logins,
+            slots,
             stop: Notify::new(),
             holders: Holders::default(),
             environment,
@@ -158,6 +162,9 @@ impl Daemon {
                 self.accounts.token(account.as_deref(), refused.as_deref()).await
             }
             Request::Judge { account, status, body } => self.judge(&account, status, &body),
+            Request::StoreLoad { name } => self.slots.load(name).await.map(|text| reply(&text)),
+            Request::StoreSave { name, text } => self.slots.save(name, text).await.map(done),
+            Request::StoreClear { name } => self.slots.clear(name).await.map(done),
             Request::Status => Ok(reply(&self.status().await)),
             Request::Revoke { account } => {
                 to_the_end(async move { daemon.accounts.revoke(&account).await }).await

@@ -20,7 +20,7 @@ use self::dispatch::Daemon;
 use crate::broker::{Accounts, Guard, Logins, stopping};
 use crate::issuer::Environment;
 use crate::os::{self, Inherited, Listener, Lock};
-use crate::store::{CredentialsDb, TokenCache};
+use crate::store::{CredentialsDb, Slots, TokenCache};
 
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(20);
 /// Kept from clients for SQLite, the log and the event loop, and for each account's issuance.
@@ -86,7 +86,8 @@ impl Instance {
         let listener = self.listen(&endpoint)?;
         let serving =
             Lock::try_take(&self.paths.serving()).map_err(unusable(self.paths.folder()))?;
-        let daemon = Rc::new(Daemon::new(accounts, logins, environment, mode, &endpoint));
+        let slots = Slots(database.clone());
+        let daemon = Rc::new(Daemon::new(accounts, logins, slots, environment, mode, &endpoint));
         let clients = Rc::new(Clients::default());
         info!(endpoint = %endpoint.display(), pid = std::process::id(), "listening");
         ready();

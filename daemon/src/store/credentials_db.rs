@@ -9,11 +9,12 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::database::{Database, Fault};
 
 /// Step N takes the file from `user_version` N to N + 1. A released step never changes.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     "CREATE TABLE names (
     name TEXT NOT NULL, id TEXT NOT NULL, origin TEXT NOT NULL, market TEXT, PRIMARY KEY (name, id)
 )",
     "CREATE TABLE logins (account TEXT PRIMARY KEY, document TEXT)",
+    "CREATE TABLE slots (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
 ];
 
 /// An account that has worked under a name.
@@ -92,12 +93,18 @@ impl CredentialsDb {
         .await
     }
 
+    /// Notes a login that is stored elsewhere. A document that it had here before is kept.
+    pub async fn list_login(&self, account: String) -> Result<()> {
+        let insert = "INSERT OR IGNORE INTO logins (account) VALUES (?1)";
+        self.write(|connection| connection.execute(insert, [account])).await
+    }
+
     pub async fn close(&self) {
         self.0.close().await;
     }
 
     /// Reading makes no file.
-    async fn read<T: Default + Send + 'static>(
+    pub(super) async fn read<T: Default + Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -108,7 +115,7 @@ impl CredentialsDb {
         read.await.map_err(|fault| self.unreadable(&fault))
     }
 
-    async fn write(
+    pub(super) async fn write(
         &self,
         change: impl FnOnce(&Connection) -> rusqlite::Result<usize> + Send + 'static,
     ) -> Result<()> {

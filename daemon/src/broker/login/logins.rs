@@ -218,7 +218,12 @@ impl Logins {
             opened => opened.is_err(),
         };
         let mut done = LoggedOut { cleared: unreadable, ..LoggedOut::default() };
-        let store = self.store(&address, &self.settings(&address).await?)?;
+        let settings = self.settings(&address).await?;
+        let store = self.store(&address, &settings)?;
+        if unreadable && settings.store.may_prompt() {
+            // A locked keychain may let us clear a grant that we could then never revoke.
+            store.load().await?;
+        }
         if let Some(slot) = self.shut(&entry).await {
             let login = &slot.supplier;
             done.cleared = login.document.borrow().text().is_some();

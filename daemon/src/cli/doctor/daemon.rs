@@ -1,6 +1,6 @@
 //! The running daemon, its key holders and its accounts.
 
-use bearerd_proto::{AccountState, AccountStatus, Error, ErrorCode, Mode, Status};
+use bearerd_proto::{AccountState, AccountStatus, Error, ErrorCode, Mode, Status, is_server_url};
 
 use super::{Finding, Scene, VERSION};
 use crate::control::presence;
@@ -46,7 +46,8 @@ pub fn check_holders(scene: &Scene) -> Vec<Finding> {
 }
 
 pub fn check_accounts(scene: &Scene) -> Vec<Finding> {
-    scene.status().iter().flat_map(|status| &status.accounts).map(account).collect()
+    let accounts = scene.status().into_iter().flat_map(|status| &status.accounts);
+    accounts.filter(|account| !is_server_url(&account.id)).map(account).collect()
 }
 
 fn account(account: &AccountStatus) -> Finding {

@@ -6,6 +6,7 @@ mod daemon;
 mod files;
 mod finding;
 mod issuers;
+mod logins;
 mod redaction;
 mod rivals;
 mod service;
@@ -13,7 +14,7 @@ mod variables;
 
 use std::env::consts::{ARCH, OS};
 
-use bearerd_proto::{AccountState, AccountStatus, Paths, Result, Status};
+use bearerd_proto::{AccountState, AccountStatus, Paths, Result, Status, is_server_url};
 
 use super::output;
 use crate::control;
@@ -29,9 +30,11 @@ type Check = fn(&Scene) -> Vec<Finding>;
 const CHECKS: &[(&str, Check)] = &[
     ("files", files::check),
     ("variables", variables::check),
+    ("config", logins::check_config),
     ("daemon", daemon::check),
     ("holders", daemon::check_holders),
     ("accounts", daemon::check_accounts),
+    ("logins", logins::check),
     ("service", service::check),
     ("rivals", rivals::check),
     ("issuers", issuers::check),
@@ -85,6 +88,7 @@ impl Scene {
     /// The accounts whose keys the daemon has or can borrow.
     fn held(&self) -> impl Iterator<Item = &AccountStatus> {
         let accounts = self.status().into_iter().flat_map(|status| &status.accounts);
-        accounts.filter(|account| account.state != AccountState::NoKeys)
+        accounts
+            .filter(|account| account.state != AccountState::NoKeys && !is_server_url(&account.id))
     }
 }

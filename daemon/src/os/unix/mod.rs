@@ -2,6 +2,7 @@
 
 mod access;
 mod files;
+mod group;
 mod process;
 mod service;
 mod socket;
@@ -9,6 +10,7 @@ mod stdio;
 
 pub use access::*;
 pub use files::*;
+pub use group::{kill_group, spawn_group};
 pub use process::*;
 pub use service::*;
 pub use socket::*;

@@ -2,6 +2,7 @@
 
 mod access;
 mod files;
+mod group;
 mod pipe;
 mod process;
 mod service;
@@ -10,6 +11,7 @@ mod stdio;
 
 pub use access::*;
 pub use files::*;
+pub use group::{kill_group, spawn_group};
 pub use pipe::*;
 pub use process::*;
 pub use service::*;

@@ -1,0 +1,58 @@
+//! What a host is told about one server, whatever its file's format.
+
+use std::path::Path;
+
+use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result};
+
+use crate::config::ServerAddress;
+use crate::detached;
+
+pub enum Entry {
+    /// The host runs this, and speaks MCP to it.
+    Stdio(Invocation),
+    /// The host connects by itself, with the headers that a shell command prints.
+    Http { url: String, helper: String },
+}
+
+/// A run of this program that needs nothing of the host's `PATH`, folder or variables.
+pub struct Invocation {
+    pub program: String,
+    pub arguments: Vec<String>,
+    /// `BEARERD_HOME`, unless the files are in their usual place.
+    pub home: Option<String>,
+}
+
+impl Invocation {
+    pub fn new(paths: &Paths, arguments: Vec<String>) -> Result<Self> {
+        let moved = Paths::of_user().ok().as_ref() != Some(paths);
+        let home = moved.then(|| text(paths.folder())).transpose()?;
+        Ok(Self { program: text(detached::program())?, arguments, home })
+    }
+
+    pub fn on_server(paths: &Paths, command: &str, address: &ServerAddress) -> Result<Self> {
+        let mut arguments = vec![command.into(), address.url.to_string()];
+        arguments.extend(address.label().map(|label| format!("--as={label}")));
+        Self::new(paths, arguments)
+    }
+
+    /// One line for a POSIX shell.
+    pub fn for_shell(&self) -> Result<String> {
+        let quote = |word: &String| {
+            let quoted = shlex::try_quote(word).map(String::from);
+            quoted.map_err(|error| Error::setup(format!("cannot quote the command: {error}")))
+        };
+        let home = self.home.iter().map(|home| Ok(format!("{HOME_VARIABLE}={}", quote(home)?)));
+        let words = home.chain([&self.program].into_iter().chain(&self.arguments).map(quote));
+        Ok(words.collect::<Result<Vec<_>>>()?.join(" "))
+    }
+}
+
+fn text(path: &Path) -> Result<String> {
+    let plain = path.to_str().filter(|text| !text.contains(char::is_control));
+    plain.map(String::from).ok_or_else(|| {
+        Error::setup(format!(
+            "a host's file cannot hold the path {}; use a plainer one",
+            path.display()
+        ))
+    })
+}

@@ -1,0 +1,91 @@
+//! `bearerd setup`. It prints, and never edits a host's file.
+
+mod entry;
+mod host;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bearerd_proto::{Error, Paths, Request, Result, Status, is_server_url};
+
+use super::output;
+use crate::config::{Config, ServerAddress};
+use crate::control::Target;
+use entry::{Entry, Invocation};
+use host::Host;
+
+/// Print what to put in an MCP host's configuration, so that it uses your logins
+#[derive(clap::Args)]
+pub struct Setup {
+    /// The program that is to use the server
+    #[arg(ignore_case = true)]
+    host: Host,
+    /// The MCP server's URL [default: every login, and every server in config.toml]
+    url: Option<String>,
+    /// The label of a second login to that server
+    #[arg(long = "as", value_name = "LABEL", requires = "url")]
+    label: Option<String>,
+    /// Use the stdio bridge even if the host could take a header helper
+    #[arg(long)]
+    bridge: bool,
+}
+
+impl Setup {
+    pub fn run(self) -> Result<()> {
+        let paths = Paths::from_env()?;
+        let config = Config::load(&paths)?;
+        let addresses = match &self.url {
+            Some(url) => BTreeSet::from([ServerAddress::parse(url, self.label.as_deref())?]),
+            None => known_servers(&config)?,
+        };
+        let mut entries = BTreeMap::new();
+        for address in &addresses {
+            let entry = self.entry(&paths, &config, address)?;
+            entries.insert(free_name(address, &entries), entry);
+        }
+        output::line(&self.host.render(&entries)?)?;
+        output::say(&format!("merge this into {}", self.host.place()));
+        Ok(())
+    }
+
+    fn entry(&self, paths: &Paths, config: &Config, address: &ServerAddress) -> Result<Entry> {
+        // Only the bridge sends the headers, and takes the route, that config.toml sets.
+        if self.bridge || !self.host.takes_helper() || config.server(address).shapes_requests() {
+            return Ok(Entry::Stdio(Invocation::on_server(paths, "mcp", address)?));
+        }
+        output::say(&format!(
+            "a header helper opens no browser: run `{}` once",
+            address.login_command()
+        ));
+        let helper = Invocation::on_server(paths, "headers", address)?.for_shell()?;
+        Ok(Entry::Http { url: address.url.to_string(), helper })
+    }
+}
+
+fn known_servers(config: &Config) -> Result<BTreeSet<ServerAddress>> {
+    let mut known: BTreeSet<_> = config.servers().map(|(address, _)| address.clone()).collect();
+    let status: Status = Target::no_account()?.call(&Request::Status)?;
+    for login in status.accounts.iter().filter(|account| is_server_url(&account.id)) {
+        let address = ServerAddress::parse(&login.id, None)?;
+        if address.url.query().is_none() {
+            known.insert(address);
+        } else if !known.iter().any(|known| known.shown() == login.id) {
+            output::say(&format!("{} is left out, as its query is hidden; give its URL", login.id));
+        }
+    }
+    if known.is_empty() {
+        return Err(Error::setup("no server is known yet; run `bearerd setup HOST URL`"));
+    }
+    Ok(known)
+}
+
+/// Hosts put the name into their tools' names, which take only letters, digits, `_` and `-`.
+fn free_name(address: &ServerAddress, taken: &BTreeMap<String, Entry>) -> String {
+    let host = address.url.host_str().unwrap_or_default();
+    let host = host.strip_prefix("mcp.").unwrap_or(host);
+    let words = [host, address.label().unwrap_or_default()].join("-");
+    let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let base = words.collect::<Vec<_>>().join("-");
+    let numbered = (2..).map(|number| format!("{base}-{number}"));
+    let mut names = std::iter::once(base.clone()).chain(numbered);
+    names.find(|name| !taken.contains_key(name)).expect("the numbers do not run out")
+}

@@ -1,0 +1,169 @@
+//! What cannot be told of a server's settings from one value's type.
+
+use std::path::Path;
+
+use bearerd_client::FileStore;
+use url::Url;
+
+use super::server::header;
+use super::{Resource, ServerSettings, StoreChoice};
+use crate::http::safe_url;
+
+/// What the flow itself sends. A setting that replaced one would undo its protection.
+const OWN_PARAMETERS: [&str; 8] = [
+    "response_type",
+    "client_id",
+    "redirect_uri",
+    "state",
+    "code_challenge",
+    "code_challenge_method",
+    "scope",
+    "resource",
+];
+const NOT_A_VARIABLE: &str =
+    "this takes the name of an environment variable, in capitals and with no `$`, not its value";
+
+/// An error has the keys that lead to the mistake, and what is wrong there.
+type Checked<'a> = Result<(), (Vec<&'a str>, &'static str)>;
+
+pub fn check(settings: &ServerSettings) -> Checked<'_> {
+    client(settings)?;
+    authorization(settings)?;
+    headers(settings)?;
+    network(settings)?;
+    store(&settings.store)
+}
+
+fn require<'a>(holds: bool, keys: &[&'a str], what: &'static str) -> Checked<'a> {
+    if holds { Ok(()) } else { Err((keys.into(), what)) }
+}
+
+/// Messages name a variable, so a secret that is put in its place must not pass for one.
+fn is_variable(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+}
+
+fn client(settings: &ServerSettings) -> Checked<'_> {
+    let id = settings.client_id.as_deref();
+    let is_plain = |id: &str| !id.is_empty() && id.trim() == id;
+    require(
+        id.is_none_or(is_plain),
+        &["client_id"],
+        "`client_id` is empty, or has a space at one end",
+    )?;
+    let secrets = [
+        ("client_secret_variable", &settings.client_secret_variable),
+        ("private_key_variable", &settings.private_key_variable),
+    ];
+    for (key, variable) in secrets {
+        let Some(variable) = variable else { continue };
+        require(is_variable(variable), &[key], NOT_A_VARIABLE)?;
+        require(id.is_some(), &[key], "a secret or a private key needs a `client_id`")?;
+    }
+    require(
+        !settings.machine || secrets.iter().any(|(_, variable)| variable.is_some()),
+        &["machine"],
+        "`machine` needs `client_secret_variable` or `private_key_variable`",
+    )
+}
+
+fn authorization(settings: &ServerSettings) -> Checked<'_> {
+    for (key, url) in
+        [("issuer", &settings.issuer), ("client_metadata_url", &settings.client_metadata_url)]
+    {
+        let is_url = |url: &str| url.trim() == url && safe_url(url).is_ok();
+        require(
+            url.as_deref().is_none_or(is_url),
+            &[key],
+            "this must be an https URL, with no spaces",
+        )?;
+    }
+    require(
+        !matches!(&settings.resource, Resource::Fixed(uri) if uri.trim() != uri || Url::parse(uri).is_err()),
+        &["resource"],
+        "`resource` is a URL, or false without quotes",
+    )?;
+    require(
+        matches!(settings.redirect_host.as_deref(), None | Some("127.0.0.1" | "localhost")),
+        &["redirect_host"],
+        r#"`redirect_host` must be "127.0.0.1" or "localhost""#,
+    )?;
+    let is_path = |path: &str| path.starts_with('/') && !path.contains(['?', '#', ' ']);
+    require(
+        settings.redirect_path.as_deref().is_none_or(is_path),
+        &["redirect_path"],
+        "`redirect_path` must be a plain path that begins with `/`",
+    )?;
+    settings.authorize_parameters.keys().try_for_each(|name| {
+        require(
+            !OWN_PARAMETERS.contains(&name.as_str()),
+            &["authorize_parameters", name],
+            "`authorize_parameters` may not replace one that bearerd sets; `scopes` and `resource` have settings of their own",
+        )
+    })
+}
+
+fn headers(settings: &ServerSettings) -> Checked<'_> {
+    let tables = [("headers", &settings.headers), ("header_variables", &settings.header_variables)];
+    for (table, entries) in tables {
+        for (name, value) in entries {
+            let keys = [table, name];
+            require(header(name, value).is_some(), &keys, "this is not a valid HTTP header")?;
+            require(
+                !name.trim().eq_ignore_ascii_case("authorization"),
+                &keys,
+                "the `Authorization` header carries the login's token, and cannot be set",
+            )?;
+            require(table == "headers" || is_variable(value), &keys, NOT_A_VARIABLE)?;
+            require(
+                !value.contains("${"),
+                &keys,
+                "`${…}` is not expanded; use `header_variables`",
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn network(settings: &ServerSettings) -> Checked<'_> {
+    let is_proxy =
+        |url: &str| Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    require(
+        settings.proxy.as_deref().is_none_or(is_proxy),
+        &["proxy"],
+        "`proxy` must be an http or https URL",
+    )?;
+    require(
+        settings.ca_file.as_deref().is_none_or(Path::is_absolute),
+        &["ca_file"],
+        "`ca_file` must be an absolute path (`~` is not expanded)",
+    )
+}
+
+fn store(store: &StoreChoice) -> Checked<'_> {
+    match store {
+        StoreChoice::Database | StoreChoice::Memory => Ok(()),
+        StoreChoice::File(path) => require(
+            FileStore::new(path).is_ok(),
+            &["store", "file"],
+            "`file` must be the absolute path of a file (`~` is not expanded)",
+        ),
+        StoreChoice::Commands(commands) => {
+            for (key, argv) in [("load", &commands.load), ("save", &commands.save)] {
+                require(
+                    argv.first().is_some_and(|program| is_program(program)),
+                    &["store", key],
+                    "a command is a list: a program on PATH or at an absolute path, then each argument; no shell reads it",
+                )?;
+            }
+            let named = commands.variables.iter().all(|name| is_variable(name));
+            require(named, &["store", "variables"], NOT_A_VARIABLE)
+        }
+    }
+}
+
+/// A relative path would depend on where the daemon was started.
+fn is_program(program: &str) -> bool {
+    Path::new(program).is_absolute() || !(program.is_empty() || program.contains(['/', '\\', ' ']))
+}
