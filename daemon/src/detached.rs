@@ -48,7 +48,8 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
         ))
     };
     let program = program();
-    let mut command = Command::new(program);
+    let mut command =
+        Command::new(os::OWN_IMAGE.map(Path::new).filter(|_| !program.exists()).unwrap_or(program));
     command.args(arguments).env_clear().current_dir(program.ancestors().last().unwrap_or(program));
     // A mistake in that file is reported by what needs it.
     let config = Paths::from_env().and_then(|paths| Config::load(&paths)).unwrap_or_default();

@@ -86,3 +86,28 @@ fn restart_lets_a_holders_issuance_land() {
     restart.finish().success();
     assert_eq!((caller.finish().success(), ls.arrivals()), (home.token(), 1));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn keys_survive_a_restart_after_the_program_has_moved() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let old = folder.path().join("bearerd");
+    std::fs::hard_link(crate::support::BEARERD, &old).unwrap();
+    assert!(home.program(old.to_str().unwrap()).arg("start").output().unwrap().status.success());
+    std::fs::remove_file(old).unwrap();
+    home.drop_keys().run(&["restart"]).success();
+    assert!(ls.accepts(&home.token()));
+}
+
+#[test]
+fn start_says_which_keys_it_passed_on() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    assert_says(&home.run(&["start"]).stderr, &["with the keys of ls"]);
+    assert_says(
+        &home.set("LS_APPKEY", "").set("LS_APPSECRETKEY", "").run(&["start"]).stderr,
+        &["no keys"],
+    );
+}

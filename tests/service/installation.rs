@@ -91,6 +91,7 @@ fn an_env_file_must_exist_and_be_private() {
     assert_says(&home.run(&install).failure(78), &["chmod 600"]);
     fs::set_permissions(&file, Permissions::from_mode(0o600)).unwrap();
     home.run(&install).success();
+    home.run(&["service", "install"]).success();
     let line = format!("EnvironmentFile={}\n", file.canonicalize().unwrap().display());
     assert_says(&fs::read_to_string(home.unit()).unwrap(), &[&line]);
 }

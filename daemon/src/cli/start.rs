@@ -12,8 +12,15 @@ pub struct Start {}
 
 impl Start {
     pub fn run(self) -> Result<()> {
-        let status = control::start(&Paths::from_env()?, &Environment::read()?)?;
-        output::say(&format!("running (pid {})", status.pid));
+        let environment = Environment::read()?;
+        let pid = control::start(&Paths::from_env()?, &environment)?.pid;
+        let names: Vec<_> =
+            environment.with_secrets().map(|(identity, _)| identity.name.as_str()).collect();
+        // A password manager that fails leaves the variables empty, which must not look like success.
+        output::say(&match names[..] {
+            [] => format!("running (pid {pid}); this environment has no keys to give it"),
+            _ => format!("running (pid {pid}), with the keys of {}", names.join(", ")),
+        });
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Ends the daemon and its holders, also those that no longer answer.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bearerd_proto::{Done, Error, ErrorCode, Paths, Request, Result};
 
@@ -74,7 +74,14 @@ pub fn clear_the_way(paths: &Paths) -> Result<()> {
 fn signal(lock: &Path, keep_keys: bool) -> Result<()> {
     let Some(pid) = Lock::owner(lock) else { return Ok(()) };
     os::ask_to_stop(pid, keep_keys);
-    see_out(lock, pid, TIME_TO_FINISH)
+    let asked = Instant::now();
+    see_out(lock, pid, TIME_TO_FINISH)?;
+    if keep_keys && (!os::HAS_SIGNALS || asked.elapsed() >= TIME_TO_FINISH) {
+        return Err(Error::setup(
+            "the daemon hung and was killed, so its own keys are lost; run `bearerd start` with them",
+        ));
+    }
+    Ok(())
 }
 
 /// Waits for `pid` to let go of `lock`, and kills it if it will not.

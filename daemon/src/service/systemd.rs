@@ -25,6 +25,11 @@ impl Manager for Systemd {
         let mut environment = format!("Environment=\"{variable}={}\"", quoted(value)?);
         if let Some(env_file) = env_file {
             environment += &format!("\nEnvironmentFile={}", pattern(env_file)?);
+        } else {
+            // Dropping it would go unnoticed until an unattended machine's next boot.
+            let installed = std::fs::read_to_string(file(service, "service")).unwrap_or_default();
+            let kept = installed.lines().filter(|line| line.starts_with("EnvironmentFile="));
+            environment.extend(kept.flat_map(|line| ["\n", line]));
         }
         let values = [
             ("NAME", service.name.as_str()),

@@ -13,6 +13,9 @@ use tokio::io::AsyncReadExt;
 pub const SYSTEM_VARIABLES: &[&str] = &["HOME"];
 /// Whether [`ask_to_stop`] lets a process finish its work.
 pub const HAS_SIGNALS: bool = true;
+/// A path to the running program that works even after its file has been moved or removed.
+pub const OWN_IMAGE: Option<&str> =
+    if cfg!(target_os = "linux") { Some("/proc/self/exe") } else { None };
 /// macOS refuses more, whatever its hard limit says.
 const MOST_DESCRIPTORS: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 

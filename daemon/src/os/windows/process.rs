@@ -23,6 +23,9 @@ pub fn variable_name(name: String) -> String {
     name.to_ascii_uppercase()
 }
 
+/// Windows has no path to a running program other than its file's.
+pub const OWN_IMAGE: Option<&str> = None;
+
 /// Keeps Windows Error Reporting from dumping this process's memory.
 pub fn protect_memory() -> io::Result<()> {
     // SAFETY: it takes no pointer.
