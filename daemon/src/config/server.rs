@@ -65,6 +65,11 @@ impl ServerSettings {
             .map(String::as_str)
     }
 
+    /// Fails if this process lacks a variable that the entry names.
+    pub fn check_variables(&self) -> Result<()> {
+        self.variables().try_for_each(|variable| secret(variable).map(drop))
+    }
+
     pub fn client_secret(&self) -> Result<Option<Secret>> {
         self.client_secret_variable.as_deref().map(secret).transpose()
     }

@@ -71,6 +71,8 @@ impl Authorization {
         let fields: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
         let field = |name: &str| fields.get(name).map(|value| &**value);
         field("state").filter(|&state| Sha256::digest(state) == Sha256::digest(&self.state))?;
+        // The request's own address has the state too, and gets pasted by mistake.
+        field("code").or(field("error"))?;
         let must_name_itself =
             metadata.authorization_response_iss_parameter_supported == Some(true);
         Some(match (field("iss"), field("error"), field("code")) {

@@ -22,7 +22,7 @@ pub fn render(server: &str, outcome: &Result<()>) -> hyper::http::Result<Respons
             "done",
             "✓",
             "You are logged in",
-            "Every program of yours can now use this login. You can close this tab.",
+            "All your programs share this login. You can close this tab.",
         ),
         Err(error) => {
             (StatusCode::BAD_REQUEST, "failed", "✕", "The login failed", error.message.as_str())

@@ -176,7 +176,7 @@ impl Flow<'_> {
         let answered = async {
             while let Some(arrival) = arrivals.recv().await {
                 let Some(code) = authorization.code(&arrival.query, metadata) else {
-                    let stray = "this is not the answer to the login that is waiting; use the newest login's address";
+                    let stray = "this is not the answer to the login that is waiting; use the address at which the newest login ends";
                     let _ = arrival.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
                     continue;
                 };

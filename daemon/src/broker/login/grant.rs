@@ -259,6 +259,7 @@ impl Supplier for Login {
             .and_then(|refusal| refusal.in_force(now))
             .map_or(Ok(()), Err)?;
         let (server, document) = (self.server(), self.document.borrow());
+        server.settings.check_variables()?;
         match document.tokens_of(server.settings.client_id.as_deref()) {
             _ if server.settings.machine => Ok(()),
             None => Err(server.login_required("you are not logged in to this server")),

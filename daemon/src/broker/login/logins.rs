@@ -4,20 +4,19 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
-use std::time::Duration;
 
 use bearerd_proto::{
     AccountState, AccountStatus, Error, ErrorCode, LoggedOut, LoginRequest, LoginStep, Paths,
-    Result, key_hash, tidy,
+    Result, tidy,
 };
 use tokio::sync::Mutex;
-use tokio::time::timeout;
 
 use super::grant::Login;
 use super::pending::Pending;
+use super::recheck::Recheck;
 use crate::broker::slot::{Guard, Reply, Slot, stopping};
 use crate::broker::watch::{Watch, Watcher};
-use crate::clock::{self, Countdown, MINUTE, Millis, SECOND};
+use crate::clock::{self, Countdown, MINUTE, Millis};
 use crate::config::{Config, ServerAddress, ServerSettings};
 use crate::oauth::{Arrival, Server};
 use crate::store::{CredentialsDb, DocumentStore, TokenCache};
@@ -25,9 +24,6 @@ use crate::store::{CredentialsDb, DocumentStore, TokenCache};
 /// A server that is never satisfied must not open tab after tab.
 const MAX_UNASKED_LOGINS: usize = 3;
 const UNASKED_WINDOW: Millis = 10 * MINUTE;
-const CHECK_INTERVAL: Millis = 5 * SECOND;
-/// Hosts give a header helper ten seconds, and a refresh may follow.
-const CHECK_LIMIT: Duration = Duration::from_secs(3);
 
 pub struct Logins {
     entries: RefCell<HashMap<String, Rc<Entry>>>,
@@ -47,8 +43,7 @@ struct Entry {
     turn: Mutex<()>,
     pending: RefCell<Option<Rc<Pending>>>,
     unasked: RefCell<Vec<(Countdown, Rc<Pending>)>>,
-    /// The hash of the token that a header helper last got, and when it may next be checked.
-    given_to_helper: RefCell<Option<(String, Countdown)>>,
+    recheck: Recheck,
 }
 
 impl Entry {
@@ -136,8 +131,7 @@ impl Logins {
         self.entries.borrow().get(account)?.slot.borrow().as_ref()?.cached()
     }
 
-    /// With `check`, a token that is asked for again is first tried on the server: a header helper is
-    /// run again after a 401, but is not told so.
+    /// With `check`, it goes through [`Recheck`].
     pub async fn token(&self, account: &str, refused: Option<&str>, check: bool) -> Result<Reply> {
         let address = ServerAddress::parse(account, None)?;
         let entry = self.entry(&address);
@@ -152,15 +146,7 @@ impl Logins {
         if !check {
             return slot.token(refused).await;
         }
-        let mut token = slot.token_text(refused).await?;
-        if due_for_check(&entry, &token) {
-            let server = slot.supplier.server();
-            if let Ok(Ok(Some(_))) = timeout(CHECK_LIMIT, server.probe(Some(&token))).await {
-                token = slot.token_text(Some(&token)).await?;
-                due_for_check(&entry, &token);
-            }
-        }
-        slot.token(None).await
+        entry.recheck.token(&slot).await
     }
 
     pub async fn watch(&self, account: &str) -> Result<Box<dyn Watch>> {
@@ -195,8 +181,15 @@ impl Logins {
         pending.ok_or_else(|| Error::new(ErrorCode::LoginRequired, lost))
     }
 
+    /// If another login takes the place of the one under way, its outcome counts.
     pub async fn await_login(&self, account: &str) -> Result<()> {
-        self.pending(account)?.outcome().await
+        loop {
+            let pending = self.pending(account)?;
+            let outcome = pending.outcome().await;
+            if outcome.is_ok() || Rc::ptr_eq(&pending, &self.pending(account)?) {
+                return outcome;
+            }
+        }
     }
 
     /// Takes the address that the browser on another machine ended at.
@@ -319,15 +312,4 @@ fn begin(entry: &Entry, slot: Rc<Slot<Login>>, request: LoginRequest) -> Rc<Pend
     let pending = Pending::begin(slot, request, allowed);
     unasked.extend(counts.then(|| (Countdown::new(now, UNASKED_WINDOW), pending.clone())));
     entry.pending.borrow_mut().insert(pending).clone()
-}
-
-/// Notes that a helper gets `token`. Returns whether it had it before, and was not checked just now.
-fn due_for_check(entry: &Entry, token: &str) -> bool {
-    let (now, hash, mut given) =
-        (clock::now(), key_hash(token), entry.given_to_helper.borrow_mut());
-    let wait = given.as_ref().filter(|(known, _)| *known == hash).map(|(_, wait)| wait.left(now));
-    if wait.is_none_or(|wait| wait <= 0) {
-        *given = Some((hash, Countdown::new(now, if wait.is_some() { CHECK_INTERVAL } else { 0 })));
-    }
-    wait.is_some_and(|wait| wait <= 0)
 }

@@ -5,5 +5,6 @@ mod flow;
 mod grant;
 mod logins;
 mod pending;
+mod recheck;
 
 pub use logins::Logins;

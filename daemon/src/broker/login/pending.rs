@@ -28,6 +28,7 @@ pub struct Pending {
     task: OnceCell<JoinHandle<()>>,
     /// The registration is an old one, which the server may answer with an error page for ever.
     may_be_stuck: Cell<bool>,
+    by_user: bool,
     waiters: Cell<usize>,
     abandoned: Cell<bool>,
     opened: Cell<bool>,
@@ -38,8 +39,16 @@ impl Pending {
     pub fn begin(slot: Rc<Slot<Login>>, request: LoginRequest, allowed: Result<()>) -> Rc<Self> {
         let (arrivals, queue) = mpsc::channel(1);
         let (progress, task, may_be_stuck, waiters, abandoned, opened) = Default::default();
-        let pending =
-            Rc::new(Self { progress, arrivals, task, may_be_stuck, waiters, abandoned, opened });
+        let pending = Rc::new(Self {
+            progress,
+            arrivals,
+            task,
+            may_be_stuck,
+            by_user: request.by_user,
+            waiters,
+            abandoned,
+            opened,
+        });
         let shared = pending.clone();
         let task = tokio::task::spawn_local(async move {
             let login = &slot.supplier;
@@ -72,9 +81,10 @@ impl Pending {
         self.progress.borrow().step.is_some()
     }
 
-    /// Whether the user has given up on what may be a deleted registration's error page.
+    /// Whether a person who asks again has given up on what may be a deleted registration's error page.
+    /// A program waits for ever, so that it still does says nothing.
     pub fn is_hopeless(&self) -> bool {
-        self.may_be_stuck.get() && self.abandoned.get()
+        self.may_be_stuck.get() && (self.abandoned.get() || !self.by_user)
     }
 
     /// Returns once its port is free.
