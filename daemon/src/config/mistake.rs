@@ -2,9 +2,16 @@
 
 use toml::de::DeTable;
 
+/// What comes along from a web page or a word processor, and is hard to see.
+const PASTED: [(&[char], &str); 3] = [
+    (&['\u{a0}', '\u{200b}', '\u{3000}'], "the line has a no-break or other odd space: retype it"),
+    (&['“', '”', '‘', '’'], "the line has curly quotes: use straight ones"),
+    (&['`'], "the line has backticks: remove any Markdown fence"),
+];
+
 pub struct Mistake {
     offset: usize,
-    pub what: String,
+    what: String,
 }
 
 impl Mistake {
@@ -15,8 +22,12 @@ impl Mistake {
         Self { offset: offset.unwrap_or(0), what: what.into() }
     }
 
-    pub fn line(&self, text: &str) -> usize {
-        1 + text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count()
+    pub fn describe(&self, text: &str) -> String {
+        let before = text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count();
+        let line = text.lines().nth(before).unwrap_or_default();
+        let pasted = PASTED.iter().find(|(marks, _)| line.contains(*marks));
+        let hint = pasted.map(|(_, hint)| format!("; {hint}")).unwrap_or_default();
+        format!("line {}: {}{hint}", before + 1, self.what)
     }
 }
 

@@ -42,9 +42,8 @@ impl Config {
             return Err(refusal(": larger than 1 MiB; shorten it".into()));
         }
         match fs::read_to_string(&path) {
-            Ok(text) => Self::parse(&text).map_err(|mistake| {
-                refusal(format!(", line {}: {}", mistake.line(&text), mistake.what))
-            }),
+            Ok(text) => Self::parse(&text)
+                .map_err(|mistake| refusal(format!(", {}", mistake.describe(&text)))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => {
                 Err(refusal(format!(": {error}; it must be readable, and saved as UTF-8")))
