@@ -194,6 +194,10 @@ impl Login {
                     .iter_mut()
                     .chain(client.iter_mut().filter(|_| error.code == ErrorCode::BadCredentials));
                 refused.for_each(|record| record.restamp(|stamp| stamp.doubted = true));
+                if error.code == ErrorCode::LoginRequired && error.issuer_code.is_none() {
+                    // We found this ourselves, and have said why.
+                    return error;
+                }
                 let mut required = server.login_required(ENDED);
                 required.issuer_code = error.issuer_code;
                 required

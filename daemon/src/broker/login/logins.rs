@@ -39,6 +39,8 @@ pub struct Logins {
 #[derive(Default)]
 struct Entry {
     slot: RefCell<Option<Rc<Slot<Login>>>>,
+    /// Why its store could not be read the last time.
+    unreadable: RefCell<Option<Error>>,
     /// Held to open it, to begin a login and to log out.
     turn: Mutex<()>,
     pending: RefCell<Option<Rc<Pending>>>,
@@ -108,7 +110,9 @@ impl Logins {
             self.cache.clone(),
             self.guard.clone(),
         )
-        .await?;
+        .await;
+        entry.unreadable.replace(slot.as_ref().err().cloned());
+        let slot = slot?;
         if self.closed.get() {
             slot.close();
         }
@@ -230,6 +234,7 @@ impl Logins {
         }
         store.save(None).await?;
         entry.unasked.take();
+        entry.unreadable.take();
         self.stored.borrow_mut().remove(&address.to_string());
         tracing::info!(account = address.shown(), revoked = done.revoked, "logged out");
         Ok(done)
@@ -270,13 +275,18 @@ impl Logins {
     async fn describe(&self, address: &ServerAddress, stored: bool) -> Option<AccountStatus> {
         let entry = self.entry(address);
         let mut status = AccountStatus { state: AccountState::Idle, ..AccountStatus::default() };
+        let stored = stored || entry.unreadable.borrow().is_some();
         if stored
             && entry.slot.borrow().is_none()
             && let Ok(_turn) = entry.turn.try_lock()
             && !self.settings(address).await.is_ok_and(|settings| settings.store.may_prompt())
             && let Err(error) = self.open(&entry, address).await
         {
-            (status.state, status.last_error) = (AccountState::Unreadable, Some(error));
+            status.last_error = Some(error);
+        }
+        status.last_error = status.last_error.or_else(|| entry.unreadable.borrow().clone());
+        if status.last_error.is_some() {
+            status.state = AccountState::Unreadable;
         }
         let logging_in = entry.under_way().is_some_and(|pending| pending.has_asked_the_user());
         match entry.slot.borrow().as_ref() {
