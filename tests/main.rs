@@ -9,6 +9,7 @@ mod backoff;
 mod bad_disk;
 mod bad_input;
 mod commands;
+mod credential_store;
 mod demo;
 mod environment;
 mod files;

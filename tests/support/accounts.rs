@@ -22,6 +22,12 @@ impl Home {
         self.unset("LS_APPKEY").unset("LS_APPSECRETKEY")
     }
 
+    /// Writes `config.toml`.
+    pub fn configure(&self, text: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.paths().folder()).unwrap();
+        fs::write(self.paths().config(), text).unwrap();
+    }
+
     /// Stops the daemon, and returns once it is gone.
     #[track_caller]
     pub fn stop(&self) {
