@@ -105,7 +105,8 @@ fn another_issuers_credentials_are_not_sent_and_a_new_registration_replaces_them
         document["tokens"]["issuer"] = former.origin.clone().into();
         document["tokens"].as_object_mut().unwrap().remove("bearerd");
     });
-    assert_says(&scene.token().failure(77), &["another issuer"]);
+    assert_says(&scene.token().failure(77), &["bearerd login"]);
+    assert_says(&fs::read_to_string(scene.home.paths().log()).unwrap(), &["another issuer"]);
     scene.log_in();
     let document = scene.document();
     assert_eq!(document["client"]["client_id"], "client-2");
