@@ -8,7 +8,7 @@ use bearerd_proto::{
     Done, Error, ErrorCode, LoginRequest, LoginStep, Paths, Request, Result, Token,
 };
 use serde::de::DeserializeOwned;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::Instant;
 
 use super::Say;
@@ -18,6 +18,7 @@ use crate::control::{self, Target};
 
 /// "No login" costs the daemon a read of its settings, and a 401 asks again at once anyway.
 const NO_LOGIN_MEMORY: Duration = Duration::from_secs(1);
+const BROWSER_GRACE: Duration = Duration::from_secs(1);
 
 pub struct Credentials {
     address: ServerAddress,
@@ -29,6 +30,7 @@ pub struct Credentials {
     no_login_until: Cell<Option<Instant>>,
     /// Calls that wait for one login tell the user once.
     announced: RefCell<String>,
+    browser_failure: watch::Sender<Option<Error>>,
     pub changed: Notify,
 }
 
@@ -42,6 +44,7 @@ impl Credentials {
             last: Mutex::default(),
             no_login_until: Cell::default(),
             announced: RefCell::default(),
+            browser_failure: watch::Sender::new(None),
             changed: Notify::new(),
         })
     }
@@ -64,6 +67,17 @@ impl Credentials {
             return Ok(None);
         }
         self.fetch(None).await
+    }
+
+    /// The same, but with no daemon it is the last token, and none is started.
+    pub async fn token_at_hand(&self) -> Option<String> {
+        let last = self.last.lock().await;
+        let request = Request::Token { account: Some(self.account.clone()), refused: None };
+        match self.daemon.call::<Token>(&request).await {
+            Ok(token) => Some(token.access_token),
+            Err(error) if error.code == ErrorCode::LoginRequired => None,
+            Err(_) => last.as_ref().map(|token| token.access_token.clone()),
+        }
     }
 
     pub async fn fetch(&self, refused: Option<String>) -> Result<Option<String>> {
@@ -119,13 +133,38 @@ impl Credentials {
     async fn in_browser(&self, url: &str, open: bool, no_browser: bool) -> Result<()> {
         if self.announced.replace(url.to_owned()) != url {
             (self.say)(&format!("log in at {url}"));
+            self.browser_failure.send_replace(None);
         }
         if no_browser {
             return Err(self.login_required("a login is needed, and there is no display for it"));
         }
-        if open {
-            control::open_browser(url).map_err(|error| self.login_required(&error.message))?;
+        // The daemon gives one asker the job of opening the tab. If that was us and we failed, it still is.
+        if self.browser_failure.send_replace(None).is_some() || open {
+            let failure = self.browser_failure.clone();
+            let failed = move |error| drop(failure.send_replace(Some(error)));
+            control::open_browser(url, failed.clone()).unwrap_or_else(failed);
         }
+        tokio::select! {
+            biased;
+            outcome = self.await_login() => outcome,
+            error = self.failed_browser() => Err(self.login_required(&error.message)),
+        }
+    }
+
+    async fn failed_browser(&self) -> Error {
+        let mut failures = self.browser_failure.subscribe();
+        loop {
+            let failure = failures.borrow_and_update().clone();
+            if let Some(error) = failure {
+                // It may have failed after it had delivered the redirect.
+                tokio::time::sleep(BROWSER_GRACE).await;
+                return error;
+            }
+            let _ = failures.changed().await;
+        }
+    }
+
+    async fn await_login(&self) -> Result<()> {
         match self.daemon.call(&Request::AwaitLogin { account: self.account.clone() }).await {
             Ok(Done {}) => Ok(()),
             Err(error) if is_out_of_reach(&error) => {

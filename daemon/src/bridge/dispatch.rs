@@ -12,7 +12,7 @@ use tokio::task::{JoinSet, spawn_local};
 use super::eras::Eras;
 use super::host::{self, Host, Line};
 use super::link::{Link, may_have_run};
-use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, key, salvage_id};
+use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key, salvage_id};
 use super::session::{INITIALIZE, INITIALIZED};
 use super::stateless::{LISTEN, end_of_subscription};
 use super::tasks::Waiters;
@@ -84,9 +84,9 @@ impl Dispatcher {
     async fn message(self: Rc<Self>, text: Vec<u8>) -> Option<Message> {
         let message = match Message::parse(text) {
             Ok(message) => message,
-            Err(code) => {
+            Err(Unreadable { code, id }) => {
                 let why = "bearerd: the line is not a JSON-RPC message; send one on each line";
-                return Some(Message::error(None, code, why));
+                return Some(Message::error(id.as_deref(), code, why));
             }
         };
         let is_request = message.is_request();

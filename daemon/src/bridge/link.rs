@@ -28,18 +28,18 @@ pub struct Link {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Login {
     OnDemand,
-    /// For what the host did not ask for, which must not open a tab.
+    /// For what the host did not ask for, which must not open a tab or undo a `bearerd stop`.
     Never,
 }
 
 impl Link {
-    pub async fn new(address: ServerAddress, say: Say) -> Result<Self> {
+    pub fn new(address: ServerAddress, say: Say) -> Result<Self> {
         let paths = Paths::from_env()?;
         let settings = Config::load(&paths)?.server(&address);
         let url = address.url.clone();
         Ok(Self {
             headers: settings.headers()?,
-            client: settings.route(&url).client(&url).await?,
+            client: settings.route(&url).build(&url)?,
             credentials: Credentials::new(&paths, address, say)?,
             url,
             say,
@@ -54,6 +54,16 @@ impl Link {
         self.send(Method::POST, &headers, Some(message), login).await
     }
 
+    /// Sends a notification or a reply.
+    pub async fn tell(&self, headers: HeaderMap, message: &Message) -> Result<()> {
+        let status = self.post(headers, message).await?.status();
+        if !status.is_success() {
+            let what = if message.is_reply() { "a reply" } else { message.method() };
+            (self.say)(&format!("the server did not take {what} (HTTP {status})"));
+        }
+        Ok(())
+    }
+
     pub async fn send(
         &self,
         method: Method,
@@ -61,7 +71,10 @@ impl Link {
         body: Option<&Message>,
         login: Login,
     ) -> Result<Response> {
-        let mut token = self.credentials.token().await?;
+        let mut token = match login {
+            Login::OnDemand => self.credentials.token().await?,
+            Login::Never => self.credentials.token_at_hand().await,
+        };
         let (mut reported, mut logins) = (false, 0);
         loop {
             let response = self.attempt(&method, headers, body, token.as_deref()).await?;

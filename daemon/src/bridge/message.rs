@@ -94,6 +94,13 @@ fn even_if_null<'a, D: Deserializer<'a>>(from: D) -> Result<Option<&'a RawValue>
     Deserialize::deserialize(from).map(Some)
 }
 
+/// Why a text is no message, as JSON-RPC answers that.
+#[derive(Debug)]
+pub struct Unreadable {
+    pub code: i64,
+    pub id: Option<Raw>,
+}
+
 /// A request, a notification or a reply, on one line.
 #[derive(Clone)]
 pub struct Message {
@@ -106,14 +113,15 @@ pub struct Message {
 }
 
 impl Message {
-    /// The error is the JSON-RPC code for what is wrong.
-    pub fn parse(mut text: Vec<u8>) -> Result<Self, i64> {
-        let json = str::from_utf8(&text).map_err(|_| PARSE_ERROR)?;
+    pub fn parse(mut text: Vec<u8>) -> Result<Self, Unreadable> {
+        let not_json = || Unreadable { code: PARSE_ERROR, id: None };
+        let invalid = || Unreadable { code: INVALID_REQUEST, id: salvage_id(&text) };
+        let json = str::from_utf8(&text).map_err(|_| not_json())?;
         let Envelope { id, method, params, result, error } = serde_json::from_str(json)
-            .map_err(|error| if error.is_data() { INVALID_REQUEST } else { PARSE_ERROR })?;
+            .map_err(|error| if error.is_data() { invalid() } else { not_json() })?;
         let body = if method.is_some() { params } else { error.or(result) };
         if !json.trim_start().starts_with('{') || (method.is_none() && body.is_none()) {
-            return Err(INVALID_REQUEST);
+            return Err(invalid());
         }
         let body = body.map_or(0..0, |body| {
             let start = body.get().as_ptr().addr() - json.as_ptr().addr();

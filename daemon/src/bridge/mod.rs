@@ -41,7 +41,7 @@ type Say = fn(&str);
 /// Runs until the input has ended and its requests are answered, or the host leaves or says to stop.
 pub async fn run(address: ServerAddress, say: Say) -> Result<()> {
     let unusable = |error: io::Error| Error::setup(format!("cannot use stdin and stdout: {error}"));
-    let link = Rc::new(Link::new(address, say).await?);
+    let link = Rc::new(Link::new(address, say)?);
     os::descriptor_limit();
     let stop = os::stop_signal().map_err(unusable)?;
     let input = BufReader::with_capacity(BUFFER_BYTES, os::stdin().map_err(unusable)?);

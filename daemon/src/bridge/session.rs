@@ -92,7 +92,7 @@ impl Session {
             ));
         }
         self.link
-            .post(headers.clone(), &Message::call(None, INITIALIZED, &Object::default()))
+            .tell(headers.clone(), &Message::call(None, INITIALIZED, &Object::default()))
             .await?;
         let lasting: Vec<_> = self.lasting.borrow().values().cloned().collect();
         for request in lasting {
@@ -186,11 +186,11 @@ impl Session {
 
     /// Sends a notification or a reply. If the session is lost, so is what it was about.
     pub async fn tell(self: &Rc<Self>, message: &Message) -> Result<()> {
-        let sent = self.link.post(HeaderMap::clone(&self.headers()), message).await;
+        let sent = self.link.tell(HeaderMap::clone(&self.headers()), message).await;
         if message.method() == INITIALIZED {
             self.start_listening();
         }
-        sent.map(drop)
+        sent
     }
 
     async fn get(&self, headers: &HeaderMap, stream: &Incoming) -> Result<Response> {

@@ -94,7 +94,7 @@ impl Stateless {
     }
 
     pub async fn tell(&self, notification: &Message) -> Result<()> {
-        self.link.post(self.headers(notification), notification).await.map(drop)
+        self.link.tell(self.headers(notification), notification).await
     }
 
     fn headers(&self, message: &Message) -> HeaderMap {

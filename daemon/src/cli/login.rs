@@ -68,7 +68,8 @@ impl Login {
                         move || pass_on_pasted_lines(&account)
                     });
                 } else if open {
-                    control::open_browser(&url).unwrap_or_else(|error| output::say(&error.message));
+                    let tell = |error: Error| output::say(&error.message);
+                    control::open_browser(&url, tell).unwrap_or_else(tell);
                 } else {
                     output::say(
                         "a tab for this login is already open; if it is gone, open that address",

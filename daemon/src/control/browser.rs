@@ -19,8 +19,8 @@ pub fn has_browser() -> bool {
 }
 
 /// Opens an http(s) `url`, as one argument and through no shell. The browser gets none of our stdio,
-/// which may be carrying a protocol.
-pub fn open_browser(url: &str) -> Result<()> {
+/// which may be carrying a protocol. `failed` is called if the chosen one exits with an error.
+pub fn open_browser(url: &str, failed: impl FnOnce(Error) + Send + 'static) -> Result<()> {
     let cannot = |why: String| {
         Error::setup(format!("cannot open a browser ({why}); set {BROWSER_VARIABLE} to one"))
     };
@@ -39,6 +39,10 @@ pub fn open_browser(url: &str) -> Result<()> {
     command.args((!arguments.iter().any(|argument| argument.contains("%s"))).then_some(url));
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     let mut child = spawned.map_err(|error| cannot(error.to_string()))?;
-    std::thread::spawn(move || child.wait());
+    std::thread::spawn(move || {
+        if let Some(status) = child.wait().ok().filter(|status| !status.success()) {
+            failed(cannot(status.to_string()));
+        }
+    });
     Ok(())
 }

@@ -65,7 +65,8 @@ impl Route {
         built.map_err(|_| unavailable("the daemon is stopping".into()))?
     }
 
-    fn build(self, url: &Url) -> Result<Client> {
+    /// The same, for a process that has nothing else to do meanwhile.
+    pub fn build(self, url: &Url) -> Result<Client> {
         #[expect(
             deprecated,
             reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
