@@ -8,6 +8,7 @@ pub mod support;
 mod backoff;
 mod bad_disk;
 mod bad_input;
+mod bridge;
 mod commands;
 mod credential_store;
 mod demo;

@@ -1,0 +1,156 @@
+//! Login on demand. The test is the browser: it takes the address from the bridge's messages.
+
+use std::collections::HashMap;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::json;
+use url::Url;
+
+use super::server::Call;
+use super::{Host, Server, reply, request};
+use crate::support::{Home, assert_says, wait_for};
+
+/// An MCP server that is its own authorization server. Its tokens are `t1`, `t2` and so on.
+fn protected() -> Server {
+    let mut issued = 0;
+    Server::with(move |call| {
+        let origin = format!("http://{}", call.header("host")?);
+        let body = match call.path.as_str() {
+            "/mcp" => return Some(call),
+            "/.well-known/oauth-protected-resource/mcp" => {
+                json!({ "resource": format!("{origin}/mcp"), "authorization_servers": [origin] })
+            }
+            "/register" => json!({ "client_id": "client" }),
+            "/token" => {
+                issued += 1;
+                let token = format!("t{issued}");
+                json!({ "access_token": token, "token_type": "Bearer", "expires_in": 3600, "refresh_token": "r" })
+            }
+            _ => json!({
+                "issuer": origin,
+                "authorization_endpoint": format!("{origin}/authorize"),
+                "token_endpoint": format!("{origin}/token"),
+                "registration_endpoint": format!("{origin}/register"),
+                "response_types_supported": ["code"],
+                "code_challenge_methods_supported": ["S256"],
+            }),
+        };
+        call.respond(200, &[], &body.to_string());
+        None
+    })
+}
+
+fn start(server: &Server, browser: &str) -> Host {
+    let mut home = Home::empty();
+    home.set("BROWSER", browser).set("SSH_CONNECTION", "so a Mac has no display either");
+    let mut host = Host::start_in(home, &server.url());
+    host.send(&request(1, "tools/call", json!({})));
+    challenge(with_token(server, None));
+    host
+}
+
+#[track_caller]
+fn with_token(server: &Server, token: Option<&str>) -> Call {
+    let call = server.expect("tools/call");
+    assert_eq!(call.header("authorization").map(|value| &value["Bearer ".len()..]), token);
+    call
+}
+
+fn challenge(call: Call) {
+    call.respond(401, &[("www-authenticate", "Bearer scope=\"read\"")], "");
+}
+
+/// Agrees to the login that the bridge announces after `earlier` others. Returns the scopes asked for.
+fn consent(host: &Host, earlier: usize) -> String {
+    let url: Url = wait_for("a login's address", || {
+        let said = host.stderr();
+        said.split("log in at ").nth(earlier + 1)?.split_once('\n')?.0.parse().ok()
+    });
+    let query: HashMap<_, _> = url.query_pairs().collect();
+    let back: Url = query["redirect_uri"].parse().unwrap();
+    let mut stream = TcpStream::connect(back.authority()).unwrap();
+    let target = format!("{}?code=c&state={}", back.path(), query["state"]);
+    let get =
+        format!("GET {target} HTTP/1.1\r\nhost: {}\r\nconnection: close\r\n\r\n", back.authority());
+    stream.write_all(get.as_bytes()).unwrap();
+    stream.read_to_end(&mut Vec::new()).unwrap();
+    query["scope"].to_string()
+}
+
+fn logged_in(server: &Server) -> Host {
+    let host = start(server, "true");
+    assert_eq!(consent(&host, 0), "read");
+    with_token(server, Some("t1")).answer(json!({}));
+    assert_eq!(host.receive(), reply(1, json!({})));
+    host
+}
+
+#[test]
+fn a_refused_token_is_refreshed_without_a_login() {
+    let server = protected();
+    let mut host = logged_in(&server);
+    host.send(&request(2, "tools/call", json!({})));
+    challenge(with_token(&server, Some("t1")));
+    with_token(&server, Some("t2")).answer(json!({}));
+    assert_eq!(host.receive(), reply(2, json!({})));
+    assert_eq!(host.stderr().matches("log in at").count(), 1);
+}
+
+#[test]
+fn a_missing_scope_is_added() {
+    let server = protected();
+    let mut host = logged_in(&server);
+    host.send(&request(2, "tools/call", json!({})));
+    let lacking = "Bearer error=\"insufficient_scope\", scope=\"write\"";
+    with_token(&server, Some("t1")).respond(403, &[("www-authenticate", lacking)], "");
+    assert_says(&consent(&host, 1), &["read", "write"]);
+    with_token(&server, Some("t2")).answer(json!({}));
+    assert_eq!(host.receive(), reply(2, json!({})));
+}
+
+#[test]
+fn a_server_that_refuses_a_new_login_gets_no_second_one() {
+    let server = protected();
+    let host = start(&server, "true");
+    consent(&host, 0);
+    challenge(with_token(&server, Some("t1")));
+    assert_says(&host.error(1), &["refuses the login"]);
+    host.finish();
+    server.assert_no_more();
+}
+
+#[test]
+fn the_bridge_outlives_the_daemon() {
+    let server = protected();
+    let mut host = logged_in(&server);
+    host.home.kill_daemon();
+    host.send(&request(2, "tools/call", json!({})));
+    with_token(&server, Some("t1")).answer(json!({}));
+    assert_eq!(host.receive(), reply(2, json!({})));
+    assert!(host.home.has_daemon());
+}
+
+#[test]
+fn without_a_working_browser_the_error_names_the_command() {
+    for browser in ["", "false", "/no/such/browser"] {
+        let server = protected();
+        let mut host = start(&server, browser);
+        let command = format!("bearerd login {}", server.url());
+        assert_says(&host.error(1), &[&command]);
+        assert_says(&host.stderr(), &[&command]);
+        host.send(&request(2, "tools/call", json!({})));
+        challenge(with_token(&server, None));
+        assert_says(&host.error(2), &[&command]);
+
+        consent(&host, 0);
+        host.send(&request(3, "tools/call", json!({})));
+        let mut call = server.expect("tools/call");
+        if call.header("authorization").is_none() {
+            challenge(call);
+            call = with_token(&server, Some("t1"));
+        }
+        call.answer(json!({}));
+        assert_eq!(host.receive(), reply(3, json!({})));
+    }
+}

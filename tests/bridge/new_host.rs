@@ -1,0 +1,115 @@
+//! A host of 2026-07-28, and a server that needs `initialize`.
+
+use serde_json::{Value, json};
+
+use super::{Host, SUBSCRIPTION_ID, Server, new_request, notification, reply, request};
+
+fn translated(server: &Server, capabilities: Value) -> Host {
+    let mut host = Host::start(server);
+    host.send(&new_request(0, "server/discover", json!({})));
+    server.expect("server/discover").refuse(400, -32000, "Server not initialized");
+    let params = server.open_session("one", capabilities.clone());
+    assert_eq!(params["capabilities"], json!({ "elicitation": {} }));
+    let expected = json!({
+        "resultType": "complete",
+        "supportedVersions": ["2026-07-28"],
+        "capabilities": capabilities,
+        "ttlMs": 0,
+        "cacheScope": "private",
+        "_meta": { "io.modelcontextprotocol/serverInfo": { "name": "old", "version": "1" } },
+    });
+    assert_eq!(host.receive(), reply(0, expected));
+    host
+}
+
+#[test]
+fn a_host_may_begin_with_any_request() {
+    let server = Server::start();
+    let mut host = Host::start(&server);
+    host.send(&new_request(1, "resources/read", json!({ "uri": "a:b" })));
+    server.expect("resources/read").respond(400, &[], "");
+    server.expect("server/discover").respond(400, &[], "");
+    server.open_session("one", json!({}));
+    let call = server.expect("resources/read");
+    assert_eq!(call.json["params"], json!({ "uri": "a:b" }));
+    assert_eq!(call.header("mcp-protocol-version"), Some("2025-03-26"));
+    call.refuse(200, -32002, "not found");
+    assert_eq!(host.receive()["error"]["code"], -32602);
+    host.close_input();
+    server.expect("DELETE").accept();
+    host.finish();
+}
+
+#[test]
+fn a_question_becomes_required_input_and_the_call_runs_once() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({}));
+    host.send(&new_request(1, "tools/call", json!({ "name": "t" })));
+    let call = server.expect("tools/call").stream();
+    call.event(&request(7, "elicitation/create", json!({ "message": "Sure?" })));
+    let result = host.receive()["result"].clone();
+    assert_eq!(result["resultType"], "input_required");
+    let question = json!({ "method": "elicitation/create", "params": { "message": "Sure?" } });
+    assert_eq!(result["inputRequests"], json!({ "input": question }));
+
+    let answers = json!({ "input": { "action": "accept" } });
+    let params =
+        json!({ "name": "t", "requestState": result["requestState"], "inputResponses": answers });
+    host.send(&new_request(2, "tools/call", params.clone()));
+    let answer = server.expect("POST");
+    assert_eq!(answer.json, reply(7, json!({ "action": "accept" })));
+    answer.accept();
+    call.event(&call.reply(json!({ "content": [] })));
+    let done = host.receive();
+    assert_eq!((&done["id"], &done["result"]["resultType"]), (&json!(2), &json!("complete")));
+
+    host.send(&new_request(3, "tools/call", params));
+    assert!(host.error(3).contains("requestState"));
+    server.assert_no_more();
+}
+
+#[test]
+fn logs_are_filtered_and_a_cancellation_names_the_servers_id() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({ "logging": {} }));
+    let meta = json!({ "io.modelcontextprotocol/logLevel": "warning" });
+    host.send(&new_request(1, "tools/call", json!({ "_meta": meta })));
+    server.expect("logging/setLevel").answer(json!({}));
+    let call = server.expect("tools/call").stream();
+    let log = |level| notification("notifications/message", json!({ "level": level }));
+    call.event(&log("info"));
+    call.event(&log("error"));
+    assert_eq!(host.receive(), log("error"));
+    host.send(&notification("notifications/cancelled", json!({ "requestId": 1 })));
+    assert_eq!(
+        server.expect("notifications/cancelled").json["params"]["requestId"],
+        call.json["id"]
+    );
+}
+
+#[test]
+fn a_subscription_gets_only_what_it_asked_for() {
+    let server = Server::with(Some);
+    let changing = json!({ "listChanged": true });
+    let capabilities =
+        json!({ "tools": changing, "prompts": changing, "resources": { "subscribe": true } });
+    let mut host = translated(&server, capabilities);
+    let stream = server.expect("GET").stream();
+    let agreed = json!({ "toolsListChanged": true, "resourceSubscriptions": ["a:b"] });
+    let mut wanted = agreed.clone();
+    wanted["resourcesListChanged"] = true.into();
+    host.send(&new_request(5, "subscriptions/listen", json!({ "notifications": wanted })));
+    server.expect("resources/subscribe").answer(json!({}));
+    let tag = json!({ SUBSCRIPTION_ID: 5 });
+    assert_eq!(host.receive()["params"], json!({ "notifications": agreed, "_meta": tag }));
+
+    stream.event(&notification("notifications/prompts/list_changed", json!({})));
+    stream.event(&notification("notifications/resources/updated", json!({ "uri": "a:bc" })));
+    stream.event(&notification("notifications/resources/updated", json!({ "uri": "a:b" })));
+    stream.event(&notification("notifications/tools/list_changed", json!({})));
+    assert_eq!(host.receive()["params"], json!({ "uri": "a:b", "_meta": tag }));
+    assert_eq!(
+        host.receive(),
+        notification("notifications/tools/list_changed", json!({ "_meta": tag }))
+    );
+}
