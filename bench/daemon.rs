@@ -56,8 +56,10 @@ fn sandbox() -> (Process, Vec<(String, String)>) {
     (process, variables)
 }
 
-fn bearerd(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_bearerd"));
+/// The binary that `BEARERD_BINARY` names, or else the one that cargo built, with no environment.
+pub fn bearerd(arguments: &[&str]) -> Command {
+    let named = std::env::var_os("BEARERD_BINARY");
+    let mut command = Command::new(named.unwrap_or_else(|| env!("CARGO_BIN_EXE_bearerd").into()));
     command.args(arguments).env_clear().stderr(Stdio::null());
     command
 }

@@ -4,6 +4,8 @@
 //! one more [`contender::Contender`]. The run fails if a target is missed.
 
 #[cfg(target_os = "linux")]
+mod bridge;
+#[cfg(target_os = "linux")]
 mod contender;
 #[cfg(target_os = "linux")]
 mod daemon;
@@ -18,6 +20,8 @@ mod memory;
 #[cfg(target_os = "linux")]
 mod process;
 #[cfg(target_os = "linux")]
+mod rounds;
+#[cfg(target_os = "linux")]
 mod verdict;
 
 #[cfg(target_os = "linux")]
@@ -27,15 +31,31 @@ fn main() -> std::process::ExitCode {
     {
         echo::serve(socket.as_ref(), reply.as_bytes());
     }
+    let parts: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if let Some(unknown) = parts.iter().find(|part| !["bridge", "socket"].contains(&part.as_str()))
+    {
+        eprintln!("the benchmark has no part {unknown:?}; name `bridge`, `socket` or neither");
+        return std::process::ExitCode::FAILURE;
+    }
+    let wanted = |part: &str| parts.is_empty() || parts.iter().any(|named| named == part);
+    let mut verdicts = Vec::new();
+    // First, since it starts this program again, and is not to be pinned.
+    if wanted("bridge") {
+        verdicts.extend(bridge::run());
+    }
+    if wanted("socket") {
+        verdicts.extend(measure_socket());
+    }
+    verdict::conclude(&verdicts)
+}
+
+#[cfg(target_os = "linux")]
+fn measure_socket() -> Vec<verdict::Verdict> {
     process::pin_to_one_core();
     let daemon = daemon::Daemon::start();
     let floor = echo::Echo::like(&daemon.contender);
-    let verdicts = [
-        latency::run(&floor.contender, &daemon.contender),
-        memory::run(&daemon),
-        disk::run(daemon),
-    ];
-    verdict::conclude(&verdicts.concat())
+    [latency::run(&floor.contender, &daemon.contender), memory::run(&daemon), disk::run(daemon)]
+        .concat()
 }
 
 #[cfg(not(target_os = "linux"))]

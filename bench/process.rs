@@ -31,6 +31,11 @@ impl Process {
         process
     }
 
+    /// A size in `/proc/PID/status`.
+    pub fn mebibytes(&self, field: &str) -> f64 {
+        self.counter("status", field) as f64 / 1024.0
+    }
+
     /// The number after `field:` in `/proc/PID/file`.
     pub fn counter(&self, file: &str, field: &str) -> u64 {
         let path = format!("/proc/{}/{file}", self.0.id());

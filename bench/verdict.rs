@@ -16,7 +16,7 @@ pub fn conclude(verdicts: &[Verdict]) -> ExitCode {
     for Verdict { measure, figure, at_most } in verdicts {
         let met = figure <= at_most;
         let word = if met { "met" } else { "MISSED" };
-        println!("{measure:<44} {figure:>7.2}   at most {at_most:<4} {word}");
+        println!("{measure:<66} {figure:>7.2}   at most {at_most:<4} {word}");
         if !met {
             code = ExitCode::FAILURE;
         }
