@@ -41,7 +41,7 @@ const ANOTHER_ISSUER = /does not come from the authorization server/;
 
 /** The host gets an error, with this cause. The suite alone would accept any failure here. */
 export const REFUSED = {
-  "auth/scope-retry-limit": /scope/,
+  "auth/scope-retry-limit": /a scope that it did not grant/,
   "auth/resource-mismatch": /another resource/,
   "auth/iss-supported-missing": ANOTHER_ISSUER,
   "auth/iss-wrong-issuer": ANOTHER_ISSUER,

@@ -14,20 +14,13 @@ const node = (file, ...args) => [process.execPath, join(import.meta.dirname, fil
 const python = (file, ...args) => [PYTHON, join(import.meta.dirname, file), ...args];
 
 const SERVERS = [
-  {
-    name: `TypeScript server of ${STATEFUL}`,
-    command: node("server.js", "stateful"),
-    newest: STATEFUL,
-  },
-  {
-    name: `TypeScript server of ${STATELESS} only`,
-    command: node("server.js", "stateless"),
-    newest: STATELESS,
-  },
-  { name: "Python server of both eras", command: python("server.py"), newest: STATELESS },
+  { name: `TypeScript server of ${STATEFUL}`, command: node("server.js", "stateful") },
+  { name: `TypeScript server of ${STATELESS} only`, command: node("server.js", "stateless") },
+  { name: "Python server of both eras", command: python("server.py") },
 ];
 
-// `legacy` opens with `initialize`. `auto` asks `server/discover` first, and falls back to that.
+// `legacy` opens with `initialize`. `auto` asks `server/discover` first. Each gets its own era
+// from every server, since the bridge translates.
 const HOSTS = ["legacy", "auto"].flatMap((mode) => [
   { name: `TypeScript host, ${mode}`, command: node("client.js", mode), mode },
   { name: `Python host, ${mode}`, command: python("client.py", mode), mode },
@@ -68,7 +61,7 @@ for (const server of SERVERS) {
         const [program, ...args] = [...host.command, BEARERD, "mcp", url];
         const { code, stdout, stderr } = await finished(home.spawnProgram(program, args));
         assert.equal(code, 0, stderr);
-        const version = host.mode === "auto" ? server.newest : STATEFUL;
+        const version = host.mode === "auto" ? STATELESS : STATEFUL;
         assert.deepEqual(JSON.parse(stdout), { ...EXPECTED, version });
       });
     }
