@@ -129,3 +129,17 @@ fn files_serve_as_input_and_output() {
     assert_eq!(finished.json(), reply(1, json!({})));
     assert_eq!(finished.code, Some(0));
 }
+
+#[test]
+fn a_flood_of_calls_is_answered_in_full() {
+    let server = Server::with(|call| {
+        call.answer(json!({}));
+        None
+    });
+    let mut host = Host::start(&server);
+    (0..600).for_each(|id| host.send(&request(id, "ping", json!({}))));
+    let mut answered: Vec<_> = (0..600).map(|_| host.receive()).collect();
+    answered.sort_by_key(|reply| reply["id"].as_u64());
+    assert!(answered.into_iter().eq((0..600).map(|id| reply(id, json!({})))));
+    host.finish();
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bearerd_proto::Result;
 use tokio::io::AsyncBufRead;
-use tokio::sync::RwLock;
+use tokio::sync::{RwLock, Semaphore};
 use tokio::task::{JoinSet, spawn_local};
 
 use super::eras::Eras;
@@ -20,12 +20,16 @@ use super::tasks::Waiters;
 /// How long calls may go on after the input has ended. A host that died must not leave us for good.
 const LAST_REPLIES: Duration = Duration::from_secs(300);
 
+/// Each takes a connection. More wait their turn, so that a flood does not use up the descriptors.
+const MAX_CALLS: usize = 256;
+
 pub struct Dispatcher {
     host: Rc<Host>,
     link: Rc<Link>,
     eras: Eras,
     /// Taken in the order of the lines, and by the handshake alone for writing.
     order: RwLock<()>,
+    places: Semaphore,
     cancellations: Waiters,
 }
 
@@ -37,6 +41,7 @@ impl Dispatcher {
             link,
             eras,
             order: RwLock::default(),
+            places: Semaphore::new(MAX_CALLS),
             cancellations: Waiters::default(),
         })
     }
@@ -113,10 +118,14 @@ impl Dispatcher {
             return self.tell(message).await.map(|()| None);
         }
         let mut cancellation = self.cancellations.add(message.key());
+        let call = async {
+            let _place = self.places.acquire().await;
+            self.eras.call(message).await
+        };
         tokio::select! {
             biased;
             _ = cancellation.arrival() => Ok(None),
-            reply = self.in_order(message, self.eras.call(message)) => reply.map(Some),
+            reply = self.in_order(message, call) => reply.map(Some),
             () = self.host.input_closed(), if message.method() == LISTEN => {
                 Ok(Some(end_of_subscription(message)))
             }
