@@ -143,6 +143,11 @@ impl Policy {
         }
     }
 
+    /// The set-up may have been mended, so a complaint about it no longer holds anyone back.
+    pub fn excuse_setup(&mut self) {
+        self.history.backoff.take_if(|backoff| backoff.error.code == ErrorCode::BadSetup);
+    }
+
     /// The loop leaves the token alone until it is handed out again.
     pub fn shelve(&mut self) {
         self.lease.iter_mut().for_each(|lease| lease.handed_out = false);

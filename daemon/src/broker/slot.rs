@@ -340,6 +340,11 @@ impl<S: Supplier> Slot<S> {
         self.wake.notify_one();
     }
 
+    /// The supplier's settings have changed.
+    pub fn reconfigured(&self) {
+        self.update(|state, _| state.policy.excuse_setup());
+    }
+
     /// Has the loop store the state again.
     pub fn save_soon(&self) {
         self.update(|_, _| ());

@@ -12,7 +12,7 @@ use super::StoreChoice;
 use crate::http::{Route, is_loopback};
 use crate::secret::Secret;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
     pub client_id: Option<String>,
@@ -36,7 +36,7 @@ pub struct ServerSettings {
 }
 
 /// The `resource` parameter.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(untagged, expecting = "a URL, or false to send none")]
 pub enum Resource {
     /// Whether to send the one that the server's metadata gives.

@@ -59,6 +59,7 @@ impl Login {
             login.cache.row(&login.row_id()).and_then(|row| serde_json::from_str(&row.limits).ok());
         let mut policy = Policy::new(Rules::default(), history.unwrap_or_default());
         policy.excess = keeps_refusing;
+        policy.excuse_setup();
         login.tokens().inspect(|tokens| adopt(tokens, &mut policy));
         Ok(Slot::start(login, policy))
     }
@@ -69,6 +70,7 @@ impl Login {
 
     pub fn reconfigure(&self, server: Server) {
         self.server.replace(Rc::new(server));
+        self.refusal.take();
     }
 
     pub fn row_id(&self) -> String {

@@ -98,7 +98,10 @@ impl Logins {
         if let Some(slot) = opened {
             let old = &slot.supplier.server().settings;
             if (&old.store, &old.client_id) == (&settings.store, &settings.client_id) {
-                slot.supplier.reconfigure(Server::new(address.clone(), settings));
+                if *old != settings {
+                    slot.supplier.reconfigure(Server::new(address.clone(), settings));
+                    slot.reconfigured();
+                }
                 return Ok(slot);
             }
             self.shut(entry).await;
