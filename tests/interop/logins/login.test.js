@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { Authority } from "./support/authority.js";
 import { until } from "./support/http.js";
 import { kill, visit } from "./support/user.js";
 import { scenario, suite } from "./support/world.js";
@@ -126,6 +127,30 @@ suite("login", () => {
     await world.user.logIn(world.url, "--scope", "write");
     await world.refresh();
     assert.equal((await world.workingToken()).scope, "read write");
+  });
+
+  scenario("programs may begin three logins, and a person any number", async (world) => {
+    const { user, authority, url } = world;
+    const begin = () => user.ask({ op: "login", account: url, challenge: 'Bearer scope="write"' });
+    await user.output("start");
+    authority.denies = "no";
+    for (let count = 0; count < 3; count++) {
+      const { url: tab } = await begin();
+      assert.equal(new URL(tab).searchParams.get("scope"), "write offline_access");
+      await visit(tab);
+    }
+    assert.match((await begin()).error.message, /keeps asking for a login/);
+    authority.denies = false;
+    await user.logIn(url);
+  });
+
+  scenario("a server that moves to another issuer gets a new registration", async (world) => {
+    const { t, user, resource, url } = world;
+    await user.logIn(url);
+    resource.authority = await Authority.start(t, url);
+    await user.logIn(url);
+    assert.ok(await resource.authority.inspect(await user.output("token", url)));
+    assert.deepEqual([resource.authority.to("/reg").length, resource.authority.refreshes], [1, []]);
   });
 
   scenario("a label is a second login to the same server", async (world) => {

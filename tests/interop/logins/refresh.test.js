@@ -3,6 +3,16 @@ import { until } from "./support/http.js";
 import { kill } from "./support/user.js";
 import { scenario, suite } from "./support/world.js";
 
+/** Leaves a refresh whose reply is held back, and whose asker was killed. */
+async function abandonedRefresh({ user, authority, url, expiredLogin }) {
+  await expiredLogin();
+  const held = authority.holdTokenReply();
+  const asker = user.start("token", url);
+  await held.arrived;
+  await kill(asker);
+  return held;
+}
+
 suite("refresh", () => {
   scenario("20 processes at expiry cause one refresh", async (world) => {
     const { user, authority, url } = world;
@@ -14,12 +24,8 @@ suite("refresh", () => {
   });
 
   scenario("an asker that is killed mid-refresh loses nothing", async (world) => {
-    const { user, authority, url } = world;
-    await world.expiredLogin();
-    const held = authority.holdTokenReply();
-    const asker = user.start("token", url);
-    await held.arrived;
-    await kill(asker);
+    const { user, authority } = world;
+    const held = await abandonedRefresh(world);
     held.release();
     await user.reaches("ready");
     await user.killDaemon();
@@ -29,12 +35,8 @@ suite("refresh", () => {
   });
 
   scenario("a daemon that is stopped mid-refresh stores the new tokens", async (world) => {
-    const { user, authority, url } = world;
-    await world.expiredLogin();
-    const held = authority.holdTokenReply();
-    const asker = user.start("token", url);
-    await held.arrived;
-    await kill(asker);
+    const { user, authority } = world;
+    const held = await abandonedRefresh(world);
     await user.ask({ op: "stop" });
     held.release();
     await user.output("stop");

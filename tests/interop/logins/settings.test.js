@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { generateKeyPairSync } from "node:crypto";
+import { Authority } from "./support/authority.js";
 import { scenario, suite } from "./support/world.js";
 
 const SECRET = "a secret: with+odd/characters%20in it";
@@ -66,6 +67,41 @@ suite("settings", () => {
     user.environment.ROBOT = SECRET;
     await user.output("restart");
     await world.workingToken();
+  });
+
+  for (const restart of [false, true]) {
+    withClients(`a mended setting counts at once, restart: ${restart}`, async (world) => {
+      const { user, authority, url } = world;
+      user.environment.ROBOT = SECRET;
+      authority.faults["/token"] = async ({ fields }, forward) =>
+        fields.resource ? { status: 400, body: '{"error":"invalid_target"}' } : forward();
+      user.configure(url, ROBOT);
+      await user.fails(78, /set `resource = false`/, "token", url);
+      user.configure(url, `${ROBOT}\nresource = false`);
+      if (restart) await user.output("restart");
+      await world.workingToken();
+    });
+  }
+
+  withClients("a restart without the secret keeps the login, and says so", async (world) => {
+    const { user, url } = world;
+    user.configure(url, ROBOT);
+    user.environment.ROBOT = SECRET;
+    await world.workingToken();
+    delete user.environment.ROBOT;
+    await user.output("restart");
+    assert.match(await user.output("status"), /ROBOT.* not set/);
+    await world.workingToken();
+  });
+
+  withClients("a fixed client's secret goes to no second issuer", async (world) => {
+    const { t, user, resource, url } = world;
+    user.configure(url, ROBOT);
+    user.environment.ROBOT = SECRET;
+    await world.workingToken();
+    resource.authority = await Authority.start(t, url, { clients });
+    await user.fails(78, /moved to another issuer/, "login", url);
+    assert.deepEqual(resource.authority.to("/token"), []);
   });
 
   withClients("a fixed client, with its redirect, scopes and extras", async (world) => {

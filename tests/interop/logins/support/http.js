@@ -19,7 +19,8 @@ export async function listen(t, server) {
 }
 
 export function serve(t, handler) {
-  return listen(t, createServer({ maxHeaderSize: 1 << 16 }, handler));
+  // On a busy machine, closing an idle connection races with the next request on it.
+  return listen(t, createServer({ maxHeaderSize: 1 << 16, keepAliveTimeout: 0 }, handler));
 }
 
 export function sendJson(response, status, body, headers = {}) {

@@ -40,7 +40,7 @@ function steps(user, { url, authority }) {
     },
     /** Leaves a login whose access token has run out unused. */
     async expiredLogin() {
-      authority.rewrite("/token", (reply) => Object.assign(reply, { expires_in: 3 }));
+      authority.rewrite("/token", (reply) => Object.assign(reply, { expires_in: 6 }));
       await user.logIn(url);
       delete authority.faults["/token"];
       await user.reaches("idle");
