@@ -15,6 +15,7 @@ mod log;
 pub mod loopback;
 mod oauth;
 mod os;
+mod pace;
 pub mod sandbox;
 mod secret;
 mod server;

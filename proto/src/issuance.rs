@@ -24,6 +24,11 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// Whether it is labelled as a paper account.
+    pub fn is_virtual(&self) -> bool {
+        self.market.as_deref() == Some("virtual")
+    }
+
     /// Whether its id and its name are of the kind that a request can ask for.
     pub fn is_well_formed(&self) -> bool {
         let plain = |byte: u8| {

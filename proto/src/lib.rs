@@ -28,5 +28,5 @@ pub use reply::{
 };
 pub use request::{PROTOCOL_VERSION, Request};
 pub use slot::{MAX_SLOT_BYTES, Stored, check_slot};
-pub use status::{AccountState, AccountStatus, Mode, Status};
+pub use status::{AccountState, AccountStatus, Calls, Mode, Status};
 pub use text::{mask, printable, tidy};

@@ -54,6 +54,14 @@ pub enum Request {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         account: Option<String>,
     },
+    /// Waits for a turn in the key's call budget. The reply is the token to make the call with, at once.
+    Pace {
+        /// An id or a name.
+        account: String,
+        /// The issuer's name for the call, such as the TR code `t1102`.
+        #[serde(default)]
+        call: String,
+    },
     /// Asks whether an API's response says that the token was refused, and so that the call did not run.
     Judge {
         /// An id or a name.
@@ -136,7 +144,7 @@ impl Request {
 
     /// Whether it has its connection to itself, so that anything more on it means that the caller has gone.
     pub fn is_long_wait(&self) -> bool {
-        matches!(self, Self::AwaitLogin { .. })
+        matches!(self, Self::AwaitLogin { .. } | Self::Pace { .. })
     }
 
     /// How long a client waits for the reply before it calls the daemon hung.

@@ -63,8 +63,22 @@ pub struct AccountStatus {
     pub issuances: u64,
     /// Tokens handed to callers since the daemon started.
     pub fetches: u64,
+    /// Its call budget, once someone has asked for a turn.
+    #[serde(default)]
+    pub calls: Option<Calls>,
     /// The latest failure that still matters.
     pub last_error: Option<Error>,
+}
+
+/// Turns that were asked for since the daemon started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Calls {
+    /// Those that were granted.
+    pub granted: u64,
+    /// Those of them that had to wait.
+    pub waited: u64,
+    /// Those that did not come in time.
+    pub refused: u64,
 }
 
 /// What a caller of an account would meet now.

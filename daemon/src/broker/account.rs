@@ -110,6 +110,10 @@ impl Slot<Account> {
 }
 
 impl Account {
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
     pub fn has_secret(&self, key: &SealingKey) -> bool {
         self.keyring.borrow().has(key)
     }

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, Forgotten, Identity, Result, Revoked, is_account_id, tidy,
+    AccountState, AccountStatus, Forgotten, Identity, Paths, Result, Revoked, is_account_id, tidy,
 };
 use tracing::info;
 
 use super::account::Account;
+use super::budgets::Budgets;
 use super::keyring::{KeySource, no_keys};
 use super::names::Names;
 use super::slot::{Guard, Reply, Slot, Supplier};
@@ -21,14 +22,27 @@ pub struct Accounts {
     slots: RefCell<HashMap<String, Rc<Slot<Account>>>>,
     cache: Rc<TokenCache>,
     names: Rc<Names>,
+    budgets: Budgets,
     guard: Guard,
     closed: Cell<bool>,
 }
 
 impl Accounts {
-    pub async fn load(cache: Rc<TokenCache>, database: Rc<CredentialsDb>, guard: Guard) -> Self {
+    pub async fn load(
+        paths: Paths,
+        cache: Rc<TokenCache>,
+        database: Rc<CredentialsDb>,
+        guard: Guard,
+    ) -> Self {
         let names = Rc::new(Names::load(database).await);
-        Self { slots: RefCell::default(), cache, names, guard, closed: Cell::new(false) }
+        Self {
+            slots: RefCell::default(),
+            cache,
+            names,
+            budgets: Budgets::new(paths),
+            guard,
+            closed: Cell::new(false),
+        }
     }
 
     /// Takes a secret for an account. Nothing is issued until someone asks.
@@ -93,6 +107,10 @@ impl Accounts {
         self.find(account)?.token(refused).await
     }
 
+    pub async fn pace(&self, account: &str, call: &str) -> Result<Reply> {
+        self.budgets.turn(&*self.find(Some(account))?, call).await
+    }
+
     pub fn watch(&self, account: Option<&str>) -> Result<Box<dyn Watch>> {
         self.find(account).map(Watcher::of)
     }
@@ -144,6 +162,7 @@ impl Accounts {
             let mut status =
                 slots.get(&id).map_or_else(|| on_record(&records[0]), |slot| slot.account_status());
             status.names = records.into_iter().map(|record| record.name).collect();
+            status.calls = self.budgets.calls(&id);
             status.names.sort();
             status
         };
@@ -158,7 +177,10 @@ impl Accounts {
         let unsaved = slots.values().find_map(|slot| slot.save_error());
         let unsaved = unsaved.map(|error| error.message);
         let unreadable = self.names.unreadable.as_ref().map(ToString::to_string);
-        [self.cache.warning(), unsaved, unreadable].into_iter().flatten().collect()
+        [self.cache.warning(), unsaved, unreadable, self.budgets.warning()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 

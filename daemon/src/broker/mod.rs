@@ -2,6 +2,7 @@
 
 mod account;
 mod accounts;
+mod budgets;
 mod cool_down;
 mod keyring;
 mod lease;

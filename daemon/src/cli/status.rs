@@ -1,6 +1,6 @@
 //! `bearerd status`.
 
-use bearerd_proto::{AccountState, AccountStatus, Mode, Paths, Result, Status, printable};
+use bearerd_proto::{AccountState, AccountStatus, Calls, Mode, Paths, Result, Status, printable};
 
 use super::output;
 use crate::clock::{self, SECOND};
@@ -52,7 +52,13 @@ fn describe(status: &Status, now: i64) -> Vec<String> {
         ));
     }
     let warnings = status.warnings.iter().map(|warning| format!("warning: {warning}"));
-    let notes: Vec<_> = status.accounts.iter().filter_map(last_error).chain(warnings).collect();
+    let notes: Vec<_> = status
+        .accounts
+        .iter()
+        .flat_map(|account| [calls(account), last_error(account)])
+        .flatten()
+        .chain(warnings)
+        .collect();
     lines.extend((!notes.is_empty()).then(String::new).into_iter().chain(notes));
     lines
 }
@@ -87,6 +93,14 @@ fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
         format!("{}/{}", account.issuances, account.fetches),
         or_nothing(Some(account.id.clone()).filter(|id| !account.names.contains(id))),
     ]
+}
+
+fn calls(account: &AccountStatus) -> Option<String> {
+    let Calls { granted, waited, refused } = account.calls?;
+    Some(format!(
+        "{}: {granted} calls, {waited} after a wait; {refused} refused",
+        account.names.join(",")
+    ))
 }
 
 fn last_error(account: &AccountStatus) -> Option<String> {

@@ -4,6 +4,7 @@
 
 mod address;
 mod checks;
+mod issuer;
 mod mistake;
 mod server;
 mod store;
@@ -16,6 +17,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use address::ServerAddress;
+pub use issuer::{ClientAuthentication, IssuerSettings};
+use issuer::{Name, Rate};
 use mistake::Mistake;
 pub use server::{Resource, ServerSettings};
 pub use store::{StoreChoice, StoreCommands};
@@ -26,12 +29,16 @@ const MAX_SERVERS: usize = 1000;
 #[derive(Default)]
 pub struct Config {
     servers: BTreeMap<ServerAddress, ServerSettings>,
+    issuers: BTreeMap<Name, IssuerSettings>,
+    limits: BTreeMap<Name, BTreeMap<Name, Rate>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
     server: BTreeMap<Spanned<String>, ServerSettings>,
+    issuer: BTreeMap<Name, IssuerSettings>,
+    limits: BTreeMap<Name, BTreeMap<Name, Rate>>,
 }
 
 impl Config {
@@ -51,11 +58,18 @@ impl Config {
         }
     }
 
+    /// [`load`](Self::load), off the event loop.
+    pub async fn load_in_background(paths: Paths) -> Result<Self> {
+        let loaded = tokio::task::spawn_blocking(move || Self::load(&paths)).await;
+        loaded.map_err(|_| Error::setup("config.toml was not read, as this process is stopping"))?
+    }
+
     fn parse(text: &str) -> Result<Self, Mistake> {
         let written: Written = toml::from_str(text)?;
         let mut entries: Vec<_> = written.server.into_iter().collect();
         entries.sort_by_key(|(url, _)| url.span().start);
-        let mut config = Self::default();
+        let mut config =
+            Self { issuers: written.issuer, limits: written.limits, ..Self::default() };
         for (url, settings) in entries {
             let at = |keys: &[&str], what: &str| {
                 Mistake::at_key(text, &[&["server", url.get_ref()], keys].concat(), what)
@@ -93,6 +107,15 @@ impl Config {
 
     pub fn servers(&self) -> impl Iterator<Item = (&ServerAddress, &ServerSettings)> {
         self.servers.iter()
+    }
+
+    pub fn issuers(&self) -> impl Iterator<Item = (&str, &IssuerSettings)> {
+        self.issuers.iter().map(|(name, settings)| (name.0.as_str(), settings))
+    }
+
+    /// The calls a second that are set for one lane of an issuer.
+    pub fn limit(&self, issuer: &str, lane: &str) -> Option<f64> {
+        Some(self.limits.get(issuer)?.get(lane)?.0)
     }
 
     /// The variables that the daemon may need.

@@ -1,11 +1,13 @@
 //! Which account a command means, and asking the daemon about it.
 
-use bearerd_proto::{Error, ErrorCode, Paths, Request, Result, Token, is_server_url, tidy};
+use bearerd_proto::{
+    Error, ErrorCode, Paths, Request, Result, Token, is_account_id, is_server_url, tidy,
+};
 use serde::de::DeserializeOwned;
 
 use super::{client, start};
 use crate::config::ServerAddress;
-use crate::issuer::{Environment, Keys};
+use crate::issuer::{self, Environment, Keys};
 
 /// An account, as this environment understands it.
 pub struct Target {
@@ -22,9 +24,21 @@ impl Target {
             let account = Some(ServerAddress::parse(url, label)?.to_string());
             return Ok(Self { account, ..Self::no_account()? });
         }
-        let environment = Environment::read()?;
+        let name = account.map(|account| tidy(account).to_lowercase());
+        let environment = name.as_deref().map_or_else(Environment::read, Environment::read_for)?;
         let accounts = &environment.accounts;
-        let account = match account.map(|account| tidy(account).to_lowercase()) {
+        let is_certain = |name: &String| {
+            is_account_id(name)
+                || issuer::is_built_in(name)
+                || accounts.iter().any(|keys| keys.identity.name == *name)
+        };
+        if let Some(mistake) =
+            environment.config_mistake.clone().filter(|_| !name.as_ref().is_some_and(is_certain))
+        {
+            // The account that was meant may be one of that file's.
+            return Err(mistake);
+        }
+        let account = match name {
             Some(name) => {
                 let own = accounts.iter().find(|keys| keys.identity.name == name);
                 Some(own.map_or(name, |keys| keys.identity.id.clone()))
@@ -45,7 +59,7 @@ impl Target {
 
     /// For what needs no broker, and so must work in spite of a mistake in a broker's variables.
     pub fn no_account() -> Result<Self> {
-        let environment = Environment::read().unwrap_or(Environment { accounts: Vec::new() });
+        let environment = Environment::read_for("")?;
         Ok(Self { paths: Paths::from_env()?, environment, account: None })
     }
 

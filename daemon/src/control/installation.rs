@@ -49,5 +49,5 @@ fn changing(paths: &Paths, change: impl FnOnce() -> Result<()>) -> Result<()> {
 
 /// Waits for a daemon, and for the holders to find it.
 fn resume(paths: &Paths) -> Result<()> {
-    start(paths, &Environment { accounts: Vec::new() }).map(drop)
+    start(paths, &Environment::default()).map(drop)
 }

@@ -23,6 +23,13 @@ pub fn is_token(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
+/// `client_secret_basic`. RFC 6749, 2.3.1: both halves are form-encoded first.
+pub fn with_client_secret(request: RequestBuilder, id: &str, secret: &str) -> RequestBuilder {
+    let encode =
+        |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+    request.basic_auth(encode(id), Some(encode(secret)))
+}
+
 /// Every `WWW-Authenticate` value, as one list.
 pub fn challenge(headers: &HeaderMap) -> String {
     let values = headers.get_all(WWW_AUTHENTICATE).iter();
@@ -66,6 +73,25 @@ impl Reply {
         self.json.get(field)?.as_str()
     }
 
+    /// A field of a successful reply.
+    pub fn token(&self, field: &str) -> Option<&str> {
+        self.text(field).filter(|_| self.status.is_success())
+    }
+
+    pub fn is_bearer(&self) -> bool {
+        self.text("token_type").is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"))
+    }
+
+    /// The failure for a reply that says, in the issuer's own way, what HTTP 429 does.
+    pub fn too_often(&self) -> Error {
+        let mut error = Error::new(
+            ErrorCode::RateLimited,
+            "the issuer says that we ask too often; try again later",
+        );
+        error.retry_after = self.retry_after();
+        error
+    }
+
     /// Whether the server says that it cannot answer just now.
     pub fn is_passing_failure(&self) -> bool {
         self.status.is_server_error()
@@ -76,10 +102,7 @@ impl Reply {
     pub fn unusable(&self) -> Error {
         let status = self.status.as_u16();
         let mut error = if self.status == StatusCode::TOO_MANY_REQUESTS {
-            Error::new(
-                ErrorCode::RateLimited,
-                "the issuer says that we ask too often; try again later",
-            )
+            self.too_often()
         } else if self.status.is_redirection() {
             unavailable(format!(
                 "the issuer answered with a redirect (HTTP {status}), which a credential never follows; \

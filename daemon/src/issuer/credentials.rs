@@ -20,6 +20,15 @@ pub struct Credentials {
 }
 
 impl Credentials {
+    /// The key and the secret, for a request to their issuer.
+    pub fn pair(&self) -> (&str, &str) {
+        (self.key.expose(), self.secret.expose())
+    }
+
+    async fn http(&self) -> Result<reqwest::Client> {
+        http::client(self.issuer.token_url().unwrap_or(&self.origin)).await
+    }
+
     pub fn url(&self, path: &str) -> Url {
         let mut url = self.origin.clone();
         url.set_path(path);
@@ -27,7 +36,7 @@ impl Credentials {
     }
 
     pub async fn issue(&self) -> Result<Grant> {
-        let http = http::client(&self.origin).await?;
+        let http = self.http().await?;
         let reply = http::send(self.issuer.token_request(&http, self)).await?;
         let (token, expiry) = self.issuer.read_token(&reply, &self.variables)?;
         // A token goes into headers and terminals, and to every client.
@@ -41,8 +50,14 @@ impl Credentials {
     }
 
     pub async fn revoke(&self, token: &str) -> Result<()> {
-        let http = http::client(&self.origin).await?;
-        let reply = http::send(self.issuer.revocation(&http, self, token)).await?;
+        let http = self.http().await?;
+        let no_way = || {
+            Error::setup(
+                "this issuer has no known way to revoke a token; `bearerd forget` drops it here",
+            )
+        };
+        let reply =
+            http::send(self.issuer.revocation(&http, self, token).ok_or_else(no_way)?).await?;
         self.issuer.read_revocation(&reply, &self.variables)
     }
 }

@@ -6,9 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Identity, Offer, Result, account_id, key_hash, mask, printable, tidy};
+use bearerd_proto::{
+    Error, Identity, Offer, Paths, Result, account_id, key_hash, mask, printable, tidy,
+};
 
-use super::{Credentials, Issuer, Market, Variables};
+use super::{Credentials, Issuer, Market, Origins, Variables};
+use crate::config::Config;
 use crate::http::safe_url;
 use crate::os;
 use crate::secret::{SealingKey, Secret};
@@ -44,23 +47,45 @@ impl Keys {
 }
 
 /// Every account in the environment.
+#[derive(Default)]
 pub struct Environment {
     pub accounts: Vec<Keys>,
+    /// Why the issuers of `config.toml` are unknown. The built-in ones work all the same.
+    pub config_mistake: Option<Error>,
 }
 
 impl Environment {
+    /// Fails at the first mistake in any account's variables.
     pub fn read() -> Result<Self> {
+        let (environment, mistakes) = Self::read_what_is_right();
+        mistakes.into_iter().next().map_or(Ok(environment), |(_, mistake)| Err(mistake))
+    }
+
+    /// For a command about the account `name` alone, which another account's mistake does not stop.
+    pub fn read_for(name: &str) -> Result<Self> {
+        let (environment, mistakes) = Self::read_what_is_right();
+        let own = mistakes.into_iter().find(|(account, _)| account == name);
+        own.map_or(Ok(environment), |(_, mistake)| Err(mistake))
+    }
+
+    fn read_what_is_right() -> (Self, Vec<(String, Error)>) {
         let named = |(name, value): (OsString, _)| {
             Some((os::variable_name(name.into_string().ok()?), value))
         };
         let values = Values(std::env::vars_os().filter_map(named).collect());
-        let mut accounts = Vec::new();
-        for issuer in super::all() {
+        let issuers = Paths::from_env().and_then(|paths| super::all(&Config::load(&paths)?));
+        let mut environment =
+            Self { accounts: Vec::new(), config_mistake: issuers.as_ref().err().cloned() };
+        let mut mistakes = Vec::new();
+        for issuer in issuers.unwrap_or_else(|_| super::built_in().into()) {
             for suffix in values.suffixes(&issuer.variables()) {
-                accounts.extend(values.account(&issuer, suffix)?);
+                match values.account(&issuer, suffix) {
+                    Ok(keys) => environment.accounts.extend(keys),
+                    Err(mistake) => mistakes.push((account_name(&*issuer, suffix), mistake)),
+                }
             }
         }
-        Ok(Self { accounts })
+        (environment, mistakes)
     }
 
     pub fn into_offers(self) -> impl Iterator<Item = (Offer, Rc<Credentials>)> {
@@ -141,21 +166,36 @@ impl Values {
                 "not a usable name; keep to letters, digits and `_`",
             ));
         }
-        let market = self.market(&variables.market)?.unwrap_or(Market::Real);
+        let market = self.market(&variables.market)?;
+        let usual_origin = match (issuer.origins(), market) {
+            (Origins::One(origin), _) => origin,
+            (Origins::ByMarket { real, .. }, Some(Market::Real)) => real.into(),
+            (Origins::ByMarket { paper, .. }, Some(Market::Virtual)) => paper.into(),
+            (Origins::ByMarket { .. }, None) => {
+                return Err(mistake(
+                    &variables.market,
+                    "not set, and has no default; set it to `real` or `virtual`",
+                ));
+            }
+        };
         // One who points the plain variable at a fake does not mean the other accounts to go live.
         let origin_variable =
             if self.get(&variables.origin)?.is_some() { &variables.origin } else { &plain.origin };
-        let origin = safe_url(self.get(origin_variable)?.unwrap_or(issuer.origin(market)));
+        let origin = safe_url(self.get(origin_variable)?.unwrap_or(&usual_origin));
         let mut origin = origin.map_err(|reason| mistake(origin_variable, reason))?;
         origin.set_query(None);
 
         let origin_text = origin.origin().ascii_serialization();
         let identity = Identity {
-            id: account_id(issuer.name(), &origin_text, key.expose()),
-            name: format!("{}{}", issuer.name(), suffix.replacen('_', ":", 1).to_lowercase()),
+            id: account_id(
+                issuer.name(),
+                &(origin_text.clone() + &issuer.audience()),
+                key.expose(),
+            ),
+            name: account_name(&**issuer, suffix),
             issuer: issuer.name().into(),
             origin: origin_text,
-            market: Some(if market == Market::Real { "real" } else { "virtual" }.into()),
+            market: Some(if market == Some(Market::Virtual) { "virtual" } else { "real" }.into()),
             key_hash: key_hash(key.expose()),
             masked_key: mask(key.expose()),
             rules: issuer.rules(),
@@ -167,6 +207,10 @@ impl Values {
         });
         Ok(Some(Keys { identity, variables, credentials }))
     }
+}
+
+fn account_name(issuer: &dyn Issuer, suffix: &str) -> String {
+    format!("{}{}", issuer.name(), suffix.replacen('_', ":", 1).to_lowercase())
 }
 
 fn mistake(variable: &str, what: &str) -> Error {

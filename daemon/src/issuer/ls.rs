@@ -1,18 +1,38 @@
 //! LS증권. One origin serves real and virtual accounts, and the key alone decides which this is.
 
-use bearerd_proto::{Error, ErrorCode, Expiry, Result, Rules};
+use bearerd_proto::{Expiry, Result, Rules, Token};
+use hyper::http::request::Parts;
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
-use super::{Credentials, Issuer, Market, Variables};
+use super::api::{header, standard_token_reply};
+use super::codes::Codes;
+use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
 use crate::http::Reply;
 
 /// 07:00 KST.
 const CUTOFF_AFTER_UTC_MIDNIGHT_MS: u32 = 22 * 3_600_000;
-const BAD_KEY: &str = "IGW00103";
-const BAD_SECRET: &str = "IGW00105";
-const TOO_FAST: &str = "IGW00201";
-const DEAD_TOKEN: [&str; 3] = ["IGW00121", "IGW00122", "IGW00123"];
+const TOKEN_PATH: &str = "/oauth2/token";
+const REVOCATION_PATH: &str = "/oauth2/revoke";
+const CODES: Codes = Codes { prefix: "IGW", fields: ("rsp_cd", "rsp_msg") };
+
+/// Calls a second for each key and TR, as published for personal accounts in July 2026. Any other has 1.
+const LIMITS: [(f64, &str); 4] = [
+    (
+        10.0,
+        "CFOAT00100 CFOAT00200 CFOAT00300 COSAT00301 COSAT00311 CSPAT00601 g3101 g3102 g3104 g3106 \
+         g3190 o3139 t0167 t1101 t1102 t1511 t1906 t1950 t1956 t1971 t2111 t2112 t8402 t8403 t8450",
+    ),
+    (5.0, "CCENT00100 CCENT00200 CCENT00300 CIDBT00100 CIDBT00900 CIDBT01000 t8407"),
+    (3.0, "CSPAT00701 CSPAT00801 t1104 t1105 t8434"),
+    (
+        2.0,
+        "o3105 o3125 o3126 t0424 t0425 t1301 t1310 t1422 t1427 t1442 t1444 t1452 t1486 t1488 t1601 \
+         t1951 t1958 t1959 t1960 t1961 t1964 t1966 t1969 t1972 t1973 t1974 t1988 t2210 t2212 t2301 \
+         t2522 t4203 t8401 t8404 t8430 t8431 t8433 t8435 t8436 t8455 t8460 t8467 t9905 t9907 t9942 \
+         t9943 t9944 t9945",
+    ),
+];
 
 pub struct Ls;
 
@@ -23,15 +43,13 @@ impl Issuer for Ls {
 
     fn variables(&self) -> Variables {
         Variables {
-            key: "LS_APPKEY".into(),
-            secret: "LS_APPSECRETKEY".into(),
-            market: "LS_MARKET".into(),
             origin: "LS_BASEURL".into(),
+            ..Variables::usual("LS", "APPKEY", "APPSECRETKEY")
         }
     }
 
-    fn origin(&self, _: Market) -> &str {
-        "https://openapi.ls-sec.co.kr:8080"
+    fn origins(&self) -> Origins {
+        Origins::One("https://openapi.ls-sec.co.kr:8080".into())
     }
 
     fn rules(&self) -> Rules {
@@ -42,8 +60,12 @@ impl Issuer for Ls {
         }
     }
 
+    fn api(&self) -> &'static dyn Api {
+        &Self
+    }
+
     fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
-        http.post(credentials.url("/oauth2/token")).form(&[
+        http.post(credentials.url(TOKEN_PATH)).form(&[
             ("grant_type", "client_credentials"),
             ("appkey", credentials.key.expose()),
             ("appsecretkey", credentials.secret.expose()),
@@ -54,62 +76,64 @@ impl Issuer for Ls {
     fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
         // The examples say `expires_in`, and the field table `expire_in`.
         let seconds = reply.number("expires_in").or_else(|| reply.number("expire_in"));
-        match (reply.text("access_token"), seconds) {
-            (Some(token), Some(seconds)) if reply.status.is_success() => {
-                Ok((token, Expiry::In(seconds)))
-            }
-            _ => Err(failure(reply, variables)),
-        }
+        reply
+            .token("access_token")
+            .zip(seconds.map(Expiry::In))
+            .ok_or_else(|| CODES.failure(reply, variables))
     }
 
-    fn revocation(&self, http: &Client, credentials: &Credentials, token: &str) -> RequestBuilder {
-        http.post(credentials.url("/oauth2/revoke")).form(&[
+    fn revocation(
+        &self,
+        http: &Client,
+        credentials: &Credentials,
+        token: &str,
+    ) -> Option<RequestBuilder> {
+        Some(http.post(credentials.url(REVOCATION_PATH)).form(&[
             ("appkey", credentials.key.expose()),
             ("appsecretkey", credentials.secret.expose()),
             ("token", token),
             ("token_type_hint", "access_token"),
-        ])
-    }
-
-    /// Usually with HTTP 500, but also 401, 403 and 200. A plain 500 may be an order that went through.
-    fn is_refusal(&self, _: u16, json: &Value) -> bool {
-        code(json).is_some_and(|code| DEAD_TOKEN.contains(&code))
+        ]))
     }
 
     fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
-        if self.is_refusal(reply.status.as_u16(), &reply.json) || reply.number("code") == Some(200)
-        {
-            Ok(())
-        } else {
-            Err(failure(reply, variables))
+        CODES.read_revocation(reply, variables)
+    }
+}
+
+impl Api for Ls {
+    fn read_complaint(&self, _: u16, json: &Value) -> Option<Complaint> {
+        CODES.complaint(json)
+    }
+
+    fn lane(&self, tr: &str, _: bool) -> Lane {
+        let listed = LIMITS
+            .iter()
+            .find(|(_, codes)| codes.split(' ').any(|code| code.eq_ignore_ascii_case(tr)));
+        // Orders are coded like CSPAT00601, and their queries like CSPAQ12200.
+        let is_order = matches!(tr.as_bytes(), [b'C' | b'c', _, _, _, b'T' | b't', ..]);
+        Lane {
+            name: tr.to_ascii_lowercase(),
+            per_second: Some(listed.map_or(1.0, |&(limit, _)| limit)),
+            is_order,
         }
     }
-}
 
-/// The gateway's own code, if the field holds one and nothing else.
-fn code(json: &Value) -> Option<&str> {
-    let code = json["error_code"].as_str().or_else(|| json["rsp_cd"].as_str())?;
-    let digits = code.strip_prefix("IGW")?;
-    (digits.len() == 5 && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(code)
-}
-
-/// The status says little: passing faults can be 403 as well, and refusals 500 or 200.
-fn failure(reply: &Reply, variables: &Variables) -> Error {
-    let refused = |what: &str, variable: &str| {
-        Error::new(
-            ErrorCode::BadCredentials,
-            format!("the issuer refused the {what}; check {variable}"),
-        )
-    };
-    let mut error = match code(&reply.json) {
-        Some(BAD_KEY) => refused("app key", &variables.key),
-        Some(BAD_SECRET) => refused("secret", &variables.secret),
-        _ => reply.unusable(),
-    };
-    if let Some(code) = code(&reply.json) {
-        error.code = if code == TOO_FAST { ErrorCode::RateLimited } else { error.code };
-        error.message = format!("{code}: {}", error.message);
-        error.issuer_code = Some(code.into());
+    fn door(&self, path: &str) -> Option<Door> {
+        Door::among(path, &[(TOKEN_PATH, Door::Token), (REVOCATION_PATH, Door::Revocation)])
     }
-    error
+
+    fn canned(&self, reply: Canned) -> (u16, Value) {
+        CODES.canned(reply)
+    }
+
+    fn call_name(&self, request: &Parts) -> String {
+        header(request, "tr_cd")
+    }
+
+    fn token_reply(&self, token: &Token, now: i64) -> Value {
+        let mut reply = standard_token_reply(token, now);
+        reply["scope"] = "oob".into();
+        reply
+    }
 }

@@ -1,32 +1,67 @@
-//! The brokers that issue tokens, one file each. An issuer knows its requests and replies, and nothing
-//! of caching or timing beyond the [`Rules`] that it states.
+//! The brokers that issue tokens, one file each. An issuer knows its requests, replies, refusals and
+//! limits, and nothing of caching or waiting. No code outside this folder knows one by name.
 
+#![expect(dead_code, reason = "the gateway is the user of most of `Api`")]
+
+mod api;
+mod codes;
 mod credentials;
+mod dbsec;
 mod environment;
+mod generic;
+mod kis;
+mod kiwoom;
+mod korean_time;
 mod ls;
+mod toss;
 
 use std::rc::Rc;
 
-use bearerd_proto::{Expiry, Result, Rules};
+use bearerd_proto::{Error, ErrorCode, Expiry, Result, Rules};
 use reqwest::{Client, RequestBuilder};
-use serde_json::Value;
 
+pub use api::{Api, Canned, Complaint, Door, Lane};
 pub use credentials::Credentials;
 pub use environment::{Environment, Keys};
 
+use crate::config::Config;
 use crate::http::Reply;
 
-const UNAUTHORIZED: u16 = 401;
-
-fn all() -> Vec<Rc<dyn Issuer>> {
-    vec![Rc::new(ls::Ls)]
+fn built_in() -> [Rc<dyn Issuer>; 5] {
+    [
+        Rc::new(ls::Ls),
+        Rc::new(kis::Kis),
+        Rc::new(kiwoom::Kiwoom),
+        Rc::new(dbsec::DbSec),
+        Rc::new(toss::Toss),
+    ]
 }
 
-/// Whether a response of `issuer`'s API says that the token was refused, and so that the call did not run.
-pub fn is_refusal(issuer: &str, status: u16, body: &[u8]) -> bool {
-    let known = all().into_iter().find(|known| known.name() == issuer);
-    let json = serde_json::from_slice(body).unwrap_or_default();
-    known.map_or(status == UNAUTHORIZED, |issuer| issuer.is_refusal(status, &json))
+/// The built-in issuers, and those that `config` adds.
+fn all(config: &Config) -> Result<Vec<Rc<dyn Issuer>>> {
+    let mut all = Vec::from(built_in());
+    for (name, settings) in config.issuers() {
+        if all.iter().any(|known| known.name() == name) {
+            return Err(Error::setup(format!(
+                "config.toml: `{name}` is built in; give your [issuer.{name}] another name"
+            )));
+        }
+        all.push(Rc::new(generic::Generic::new(name, settings.clone())));
+    }
+    Ok(all)
+}
+
+/// Whether the account with this name, such as `ls:futures`, is one of a built-in issuer.
+pub fn is_built_in(account: &str) -> bool {
+    built_in().iter().any(|issuer| account.split(':').next() == Some(issuer.name()))
+}
+
+/// The API of the issuer with this name. Any that is not built in is taken to follow RFC 6750.
+pub fn api_of(name: &str) -> &'static dyn Api {
+    built_in()
+        .iter()
+        .find(|issuer| issuer.name() == name)
+        .map_or(&generic::Standard, |issuer| issuer.api())
 }
 
 /// The names of the variables that make an account. Each may take a suffix.
@@ -38,23 +73,69 @@ pub struct Variables {
     pub origin: String,
 }
 
+impl Variables {
+    /// `PREFIX_KEY`, `PREFIX_SECRET`, `PREFIX_MARKET` and `PREFIX_BASE_URL`.
+    fn usual(prefix: &str, key: &str, secret: &str) -> Self {
+        let [key, secret, market, origin] =
+            [key, secret, "MARKET", "BASE_URL"].map(|name| format!("{prefix}_{name}"));
+        Self { key, secret, market, origin }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Market {
     Real,
     Virtual,
 }
 
+/// Where an issuer's API is.
+pub enum Origins {
+    One(String),
+    /// The market then has no default: other tools assume paper, and ours would assume real.
+    ByMarket {
+        real: &'static str,
+        paper: &'static str,
+    },
+}
+
 pub trait Issuer {
     /// The name of its accounts, and the first part of their ids.
     fn name(&self) -> &str;
     fn variables(&self) -> Variables;
-    fn origin(&self, market: Market) -> &str;
+    fn origins(&self) -> Origins;
+    /// What else makes a token another token, beside the origin and the key.
+    fn audience(&self) -> String {
+        String::new()
+    }
     fn rules(&self) -> Rules;
+    fn api(&self) -> &'static dyn Api;
     fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder;
     fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)>;
-    fn revocation(&self, http: &Client, credentials: &Credentials, token: &str) -> RequestBuilder;
-    /// Whether this reply to a data call says that its token is dead.
-    fn is_refusal(&self, status: u16, json: &Value) -> bool;
+    /// `None` if it has no way to revoke.
+    fn revocation(
+        &self,
+        http: &Client,
+        credentials: &Credentials,
+        token: &str,
+    ) -> Option<RequestBuilder>;
     /// Succeeds also if the token was already dead.
     fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()>;
+    /// Where the two requests go, if not to the API's origin.
+    fn token_url(&self) -> Option<&url::Url> {
+        None
+    }
+}
+
+fn refused(what: &str, variable: &str) -> Error {
+    Error::new(
+        ErrorCode::BadCredentials,
+        format!("the issuer refused the {what}; check {variable}"),
+    )
+}
+
+/// `error`, with the issuer's own code in front.
+fn coded(mut error: Error, code: &str) -> Error {
+    error.message = format!("{code}: {}", error.message);
+    error.issuer_code = Some(code.into());
+    error
 }

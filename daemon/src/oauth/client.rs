@@ -7,7 +7,6 @@ use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
-use url::form_urlencoded::byte_serialize;
 
 use super::discovery::lists;
 use super::{Metadata, Record, Server, base64_url, device, random_text, tokens};
@@ -120,9 +119,7 @@ impl Client {
                 with(request, &[id, ("client_secret", secret.expose())])
             }
             (Some(secret), _) => {
-                // RFC 6749, 2.3.1: both halves are form-encoded first.
-                let encode = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
-                with(request.basic_auth(encode(self.id()), Some(encode(secret.expose()))), &[])
+                with(http::with_client_secret(request, self.id(), secret.expose()), &[])
             }
         })
     }

@@ -115,11 +115,10 @@ impl Endpoint<'_> {
         if own_secret.is_some_and(|secret| secret.is_in(&reply.json.to_string())) {
             return Err(reply.unusable());
         }
-        let bearer =
-            reply.text("token_type").is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
+
         // With no stated end, a token serves until it is refused.
         let expiry = Expiry::In(reply.number("expires_in").unwrap_or(i64::MAX));
-        let grant = match bearer && http::is_token(token) {
+        let grant = match reply.is_bearer() && http::is_token(token) {
             true => Ok(Grant { token: token.into(), expiry, date: reply.date() }),
             false => Err(Error::new(
                 ErrorCode::IssuerUnavailable,

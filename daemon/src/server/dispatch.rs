@@ -16,7 +16,7 @@ use super::holders::{self, Holders, Session};
 use crate::broker::{Accounts, Logins, Reply, Watch, stopping};
 use crate::clock::{self, SECOND};
 use crate::detached;
-use crate::issuer::{self, Credentials, Environment};
+use crate::issuer::{self, Complaint, Credentials, Environment};
 use crate::secret::SealingKey;
 use crate::store::Slots;
 
@@ -161,6 +161,7 @@ impl Daemon {
             Request::Token { account, refused } => {
                 self.accounts.token(account.as_deref(), refused.as_deref()).await
             }
+            Request::Pace { account, call } => self.accounts.pace(&account, &call).await,
             Request::Judge { account, status, body } => self.judge(&account, status, &body),
             Request::StoreLoad { name } => self.slots.load(name).await.map(|text| reply(&text)),
             Request::StoreSave { name, text } => self.slots.save(name, text).await.map(done),
@@ -201,7 +202,8 @@ impl Daemon {
     fn judge(&self, account: &str, status: u16, body: &str) -> Result<Reply> {
         let issuer =
             if is_server_url(account) { String::new() } else { self.accounts.issuer(account)? };
-        Ok(reply(&Verdict { refused: issuer::is_refusal(&issuer, status, body.as_bytes()) }))
+        let complaint = issuer::api_of(&issuer).complaint(status, body.as_bytes());
+        Ok(reply(&Verdict { refused: complaint == Some(Complaint::DeadToken) }))
     }
 
     fn begin_to_stop(&self, keep_keys: bool) -> Result<()> {

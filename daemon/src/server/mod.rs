@@ -80,7 +80,9 @@ impl Instance {
         let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
         let orphaned = Rc::new(Notify::new());
         let guard = self.guard(orphaned.clone());
-        let accounts = Accounts::load(cache.clone(), database.clone(), guard.clone()).await;
+        let accounts =
+            Accounts::load(self.paths.clone(), cache.clone(), database.clone(), guard.clone())
+                .await;
         let mut logins = Logins::new(self.paths.clone(), cache.clone(), database.clone(), guard);
         logins.load().await;
         let listener = self.listen(&endpoint)?;

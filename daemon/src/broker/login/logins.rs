@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use super::grant::Login;
 use super::pending::Pending;
 use super::recheck::Recheck;
-use crate::broker::slot::{Guard, Reply, Slot, stopping};
+use crate::broker::slot::{Guard, Reply, Slot};
 use crate::broker::watch::{Watch, Watcher};
 use crate::clock::{self, Countdown, MINUTE, Millis};
 use crate::config::{Config, ServerAddress, ServerSettings};
@@ -82,9 +82,7 @@ impl Logins {
     }
 
     async fn settings(&self, address: &ServerAddress) -> Result<ServerSettings> {
-        let paths = self.paths.clone();
-        let config = tokio::task::spawn_blocking(move || Config::load(&paths)).await;
-        Ok(config.map_err(|_| stopping())??.server(address))
+        Ok(Config::load_in_background(self.paths.clone()).await?.server(address))
     }
 
     fn store(&self, address: &ServerAddress, settings: &ServerSettings) -> Result<DocumentStore> {

@@ -1,0 +1,80 @@
+//! An `[issuer.NAME]` entry, for a `client_credentials` server, and a `[limits.NAME]` entry.
+
+use serde::Deserialize;
+use url::Url;
+
+use crate::http::safe_url;
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IssuerSettings {
+    pub token_url: SafeUrl,
+    pub revocation_url: Option<SafeUrl>,
+    /// Where its tokens are used, if not at the origin of `token_url`.
+    pub api_url: Option<SafeUrl>,
+    pub client_id_variable: Option<String>,
+    pub client_secret_variable: Option<String>,
+    #[serde(default)]
+    pub client_authentication: ClientAuthentication,
+    pub scope: Option<String>,
+    pub audience: Option<String>,
+    pub resource: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientAuthentication {
+    #[default]
+    ClientSecretBasic,
+    ClientSecretPost,
+}
+
+/// A URL that a credential may be sent to.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct SafeUrl(pub Url);
+
+impl TryFrom<String> for SafeUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        safe_url(text.trim()).map(Self).map_err(|reason| format!("this is {reason}"))
+    }
+}
+
+/// The name of an issuer, or of one of its calls, in lower case.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(pub String);
+
+impl std::borrow::Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, &'static str> {
+        let plain = !text.is_empty()
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        plain.then(|| Self(text.to_lowercase())).ok_or("a name is letters, digits, `_` and `-`")
+    }
+}
+
+/// Calls a second.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Rate(pub f64);
+
+impl TryFrom<f64> for Rate {
+    type Error = &'static str;
+
+    fn try_from(rate: f64) -> Result<Self, &'static str> {
+        (0.001..=1_000_000.0)
+            .contains(&rate)
+            .then_some(Self(rate))
+            .ok_or("a limit is from 0.001 to 1000000 calls a second")
+    }
+}

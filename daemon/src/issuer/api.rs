@@ -1,0 +1,119 @@
+//! An issuer's data API, as far as pacing it and standing in for it need to know.
+
+use bearerd_proto::{Result, Token};
+use hyper::http::request::Parts;
+use reqwest::header::HeaderMap;
+use serde_json::{Value, json};
+
+use super::Credentials;
+
+/// Refusals are short, so a longer body need not be looked at.
+pub const LONGEST_COMPLAINT: usize = 4096;
+
+/// A reply that says that the call did not run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Complaint {
+    DeadToken,
+    TooFast,
+}
+
+/// A path that takes the key and the secret instead of a token.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Door {
+    Token,
+    Revocation,
+    /// Gives a key for websockets.
+    Approval,
+}
+
+impl Door {
+    /// The gateway in front of an issuer may be lax about case and slashes, so this is too.
+    pub(super) fn among(path: &str, doors: &[(&str, Self)]) -> Option<Self> {
+        let is = |door: &str| path.trim_matches('/').eq_ignore_ascii_case(door.trim_matches('/'));
+        doors.iter().find(|(door, _)| is(door)).map(|&(_, door)| door)
+    }
+}
+
+/// A reply that a stand-in gives in the issuer's own words.
+#[derive(Clone, Copy)]
+pub enum Canned {
+    Revoked,
+    BadKeys,
+    DeadToken,
+    TooFast,
+}
+
+/// The budget that a call counts against.
+pub struct Lane {
+    /// Calls with the same name share it, and `config.toml` overrides it by this name.
+    pub name: String,
+    /// `None` if no limit is known.
+    pub per_second: Option<f64>,
+    pub is_order: bool,
+}
+
+impl Lane {
+    /// The name of the lane of an issuer that has one budget for all calls.
+    pub const SHARED: &str = "default";
+
+    pub(super) fn shared(per_second: Option<f64>, is_order: bool) -> Self {
+        Self { name: Self::SHARED.into(), per_second, is_order }
+    }
+}
+
+pub trait Api: Sync {
+    fn read_complaint(&self, status: u16, json: &Value) -> Option<Complaint>;
+    /// The lane of the call that [`call_name`](Self::call_name) names.
+    fn lane(&self, call: &str, is_virtual: bool) -> Lane;
+    fn door(&self, path: &str) -> Option<Door>;
+    /// The HTTP status and the body.
+    fn canned(&self, reply: Canned) -> (u16, Value);
+
+    /// What the issuer calls this request.
+    fn call_name(&self, request: &Parts) -> String {
+        format!("{} {}", request.method, request.uri.path())
+    }
+
+    /// What its token endpoint would say of `token`, at `now` in Unix seconds.
+    fn token_reply(&self, token: &Token, now: i64) -> Value {
+        standard_token_reply(token, now)
+    }
+
+    /// Adds what a data call carries beside the token.
+    fn sign(&self, _headers: &mut HeaderMap, _credentials: &Credentials) -> Result<()> {
+        Ok(())
+    }
+
+    /// The body for its [`Door::Approval`].
+    fn approval_request(&self, _credentials: &Credentials) -> Option<Value> {
+        None
+    }
+
+    /// A path that a stand-in's URL begins with, and that it drops.
+    fn path_prefix(&self, _is_virtual: bool) -> &'static str {
+        ""
+    }
+}
+
+impl dyn Api {
+    pub fn complaint(&self, status: u16, body: &[u8]) -> Option<Complaint> {
+        let json = Some(body)
+            .filter(|body| body.len() <= LONGEST_COMPLAINT)
+            .and_then(|body| serde_json::from_slice(body).ok());
+        self.read_complaint(status, &json.unwrap_or_default())
+    }
+}
+
+pub(super) fn standard_token_reply(token: &Token, now: i64) -> Value {
+    json!({ "access_token": token.access_token, "token_type": "Bearer", "expires_in": (token.expires_at - now).max(1) })
+}
+
+pub(super) fn header(request: &Parts, name: &str) -> String {
+    request
+        .headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
+        .trim()
+        .into()
+}

@@ -1,0 +1,76 @@
+//! DB증권. It has LS's requests and codes, but sends the same token again, claiming a whole new day.
+
+use bearerd_proto::{Expiry, Result, Rules, Token};
+use reqwest::{Client, RequestBuilder};
+use serde_json::Value;
+
+use super::ls::Ls;
+use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
+use crate::http::Reply;
+
+pub struct DbSec;
+
+impl Issuer for DbSec {
+    fn name(&self) -> &str {
+        "dbsec"
+    }
+
+    fn variables(&self) -> Variables {
+        Variables::usual("DBSEC", "APP_KEY", "APP_SECRET")
+    }
+
+    fn origins(&self) -> Origins {
+        Origins::One("https://openapi.dbsec.co.kr:8443".into())
+    }
+
+    fn rules(&self) -> Rules {
+        Rules { min_interval_ms: 60_000, ..Rules::default() }
+    }
+
+    fn api(&self) -> &'static dyn Api {
+        &Self
+    }
+
+    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
+        Ls.token_request(http, credentials)
+    }
+
+    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+        Ls.read_token(reply, variables)
+    }
+
+    fn revocation(
+        &self,
+        http: &Client,
+        credentials: &Credentials,
+        token: &str,
+    ) -> Option<RequestBuilder> {
+        Ls.revocation(http, credentials, token)
+    }
+
+    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
+        Ls.read_revocation(reply, variables)
+    }
+}
+
+impl Api for DbSec {
+    fn read_complaint(&self, status: u16, json: &Value) -> Option<Complaint> {
+        Ls.read_complaint(status, json)
+    }
+
+    fn lane(&self, call: &str, _: bool) -> Lane {
+        Lane::shared(Some(20.0), call.contains("/order"))
+    }
+
+    fn door(&self, path: &str) -> Option<Door> {
+        Ls.door(path)
+    }
+
+    fn canned(&self, reply: Canned) -> (u16, Value) {
+        Ls.canned(reply)
+    }
+
+    fn token_reply(&self, token: &Token, now: i64) -> Value {
+        Ls.token_reply(token, now)
+    }
+}

@@ -1,0 +1,184 @@
+//! Any server with the `client_credentials` grant of RFC 6749, as `config.toml` describes it.
+
+use bearerd_proto::{Error, Expiry, Result, Rules};
+use reqwest::{Client, RequestBuilder, StatusCode};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{
+    Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, coded, refused,
+};
+use crate::config::{ClientAuthentication, IssuerSettings};
+use crate::http::{self, Reply};
+
+/// RFC 6749 lets a server leave a token's life unsaid. A refusal ends it sooner.
+const ASSUMED_SECONDS: i64 = 3600;
+
+pub struct Generic {
+    name: String,
+    settings: IssuerSettings,
+}
+
+impl Generic {
+    pub fn new(name: &str, settings: IssuerSettings) -> Self {
+        Self { name: name.into(), settings }
+    }
+
+    fn post(
+        &self,
+        http: &Client,
+        url: &Url,
+        credentials: &Credentials,
+        fields: &[(&str, &str)],
+    ) -> RequestBuilder {
+        let ((id, secret), request) = (credentials.pair(), http.post(url.clone()));
+        match self.settings.client_authentication {
+            ClientAuthentication::ClientSecretBasic => {
+                http::with_client_secret(request, id, secret).form(fields)
+            }
+            ClientAuthentication::ClientSecretPost => {
+                request.form(&[fields, &[("client_id", id), ("client_secret", secret)]].concat())
+            }
+        }
+    }
+}
+
+impl Issuer for Generic {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn variables(&self) -> Variables {
+        let usual = Variables::usual(
+            &self.name.to_uppercase().replace('-', "_"),
+            "CLIENT_ID",
+            "CLIENT_SECRET",
+        );
+        Variables {
+            key: self.settings.client_id_variable.clone().unwrap_or(usual.key),
+            secret: self.settings.client_secret_variable.clone().unwrap_or(usual.secret),
+            ..usual
+        }
+    }
+
+    fn origins(&self) -> Origins {
+        Origins::One(
+            self.settings.api_url.as_ref().unwrap_or(&self.settings.token_url).0.to_string(),
+        )
+    }
+
+    fn audience(&self) -> String {
+        let IssuerSettings { token_url, scope, audience, resource, .. } = &self.settings;
+        json!([token_url.0.as_str(), scope, audience, resource]).to_string()
+    }
+
+    fn rules(&self) -> Rules {
+        Rules::default()
+    }
+
+    fn api(&self) -> &'static dyn Api {
+        &Standard
+    }
+
+    fn token_url(&self) -> Option<&Url> {
+        Some(&self.settings.token_url.0)
+    }
+
+    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
+        let IssuerSettings { token_url, scope, audience, resource, .. } = &self.settings;
+        let optional = [("scope", scope), ("audience", audience), ("resource", resource)];
+        let set = optional.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?)));
+        let fields: Vec<_> =
+            [("grant_type", "client_credentials")].into_iter().chain(set).collect();
+        self.post(http, &token_url.0, credentials, &fields)
+    }
+
+    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+        read_token(reply, variables)
+    }
+
+    fn revocation(
+        &self,
+        http: &Client,
+        credentials: &Credentials,
+        token: &str,
+    ) -> Option<RequestBuilder> {
+        let url = &self.settings.revocation_url.as_ref()?.0;
+        Some(self.post(
+            http,
+            url,
+            credentials,
+            &[("token", token), ("token_type_hint", "access_token")],
+        ))
+    }
+
+    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
+        if reply.status.is_success() { Ok(()) } else { Err(failure(reply, variables)) }
+    }
+}
+
+pub(super) fn read_token<'a>(reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+    let token = reply
+        .token("access_token")
+        .filter(|_| reply.is_bearer())
+        .ok_or_else(|| failure(reply, variables))?;
+    Ok((token, Expiry::In(reply.number("expires_in").unwrap_or(ASSUMED_SECONDS))))
+}
+
+fn failure(reply: &Reply, variables: &Variables) -> Error {
+    let bad_client = || refused("client", &format!("{} and {}", variables.key, variables.secret));
+    match reply.text("error").filter(|_| !reply.is_passing_failure()) {
+        Some(code @ ("invalid_client" | "unauthorized_client")) => coded(bad_client(), code),
+        Some(
+            code @ ("invalid_scope"
+            | "invalid_target"
+            | "invalid_request"
+            | "unsupported_grant_type"
+            | "access_denied"),
+        ) => coded(
+            Error::setup("the issuer refused the request; check its entry in config.toml"),
+            code,
+        ),
+        _ if reply.status == StatusCode::UNAUTHORIZED => bad_client(),
+        _ => reply.unusable(),
+    }
+}
+
+/// An API that follows RFC 6750.
+pub struct Standard;
+
+impl Api for Standard {
+    fn read_complaint(&self, status: u16, _: &Value) -> Option<Complaint> {
+        match status {
+            401 => Some(Complaint::DeadToken),
+            429 => Some(Complaint::TooFast),
+            _ => None,
+        }
+    }
+
+    fn lane(&self, _: &str, _: bool) -> Lane {
+        Lane::shared(None, false)
+    }
+
+    fn door(&self, path: &str) -> Option<Door> {
+        let (token, revocation) = (Door::Token, Door::Revocation);
+        Door::among(
+            path,
+            &[
+                ("/oauth2/token", token),
+                ("/oauth/token", token),
+                ("/oauth2/revoke", revocation),
+                ("/oauth/revoke", revocation),
+            ],
+        )
+    }
+
+    fn canned(&self, reply: Canned) -> (u16, Value) {
+        match reply {
+            Canned::Revoked => (200, json!({})),
+            Canned::BadKeys => (401, json!({ "error": "invalid_client" })),
+            Canned::DeadToken => (401, json!({ "error": "invalid_token" })),
+            Canned::TooFast => (429, json!({ "error": "too_many_requests" })),
+        }
+    }
+}

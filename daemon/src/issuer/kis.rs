@@ -1,0 +1,148 @@
+//! 한국투자증권 (KIS). It messages the owner at each issuance, and every data call carries the secret.
+
+use bearerd_proto::{Error, Expiry, Result, Rules, Token};
+use hyper::http::request::Parts;
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Client, RequestBuilder};
+use serde_json::{Value, json};
+
+use super::api::{header, standard_token_reply};
+use super::codes::Codes;
+use super::{
+    Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, korean_time,
+};
+use crate::http::Reply;
+
+const TOKEN_PATH: &str = "/oauth2/tokenP";
+const REVOCATION_PATH: &str = "/oauth2/revokeP";
+const APPROVAL_PATH: &str = "/oauth2/Approval";
+const END_FIELD: &str = "access_token_token_expired";
+const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
+const CODES: Codes = Codes { prefix: "EGW", fields: ("msg_cd", "msg1") };
+
+pub struct Kis;
+
+impl Issuer for Kis {
+    fn name(&self) -> &str {
+        "kis"
+    }
+
+    fn variables(&self) -> Variables {
+        Variables::usual("KIS", "APP_KEY", "APP_SECRET")
+    }
+
+    fn origins(&self) -> Origins {
+        Origins::ByMarket {
+            real: "https://openapi.koreainvestment.com:9443",
+            paper: "https://openapivts.koreainvestment.com:29443",
+        }
+    }
+
+    fn rules(&self) -> Rules {
+        Rules { min_interval_ms: 60_000, ..Rules::default() }
+    }
+
+    fn api(&self) -> &'static dyn Api {
+        &Self
+    }
+
+    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
+        let (key, secret) = credentials.pair();
+        http.post(credentials.url(TOKEN_PATH)).json(
+            &json!({ "grant_type": "client_credentials", "appkey": key, "appsecret": secret }),
+        )
+    }
+
+    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+        // For six hours the same token comes back, and only this field then tells its real end.
+        let end = reply
+            .text(END_FIELD)
+            .and_then(|end| korean_time::parse(TIME_FORMAT, end))
+            .map(Expiry::At);
+        let expiry = end.or_else(|| reply.number("expires_in").map(Expiry::In));
+        reply.token("access_token").zip(expiry).ok_or_else(|| CODES.failure(reply, variables))
+    }
+
+    fn revocation(
+        &self,
+        http: &Client,
+        credentials: &Credentials,
+        token: &str,
+    ) -> Option<RequestBuilder> {
+        let (key, secret) = credentials.pair();
+        Some(
+            http.post(credentials.url(REVOCATION_PATH))
+                .json(&json!({ "appkey": key, "appsecret": secret, "token": token })),
+        )
+    }
+
+    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
+        CODES.read_revocation(reply, variables)
+    }
+}
+
+impl Api for Kis {
+    fn read_complaint(&self, _: u16, json: &Value) -> Option<Complaint> {
+        CODES.complaint(json)
+    }
+
+    fn lane(&self, tr_id: &str, is_virtual: bool) -> Lane {
+        // The id of a call that changes something ends in U, and that of a query in R or a digit.
+        Lane::shared(Some(if is_virtual { 1.0 } else { 18.0 }), tr_id.ends_with(['U', 'u']))
+    }
+
+    fn door(&self, path: &str) -> Option<Door> {
+        Door::among(
+            path,
+            &[
+                (TOKEN_PATH, Door::Token),
+                (REVOCATION_PATH, Door::Revocation),
+                (APPROVAL_PATH, Door::Approval),
+            ],
+        )
+    }
+
+    fn canned(&self, reply: Canned) -> (u16, Value) {
+        let (status, mut body) = CODES.canned(reply);
+        if matches!(reply, Canned::DeadToken | Canned::TooFast) {
+            body["rt_cd"] = "1".into();
+        }
+        (status, body)
+    }
+
+    fn call_name(&self, request: &Parts) -> String {
+        header(request, "tr_id")
+    }
+
+    fn token_reply(&self, token: &Token, now: i64) -> Value {
+        let mut reply = standard_token_reply(token, now);
+        reply[END_FIELD] = korean_time::write(TIME_FORMAT, token.expires_at).into();
+        reply
+    }
+
+    fn sign(&self, headers: &mut HeaderMap, credentials: &Credentials) -> Result<()> {
+        let (key, secret) = credentials.pair();
+        for (name, text) in [("appkey", key), ("appsecret", secret)] {
+            let unfit = |_| {
+                Error::setup(format!(
+                    "{} cannot go into a header; check it",
+                    credentials.variables.secret
+                ))
+            };
+            let mut value = HeaderValue::from_str(text).map_err(unfit)?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        Ok(())
+    }
+
+    fn approval_request(&self, credentials: &Credentials) -> Option<Value> {
+        let (key, secret) = credentials.pair();
+        Some(json!({ "grant_type": "client_credentials", "appkey": key, "secretkey": secret }))
+    }
+
+    /// Some clients tell a paper account by this word in the base URL.
+    fn path_prefix(&self, is_virtual: bool) -> &'static str {
+        if is_virtual { "/openapivts" } else { "" }
+    }
+}
