@@ -1,0 +1,82 @@
+"""The blocking client."""
+
+import os
+from collections.abc import Generator, Mapping
+from contextlib import closing
+
+from ._driver import Blocking, finish
+from ._exchange import TIMEOUT, Exchange
+from ._watch import Following
+from ._wire import Status, Token
+
+
+class Client:
+    """Kept connections to the daemon, which it starts if need be. Threads and forks may share it.
+
+    `program` and `env` are the `bearerd` to run and its whole environment. `timeout` bounds each
+    wait for that program or the daemon, in seconds.
+    """
+
+    def __init__(
+        self,
+        *,
+        program: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float = TIMEOUT,
+    ) -> None:
+        self._exchange = Exchange(Blocking(), program, env, timeout)
+
+    def token(self, account: str | None = None, *, refused: Token | str | None = None) -> str:
+        """The text of a working token. Pass one that the API turned down as `refused`."""
+        return finish(self._exchange.token(account, refused)).access_token
+
+    def fetch(self, account: str | None = None, *, refused: Token | str | None = None) -> Token:
+        """`token`, with its expiry, account and origin."""
+        return finish(self._exchange.token(account, refused))
+
+    def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
+        """Whether a response says that `token` was refused, and so that the call did not run."""
+        return finish(self._exchange.is_refusal(token, status, body))
+
+    def status(self) -> Status:
+        """The daemon and its accounts. Starts nothing and issues nothing."""
+        return finish(self._exchange.status())
+
+    def watch(self, account: str | None = None) -> Generator[Token, None, None]:
+        """The current token, and then each new one. Only a failure that will not pass ends it."""
+        with closing(Following(self._exchange, account)) as following:
+            while True:
+                yield finish(following.next())
+
+    def store(self, name: str) -> "Store":
+        """The daemon's slot `name`."""
+        return Store(self._exchange, name)
+
+    def close(self) -> None:
+        """Closes the kept connections. The next call opens another."""
+        self._exchange.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Store:
+    """A slot of opaque text that all of this user's programs can reach. See `Client.store`."""
+
+    def __init__(self, exchange: Exchange, name: str) -> None:
+        self._exchange = exchange
+        self._name = name
+
+    def load(self) -> str | None:
+        """The text as it was saved, or `None` if the slot is empty."""
+        return finish(self._exchange.load(self._name))
+
+    def save(self, text: str | None) -> None:
+        """Replaces the text, and returns once it is on disk. `None` empties the slot."""
+        finish(self._exchange.save(self._name, text))
+
+
+shared = Client()

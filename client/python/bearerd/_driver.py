@@ -1,0 +1,53 @@
+"""How to wait: the only difference between the blocking client and the asyncio one.
+
+The logic is written once, as coroutines. Under `Blocking` they never suspend, so `finish` runs
+them with no event loop.
+"""
+
+import select
+import time
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Driver(Protocol):
+    """The three things that a client waits for."""
+
+    async def ready(self, descriptor: int, writing: bool, seconds: float) -> None:
+        """Returns when the socket can be used, or the time is up."""
+
+    async def result(self, future: Future[T]) -> T:
+        """The outcome of another thread's work."""
+
+    async def sleep(self, seconds: float) -> None:
+        """Returns after that long."""
+
+
+class Blocking:
+    """Waits by holding up the calling thread."""
+
+    async def ready(self, descriptor: int, writing: bool, seconds: float) -> None:
+        # Unlike select(), poll() takes descriptors above 1023. Pipes do not come here.
+        unix: Any = select
+        waiting = unix.poll()
+        waiting.register(descriptor, unix.POLLOUT if writing else unix.POLLIN)
+        waiting.poll(seconds * 1000)
+
+    async def result(self, future: Future[T]) -> T:
+        return future.result()
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+def finish(work: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine whose driver is `Blocking`."""
+    try:
+        work.send(None)
+    except StopIteration as done:
+        value: T = done.value
+        return value
+    raise AssertionError("a blocking driver never suspends")

@@ -1,0 +1,170 @@
+"""What a client does to get an answer, written once for both drivers.
+
+A connection leaves the pool for a whole request and returns only after its reply. So callers never
+read each other's replies, and one that is cancelled takes its connection with it. There is no lock
+for a fork to leave held: each step on shared state is one operation of a list or a dict.
+"""
+
+import math
+import os
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar, cast
+
+from ._connection import Connection
+from ._driver import Driver
+from ._launcher import Launcher
+from ._wire import Reply, Status, Token, decode, decode_token, encode, take
+from .errors import BadCredentialsError, BusyError, NoDaemonError, UnknownAccountError
+
+T = TypeVar("T")
+
+TIMEOUT = 35.0
+"""Longer than the daemon and the command wait, so that their own error arrives first."""
+STATUS_TIMEOUT = 5.0
+LONGEST_REFUSAL = 4096
+LONGEST_PAUSE = 0.25
+MAX_IDLE_CONNECTIONS = 8
+START_MAY_HELP = (NoDaemonError, UnknownAccountError, BadCredentialsError)
+
+
+class Exchange:
+    """The kept connections, and what the command has told us."""
+
+    def __init__(
+        self,
+        driver: Driver,
+        program: str | os.PathLike[str] | None,
+        env: Mapping[str, str] | None,
+        timeout: float,
+    ) -> None:
+        if not 0 < timeout < math.inf:
+            raise ValueError("timeout must be a positive number of seconds")
+        self.driver = driver
+        self._launcher = Launcher(program, env, timeout)
+        self._timeout = timeout
+        self._endpoint: str | None = None
+        self._idle: list[Connection] = []
+        # Once a name has meant an account, it means that account for good: its id and request.
+        self._pinned: dict[str | None, tuple[str, bytes]] = {}
+
+    async def token(self, account: str | None, refused: Token | str | None = None) -> Token:
+        """A working token, from the socket if possible and else from the command."""
+        if isinstance(refused, Token):
+            refused = refused.access_token
+        pinned = self._pinned.get(account)
+        if pinned is None:
+            return await self._first_token(account, refused)
+        account_id, request = pinned
+        if refused:
+            request = encode("token", account=account_id, refused=refused)
+        try:
+            return await self._call(request, decode_token, self._timeout)
+        except START_MAY_HELP:
+            pass
+        return await self._launch(account_id, refused)
+
+    async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
+        """Whether the daemon reads this response as a refusal of the token."""
+        data = body.encode(errors="replace") if isinstance(body, str) else body
+        text = data.decode(errors="replace") if len(data) <= LONGEST_REFUSAL else ""
+        request = encode("judge", account=token.id, status=status, body=text)
+        try:
+            verdict = await self._call(request, decode, self._timeout)
+        except START_MAY_HELP:
+            await self._launch(token.id, None)
+            verdict = await self._call(request, decode, self._timeout)
+        return bool(take(verdict, "refused", bool))
+
+    async def status(self) -> Status:
+        """The daemon's status. Starts nothing."""
+        if self._endpoint is None:
+            reply = decode(await self._command("status", "--json"))
+            self._locate(reply)
+        else:
+            reply = await self._call(encode("status"), decode, min(self._timeout, STATUS_TIMEOUT))
+        return cast(Status, reply)
+
+    async def load(self, name: str) -> str | None:
+        """A slot's text."""
+        reply = await self._call_slot(name, encode("store_load", name=name))
+        return cast(str | None, take(reply, "text", str, type(None)))
+
+    async def save(self, name: str, text: str | None) -> None:
+        """Replaces a slot's text, or empties the slot."""
+        op = "store_clear" if text is None else "store_save"
+        await self._call_slot(name, encode(op, name=name, text=text))
+
+    async def connect(self) -> Connection:
+        """A connection that is not from the pool."""
+        if self._endpoint is None:
+            raise NoDaemonError("no daemon is known yet; run `bearerd start`")
+        return await Connection.open(self.driver, self._endpoint, self._launcher)
+
+    def close(self) -> None:
+        """Closes the kept connections. The next request opens another."""
+        while connection := self._take_idle():
+            connection.close()
+
+    async def _first_token(self, account: str | None, refused: str | None) -> Token:
+        token = await self._launch(account, refused)
+        pinned = (token.id, encode("token", account=token.id))
+        self._pinned[token.id] = pinned
+        if self._pinned.setdefault(account, pinned) != pinned:
+            return await self.token(account, refused)
+        return token
+
+    async def _launch(self, account: str | None, refused: str | None) -> Token:
+        flags = ["--refused"] if refused else []
+        names = [] if account is None else ["--", account]
+        line = await self._command("token", "--json", *flags, *names, line=refused or "")
+        self._locate(decode(line))
+        return decode_token(line)
+
+    async def _call_slot(self, name: str, request: bytes) -> Reply:
+        try:
+            return await self._call(request, decode, self._timeout)
+        except NoDaemonError:
+            pass
+        # Unlike `start`, this does not fail over a mistake in a broker's variables.
+        decode(await self._command("store", "load", "--json", "--", name))
+        self._locate(decode(await self._command("status", "--json")))
+        return await self._call(request, decode, self._timeout)
+
+    async def _command(self, *arguments: str, line: str = "") -> bytes:
+        return await self.driver.result(self._launcher.run(*arguments, line=line))
+
+    def _locate(self, reply: Reply) -> None:
+        endpoint = take(reply, "endpoint", str)
+        if endpoint != self._endpoint:
+            self._endpoint = endpoint
+            self.close()
+
+    async def _call(self, request: bytes, read: Callable[[bytes], T], patience: float) -> T:
+        """Sends one request, connecting again for as long as the daemon drops the connection."""
+        pause, give_up_at = 0.0, None
+        while True:
+            try:
+                connection = self._take_idle() or await self.connect()
+                line = await connection.ask(request, patience)
+                # After `busy` the daemon has closed it, and the handler below drops it.
+                if len(self._idle) < MAX_IDLE_CONNECTIONS:
+                    self._idle.append(connection)
+                else:
+                    connection.close()
+                return read(line)
+            except BusyError:
+                self.close()
+                give_up_at = give_up_at or time.monotonic() + patience
+                if time.monotonic() > give_up_at:
+                    raise
+            await self.driver.sleep(pause)
+            pause = min(pause * 2 + 0.005, LONGEST_PAUSE)
+
+    def _take_idle(self) -> Connection | None:
+        try:
+            while (connection := self._idle.pop()).pid != os.getpid():
+                connection.close()
+        except IndexError:
+            return None
+        return connection

@@ -1,0 +1,72 @@
+"""A Unix socket, checked by its peer's uid before a byte is sent."""
+
+import os
+import socket
+import struct
+import sys
+import time
+
+from ._driver import Driver
+from ._launcher import Launcher
+from .errors import WrongUserError
+
+assert sys.platform != "win32"
+
+CHUNK_BYTES = 16384
+# A program that restores SIGPIPE must not die with the daemon.
+NO_SIGNAL: int = getattr(socket, "MSG_NOSIGNAL", 0)
+
+
+class Stream:
+    """A socket that never blocks, and so belongs to no thread or event loop."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.setblocking(False)
+
+    async def connect(self, endpoint: str, launcher: Launcher) -> None:
+        """Connects to a daemon of this user."""
+        self._socket.connect(endpoint)
+        if _peer_uid(self._socket) != os.geteuid():
+            raise WrongUserError(
+                f"{endpoint} belongs to another user; set BEARERD_HOME to a folder of your own"
+            )
+
+    async def write(self, data: bytes, deadline: float) -> None:
+        """Sends all of `data`."""
+        while data:
+            try:
+                data = data[self._socket.send(data, NO_SIGNAL) :]
+            except BlockingIOError:
+                await self._wait(True, deadline)
+
+    async def read(self, deadline: float) -> bytes:
+        """Some bytes, or none at the end."""
+        while True:
+            try:
+                return self._socket.recv(CHUNK_BYTES)
+            except BlockingIOError:
+                pass
+            await self._wait(False, deadline)
+
+    def close(self) -> None:
+        """Closes this process's descriptor. After a fork, the other's stays open."""
+        self._socket.close()
+
+    async def _wait(self, writing: bool, deadline: float) -> None:
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise TimeoutError
+        # poll() refuses a time-out of more than 24 days.
+        await self._driver.ready(self._socket.fileno(), writing, min(left, 86400))
+
+
+def _peer_uid(connected: socket.socket) -> int:
+    if sys.platform == "linux":
+        fields = connected.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    else:
+        # SOL_LOCAL and LOCAL_PEERCRED of macOS and FreeBSD, with room for a `struct xucred`.
+        fields = connected.getsockopt(0, 1, 128)
+    # In both structures the uid is the second word.
+    return int(struct.unpack_from("II", fields)[1])

@@ -1,0 +1,87 @@
+"""A named pipe. Any user may create a pipe of any name, so the command vouches for it.
+
+`bearerd status` checks the pipe's owner and gives the daemon's pid. A connection is used only if
+the process at its other end has that pid.
+"""
+
+import _winapi
+import ctypes
+import sys
+import time
+from ctypes import wintypes
+
+from ._driver import Driver
+from ._launcher import Launcher, in_thread
+from ._wire import decode, take
+from .errors import BusyError
+
+assert sys.platform == "win32"
+
+CHUNK_BYTES = 16384
+# SECURITY_SQOS_PRESENT and SECURITY_IDENTIFICATION: the server may identify us, not act as us.
+IDENTIFY_ONLY = 0x00110000
+# A cancelled task leaves its thread waiting for no longer than this.
+SLICE_MILLISECONDS = 1000
+
+
+class Stream:
+    """An overlapped pipe, since no other kind has a time-out."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._pipe = _winapi.NULL
+
+    async def connect(self, endpoint: str, launcher: Launcher) -> None:
+        """Connects to a daemon of this user."""
+        access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
+        flags = _winapi.FILE_FLAG_OVERLAPPED | IDENTIFY_ONLY
+        self._pipe = _winapi.CreateFile(
+            endpoint, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, flags, _winapi.NULL
+        )
+        status = decode(await self._driver.result(launcher.run("status", "--json")))
+        if take(status, "pid", int) != self._server_pid():
+            raise BusyError(
+                f"the daemon is not at the other end of {endpoint}; run `bearerd doctor`"
+            )
+
+    async def write(self, data: bytes, deadline: float) -> None:
+        """Sends all of `data`."""
+        while data:
+            operation, _ = _winapi.WriteFile(self._pipe, data, overlapped=True)
+            data = data[await self._complete(operation, deadline) :]
+
+    async def read(self, deadline: float) -> bytes:
+        """Some bytes. The end is a `BrokenPipeError`."""
+        operation, _ = _winapi.ReadFile(self._pipe, CHUNK_BYTES, overlapped=True)
+        await self._complete(operation, deadline)
+        return operation.getbuffer() or b""
+
+    def close(self) -> None:
+        """Closes the pipe, if it is open."""
+        pipe, self._pipe = self._pipe, _winapi.NULL
+        if pipe != _winapi.NULL:
+            _winapi.CloseHandle(pipe)
+
+    async def _complete(self, operation: "_winapi.Overlapped", deadline: float) -> int:
+        def is_pending(milliseconds: int = SLICE_MILLISECONDS) -> bool:
+            waited = _winapi.WaitForSingleObject(operation.event, milliseconds)
+            return waited == _winapi.WAIT_TIMEOUT
+
+        try:
+            # Most replies come sooner than a thread can start.
+            pending = is_pending(1)
+            while pending:
+                if time.monotonic() >= deadline:
+                    raise TimeoutError
+                pending = await self._driver.result(in_thread(is_pending))
+        except BaseException:
+            operation.cancel()
+            raise
+        return operation.GetOverlappedResult(True)[0]
+
+    def _server_pid(self) -> int:
+        pid = wintypes.ULONG()
+        ask = ctypes.windll.kernel32.GetNamedPipeServerProcessId
+        if not ask(wintypes.HANDLE(self._pipe), ctypes.byref(pid)):
+            raise ctypes.WinError()
+        return pid.value
