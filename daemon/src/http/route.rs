@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bearerd_proto::{Error, Result};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -9,6 +10,10 @@ use reqwest::{Certificate, Client, Proxy};
 use url::{Host, Url};
 
 use super::{TIMEOUT, failed, unavailable};
+
+/// Node and uvicorn close an idle connection after 5 s. A call sent on it just then is lost, and cannot
+/// be told from one that ran.
+const LONGEST_IDLE: Duration = Duration::from_secs(4);
 
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
@@ -75,6 +80,7 @@ impl Route {
         let mut builder = Client::builder()
             .user_agent(concat!("bearerd/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(TIMEOUT)
+            .pool_idle_timeout(LONGEST_IDLE)
             // On 307 and 308 the body, secret and all, would follow to another origin.
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never());
