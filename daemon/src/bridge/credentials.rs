@@ -27,6 +27,9 @@ pub struct Credentials {
     say: Say,
     /// The last token. Held while asking, so that a burst of calls shares one connection.
     last: Mutex<Option<Token>>,
+    /// How many fetches have been sent, and the number of the last that gave a token.
+    sent: Cell<u64>,
+    answered: Cell<u64>,
     no_login_until: Cell<Option<Instant>>,
     /// Calls that wait for one login tell the user once.
     announced: RefCell<String>,
@@ -42,6 +45,8 @@ impl Credentials {
             daemon: AsyncClient::with(paths, Launcher::default())?,
             say,
             last: Mutex::default(),
+            sent: Cell::default(),
+            answered: Cell::default(),
             no_login_until: Cell::default(),
             announced: RefCell::default(),
             browser_failure: watch::Sender::new(None),
@@ -81,12 +86,19 @@ impl Credentials {
     }
 
     pub async fn fetch(&self, refused: Option<String>) -> Result<Option<String>> {
+        let sent_before = self.sent.get();
         let mut last = self.last.lock().await;
+        // A fetch sent while this one waited is as fresh as its own would be.
+        if refused.is_none() && self.answered.get() > sent_before {
+            return Ok(last.as_ref().map(|token| token.access_token.clone()));
+        }
+        self.sent.set(self.sent.get() + 1);
         let may_reuse = refused.is_none()
             && last.as_ref().is_some_and(|token| token.expires_at > clock::now().wall / SECOND);
         let request = Request::Token { account: Some(self.account.clone()), refused };
         match self.call::<Token>(request).await {
             Ok(token) => {
+                self.answered.set(self.sent.get());
                 self.no_login_until.set(None);
                 if last.as_ref().is_none_or(|last| last.access_token != token.access_token) {
                     self.changed.notify_waiters();
