@@ -52,6 +52,8 @@ impl Home {
         let mut command = Command::new(&self.node);
         command.args([&self.mcp_remote, &self.url, "--transport", "http-only", "--silent"]);
         command.args(["--header", &header]).env_clear().env("HOME", self.root.path());
+        // Node warns of its listeners when several large results wait for the pipe.
+        command.env("NODE_NO_WARNINGS", "1");
         command
     }
 
