@@ -15,6 +15,21 @@ if ! has_recent_node; then
     hash -r
 fi
 
-if ! cmp -s tests/interop/package-lock.json tests/interop/node_modules/.installed; then
-    (cd tests/interop && npm ci && cp package-lock.json node_modules/.installed)
-fi
+# Installs a folder's locked packages, unless they are there.
+install_packages() {
+    if ! cmp -s "$1/package-lock.json" "$1/node_modules/.installed"; then
+        (cd "$1" && npm ci --ignore-scripts && cp package-lock.json node_modules/.installed)
+    fi
+}
+
+# Exports BEARERD_BINARY: the one that it already names, or else a new debug build.
+choose_binary() {
+    if [ -z "${BEARERD_BINARY:-}" ]; then
+        cargo build --locked --package bearerd --bin bearerd
+        BEARERD_BINARY=${CARGO_TARGET_DIR:-target}/debug/bearerd
+    fi
+    BEARERD_BINARY=$(realpath "$BEARERD_BINARY")
+    export BEARERD_BINARY
+}
+
+install_packages tests/interop

@@ -1,0 +1,88 @@
+// One name's tokens. Once the name has meant an account, it means that account for good.
+
+import { checkName } from "./command.js";
+import type { Daemon } from "./daemon.js";
+import { BearerdError, hasCode } from "./error.js";
+import { Token } from "./token.js";
+import { encode } from "./wire.js";
+
+/** Gets tokens by the socket, and by the command at first and whenever that may cure a failure. */
+export class Account {
+  readonly #daemon: Daemon;
+  readonly #name: string | undefined;
+  #pinned: { id: string; request: string } | undefined;
+  // Callers at the same moment share a flight, so a burst needs one connection or one command.
+  #fetching: Promise<Token> | undefined;
+  readonly #replacing = new Map<string, Promise<Token>>();
+
+  constructor(daemon: Daemon, name: string | undefined) {
+    if (name !== undefined) checkName("an account", name);
+    this.#daemon = daemon;
+    this.#name = name;
+  }
+
+  /** A working token. */
+  token(): Promise<Token> {
+    if (this.#fetching) return this.#fetching;
+    const flight = this.#ask();
+    const land = () => {
+      if (this.#fetching === flight) this.#fetching = undefined;
+    };
+    flight.then(land, land);
+    this.#fetching = flight;
+    return flight;
+  }
+
+  /** Reports a token that the API refused, and gives the one to use instead. */
+  async replace(refused: string): Promise<Token> {
+    if (typeof refused !== "string" || refused.trim() === "") {
+      throw new BearerdError("bad_request", "pass the account, and then the refused token");
+    }
+    const flight =
+      this.#replacing.get(refused) ??
+      this.#ask(refused).finally(() => {
+        this.#replacing.delete(refused);
+        // A fetch that set out earlier may be bringing the refused token.
+        this.#fetching = undefined;
+      });
+    this.#replacing.set(refused, flight);
+    return flight;
+  }
+
+  /** Whether the API's response says that it refused the token, and so did not run the call. */
+  async isRefusal({ id }: Token, status: number, body: string): Promise<boolean> {
+    const request = encode({ op: "judge", account: id, status, body });
+    const verdict = await this.#daemon.call(request).catch(async (error) => {
+      if (!commandMayHelp(error)) throw error;
+      await this.token();
+      return this.#daemon.call(request);
+    });
+    return verdict.refused === true;
+  }
+
+  async #ask(refused?: string): Promise<Token> {
+    if (this.#pinned) {
+      const { id, request } = this.#pinned;
+      const line = refused === undefined ? request : encode({ op: "token", account: id, refused });
+      try {
+        return new Token(await this.#daemon.call(line));
+      } catch (error) {
+        if (!commandMayHelp(error)) throw error;
+      }
+    }
+    return this.#runCommand(refused);
+  }
+
+  async #runCommand(refused: string | undefined): Promise<Token> {
+    const account = this.#pinned?.id ?? this.#name;
+    const flags = refused === undefined ? ["--json"] : ["--json", "--refused"];
+    const operands = account === undefined ? [] : ["--", account];
+    const token = new Token(await this.#daemon.run(["token", ...flags, ...operands], refused));
+    this.#pinned ??= { id: token.id, request: encode({ op: "token", account: token.id }) };
+    return token;
+  }
+}
+
+function commandMayHelp(error: unknown): boolean {
+  return hasCode(error, "no_daemon", "unknown_account", "bad_credentials");
+}

@@ -1,0 +1,111 @@
+// The way to this user's daemon: the command, and connections that the command has vouched for.
+//
+// A connection leaves the pool for a whole request, so callers never read each other's replies.
+// Node cannot ask who is at the other end of a socket, but the command does. Its word holds for as
+// long as the connections made after it stay open; after any loss, it is asked again.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { type CommandOptions, runCommand } from "./command.js";
+import { Connection } from "./connection.js";
+import { BearerdError, hasCode } from "./error.js";
+import { type Reply, textField } from "./wire.js";
+
+const DEFAULT_TIMEOUT = 30_000;
+const LONGEST_TIMEOUT = 86_400_000;
+const LONGEST_PAUSE = 250;
+const MAX_IDLE_CONNECTIONS = 8;
+
+/** Settings of a client. */
+export interface ClientOptions extends CommandOptions {
+  /**
+   * Milliseconds to wait for the daemon's reply; the default is 30,000. The command, which may
+   * have to start the daemon first, gets twice that.
+   */
+  timeout?: number | undefined;
+}
+
+/** Sends requests, connecting as needed. It starts no daemon unless told to run a command that does. */
+export class Daemon {
+  readonly timeout: number;
+  readonly #options: CommandOptions;
+  readonly #idle: Connection[] = [];
+  readonly #open = new Set<Connection>();
+  #vouchedEndpoint: string | undefined;
+  #vouching: Promise<Reply> | undefined;
+
+  constructor({ timeout = DEFAULT_TIMEOUT, ...options }: ClientOptions) {
+    if (!(timeout >= 1 && timeout <= LONGEST_TIMEOUT)) {
+      throw new BearerdError("bad_setup", `timeout must be 1 to ${LONGEST_TIMEOUT} milliseconds`);
+    }
+    this.timeout = Math.ceil(timeout);
+    this.#options = options;
+  }
+
+  /** Runs the command. A reply that names the endpoint vouches for it. */
+  async run(args: string[], input?: string): Promise<Reply> {
+    const reply = await runCommand(this.#options, args, 2 * this.timeout, input);
+    if (typeof reply.endpoint === "string") {
+      this.#vouchedEndpoint = reply.endpoint;
+      // Connect at once: only an open connection would tell us that this daemon has gone.
+      this.#release(this.#connect(reply.endpoint));
+    }
+    return reply;
+  }
+
+  /** Sends a request that is safe to repeat, connecting again while the daemon drops it. */
+  async call(request: string, patience = this.timeout): Promise<Reply> {
+    let deadline: number | undefined;
+    for (let pause = 0; ; pause = Math.min(2 * pause + 5, LONGEST_PAUSE)) {
+      try {
+        const connection = this.#takeIdle() ?? (await this.open());
+        const reply = await connection.ask(request, patience);
+        hasCode(reply, "busy") ? connection.close() : this.#release(connection);
+        if (reply instanceof BearerdError) throw reply;
+        return reply;
+      } catch (error) {
+        deadline ??= performance.now() + patience;
+        if (!hasCode(error, "busy") || performance.now() > deadline) throw error;
+      }
+      this.close();
+      await sleep(pause);
+    }
+  }
+
+  /** A connection that is the caller's alone. */
+  async open(): Promise<Connection> {
+    if (this.#vouchedEndpoint !== undefined) return this.#connect(this.#vouchedEndpoint);
+    this.#vouching ??= this.run(["status", "--json"]).finally(() => {
+      this.#vouching = undefined;
+    });
+    return this.#connect(textField(await this.#vouching, "endpoint"));
+  }
+
+  /** Closes the connections that nobody is using. */
+  close(): void {
+    for (const connection of this.#idle.splice(0)) connection.close();
+  }
+
+  #connect(endpoint: string): Connection {
+    const connection = new Connection(endpoint, () => {
+      if (this.#open.delete(connection)) this.#vouchedEndpoint = undefined;
+    });
+    this.#open.add(connection);
+    return connection;
+  }
+
+  #takeIdle(): Connection | undefined {
+    for (;;) {
+      const connection = this.#idle.pop();
+      if (!connection || connection.isReady) return connection;
+      connection.close();
+    }
+  }
+
+  #release(connection: Connection): void {
+    if (this.#idle.push(connection) <= MAX_IDLE_CONNECTIONS) return;
+    // The oldest makes room. That is no loss, since newer ones still watch over the daemon.
+    const oldest = this.#idle.shift() as Connection;
+    this.#open.delete(oldest);
+    oldest.close();
+  }
+}

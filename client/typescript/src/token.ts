@@ -1,0 +1,46 @@
+// A token and what is known of it.
+
+import { type Reply, textField } from "./wire.js";
+
+/** A working token. Logging it, or turning it into JSON or a string, never shows its text. */
+export class Token {
+  readonly #text: string;
+  /** Always `Bearer`. */
+  readonly tokenType: string;
+  /** When it stops being served, in Unix seconds. A renewal can end it sooner. */
+  readonly expiresAt: number;
+  /** The id of its account. */
+  readonly id: string;
+  /** The origin that it is for. */
+  readonly origin: string;
+  /** The account's label: `real` or `virtual`. */
+  readonly market: string | undefined;
+
+  constructor(reply: Reply) {
+    this.#text = textField(reply, "access_token");
+    this.tokenType = textField(reply, "token_type");
+    this.expiresAt = Number(reply.expires_at);
+    this.id = textField(reply, "id");
+    this.origin = textField(reply, "origin");
+    this.market = typeof reply.market === "string" ? reply.market : undefined;
+  }
+
+  /** The token's text. */
+  get accessToken(): string {
+    return this.#text;
+  }
+
+  /** The value of an `Authorization` header. */
+  get authorization(): string {
+    return `${this.tokenType} ${this.#text}`;
+  }
+
+  toString(): string {
+    return `[token of ${this.id}]`;
+  }
+
+  // Otherwise `inspect` can be told to call the getters.
+  [Symbol.for("nodejs.util.inspect.custom")](): object {
+    return { ...this, accessToken: "****" };
+  }
+}

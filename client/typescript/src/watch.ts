@@ -1,0 +1,73 @@
+// Following an account's token, through restarts of the daemon.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { type CallOptions, unlessAborted } from "./abort.js";
+import type { Account } from "./account.js";
+import type { Daemon } from "./daemon.js";
+import { BearerdError, hasCode } from "./error.js";
+import { Token } from "./token.js";
+import { encode } from "./wire.js";
+
+/** Keeps a daemon that is stopping, or crashing, from being asked in a tight loop. */
+const PAUSE = 100;
+
+/** Settings of a watch. */
+export interface WatchOptions extends CallOptions {
+  /** Told of each passing failure, through which the watch goes on. */
+  onError?: ((error: BearerdError) => void) | undefined;
+}
+
+/** The current token and then each new one, until the signal aborts or a failure will not pass. */
+export async function* follow(
+  daemon: Daemon,
+  account: Account,
+  { signal, onError }: WatchOptions,
+): AsyncGenerator<Token, never, void> {
+  let told: string | undefined;
+  for (;;) {
+    let pause = PAUSE;
+    try {
+      for await (const token of untilLost(daemon, account, { signal, onError })) {
+        if (token.accessToken === told) continue;
+        told = token.accessToken;
+        yield token;
+      }
+    } catch (error) {
+      // A daemon that never answered is a fault to show, and one that went quiet may come back.
+      const isAway = told !== undefined && hasCode(error, "no_daemon", "no_answer", "busy");
+      if (!isAway && !isPassing(error)) throw error;
+      onError?.(error as BearerdError);
+      pause = 1000 * Math.max((error as BearerdError).retryAfter ?? 0, 1);
+    }
+    await unlessAborted(signal, () => sleep(pause, undefined, { signal: signal ?? undefined }));
+  }
+}
+
+// It ends quietly on a lasting failure: the next fetch gives that failure, or cures it.
+async function* untilLost(daemon: Daemon, account: Account, { signal, onError }: WatchOptions) {
+  const current = await unlessAborted(signal, () => account.token());
+  yield current;
+  const connection = await unlessAborted(signal, () => daemon.open());
+  const request = encode({ op: "watch", account: current.id });
+  try {
+    let line = await unlessAborted(signal, () => connection.ask(request, daemon.timeout));
+    for (; ; line = await unlessAborted(signal, () => connection.next())) {
+      if (!(line instanceof BearerdError)) yield new Token(line);
+      else if (isPassing(line)) onError?.(line);
+      else if (hasCode(line, "bad_request")) throw line;
+      else return;
+    }
+  } catch (error) {
+    if (!hasCode(error, "busy")) throw error;
+  } finally {
+    connection.close();
+  }
+}
+
+function isPassing(error: unknown): boolean {
+  return (
+    error instanceof BearerdError &&
+    error.retryAfter !== undefined &&
+    error.code !== "bad_credentials"
+  );
+}
