@@ -3,17 +3,20 @@
 use std::error::Error as StdError;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
+use hyper::http::Extensions;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::OnceCell;
 
 /// Keeps a lack of descriptors from becoming a busy loop.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
@@ -78,10 +81,35 @@ impl Listener {
 
 /// Serves one connection until it ends. A broken one concerns nobody else, and is not reported.
 pub async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, handler: impl Handler) {
-    let service = service_fn(move |request| handler.clone().handle(request));
+    static SPELLING: OnceCell<Extensions> = OnceCell::const_new();
+    let spelling = SPELLING.get_or_init(learn_spelling).await;
+    let service = service_fn(move |request| {
+        let reply = handler.clone().handle(request);
+        async move {
+            let mut response = reply.await.map_err(io::Error::other)?;
+            response.extensions_mut().extend(spelling.clone());
+            io::Result::Ok(response)
+        }
+    });
     // The timer lets hyper close a connection that sends no request for 30 s.
     let mut server = http1::Builder::new();
     let _ = server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await;
+}
+
+/// What makes hyper write `Content-Type` so, and other names in lower case: programgarden-finance
+/// looks up that and `tr_cd` by their exact spelling. hyper's type for this is private, and comes
+/// only with a message that it has parsed.
+async fn learn_spelling() -> Extensions {
+    let sample: &[u8] = b"GET / HTTP/1.1\r\nHost: x\r\nContent-Type: x\r\n\r\n";
+    let learned = OnceLock::new();
+    let service = service_fn(|request: Request<Incoming>| {
+        learned.get_or_init(|| request.extensions().clone());
+        std::future::ready(io::Result::Ok(Response::new(String::new())))
+    });
+    let stream = TokioIo::new(tokio::io::join(sample, tokio::io::sink()));
+    let mut server = http1::Builder::new();
+    let _ = server.preserve_header_case(true).serve_connection(stream, service).await;
+    learned.into_inner().unwrap_or_default()
 }
 
 /// `request` with its whole body, which may be `limit` bytes at most.
