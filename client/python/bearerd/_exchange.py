@@ -15,7 +15,13 @@ from ._connection import Connection
 from ._driver import Driver
 from ._launcher import Launcher
 from ._wire import Reply, Status, Token, decode, decode_token, encode, take
-from .errors import BadCredentialsError, BusyError, NoDaemonError, UnknownAccountError
+from .errors import (
+    BadCredentialsError,
+    BusyError,
+    NoAnswerError,
+    NoDaemonError,
+    UnknownAccountError,
+)
 
 T = TypeVar("T")
 
@@ -153,6 +159,10 @@ class Exchange:
                 else:
                     connection.close()
                 return read(line)
+            except NoAnswerError:
+                # After a line that is no reply, nobody knows whose the next one is.
+                self.close()
+                raise
             except BusyError:
                 self.close()
                 give_up_at = give_up_at or time.monotonic() + patience
