@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use hyper::header::HeaderValue;
 use hyper::{Method, Request};
-use serde_json::{Value, json};
+use serde_json::json;
 use url::form_urlencoded;
 
+use super::quote::quote;
 use super::replies::{Refusal, Reply, ok};
 use super::token::Token;
 use super::{QUOTE_PATH, REVOKE_PATH, STATS_PATH, State, TOKEN_PATH};
@@ -91,22 +92,6 @@ impl State {
         }
         Ok(response)
     }
-}
-
-/// The same made-up prices for any stock.
-fn quote(body: &[u8]) -> Result<Value, Refusal> {
-    let body: Value = serde_json::from_slice(body).unwrap_or_default();
-    let code = body["t1102InBlock"]["shcode"]
-        .as_str()
-        .ok_or(Refusal::Malformed(r#"send a body such as {"t1102InBlock":{"shcode":"005930"}}"#))?;
-    Ok(json!({
-        "rsp_cd": "00000",
-        "rsp_msg": "정상적으로 조회가 완료되었습니다.",
-        "t1102OutBlock": {
-            "shcode": code, "hname": "샌드박스", "price": 71_000, "sign": "2", "change": 1000,
-            "diff": "1.43", "volume": 1_234_567, "open": 70_200, "high": 71_500, "low": 69_900,
-        },
-    }))
 }
 
 fn header<'a>(request: &'a Request<Bytes>, name: &str) -> &'a str {

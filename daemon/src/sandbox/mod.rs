@@ -7,6 +7,7 @@
 //! [`Sandbox::answer`] does no I/O. To serve it, give a clone to a [`loopback::Listener`].
 
 mod endpoints;
+mod quote;
 mod replies;
 mod token;
 
