@@ -5,17 +5,20 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bearerd_proto::{Calls, Error, ErrorCode, Paths, Result};
+use bearerd_proto::{Calls, Error, ErrorCode, Paths, Result, tidy};
 use tokio::time::{Instant, timeout};
 
 use super::account::Account;
 use super::slot::{Reply, Slot, Supplier};
+use crate::clock::{self, Countdown, Millis};
 use crate::config::Config;
-use crate::issuer;
+use crate::issuer::{self, Lane};
 use crate::pace::{self, Pacer};
 
 /// How soon a change to the limits in `config.toml` takes effect.
 const CONFIG_LIFE: Duration = Duration::from_secs(2);
+/// A turn that is this much overdue was held up by a sleep or a freeze, and not by a busy machine.
+const STALE: Millis = 500;
 const MAX_CALL_NAME_BYTES: usize = 256;
 
 pub struct Budgets {
@@ -51,6 +54,7 @@ impl Budgets {
         // Until the first has been read, nobody goes ahead on the built-in limits.
         self.read_at.update(|time| time.map(|_| Instant::now()));
         let read = Config::load_in_background(self.paths.clone()).await;
+        let read = read.and_then(|config| issuer::check_config(&config).map(|()| config));
         self.mistake.replace(read.map(|config| self.config.replace(config)).err());
         self.read_at.set(Some(Instant::now()));
     }
@@ -63,40 +67,13 @@ impl Budgets {
                 "`call` is longer than 256 bytes; send the call's code",
             ));
         }
+        let asked = clock::now();
         self.read_config().await;
         let (identity, budget) = (slot.supplier.identity(), self.of(slot.supplier.id()));
-        let mut lane = issuer::api_of(&identity.issuer).lane(call.trim(), identity.is_virtual());
-        lane.per_second =
-            self.config.borrow().limit(&identity.issuer, &lane.name).or(lane.per_second);
-
-        // A turn that then had to wait for a token would come too close to the next one.
-        let began = Instant::now();
-        let late = |_| {
-            Error::new(
-                ErrorCode::RateLimited,
-                "there was no token in time, so the call was not sent; try again",
-            )
-            .retry_after(1)
-        };
-        let turn = async {
-            if !slot.is_usable() {
-                timeout(pace::patience(&lane), slot.token(None)).await.map_err(late)??;
-            }
-            let waited = budget
-                .pacer
-                .turn(&lane, pace::patience(&lane).saturating_sub(began.elapsed()))
-                .await?;
-            let reply = match slot.cached() {
-                Some(reply) => reply,
-                None => {
-                    timeout(pace::patience(&lane).saturating_sub(began.elapsed()), slot.token(None))
-                        .await
-                        .map_err(late)??
-                }
-            };
-            Ok((reply, waited))
-        };
-        let outcome: Result<_> = turn.await;
+        let lane = issuer::api_of(&identity.issuer).lane(tidy(call), identity.is_virtual());
+        let lane = lane.configured(&self.config.borrow(), &identity.issuer);
+        let patience = Countdown::new(asked, clock::millis(pace::patience(&lane)));
+        let outcome = turn_with_token(slot, &budget.pacer, &lane, patience).await;
         let mut calls = budget.calls.borrow_mut();
         match &outcome {
             Ok((_, waited)) => {
@@ -119,4 +96,35 @@ impl Budgets {
             .as_ref()
             .map(|mistake| format!("{mistake}. The limits from before that mistake apply"))
     }
+}
+
+/// The token, and whether the call had to wait for its turn.
+async fn turn_with_token(
+    slot: &Slot<Account>,
+    pacer: &Pacer,
+    lane: &Lane,
+    patience: Countdown,
+) -> Result<(Reply, bool)> {
+    let left = || clock::duration(patience.left(clock::now()));
+    let token = async || {
+        timeout(left(), slot.token(None)).await.map_err(|_| unsent("there was no token in time"))?
+    };
+    // A turn that then had to wait for a token would come too close to the next one.
+    if !slot.is_usable() {
+        token().await?;
+    }
+    let waited = pacer.turn(lane, left()).await?;
+    let reply = match slot.cached() {
+        Some(reply) => reply,
+        None => token().await?,
+    };
+    if patience.left(clock::now()) < -STALE {
+        return Err(unsent("the turn came too late"));
+    }
+    Ok((reply, waited))
+}
+
+fn unsent(why: &str) -> Error {
+    Error::new(ErrorCode::RateLimited, format!("{why}, so the call was not sent; try again"))
+        .retry_after(1)
 }

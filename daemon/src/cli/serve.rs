@@ -48,7 +48,7 @@ fn managed_daemon(log_to_file: bool) -> Result<()> {
     let inherited = os::inherited_socket(&paths.socket())
         .map_err(|error| os::unusable(&paths.socket(), &error))?;
     if log_to_file { log::to_file(paths.log()) } else { log::to_stderr() }?;
-    let environment = Environment::read()?;
+    let environment = environment()?;
     // No client starts another daemon in the gap, as long as the manager listens or we have the turn.
     let turn = if inherited.is_some() {
         control::clear_the_way(&paths)?;
@@ -67,6 +67,12 @@ fn managed_daemon(log_to_file: bool) -> Result<()> {
     }))
 }
 
+fn environment() -> Result<Environment> {
+    let environment = Environment::read()?;
+    environment.warning().inspect(|warning| warn!("{warning}"));
+    Ok(environment)
+}
+
 /// Another daemon in the way is for the user to sort out, and no reason to try later.
 fn fatal(error: Error, log_to_file: bool) -> Error {
     if log_to_file {
@@ -78,7 +84,7 @@ fn fatal(error: Error, log_to_file: bool) -> Error {
 fn detached_daemon() -> Result<()> {
     let paths = Paths::from_env()?;
     log::to_file(paths.log())?;
-    let (environment, marker) = (Environment::read()?, presence::on_demand(&paths));
+    let (environment, marker) = (environment()?, presence::on_demand(&paths));
     let instance = Instance::claim(paths)?;
     let _marker = presence::try_take(&marker)?;
     super::block_on(instance.serve(environment, Mode::OnDemand, || detached::report(&Ok(()))))

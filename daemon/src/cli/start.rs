@@ -13,6 +13,9 @@ pub struct Start {}
 impl Start {
     pub fn run(self) -> Result<()> {
         let environment = Environment::read()?;
+        if let Some(warning) = environment.warning() {
+            output::say(&format!("warning: {warning}"));
+        }
         let pid = control::start(&Paths::from_env()?, &environment)?.pid;
         let names: Vec<_> =
             environment.with_secrets().map(|(identity, _)| identity.name.as_str()).collect();

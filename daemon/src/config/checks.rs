@@ -1,4 +1,4 @@
-//! What cannot be told of a server's settings from one value's type.
+//! What cannot be told of a server's or an issuer's settings from one value's type.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use bearerd_client::FileStore;
 use url::Url;
 
 use super::server::header;
-use super::{Resource, ServerSettings, StoreChoice};
+use super::{IssuerSettings, Resource, ServerSettings, StoreChoice};
 use crate::http::safe_url;
 
 /// What the flow itself sends. A setting that replaced one would undo its protection.
@@ -32,6 +32,16 @@ pub fn check(settings: &ServerSettings) -> Checked<'_> {
     headers(settings)?;
     network(settings)?;
     store(&settings.store)
+}
+
+pub fn check_issuer(settings: &IssuerSettings) -> Checked<'_> {
+    let variables = [
+        ("client_id_variable", &settings.client_id_variable),
+        ("client_secret_variable", &settings.client_secret_variable),
+    ];
+    variables.into_iter().try_for_each(|(key, variable)| {
+        require(variable.as_deref().is_none_or(is_variable), &[key], NOT_A_VARIABLE)
+    })
 }
 
 fn require<'a>(holds: bool, keys: &[&'a str], what: &'static str) -> Checked<'a> {

@@ -1,8 +1,12 @@
 //! An `[issuer.NAME]` entry, for a `client_credentials` server, and a `[limits.NAME]` entry.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
 use url::Url;
 
+use super::mistake::Mistake;
 use crate::http::safe_url;
 
 #[derive(Clone, Deserialize)]
@@ -21,7 +25,7 @@ pub struct IssuerSettings {
     pub resource: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ClientAuthentication {
     #[default]
@@ -42,15 +46,24 @@ impl TryFrom<String> for SafeUrl {
     }
 }
 
-/// The name of an issuer, or of one of its calls, in lower case.
+/// The name of an issuer, or of one of its calls.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Name(pub String);
+pub struct Name(String);
 
-impl std::borrow::Borrow<str> for Name {
-    fn borrow(&self) -> &str {
-        &self.0
+pub type Named<T> = BTreeMap<Spanned<Name>, T>;
+
+pub fn in_lower_case<T>(entries: Named<T>) -> Result<BTreeMap<String, T>, Mistake> {
+    let mut entries: Vec<_> = entries.into_iter().collect();
+    entries.sort_by_key(|(name, _)| name.span().start);
+    let mut lowered = BTreeMap::new();
+    for (name, value) in entries {
+        if lowered.insert(name.get_ref().0.to_lowercase(), value).is_some() {
+            let what = "an earlier entry has this name in another case; merge the two";
+            return Err(Mistake::at(name.span().start, what));
+        }
     }
+    Ok(lowered)
 }
 
 impl TryFrom<String> for Name {
@@ -59,7 +72,7 @@ impl TryFrom<String> for Name {
     fn try_from(text: String) -> Result<Self, &'static str> {
         let plain = !text.is_empty()
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-        plain.then(|| Self(text.to_lowercase())).ok_or("a name is letters, digits, `_` and `-`")
+        plain.then_some(Self(text)).ok_or("a name is letters, digits, `_` and `-`")
     }
 }
 

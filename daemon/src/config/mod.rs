@@ -10,6 +10,7 @@ mod server;
 mod store;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::{fs, io};
 
 use bearerd_proto::{Error, Paths, Result, printable};
@@ -18,7 +19,7 @@ use toml::Spanned;
 
 pub use address::ServerAddress;
 pub use issuer::{ClientAuthentication, IssuerSettings};
-use issuer::{Name, Rate};
+use issuer::{Named, Rate};
 use mistake::Mistake;
 pub use server::{Resource, ServerSettings};
 pub use store::{StoreChoice, StoreCommands};
@@ -29,16 +30,18 @@ const MAX_SERVERS: usize = 1000;
 #[derive(Default)]
 pub struct Config {
     servers: BTreeMap<ServerAddress, ServerSettings>,
-    issuers: BTreeMap<Name, IssuerSettings>,
-    limits: BTreeMap<Name, BTreeMap<Name, Rate>>,
+    issuers: BTreeMap<String, IssuerSettings>,
+    limits: BTreeMap<String, BTreeMap<String, Rate>>,
+    /// The file and its text, for a mistake that only the issuers can tell.
+    source: (PathBuf, String),
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
     server: BTreeMap<Spanned<String>, ServerSettings>,
-    issuer: BTreeMap<Name, IssuerSettings>,
-    limits: BTreeMap<Name, BTreeMap<Name, Rate>>,
+    issuer: Named<IssuerSettings>,
+    limits: Named<Named<Rate>>,
 }
 
 impl Config {
@@ -49,8 +52,10 @@ impl Config {
             return Err(refusal(": larger than 1 MiB; shorten it".into()));
         }
         match fs::read_to_string(&path) {
-            Ok(text) => Self::parse(&text)
-                .map_err(|mistake| refusal(format!(", {}", mistake.describe(&text)))),
+            Ok(text) => match Self::parse(&text) {
+                Ok(config) => Ok(Self { source: (path, text), ..config }),
+                Err(mistake) => Err(mistake.in_file(&path, &text)),
+            },
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => {
                 Err(refusal(format!(": {error}; it must be readable, and saved as UTF-8")))
@@ -69,7 +74,15 @@ impl Config {
         let mut entries: Vec<_> = written.server.into_iter().collect();
         entries.sort_by_key(|(url, _)| url.span().start);
         let mut config =
-            Self { issuers: written.issuer, limits: written.limits, ..Self::default() };
+            Self { issuers: issuer::in_lower_case(written.issuer)?, ..Self::default() };
+        for (name, settings) in &config.issuers {
+            checks::check_issuer(settings).map_err(|(keys, what)| {
+                Mistake::at_key(text, &[&["issuer", name], &keys[..]].concat(), what)
+            })?;
+        }
+        for (name, rates) in issuer::in_lower_case(written.limits)? {
+            config.limits.insert(name, issuer::in_lower_case(rates)?);
+        }
         for (url, settings) in entries {
             let at = |keys: &[&str], what: &str| {
                 Mistake::at_key(text, &[&["server", url.get_ref()], keys].concat(), what)
@@ -110,7 +123,18 @@ impl Config {
     }
 
     pub fn issuers(&self) -> impl Iterator<Item = (&str, &IssuerSettings)> {
-        self.issuers.iter().map(|(name, settings)| (name.0.as_str(), settings))
+        self.issuers.iter().map(|(name, settings)| (name.as_str(), settings))
+    }
+
+    /// Each issuer that has limits, with the names of their lanes.
+    pub fn limits(&self) -> impl Iterator<Item = (&str, impl Iterator<Item = &str>)> {
+        self.limits.iter().map(|(name, rates)| (name.as_str(), rates.keys().map(String::as_str)))
+    }
+
+    /// The error for a mistake at the nested `keys`.
+    pub fn mistake(&self, keys: &[&str], what: &str) -> Error {
+        let (path, text) = &self.source;
+        Mistake::at_key(text, keys, what).in_file(path, text)
     }
 
     /// The calls a second that are set for one lane of an issuer.

@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
 use super::Credentials;
+use crate::config::Config;
 
 /// Refusals are short, so a longer body need not be looked at.
 pub const LONGEST_COMPLAINT: usize = 4096;
@@ -49,15 +50,25 @@ pub struct Lane {
     pub name: String,
     /// `None` if no limit is known.
     pub per_second: Option<f64>,
+    /// Whether that figure is published for this very lane, and not one for all the rest.
+    pub is_listed: bool,
     pub is_order: bool,
 }
 
 impl Lane {
-    /// The name of the lane of an issuer that has one budget for all calls.
+    /// The name of the lane of an issuer that has one budget for all calls. For any other issuer,
+    /// `config.toml` gives the figure of every unlisted lane by this name.
     pub const SHARED: &str = "default";
 
     pub(super) fn shared(per_second: Option<f64>, is_order: bool) -> Self {
-        Self { name: Self::SHARED.into(), per_second, is_order }
+        Self { name: Self::SHARED.into(), per_second, is_listed: false, is_order }
+    }
+
+    /// The lane with the limit that `config` sets for it at `issuer`, if it sets one.
+    pub fn configured(self, config: &Config, issuer: &str) -> Self {
+        let for_the_rest = config.limit(issuer, Self::SHARED).filter(|_| !self.is_listed);
+        let per_second = config.limit(issuer, &self.name).or(for_the_rest).or(self.per_second);
+        Self { per_second, ..self }
     }
 }
 

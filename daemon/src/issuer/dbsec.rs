@@ -59,7 +59,9 @@ impl Api for DbSec {
     }
 
     fn lane(&self, call: &str, _: bool) -> Lane {
-        Lane::shared(Some(20.0), call.contains("/order"))
+        // Quotes have paths such as `/inquiry/orderbook`.
+        let call = call.to_ascii_lowercase();
+        Lane::shared(Some(20.0), call.contains("/order") && !call.contains("/inquiry/"))
     }
 
     fn door(&self, path: &str) -> Option<Door> {

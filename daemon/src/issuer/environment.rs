@@ -9,6 +9,7 @@ use std::rc::Rc;
 use bearerd_proto::{
     Error, Identity, Offer, Paths, Result, account_id, key_hash, mask, printable, tidy,
 };
+use url::Url;
 
 use super::{Credentials, Issuer, Market, Origins, Variables};
 use crate::config::Config;
@@ -73,7 +74,8 @@ impl Environment {
             Some((os::variable_name(name.into_string().ok()?), value))
         };
         let values = Values(std::env::vars_os().filter_map(named).collect());
-        let issuers = Paths::from_env().and_then(|paths| super::all(&Config::load(&paths)?));
+        let issuers =
+            Paths::from_env().and_then(|paths| super::configured::all(&Config::load(&paths)?));
         let mut environment =
             Self { accounts: Vec::new(), config_mistake: issuers.as_ref().err().cloned() };
         let mut mistakes = Vec::new();
@@ -86,6 +88,12 @@ impl Environment {
             }
         }
         (environment, mistakes)
+    }
+
+    /// What to tell one who expects this environment to give the daemon all its accounts.
+    pub fn warning(&self) -> Option<String> {
+        let mistake = self.config_mistake.as_ref()?;
+        Some(format!("{mistake}. Until then, only the built-in issuers have accounts"))
     }
 
     pub fn into_offers(self) -> impl Iterator<Item = (Offer, Rc<Credentials>)> {
@@ -103,9 +111,12 @@ struct Values(BTreeMap<String, OsString>);
 impl Values {
     /// `""` and each `_NAME` that follows the name of the key or the secret.
     fn suffixes(&self, variables: &Variables) -> BTreeSet<&str> {
-        let names = self.0.keys();
-        let rests = names.filter_map(|name| {
-            name.strip_prefix(&variables.secret).or_else(|| name.strip_prefix(&variables.key))
+        let Variables { key, secret, market, origin } = variables;
+        // One name may begin another, as `ACME` begins `ACME_SECRET`. The longest is the one meant.
+        let rests = self.0.keys().filter_map(|name| {
+            let begun = [key, secret, market, origin].into_iter().filter(|&s| name.starts_with(s));
+            let start = begun.max_by_key(|start| start.len())?;
+            (start == key || start == secret).then(|| &name[start.len()..])
         });
         rests.filter(|rest| rest.is_empty() || (rest.starts_with('_') && rest.len() > 1)).collect()
     }
@@ -141,6 +152,43 @@ impl Values {
         self.get(name)?.map(parse).transpose()
     }
 
+    fn origin(
+        &self,
+        issuer: &dyn Issuer,
+        variables: &Variables,
+        market: Option<Market>,
+    ) -> Result<Url> {
+        let (usual, of_other_market) = match (issuer.origins(), market) {
+            (Origins::One(origin), _) => (origin, None),
+            (Origins::ByMarket { real, paper }, Some(Market::Real)) => (real.into(), Some(paper)),
+            (Origins::ByMarket { real, paper }, Some(Market::Virtual)) => {
+                (paper.into(), Some(real))
+            }
+            (Origins::ByMarket { .. }, None) => {
+                let what = "not set, and has no default; set it to `real` or `virtual`";
+                return Err(mistake(&variables.market, what));
+            }
+        };
+        // One who points the plain variable at a fake does not mean the other accounts to go live.
+        let (has_own, plain) = (self.get(&variables.origin)?.is_some(), issuer.variables().origin);
+        let name = if has_own { &variables.origin } else { &plain };
+        let parse = |text| safe_url(text).map_err(|reason| mistake(name, reason));
+        let mut origin = parse(self.get(name)?.unwrap_or(&usual))?;
+        origin.set_query(None);
+        if of_other_market.map(parse).transpose()?.is_none_or(|other| other.host() != origin.host())
+        {
+            Ok(origin)
+        } else if has_own {
+            let market = printable(&variables.market);
+            Err(mistake(
+                name,
+                &format!("not of the market that {market} names; unset or correct it"),
+            ))
+        } else {
+            parse(&usual)
+        }
+    }
+
     fn account(&self, issuer: &Rc<dyn Issuer>, suffix: &str) -> Result<Option<Keys>> {
         let plain = issuer.variables();
         let variables = Variables {
@@ -167,24 +215,7 @@ impl Values {
             ));
         }
         let market = self.market(&variables.market)?;
-        let usual_origin = match (issuer.origins(), market) {
-            (Origins::One(origin), _) => origin,
-            (Origins::ByMarket { real, .. }, Some(Market::Real)) => real.into(),
-            (Origins::ByMarket { paper, .. }, Some(Market::Virtual)) => paper.into(),
-            (Origins::ByMarket { .. }, None) => {
-                return Err(mistake(
-                    &variables.market,
-                    "not set, and has no default; set it to `real` or `virtual`",
-                ));
-            }
-        };
-        // One who points the plain variable at a fake does not mean the other accounts to go live.
-        let origin_variable =
-            if self.get(&variables.origin)?.is_some() { &variables.origin } else { &plain.origin };
-        let origin = safe_url(self.get(origin_variable)?.unwrap_or(&usual_origin));
-        let mut origin = origin.map_err(|reason| mistake(origin_variable, reason))?;
-        origin.set_query(None);
-
+        let origin = self.origin(&**issuer, &variables, market)?;
         let origin_text = origin.origin().ascii_serialization();
         let identity = Identity {
             id: account_id(
@@ -215,4 +246,36 @@ fn account_name(issuer: &dyn Issuer, suffix: &str) -> String {
 
 fn mistake(variable: &str, what: &str) -> Error {
     Error::setup(format!("{} is {what}", printable(variable)))
+}
+
+/// These name the brokers' own hosts, which no test of the binary may be pointed at.
+#[cfg(test)]
+mod tests {
+    use super::super::kis::Kis;
+    use super::*;
+
+    const REAL: &str = "https://openapi.koreainvestment.com:9443";
+    const PAPER: &str = "https://openapivts.koreainvestment.com:29443";
+
+    fn kis(suffix: &str, variables: &[(&str, &str)]) -> Result<Identity> {
+        let keys = [("KIS_APP_KEY", "key"), ("KIS_APP_KEY_B", "key")];
+        let all = keys.iter().chain(variables).map(|&(name, value)| (name.into(), value.into()));
+        let issuer: Rc<dyn Issuer> = Rc::new(Kis);
+        Ok(Values(all.collect()).account(&issuer, suffix)?.unwrap().identity)
+    }
+
+    #[test]
+    fn the_market_picks_the_origin_and_so_the_account() {
+        let [real, paper] = ["real", "Paper"].map(|word| kis("", &[("KIS_MARKET", word)]).unwrap());
+        assert_eq!((&*real.origin, &*paper.origin), (REAL, PAPER));
+        assert_ne!(real.id, paper.id);
+    }
+
+    #[test]
+    fn a_paper_account_never_goes_to_the_real_origin() {
+        let inherited = kis("_B", &[("KIS_MARKET_B", "virtual"), ("KIS_BASE_URL", REAL)]);
+        assert_eq!(inherited.unwrap().origin, PAPER);
+        let own = kis("", &[("KIS_MARKET", "virtual"), ("KIS_BASE_URL", REAL)]).unwrap_err();
+        assert!(own.message.starts_with("KIS_BASE_URL is not of the market that KIS_MARKET"));
+    }
 }

@@ -18,7 +18,10 @@ const TIME_FORMAT: &str = "%Y%m%d%H%M%S";
 const SUCCESS: i64 = 0;
 const DEAD_TOKEN: i64 = 8005;
 /// The codes that may come inside the message of a general one.
-const DETAILED: [i64; 9] = [1700, 1701, 1702, 8001, 8002, DEAD_TOKEN, 8010, 8030, 8031];
+const DETAILED: [i64; 11] =
+    [1700, 1701, 1702, 8001, 8002, DEAD_TOKEN, 8010, 8011, 8012, 8030, 8031];
+/// How the ids of orders begin: for stocks and credit, for gold, and for American stocks.
+const ORDERS: [&str; 3] = ["kt1000", "kt5000", "ust2000"];
 
 pub struct Kiwoom;
 
@@ -91,9 +94,10 @@ impl Api for Kiwoom {
     fn lane(&self, api_id: &str, _: bool) -> Lane {
         let name = api_id.to_ascii_lowercase();
         Lane {
-            is_order: name.starts_with("kt1000") || name.starts_with("kt5000"),
+            is_order: ORDERS.iter().any(|start| name.starts_with(start)),
             name,
             per_second: None,
+            is_listed: false,
         }
     }
 
@@ -148,7 +152,7 @@ fn failure(reply: &Reply, variables: &Variables) -> Error {
         return reply.unusable();
     };
     let error = match code {
-        8001 | 8002 => {
+        8001 | 8002 | 8011 | 8012 => {
             refused("key or the secret", &format!("{} and {}", variables.key, variables.secret))
         }
         8030 | 8031 => refused("key for this market", &variables.market),

@@ -115,6 +115,7 @@ impl Api for Ls {
         Lane {
             name: tr.to_ascii_lowercase(),
             per_second: Some(listed.map_or(1.0, |&(limit, _)| limit)),
+            is_listed: listed.is_some(),
             is_order,
         }
     }

@@ -5,6 +5,7 @@
 
 mod api;
 mod codes;
+mod configured;
 mod credentials;
 mod dbsec;
 mod environment;
@@ -21,10 +22,10 @@ use bearerd_proto::{Error, ErrorCode, Expiry, Result, Rules};
 use reqwest::{Client, RequestBuilder};
 
 pub use api::{Api, Canned, Complaint, Door, Lane};
+pub use configured::check_config;
 pub use credentials::Credentials;
 pub use environment::{Environment, Keys};
 
-use crate::config::Config;
 use crate::http::Reply;
 
 fn built_in() -> [Rc<dyn Issuer>; 5] {
@@ -35,20 +36,6 @@ fn built_in() -> [Rc<dyn Issuer>; 5] {
         Rc::new(dbsec::DbSec),
         Rc::new(toss::Toss),
     ]
-}
-
-/// The built-in issuers, and those that `config` adds.
-fn all(config: &Config) -> Result<Vec<Rc<dyn Issuer>>> {
-    let mut all = Vec::from(built_in());
-    for (name, settings) in config.issuers() {
-        if all.iter().any(|known| known.name() == name) {
-            return Err(Error::setup(format!(
-                "config.toml: `{name}` is built in; give your [issuer.{name}] another name"
-            )));
-        }
-        all.push(Rc::new(generic::Generic::new(name, settings.clone())));
-    }
-    Ok(all)
 }
 
 /// Whether the account with this name, such as `ls:futures`, is one of a built-in issuer.

@@ -70,7 +70,8 @@ impl Api for Toss {
     }
 
     fn lane(&self, call: &str, _: bool) -> Lane {
-        Lane::shared(None, !call.starts_with("GET ") && call.contains("/orders"))
+        let call = call.to_ascii_lowercase();
+        Lane::shared(None, !call.starts_with("get ") && call.contains("/orders"))
     }
 
     fn door(&self, path: &str) -> Option<Door> {

@@ -4,9 +4,11 @@ use bearerd_proto::{AccountState, AccountStatus, Error, is_server_url};
 
 use super::{Finding, Scene};
 use crate::config::{Config, ServerAddress, ServerSettings};
+use crate::issuer;
 
 pub fn check_config(scene: &Scene) -> Vec<Finding> {
-    let config = match Config::load(&scene.paths) {
+    let checked = |config| issuer::check_config(&config).map(|()| config);
+    let config = match Config::load(&scene.paths).and_then(checked) {
         Ok(config) => config,
         Err(error) => {
             let fallback = (error.message.as_str(), "correct that line");

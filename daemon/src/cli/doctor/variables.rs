@@ -18,6 +18,10 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
         }
         Ok(_) => scene.keys().map(|keys| account(keys, scene)).collect(),
     };
+    if scene.environment.as_ref().is_ok_and(|environment| environment.config_mistake.is_some()) {
+        let fact = "only the built-in issuers' variables were read, as config.toml has a mistake";
+        findings.push(Finding::fine(fact));
+    }
     findings.extend(log::level().err().as_ref().map(Finding::failed));
     let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
     let proxy = PROXIES.into_iter().find(|name| is_set(name) || is_set(&name.to_lowercase()));
