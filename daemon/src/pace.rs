@@ -16,6 +16,9 @@ use crate::issuer::Lane;
 
 /// Calls do not reach the issuer as evenly as they leave, so pacing exactly at the limit trips it.
 const SECOND_WITH_MARGIN: Duration = Duration::from_millis(1120);
+/// The part of the margin that an order may use rather than be refused. Without it, on a lane of one
+/// call a second, an order that follows a quote would never have its turn in time.
+const SPARE_MARGIN: Duration = Duration::from_millis(100);
 /// An order that is late is worse than one that is refused.
 const ORDER_PATIENCE: Duration = Duration::from_secs(1);
 const CALL_PATIENCE: Duration = Duration::from_secs(10);
@@ -49,14 +52,17 @@ impl Pacer {
         let calls = per_second.floor().max(1.0);
         let (queue, window) =
             (self.queue(&lane.name), SECOND_WITH_MARGIN.mul_f64(calls / per_second));
-        if queue.waiting.borrow().is_empty() && queue.take(calls as usize, window).is_ok() {
+        let calls = calls as usize;
+        if queue.waiting.borrow().is_empty() && queue.take(calls, window, Duration::ZERO).is_ok() {
             return Ok(false);
         }
-        let waited = timeout(limit, queue.wait(calls as usize, window, lane.is_order)).await;
-        waited.map(|()| true).map_err(|_| {
-            let message = "the key's call budget is used up, so the call was not sent; try again";
-            Error::new(ErrorCode::RateLimited, message).retry_after(1)
-        })
+        if timeout(limit, queue.wait(calls, window, lane.is_order)).await.is_ok()
+            || (lane.is_order && queue.take(calls, window, SPARE_MARGIN).is_ok())
+        {
+            return Ok(true);
+        }
+        let message = "the key's call budget is used up, so the call was not sent; try again";
+        Err(Error::new(ErrorCode::RateLimited, message).retry_after(1))
     }
 
     fn queue(&self, name: &str) -> Rc<Queue> {
@@ -76,14 +82,15 @@ impl Pacer {
 }
 
 impl Queue {
-    /// Takes a turn, or says when one will be free.
-    fn take(&self, calls: usize, window: Duration) -> Result<(), Instant> {
+    /// Takes a turn that is free within `early`, or says when one will be free.
+    fn take(&self, calls: usize, window: Duration, early: Duration) -> Result<(), Instant> {
         let (now, mut spent) = (Instant::now(), self.spent.borrow_mut());
         while spent.front().is_some_and(|&end| end <= now) {
             spent.pop_front();
         }
-        if spent.len() >= calls {
-            return Err(spent[0]);
+        let in_the_way = spent.len().checked_sub(calls).map(|index| spent[index]);
+        if let Some(free) = in_the_way.filter(|&free| free > now + early) {
+            return Err(free);
         }
         spent.push_back(now + window);
         Ok(())
@@ -96,7 +103,7 @@ impl Queue {
         loop {
             if self.waiting.borrow().keys().next() != Some(&ticket) {
                 called.notified().await;
-            } else if let Err(free) = self.take(calls, window) {
+            } else if let Err(free) = self.take(calls, window, Duration::ZERO) {
                 sleep_until(free).await;
             } else {
                 return;
