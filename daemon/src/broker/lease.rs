@@ -12,6 +12,8 @@ const RENEWAL_SPACING: Millis = MINUTE;
 const CUTOFF_MARGIN: Millis = 2 * SECOND;
 /// We end a token a little before its issuer does. Asked in between, some would send it once more.
 const SAME_TOKEN_OVERHANG: Millis = 3 * SECOND;
+/// No request takes longer, so more than this was a sleep or a step of the clock.
+const LONGEST_TRIP: Millis = 15 * SECOND;
 /// Time for a caller to use a token before an overdue renewal kills it.
 const TIME_TO_USE: Millis = 3 * SECOND;
 /// A longer claim is cut to this, which also keeps the arithmetic in range.
@@ -61,6 +63,9 @@ pub struct Lease {
     pub life: Countdown,
     /// Its end on the issuer's clock, at the earliest.
     issuer_end: Millis,
+    /// How much later that may be, as the issuer read its clock at some point of a trip.
+    #[serde(default)]
+    doubt: Millis,
     /// How long before its end it is renewed. Below zero, nothing is issued until that long after.
     pub lead: Millis,
     /// Expired, refused or revoked. Kept, so that the same token never comes back with a later end.
@@ -101,10 +106,13 @@ impl Lease {
         let limits = [to_cutoff, unchanged].into_iter().flatten();
         let length = limits.fold(claimed.min(LONGEST_LIFE), Millis::min);
 
+        let took = (received.wall - sent.wall).clamp(0, LONGEST_TRIP);
+        let doubt = same.map_or(took, |same| same.doubt.max(took));
+
         let renewed = previous.filter(|previous| previous.usable(sent));
         let stuck = renewed.filter(|renewed| !renewed.is_outlasted_by(length, sent));
         let lead = if stuck.is_some() {
-            if same.is_some() { -SAME_TOKEN_OVERHANG } else { 0 }
+            if same.is_some() { -SAME_TOKEN_OVERHANG - doubt } else { 0 }
         } else if length > RENEWAL_LEAD {
             RENEWAL_LEAD.min(length - renewed.map_or(0, |_| RENEWAL_SPACING))
         } else if to_cutoff == Some(length) {
@@ -116,6 +124,7 @@ impl Lease {
             token: grant.token.clone(),
             life: Countdown::new(sent, length),
             issuer_end: same.map_or(sent.wall + skew.least + length, |same| same.issuer_end),
+            doubt,
             lead,
             ended: false,
             postponed: false,

@@ -163,7 +163,7 @@ impl Policy {
     pub fn landed(&mut self, answer: &Result<Grant>, trip: Trip, jitter: f64) -> Result<()> {
         let now = trip.received;
         self.attempting(now);
-        let error = match answer.clone().and_then(|grant| self.granted(&grant, trip)) {
+        let mut error = match answer.clone().and_then(|grant| self.granted(&grant, trip)) {
             Ok(()) => return Ok(()),
             Err(error) => error,
         };
@@ -172,6 +172,11 @@ impl Policy {
         }
         if self.usable(now).is_none() {
             self.end_lease();
+        }
+        // A caller that came back any sooner would only be turned away again.
+        let interval = Millis::from(self.rules.min_interval_ms);
+        if interval > LONGEST_INTERVAL_WAIT {
+            error.retry_after = error.retry_after.max(Some(seconds_to_wait(interval)));
         }
         let backoff = CoolDown::passing(error, self.history.backoff.as_ref(), now, jitter);
         Err(self.history.backoff.insert(backoff).error.clone())
