@@ -138,7 +138,7 @@ impl Keyring {
 pub fn no_keys() -> Error {
     Error::new(
         ErrorCode::UnknownAccount,
-        "the daemon has no keys for that account; set its key and secret (for LS, LS_APPKEY and \
-         LS_APPSECRETKEY) in the environment and run `bearerd start`",
+        "the daemon has no keys for that account; set its key and secret in the environment \
+         and run `bearerd start`",
     )
 }

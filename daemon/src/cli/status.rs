@@ -43,7 +43,7 @@ fn describe(status: &Status, now: i64) -> Vec<String> {
     }
     if status.accounts.is_empty() {
         lines.push(
-            "No accounts. Set LS_APPKEY and LS_APPSECRETKEY, and run `bearerd start`.".into(),
+            "No accounts. Set a broker's key and secret in the environment, and run `bearerd start`.".into(),
         );
     } else {
         let rows = status.accounts.iter().map(|account| row(account, now));
