@@ -34,6 +34,11 @@ impl AsyncClient {
         self.0.token(account, None).await
     }
 
+    /// See [`Client::pace`](crate::Client::pace). Cancelling it gives up the place in the queue.
+    pub async fn pace(&self, account: &str, call: &str) -> Result<Token> {
+        self.0.pace(account, call).await
+    }
+
     /// Reports that the API refused `token`, and gets the one to use instead.
     pub async fn refused(&self, token: &Token) -> Result<Token> {
         self.0.token(&token.id, Some(&token.access_token)).await

@@ -34,6 +34,13 @@ impl Client {
         finish(self.0.token(account, None))
     }
 
+    /// Waits for a turn in the call budget that all processes on the key share, and gives the token to
+    /// make `call` with, at once. `call` is the issuer's name for it, such as the TR code `t1102`.
+    /// An order waits 1 s at most and any other call 10 s; the error is then `RateLimited`.
+    pub fn pace(&self, account: &str, call: &str) -> Result<Token> {
+        finish(self.0.pace(account, call))
+    }
+
     /// Reports that the API refused `token`, and gets the one to use instead.
     pub fn refused(&self, token: &Token) -> Result<Token> {
         finish(self.0.token(&token.id, Some(&token.access_token)))

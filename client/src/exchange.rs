@@ -35,9 +35,13 @@ impl<D: Driver> Exchange<D> {
         Ok(Self { endpoint, launcher, idle: Mutex::default(), ids: Mutex::default() })
     }
 
-    pub async fn token(&self, account: &str, refused: Option<&str>) -> Result<Token> {
+    fn id_of(&self, account: &str) -> Option<String> {
         let known = lock(&self.ids).get(account).cloned();
-        let id = known.or_else(|| is_account_id(account).then(|| account.to_owned()));
+        known.or_else(|| is_account_id(account).then(|| account.to_owned()))
+    }
+
+    pub async fn token(&self, account: &str, refused: Option<&str>) -> Result<Token> {
+        let id = self.id_of(account);
         let refused = refused.map(str::to_owned);
         if id.is_some() {
             let request = Request::Token { account: id.clone(), refused: refused.clone() };
@@ -49,6 +53,23 @@ impl<D: Driver> Exchange<D> {
         let token = self.launch(id.unwrap_or_else(|| account.to_owned()), refused).await?;
         lock(&self.ids).insert(account.to_owned(), token.id.clone());
         Ok(token)
+    }
+
+    pub async fn pace(&self, account: &str, call: &str) -> Result<Token> {
+        let id = match self.id_of(account) {
+            Some(id) => id,
+            None => self.token(account, None).await?.id,
+        };
+        self.call_about(&id, &Request::Pace { account: id.clone(), call: call.to_owned() }).await
+    }
+
+    /// Sends a request about the account `id`, and brings the daemon its keys if that may help.
+    async fn call_about<T: DeserializeOwned>(&self, id: &str, request: &Request) -> Result<T> {
+        match self.call(request).await {
+            Err(error) if error.start_may_help() => self.token(id, None).await?,
+            answer => return answer,
+        };
+        self.call(request).await
     }
 
     /// Sends a request about the slot `name`, and starts the daemon if none runs.
@@ -112,13 +133,7 @@ impl<D: Driver> Exchange<D> {
             String::from_utf8_lossy(body).into()
         };
         let request = Request::Judge { account: token.id.clone(), status, body };
-        let verdict: Verdict = match self.call(&request).await {
-            Err(error) if error.start_may_help() => {
-                self.token(&token.id, None).await?;
-                self.call(&request).await?
-            }
-            verdict => verdict?,
-        };
+        let verdict: Verdict = self.call_about(&token.id, &request).await?;
         Ok(verdict.refused)
     }
 
