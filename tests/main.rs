@@ -16,11 +16,13 @@ mod environment;
 mod files;
 mod holders;
 mod isolation;
+mod issuers;
 mod log;
 mod ls;
 mod names;
 #[cfg(target_os = "linux")]
 mod other_user;
+mod pace;
 mod refused;
 #[cfg(target_os = "linux")]
 mod renewal;

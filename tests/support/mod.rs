@@ -9,6 +9,7 @@
 //! Dropping any of these ends the processes and threads behind it, also after a panic.
 
 mod accounts;
+mod fake_broker;
 mod fake_ls;
 mod home;
 mod process;
@@ -21,6 +22,7 @@ mod wall_clock;
 mod wire;
 
 pub use accounts::assert_says;
+pub use fake_broker::{Broker, FakeBroker, Ledger};
 pub use fake_ls::{FakeLs, response};
 pub use home::{BEARERD, Home};
 pub use process::{Finished, Process};

@@ -19,7 +19,11 @@ pub struct Timeline {
 impl Timeline {
     /// Starts the daemon.
     pub fn start(ls: FakeLs) -> Self {
-        let mut home = Home::with_keys(&ls);
+        Self::in_home(Home::with_keys(&ls), ls)
+    }
+
+    /// Starts the daemon with the keys of `home`, for whichever broker speaks through `ls`.
+    pub fn in_home(mut home: Home, ls: FakeLs) -> Self {
         let clock = WallClock::install(&mut home);
         clock.set(ls.now());
         Self { daemon: Some(home.serve()), home, clock, ls }

@@ -1,0 +1,172 @@
+//! One call budget for each key. Load can delay a turn but never hasten it, so only the order of turns
+//! and their least spacing are checked.
+
+use std::time::{Duration, Instant};
+
+use bearerd_client::AsyncClient;
+use bearerd_proto::{Calls, ErrorCode, Request, Result, Token};
+
+use crate::support::{Broker, FakeBroker, FakeLs, Home, Wire, assert_says, wait_until};
+
+const ORDER: &str = "CSPAT00601";
+/// So low that a second turn does not come in any test.
+const ONCE: f64 = 0.001;
+
+/// A daemon that has a token, and `limits` under `[limits.ls]`.
+fn with_limits(limits: &str) -> (FakeLs, Home) {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    home.configure(format!("[limits.ls]\n{limits}"));
+    home.token();
+    (ls, home)
+}
+
+/// A connection whose request is in the daemon's hands.
+fn queue(home: &Home, account: &str, call: &str) -> Wire {
+    let mut wire = home.wire();
+    wire.status();
+    wire.send(Request::Pace { account: account.into(), call: call.into() }.encode());
+    home.wire().status();
+    wire
+}
+
+fn turn(home: &Home, account: &str, call: &str) -> Result<Token> {
+    queue(home, account, call).reply()
+}
+
+fn calls(home: &Home) -> Calls {
+    home.account().calls.unwrap()
+}
+
+#[test]
+fn a_turn_comes_with_the_token_and_all_clients_share_the_budget() {
+    let (ls, home) = with_limits("");
+    let began = Instant::now();
+    std::thread::scope(|scope| {
+        for call in ["t1102", "T1102", " t1102\r"] {
+            let (client, ls) = (home.client(), &ls);
+            scope.spawn(move || {
+                (0..7).for_each(|_| {
+                    assert!(ls.accepts(&client.pace("ls", call).unwrap().access_token))
+                });
+            });
+        }
+    });
+    assert!(began.elapsed() > Duration::from_secs(2), "21 calls at 10 a second");
+    assert_eq!((calls(&home).granted, calls(&home).refused), (21, 0));
+}
+
+#[test]
+fn an_order_that_cannot_go_in_time_is_refused_and_status_counts_it() {
+    let (_ls, home) = with_limits(&format!("{ORDER} = {ONCE}"));
+    turn(&home, "ls", ORDER).unwrap();
+    let refusal = turn(&home, "ls", ORDER).unwrap_err();
+    assert_eq!((refusal.code, refusal.retry_after), (ErrorCode::RateLimited, Some(1)));
+    turn(&home, "ls", "t1102").unwrap();
+    assert_eq!(calls(&home), Calls { granted: 2, waited: 0, refused: 1 });
+    assert_says(&home.run(&["status"]).success(), &["ls: 2 calls, 0 after a wait; 1 refused"]);
+}
+
+#[test]
+fn default_is_the_limit_of_every_call_without_a_figure_of_its_own() {
+    let (_ls, home) = with_limits(&format!("default = {ONCE}\nCXXXT00002 = 100"));
+    let twice = |call| [(); 2].map(|()| turn(&home, "ls", call).is_ok());
+    assert_eq!(twice("CXXXT00001"), [true, false]);
+    assert_eq!(twice("CXXXT00002"), [true, true]);
+    assert_eq!(twice(ORDER), [true, true]);
+}
+
+#[test]
+fn each_broker_knows_its_orders_and_takes_a_default() {
+    let orders = [
+        (Broker::KIS, "TTTC0012U"),
+        (Broker::KIWOOM, "kt10000"),
+        (Broker::KIWOOM, "ust20001"),
+        (Broker::DBSEC, "POST /api/v1/trading/kr-stock/order"),
+        (Broker::TOSS, "POST /api/v1/orders"),
+    ];
+    for (broker, order) in orders {
+        let server = FakeLs::start();
+        let fake = FakeBroker::on(&server, broker);
+        let (home, name) = (fake.home(), fake.broker.name);
+        // The next turn is too far off for an order, and not for any other call.
+        home.configure(format!("[limits.{name}]\ndefault = 0.12"));
+        home.token();
+        turn(&home, name, order).unwrap();
+        assert_eq!(turn(&home, name, order).unwrap_err().code, ErrorCode::RateLimited, "{order}");
+    }
+}
+
+#[test]
+fn an_order_goes_before_the_calls_that_were_waiting() {
+    let server = FakeLs::start();
+    let mut home = FakeBroker::on(&server, Broker::KIS).home();
+    home.set("KIS_MARKET", "virtual").token();
+    turn(&home, "kis", "FHKST01010100").unwrap();
+    let _waiting = [(); 8].map(|()| queue(&home, "kis", "FHKST01010100"));
+    // A whole second must pass, and a little more, which is all the patience of an order.
+    std::thread::sleep(Duration::from_millis(50));
+    turn(&home, "kis", "VTTC0012U").unwrap();
+    assert!(calls(&home).granted < 10);
+}
+
+#[test]
+fn callers_that_give_up_starve_nobody() {
+    let (_ls, home) = with_limits("t1102 = 0.3");
+    turn(&home, "ls", "t1102").unwrap();
+    let leaving = [(); 8].map(|()| queue(&home, "ls", "t1102"));
+    let mut patient = queue(&home, "ls", "t1102");
+    drop(leaving);
+    patient.reply::<Token>().unwrap();
+    assert_eq!(calls(&home), Calls { granted: 2, waited: 1, refused: 0 });
+}
+
+#[test]
+fn a_changed_limit_needs_no_restart() {
+    let (_ls, home) = with_limits("");
+    turn(&home, "ls", ORDER).unwrap();
+    home.configure(format!("[limits.ls]\n{ORDER} = {ONCE}"));
+    wait_until("the new limit", || {
+        std::thread::sleep(Duration::from_millis(200));
+        turn(&home, "ls", ORDER).is_err()
+    });
+}
+
+#[test]
+fn an_order_does_not_wait_for_a_slow_issuer() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let _daemon = home.serve();
+    ls.stall();
+    assert_says(&turn(&home, "ls", ORDER).unwrap_err().message, &["no token in time", "not sent"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_turn_is_given_after_a_sleep() {
+    let time = crate::support::Timeline::start(FakeLs::start());
+    time.home.configure("[limits.ls]\nt1102 = 0.3");
+    turn(&time.home, "ls", "t1102").unwrap();
+    let mut waiting = queue(&time.home, "ls", "t1102");
+    time.pass(bearerd::clock::MINUTE);
+    assert_says(&waiting.reply::<Token>().unwrap_err().message, &["too late"]);
+}
+
+#[test]
+fn a_bad_request_is_refused_and_counts_for_nothing() {
+    let (_ls, home) = with_limits("");
+    assert_eq!(turn(&home, "ls", &"t".repeat(257)).unwrap_err().code, ErrorCode::BadRequest);
+    assert_eq!(turn(&home, "kis", "").unwrap_err().code, ErrorCode::UnknownAccount);
+    assert_eq!(home.account().calls, None);
+}
+
+#[tokio::test]
+async fn the_async_client_starts_the_daemon_and_outlives_it() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let client = AsyncClient::with(home.paths(), home.launcher()).unwrap();
+    let first = client.pace("ls", "t1102").await.unwrap();
+    home.kill_daemon();
+    assert_eq!(client.pace("ls", "t1102").await.unwrap().access_token, first.access_token);
+    assert_eq!(calls(&home).granted, 1);
+}
