@@ -39,6 +39,11 @@ pub fn program() -> &'static Path {
     &PROGRAM
 }
 
+/// What to run for another copy of this program, even if its file has gone.
+pub fn image() -> &'static Path {
+    os::OWN_IMAGE.map(Path::new).filter(|_| !program().exists()).unwrap_or(program())
+}
+
 /// Runs this program with `arguments` and `accounts`. Returns its pid, or the failure that it reports.
 pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys>) -> Result<u32> {
     let cannot = |error| {
@@ -47,9 +52,7 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
             program().display()
         ))
     };
-    let program = program();
-    let mut command =
-        Command::new(os::OWN_IMAGE.map(Path::new).filter(|_| !program.exists()).unwrap_or(program));
+    let (program, mut command) = (program(), Command::new(image()));
     command.args(arguments).env_clear().current_dir(program.ancestors().last().unwrap_or(program));
     // A mistake in that file is reported by what needs it.
     let config = Paths::from_env().and_then(|paths| Config::load(&paths)).unwrap_or_default();

@@ -8,6 +8,7 @@ pub mod clock;
 mod config;
 mod control;
 mod detached;
+mod gateway;
 mod holder;
 mod http;
 mod issuer;

@@ -22,12 +22,27 @@ const SPARE_MARGIN: Duration = Duration::from_millis(100);
 /// An order that is late is worse than one that is refused.
 const ORDER_PATIENCE: Duration = Duration::from_secs(1);
 const CALL_PATIENCE: Duration = Duration::from_secs(10);
+pub const MAX_CALL_NAME_BYTES: usize = 256;
 /// Past this many lanes, those at rest are dropped.
 const MANY_LANES: usize = 512;
 
 /// The longest that a call on `lane` waits for its turn.
 pub fn patience(lane: &Lane) -> Duration {
     if lane.is_order { ORDER_PATIENCE } else { CALL_PATIENCE }
+}
+
+/// As much of a call's name as the daemon takes.
+pub fn shortened(mut call: String) -> String {
+    let end = (0..=MAX_CALL_NAME_BYTES).rfind(|&end| call.is_char_boundary(end));
+    call.truncate(end.unwrap_or(0));
+    call
+}
+
+/// So many calls in so long, if `lane` has a limit.
+fn allowance(lane: &Lane) -> Option<(usize, Duration)> {
+    let per_second = lane.per_second?;
+    let calls = per_second.floor().max(1.0);
+    Some((calls as usize, SECOND_WITH_MARGIN.mul_f64(calls / per_second)))
 }
 
 /// The budgets of one key.
@@ -48,11 +63,8 @@ struct Queue {
 impl Pacer {
     /// Waits for a turn on `lane`, for `limit` at most. Returns whether it had to wait.
     pub async fn turn(&self, lane: &Lane, limit: Duration) -> Result<bool> {
-        let Some(per_second) = lane.per_second else { return Ok(false) };
-        let calls = per_second.floor().max(1.0);
-        let (queue, window) =
-            (self.queue(&lane.name), SECOND_WITH_MARGIN.mul_f64(calls / per_second));
-        let calls = calls as usize;
+        let Some((calls, window)) = allowance(lane) else { return Ok(false) };
+        let queue = self.queue(&lane.name);
         if queue.waiting.borrow().is_empty() && queue.take(calls, window, Duration::ZERO).is_ok() {
             return Ok(false);
         }
@@ -63,6 +75,15 @@ impl Pacer {
         }
         let message = "the key's call budget is used up, so the call was not sent; try again";
         Err(Error::new(ErrorCode::RateLimited, message).retry_after(1))
+    }
+
+    /// Counts a turn that another pacer granted.
+    pub fn note(&self, lane: &Lane) {
+        let Some((calls, window)) = allowance(lane) else { return };
+        let queue = self.queue(&lane.name);
+        while queue.take(calls, window, Duration::ZERO).is_err() {
+            queue.spent.borrow_mut().pop_front();
+        }
     }
 
     fn queue(&self, name: &str) -> Rc<Queue> {

@@ -1,5 +1,6 @@
 //! Values that must not be shown. They wipe themselves, and have no `Serialize`, `Display` or `Debug`.
 
+use bearerd_proto::tidy;
 use hkdf::Hkdf;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
@@ -23,10 +24,21 @@ impl Secret {
 
     /// Whether `text` repeats it, as it is or as a form carries it.
     pub fn is_in(&self, text: &str) -> bool {
-        let encoded = url::form_urlencoded::byte_serialize(self.0.as_bytes());
-        let in_a_form = Zeroizing::new(encoded.collect::<String>());
         self.0.len() >= SHORTEST_RECOGNISED
-            && [&self.0, &in_a_form].iter().any(|form| text.contains(form.as_str()))
+            && [&self.0, &self.in_a_form()].iter().any(|form| text.contains(form.as_str()))
+    }
+
+    /// `text` with `other` wherever it repeats this. A short one counts only as the whole text.
+    pub fn replace_in(&self, text: &str, other: &str) -> String {
+        if self.is_in(text) {
+            text.replace(self.expose(), other).replace(self.in_a_form().as_str(), other)
+        } else {
+            (if tidy(text) == self.expose() { other } else { text }).into()
+        }
+    }
+
+    fn in_a_form(&self) -> Zeroizing<String> {
+        Zeroizing::new(url::form_urlencoded::byte_serialize(self.0.as_bytes()).collect())
     }
 }
 

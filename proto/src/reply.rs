@@ -51,6 +51,13 @@ pub struct Verdict {
     pub refused: bool,
 }
 
+/// The reply to `recognize`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recognition {
+    /// When the token expires, in Unix seconds. `None` if it has, or is not the account's.
+    pub until: Option<i64>,
+}
+
 /// The reply to `revoke`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Revoked {

@@ -62,6 +62,13 @@ pub enum Request {
         #[serde(default)]
         call: String,
     },
+    /// Asks whether a token is an unexpired one of this account, even if it has been replaced.
+    Recognize {
+        /// An id or a name.
+        account: String,
+        /// The token's text.
+        token: String,
+    },
     /// Asks whether an API's response says that the token was refused, and so that the call did not run.
     Judge {
         /// An id or a name.

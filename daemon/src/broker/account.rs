@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 use zeroize::Zeroizing;
 
+use super::issued::Issued;
 use super::keyring::{KeySource, Keyring, Refusals};
 use super::names::Names;
 use super::policy::{History, Policy};
 use super::slot::{Guard, Slot, Supplier};
-use crate::clock::{self, Moment};
+use crate::clock::{self, Moment, SECOND};
 use crate::secret::SealingKey;
 use crate::store::{Row, TokenCache, seal, unseal};
 
@@ -23,6 +24,7 @@ pub struct Account {
     keyring: RefCell<Keyring>,
     /// The key of the secret that got the current token.
     sealed_with: RefCell<Option<SealingKey>>,
+    issued: RefCell<Issued>,
     cache: Rc<TokenCache>,
     names: Rc<Names>,
     guard: Guard,
@@ -34,6 +36,7 @@ pub struct Account {
 struct Limits {
     history: History,
     refusals: Refusals,
+    issued: Issued,
 }
 
 impl Slot<Account> {
@@ -44,12 +47,13 @@ impl Slot<Account> {
         guard: Guard,
     ) -> Rc<Self> {
         let stored = cache.row(&identity.id).and_then(|row| serde_json::from_str(&row.limits).ok());
-        let Limits { history, refusals } = stored.unwrap_or_default();
+        let Limits { history, refusals, issued } = stored.unwrap_or_default();
         let account = Account {
             identity: identity.clone(),
             known_as: RefCell::default(),
             keyring: RefCell::new(Keyring::new(refusals, clock::now())),
             sealed_with: RefCell::default(),
+            issued: RefCell::new(issued),
             cache,
             names,
             guard,
@@ -93,7 +97,10 @@ impl Slot<Account> {
             return Err(Error::new(ErrorCode::BadCredentials, message));
         }
         self.revoke(async |token| {
-            self.supplier.call(async |source| source.revoke(token).await).await
+            self.supplier.call(async |source| source.revoke(token).await).await?;
+            // Whoever revokes a token fears that it has leaked, and so may an earlier one have.
+            account.issued.take();
+            Ok(())
         })
         .await
     }
@@ -112,6 +119,11 @@ impl Slot<Account> {
 impl Account {
     pub fn identity(&self) -> &Identity {
         &self.identity
+    }
+
+    /// Until when `token` counts as one of this account's, in Unix seconds.
+    pub fn recognizes(&self, token: &str) -> Option<i64> {
+        self.issued.borrow().until(token, clock::now().wall / SECOND)
     }
 
     pub fn has_secret(&self, key: &SealingKey) -> bool {
@@ -151,7 +163,8 @@ impl Account {
             _ => self.cache.row(&id).and_then(|row| row.sealed),
         };
         let refusals = self.keyring.borrow().refusals.clone();
-        let limits = json(&Limits { history: policy.history.clone(), refusals });
+        let issued = self.issued.borrow().clone();
+        let limits = json(&Limits { history: policy.history.clone(), refusals, issued });
         Row {
             key: format!("{key_hash}:{}", market.unwrap_or_default()),
             id,
@@ -183,6 +196,7 @@ impl Supplier for Account {
 
     async fn issue(&self) -> Result<Grant> {
         let grant = self.call(async |source| source.issue().await).await?;
+        self.issued.borrow_mut().record(&grant, clock::now().wall / SECOND);
         // Only now is it known to be a key, and not a secret in the wrong variable.
         info!(account = self.id(), key = self.identity.masked_key, "the issuer took the keys");
         Ok(grant)

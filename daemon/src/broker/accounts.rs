@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, Forgotten, Identity, Paths, Result, Revoked, is_account_id, tidy,
+    AccountState, AccountStatus, Forgotten, Identity, Paths, Recognition, Result, Revoked,
+    is_account_id, tidy,
 };
 use tracing::info;
 
@@ -109,6 +110,10 @@ impl Accounts {
 
     pub async fn pace(&self, account: &str, call: &str) -> Result<Reply> {
         self.budgets.turn(&*self.find(Some(account))?, call).await
+    }
+
+    pub fn recognize(&self, account: &str, token: &str) -> Result<Recognition> {
+        Ok(Recognition { until: self.find(Some(account))?.supplier.recognizes(token) })
     }
 
     pub fn watch(&self, account: Option<&str>) -> Result<Box<dyn Watch>> {

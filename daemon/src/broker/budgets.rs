@@ -13,13 +13,12 @@ use super::slot::{Reply, Slot, Supplier};
 use crate::clock::{self, Countdown, Millis};
 use crate::config::Config;
 use crate::issuer::{self, Lane};
-use crate::pace::{self, Pacer};
+use crate::pace::{self, MAX_CALL_NAME_BYTES, Pacer};
 
 /// How soon a change to the limits in `config.toml` takes effect.
 const CONFIG_LIFE: Duration = Duration::from_secs(2);
 /// A turn that is this much overdue was held up by a sleep or a freeze, and not by a busy machine.
 const STALE: Millis = 500;
-const MAX_CALL_NAME_BYTES: usize = 256;
 
 pub struct Budgets {
     paths: Paths,

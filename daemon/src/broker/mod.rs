@@ -4,6 +4,7 @@ mod account;
 mod accounts;
 mod budgets;
 mod cool_down;
+mod issued;
 mod keyring;
 mod lease;
 mod login;

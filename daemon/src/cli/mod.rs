@@ -13,6 +13,7 @@ mod mcp;
 mod output;
 mod restart;
 mod revoke;
+mod run;
 mod sandbox;
 mod serve;
 mod service;
@@ -37,6 +38,7 @@ enum Command {
     Status(status::ShowStatus),
     Login(login::Login),
     Logout(logout::Logout),
+    Run(run::Run),
     Mcp(mcp::Mcp),
     Setup(setup::Setup),
     Store(store::Store),
@@ -67,6 +69,7 @@ pub fn main() -> ExitCode {
         Command::Status(command) => command.run(),
         Command::Login(command) => command.run(),
         Command::Logout(command) => command.run(),
+        Command::Run(command) => command.run(),
         Command::Mcp(command) => command.run(),
         Command::Setup(command) => command.run(),
         Command::Store(command) => command.run(),

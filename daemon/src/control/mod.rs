@@ -5,12 +5,14 @@ mod fetch;
 mod installation;
 pub mod presence;
 mod start;
+mod starter;
 mod stop;
 
 pub use browser::{has_browser, open_browser};
 pub use fetch::Target;
 pub use installation::{install, uninstall};
 pub use start::{start, take_turn};
+pub use starter::Starter;
 pub use stop::{clear_the_way, hand_over, stop, take_over};
 
 use std::time::{Duration, Instant};

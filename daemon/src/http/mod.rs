@@ -1,8 +1,9 @@
 //! Requests that carry a credential: bounded in time and size, never redirected, never repeated.
 
+mod connector;
 mod route;
 
-use std::error::Error as _;
+use std::error::Error as StdError;
 use std::time::Duration;
 
 use bearerd_proto::{Error, ErrorCode, Result, printable};
@@ -12,10 +13,12 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-pub use self::route::{Route, is_loopback, safe_url};
+pub use self::connector::Connector;
+pub use self::route::{LONGEST_IDLE, Route, is_loopback, safe_url};
 use crate::clock::{self, SECOND};
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
+pub const USER_AGENT: &str = concat!("bearerd/", env!("CARGO_PKG_VERSION"));
 const MAX_BODY_BYTES: usize = 64 << 10;
 
 /// Whether `text` is safe as a token in a header and on a terminal.
@@ -142,12 +145,17 @@ pub async fn send(request: RequestBuilder) -> Result<Reply> {
     Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), json })
 }
 
-/// Names the origin and the root cause. The layers between repeat the whole URL, and explain nothing.
+/// The failure of a request to `url`.
 pub fn failed(url: &Url, error: &reqwest::Error) -> Error {
-    let cause = match std::iter::successors(error.source(), |&cause| cause.source()).last() {
-        Some(cause) if !error.is_timeout() => printable(&cause.to_string()),
-        _ => "no answer in time".into(),
-    };
+    cannot_talk(url, error.source().filter(|_| !error.is_timeout()))
+}
+
+/// Names the origin and the root cause, of which a time-out has none. The layers between repeat the
+/// whole URL, and explain nothing.
+fn cannot_talk(url: &Url, cause: Option<&(dyn StdError + 'static)>) -> Error {
+    let root = std::iter::successors(cause, |&cause| cause.source()).last();
+    let cause =
+        root.map_or_else(|| "no answer in time".into(), |root| printable(&root.to_string()));
     let origin = url.origin().ascii_serialization();
     unavailable(format!(
         "cannot talk to {origin}: {cause}; check the network and the URL, or try again later"

@@ -9,11 +9,11 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Certificate, Client, Proxy};
 use url::{Host, Url};
 
-use super::{TIMEOUT, failed, unavailable};
+use super::{TIMEOUT, USER_AGENT, failed, unavailable};
 
 /// Node and uvicorn close an idle connection after 5 s. A call sent on it just then is lost, and cannot
 /// be told from one that ran.
-const LONGEST_IDLE: Duration = Duration::from_secs(4);
+pub const LONGEST_IDLE: Duration = Duration::from_secs(4);
 
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
@@ -72,13 +72,9 @@ impl Route {
 
     /// The same, for a process that has nothing else to do meanwhile.
     pub fn build(self, url: &Url) -> Result<Client> {
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        choose_cryptography();
         let mut builder = Client::builder()
-            .user_agent(concat!("bearerd/", env!("CARGO_PKG_VERSION")))
+            .user_agent(USER_AGENT)
             .connect_timeout(TIMEOUT)
             .pool_idle_timeout(LONGEST_IDLE)
             // On 307 and 308 the body, secret and all, would follow to another origin.
@@ -108,6 +104,14 @@ impl Route {
         }
         builder.build().map_err(|error| failed(url, &error))
     }
+}
+
+pub(super) fn choose_cryptography() {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 fn is_local(address: IpAddr) -> bool {

@@ -95,6 +95,11 @@ pub trait Api: Sync {
         Ok(())
     }
 
+    /// Whether a call to `path` carries the key and the secret alone.
+    fn needs_no_token(&self, _path: &str) -> bool {
+        false
+    }
+
     /// The body for its [`Door::Approval`].
     fn approval_request(&self, _credentials: &Credentials) -> Option<Value> {
         None

@@ -20,6 +20,7 @@ use crate::secret::{SealingKey, Secret};
 const MAX_VALUE_BYTES: usize = 4096;
 
 /// One account as the environment gives it.
+#[derive(Clone)]
 pub struct Keys {
     pub identity: Identity,
     pub variables: Variables,
@@ -58,22 +59,35 @@ pub struct Environment {
 impl Environment {
     /// Fails at the first mistake in any account's variables.
     pub fn read() -> Result<Self> {
-        let (environment, mistakes) = Self::read_what_is_right();
+        Self::read_with(BTreeMap::new())
+    }
+
+    /// The same, as if `more` were set too.
+    pub fn read_with(more: BTreeMap<String, OsString>) -> Result<Self> {
+        let mut values = Values::of_process();
+        values.0.extend(more);
+        let (environment, mistakes) = Self::read_what_is_right(&values);
         mistakes.into_iter().next().map_or(Ok(environment), |(_, mistake)| Err(mistake))
+    }
+
+    /// The accounts of which a key or a secret is set, whole or not.
+    pub fn account_names(config: &Config) -> Result<Vec<String>> {
+        let (values, mut names) = (Values::of_process(), Vec::new());
+        for issuer in super::configured::all(config)? {
+            let suffixes = values.suffixes(&issuer.variables());
+            names.extend(suffixes.into_iter().map(|suffix| account_name(&*issuer, suffix)));
+        }
+        Ok(names)
     }
 
     /// For a command about the account `name` alone, which another account's mistake does not stop.
     pub fn read_for(name: &str) -> Result<Self> {
-        let (environment, mistakes) = Self::read_what_is_right();
+        let (environment, mistakes) = Self::read_what_is_right(&Values::of_process());
         let own = mistakes.into_iter().find(|(account, _)| account == name);
         own.map_or(Ok(environment), |(_, mistake)| Err(mistake))
     }
 
-    fn read_what_is_right() -> (Self, Vec<(String, Error)>) {
-        let named = |(name, value): (OsString, _)| {
-            Some((os::variable_name(name.into_string().ok()?), value))
-        };
-        let values = Values(std::env::vars_os().filter_map(named).collect());
+    fn read_what_is_right(values: &Values) -> (Self, Vec<(String, Error)>) {
         let issuers =
             Paths::from_env().and_then(|paths| super::configured::all(&Config::load(&paths)?));
         let mut environment =
@@ -109,6 +123,13 @@ impl Environment {
 struct Values(BTreeMap<String, OsString>);
 
 impl Values {
+    fn of_process() -> Self {
+        let named = |(name, value): (OsString, _)| {
+            Some((os::variable_name(name.into_string().ok()?), value))
+        };
+        Self(std::env::vars_os().filter_map(named).collect())
+    }
+
     /// `""` and each `_NAME` that follows the name of the key or the secret.
     fn suffixes(&self, variables: &Variables) -> BTreeSet<&str> {
         let Variables { key, secret, market, origin } = variables;
@@ -191,12 +212,7 @@ impl Values {
 
     fn account(&self, issuer: &Rc<dyn Issuer>, suffix: &str) -> Result<Option<Keys>> {
         let plain = issuer.variables();
-        let variables = Variables {
-            key: format!("{}{suffix}", plain.key),
-            secret: format!("{}{suffix}", plain.secret),
-            market: format!("{}{suffix}", plain.market),
-            origin: format!("{}{suffix}", plain.origin),
-        };
+        let variables = plain.with_suffix(suffix);
         let secret = self.get(&variables.secret)?.map(Secret::new);
         let Some(key) = self.get(&variables.key)?.map(Secret::new) else {
             let lacking = format!("set, but {} is not; set both", printable(&variables.key));

@@ -16,6 +16,7 @@ use crate::http::Reply;
 const TOKEN_PATH: &str = "/oauth2/tokenP";
 const REVOCATION_PATH: &str = "/oauth2/revokeP";
 const APPROVAL_PATH: &str = "/oauth2/Approval";
+const HASH_PATH: &str = "/uapi/hashkey";
 const END_FIELD: &str = "access_token_token_expired";
 const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 const CODES: Codes = Codes { prefix: "EGW", fields: ("msg_cd", "msg1") };
@@ -134,6 +135,10 @@ impl Api for Kis {
             headers.insert(name, value);
         }
         Ok(())
+    }
+
+    fn needs_no_token(&self, path: &str) -> bool {
+        path == HASH_PATH
     }
 
     fn approval_request(&self, credentials: &Credentials) -> Option<Value> {

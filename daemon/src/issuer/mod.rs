@@ -1,8 +1,6 @@
 //! The brokers that issue tokens, one file each. An issuer knows its requests, replies, refusals and
 //! limits, and nothing of caching or waiting. No code outside this folder knows one by name.
 
-#![expect(dead_code, reason = "the gateway is the user of most of `Api`")]
-
 mod api;
 mod codes;
 mod configured;
@@ -21,11 +19,12 @@ use std::rc::Rc;
 use bearerd_proto::{Error, ErrorCode, Expiry, Result, Rules};
 use reqwest::{Client, RequestBuilder};
 
-pub use api::{Api, Canned, Complaint, Door, Lane};
+pub use api::{Api, Canned, Complaint, Door, LONGEST_COMPLAINT, Lane};
 pub use configured::check_config;
 pub use credentials::Credentials;
 pub use environment::{Environment, Keys};
 
+use crate::config::Config;
 use crate::http::Reply;
 
 fn built_in() -> [Rc<dyn Issuer>; 5] {
@@ -41,6 +40,18 @@ fn built_in() -> [Rc<dyn Issuer>; 5] {
 /// Whether the account with this name, such as `ls:futures`, is one of a built-in issuer.
 pub fn is_built_in(account: &str) -> bool {
     built_in().iter().any(|issuer| account.split(':').next() == Some(issuer.name()))
+}
+
+/// The variables of the account with this name.
+pub fn variables_of(account: &str, config: &Config) -> Result<Variables> {
+    let (name, rest) = account.split_once(':').unwrap_or((account, ""));
+    let issuers = configured::all(config)?;
+    let issuer = issuers.iter().find(|issuer| issuer.name() == name).ok_or_else(|| {
+        let known: Vec<_> = issuers.iter().map(|issuer| issuer.name()).collect();
+        Error::setup(format!("no issuer is called `{name}`; use one of: {}", known.join(", ")))
+    })?;
+    let suffix = if rest.is_empty() { String::new() } else { format!("_{}", rest.to_uppercase()) };
+    Ok(issuer.variables().with_suffix(&suffix))
 }
 
 /// The API of the issuer with this name. Any that is not built in is taken to follow RFC 6750.
@@ -65,6 +76,12 @@ impl Variables {
     fn usual(prefix: &str, key: &str, secret: &str) -> Self {
         let [key, secret, market, origin] =
             [key, secret, "MARKET", "BASE_URL"].map(|name| format!("{prefix}_{name}"));
+        Self { key, secret, market, origin }
+    }
+
+    fn with_suffix(&self, suffix: &str) -> Self {
+        let [key, secret, market, origin] = [&self.key, &self.secret, &self.market, &self.origin]
+            .map(|name| format!("{name}{suffix}"));
         Self { key, secret, market, origin }
     }
 }

@@ -162,6 +162,9 @@ impl Daemon {
                 self.accounts.token(account.as_deref(), refused.as_deref()).await
             }
             Request::Pace { account, call } => self.accounts.pace(&account, &call).await,
+            Request::Recognize { account, token } => {
+                self.accounts.recognize(&account, &token).map(|known| reply(&known))
+            }
             Request::Judge { account, status, body } => self.judge(&account, status, &body),
             Request::StoreLoad { name } => self.slots.load(name).await.map(|text| reply(&text)),
             Request::StoreSave { name, text } => self.slots.save(name, text).await.map(done),

@@ -47,7 +47,13 @@ impl Invocation {
     }
 }
 
-fn text(path: &Path) -> Result<String> {
+/// Hosts put the name into their tools' names, which take only letters, digits, `_` and `-`.
+pub fn name(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-")
+}
+
+pub fn text(path: &Path) -> Result<String> {
     let plain = path.to_str().filter(|text| !text.contains(char::is_control));
     plain.map(String::from).ok_or_else(|| {
         Error::setup(format!(

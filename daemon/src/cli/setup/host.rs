@@ -62,7 +62,7 @@ impl Host {
         };
         match self.expands().filter(|mark| text.contains(mark)) {
             Some(mark) => Err(Error::setup(format!(
-                "that host would read the `{mark}` in the URL or a path as a variable; write `$` as %24 in a URL, or use another folder"
+                "that host would read the `{mark}` in the URL, a path or an argument as a variable; write `$` as %24 in a URL, or use another folder"
             ))),
             None => Ok(text),
         }

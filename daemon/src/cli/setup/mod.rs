@@ -2,18 +2,20 @@
 
 mod entry;
 mod host;
+mod wrapped;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use bearerd_proto::{Error, Paths, Request, Result, Status, is_server_url};
 
 use super::output;
+use super::run::Names;
 use crate::config::{Config, ServerAddress};
 use crate::control::Target;
 use entry::{Entry, Invocation};
 use host::Host;
 
-/// Print what to put in an MCP host's configuration, so that it uses your logins
+/// Print what to put in an MCP host's configuration, so that it uses your logins or a wrapped server
 #[derive(clap::Args)]
 pub struct Setup {
     /// The program that is to use the server
@@ -27,24 +29,43 @@ pub struct Setup {
     /// Use the stdio bridge even if the host could take a header helper
     #[arg(long)]
     bridge: bool,
+    #[command(flatten)]
+    names: Names,
+    /// A broker's server, to wrap in `bearerd run`
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["url", "bridge"])]
+    command: Vec<String>,
 }
 
 impl Setup {
     pub fn run(self) -> Result<()> {
         let paths = Paths::from_env()?;
-        let config = Config::load(&paths)?;
+        let flags = self.names.arguments()?;
+        let entries = match self.command.split_first() {
+            Some((program, rest)) => wrapped::entry(&paths, flags, program, rest)?,
+            None if flags.is_empty() => self.remote_entries(&paths)?,
+            None => {
+                return Err(Error::setup(
+                    "those flags are for a server to wrap; end with `-- COMMAND`",
+                ));
+            }
+        };
+        output::line(&self.host.render(&entries)?)?;
+        output::say(&format!("merge this into {}", self.host.place()));
+        Ok(())
+    }
+
+    fn remote_entries(&self, paths: &Paths) -> Result<BTreeMap<String, Entry>> {
+        let config = Config::load(paths)?;
         let addresses = match &self.url {
             Some(url) => BTreeSet::from([ServerAddress::parse(url, self.label.as_deref())?]),
             None => known_servers(&config)?,
         };
         let mut entries = BTreeMap::new();
         for address in &addresses {
-            let entry = self.entry(&paths, &config, address)?;
+            let entry = self.entry(paths, &config, address)?;
             entries.insert(free_name(address, &entries), entry);
         }
-        output::line(&self.host.render(&entries)?)?;
-        output::say(&format!("merge this into {}", self.host.place()));
-        Ok(())
+        Ok(entries)
     }
 
     fn entry(&self, paths: &Paths, config: &Config, address: &ServerAddress) -> Result<Entry> {
@@ -78,13 +99,10 @@ fn known_servers(config: &Config) -> Result<BTreeSet<ServerAddress>> {
     Ok(known)
 }
 
-/// Hosts put the name into their tools' names, which take only letters, digits, `_` and `-`.
 fn free_name(address: &ServerAddress, taken: &BTreeMap<String, Entry>) -> String {
     let host = address.url.host_str().unwrap_or_default();
     let host = host.strip_prefix("mcp.").unwrap_or(host);
-    let words = [host, address.label().unwrap_or_default()].join("-");
-    let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let base = words.collect::<Vec<_>>().join("-");
+    let base = entry::name(&[host, address.label().unwrap_or_default()].join("-"));
     let numbered = (2..).map(|number| format!("{base}-{number}"));
     let mut names = std::iter::once(base.clone()).chain(numbered);
     names.find(|name| !taken.contains_key(name)).expect("the numbers do not run out")

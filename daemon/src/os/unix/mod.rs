@@ -7,6 +7,7 @@ mod process;
 mod service;
 mod socket;
 mod stdio;
+mod ward;
 
 pub use access::*;
 pub use files::*;
@@ -15,3 +16,4 @@ pub use process::*;
 pub use service::*;
 pub use socket::*;
 pub use stdio::*;
+pub use ward::Ward;

@@ -8,6 +8,7 @@ mod process;
 mod service;
 mod spawn;
 mod stdio;
+mod ward;
 
 pub use access::*;
 pub use files::*;
@@ -17,3 +18,4 @@ pub use process::*;
 pub use service::*;
 pub use spawn::*;
 pub use stdio::*;
+pub use ward::Ward;

@@ -1,0 +1,66 @@
+//! `bearerd run`.
+
+mod bypass;
+mod names;
+mod variables;
+
+use std::ffi::OsString;
+use std::process::ExitStatus;
+use std::rc::Rc;
+
+use bearerd_proto::{Error, Paths, Result};
+
+use super::{block_on, output};
+use crate::config::Config;
+use crate::control;
+use crate::gateway::Gateway;
+use crate::os::{self, Ward};
+pub use names::Names;
+use variables::Variables;
+
+/// Run an unmodified server on the shared token and call budget, without the secret
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    names: Names,
+    /// The server and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl Run {
+    pub fn run(self) -> Result<()> {
+        Ward::end_like(block_on(self.wrap())?)
+    }
+
+    async fn wrap(self) -> Result<ExitStatus> {
+        let paths = Paths::from_env()?;
+        let config = Rc::new(Config::load(&paths)?);
+        let (mut environment, aliases) = self.names.read(&config)?;
+        let mut variables = Variables::inherited();
+        for keys in environment.accounts.extract_if(.., |keys| !self.names.includes(keys)) {
+            variables.withhold(&keys);
+        }
+        for keys in &environment.accounts {
+            let gateway = Gateway::open(&paths, config.clone(), keys, output::say).await?;
+            variables.point_at(&gateway, keys, &aliases);
+        }
+        control::start(&paths, &environment)?;
+        for warning in bypass::warnings(&paths, &environment, &variables, &self.command) {
+            output::say(&warning);
+        }
+
+        let cannot = |error| {
+            let program = self.command[0].display();
+            Error::setup(format!("cannot run `{program}`: {error}; check its path, and PATH"))
+        };
+        let mut command = Ward::command(&self.command[0]);
+        command.args(self.command[1..].iter().map(|argument| variables.disguise(argument)));
+        command.env_clear().envs(variables.finish());
+        let ward = Ward::spawn(&mut command).map_err(cannot)?;
+        // The host must see the end of the output when the server closes it.
+        let _ = os::close_stdout();
+        let ended = tokio::task::spawn_blocking(|| ward.wait()).await;
+        ended.unwrap_or_else(|error| Err(error.into())).map_err(cannot)
+    }
+}

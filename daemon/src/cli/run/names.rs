@@ -1,0 +1,202 @@
+//! The flags that say which accounts a server gets, and what it calls their variables.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+
+use bearerd_proto::{Error, Result, printable, tidy};
+
+use crate::config::Config;
+use crate::issuer::{self, Environment, Keys};
+use crate::os;
+
+#[derive(clap::Args)]
+pub struct Names {
+    /// An account to give the server, such as `kis` [default: every one in the environment]
+    #[arg(long = "account", value_name = "ACCOUNT", value_parser = account_name)]
+    accounts: Vec<String>,
+    /// The server's own variable for the app key; the real key may arrive in it too
+    #[arg(long, value_name = "[ACCOUNT=]NAME")]
+    key_var: Vec<String>,
+    /// The same for the secret
+    #[arg(long, value_name = "[ACCOUNT=]NAME")]
+    secret_var: Vec<String>,
+    /// The same for the base URL; a /PATH is added to the gateway's
+    #[arg(long, value_name = "[ACCOUNT=]NAME[/PATH]")]
+    url_var: Vec<String>,
+    /// The same for the market
+    #[arg(long, value_name = "[ACCOUNT=]NAME")]
+    market_var: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Key,
+    Secret,
+    Url,
+    Market,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Key, Self::Secret, Self::Url, Self::Market];
+
+    fn flag(self) -> &'static str {
+        ["--key-var", "--secret-var", "--url-var", "--market-var"][self as usize]
+    }
+
+    pub fn usual_name(self, variables: &issuer::Variables) -> &str {
+        [&variables.key, &variables.secret, &variables.origin, &variables.market][self as usize]
+    }
+}
+
+/// A server's own name for one of an account's variables.
+pub struct Alias {
+    pub account: String,
+    pub role: Role,
+    pub name: String,
+    pub path: String,
+}
+
+impl Names {
+    pub fn includes(&self, keys: &Keys) -> bool {
+        self.accounts.is_empty() || self.accounts.contains(&keys.identity.name)
+    }
+
+    fn given(&self) -> impl Iterator<Item = (Role, &String)> {
+        let lists = [&self.key_var, &self.secret_var, &self.url_var, &self.market_var];
+        Role::ALL
+            .into_iter()
+            .zip(lists)
+            .flat_map(|(role, list)| list.iter().map(move |text| (role, text)))
+    }
+
+    /// The same flags, for another run of this program.
+    pub fn arguments(&self) -> Result<Vec<String>> {
+        self.given().try_for_each(|(role, text)| Alias::parse(role, text).map(drop))?;
+        let accounts = self.accounts.iter().map(|account| format!("--account={account}"));
+        Ok(accounts
+            .chain(self.given().map(|(role, text)| format!("{}={text}", role.flag())))
+            .collect())
+    }
+
+    /// Every account in the environment, under whichever names it came.
+    pub fn read(&self, config: &Config) -> Result<(Environment, Vec<Alias>)> {
+        let aliases = self.aliases(config)?;
+        let sources = sources(&aliases, config)?;
+        let values = sources.iter().filter_map(|(usual, own)| Some((usual.clone(), value(own)?)));
+        let environment = Environment::read_with(values.collect()).map_err(|mut error| {
+            if let Some((usual, own)) =
+                sources.iter().find(|(usual, _)| error.message.starts_with(&format!("{usual} ")))
+            {
+                error.message = error.message.replacen(usual, own, 1);
+            }
+            error
+        })?;
+        let has =
+            |name: &&String| environment.accounts.iter().any(|keys| keys.identity.name == **name);
+        let mut named = self.accounts.iter().chain(aliases.iter().map(|alias| &alias.account));
+        if let Some(name) = named.find(|name| !has(name)) {
+            let issuer::Variables { key, secret, .. } = issuer::variables_of(name, config)?;
+            return Err(Error::setup(format!(
+                "the environment has no keys for `{name}`; set {key} and {secret}, or those that --key-var and --secret-var name"
+            )));
+        }
+        if environment.accounts.is_empty() {
+            return Err(Error::setup(
+                "the environment has no keys; set the broker's key and secret in the host's entry for this server",
+            ));
+        }
+        Ok((environment, aliases))
+    }
+
+    fn aliases(&self, config: &Config) -> Result<Vec<Alias>> {
+        let mut aliases = Vec::<Alias>::new();
+        for (role, text) in self.given() {
+            let mut alias = Alias::parse(role, text)?;
+            if alias.account.is_empty() {
+                alias.account = self.only_account(config)?;
+            }
+            if aliases.iter().any(|other| other.name == alias.name) {
+                return Err(Error::setup(format!(
+                    "{} is named twice; a variable holds one value",
+                    alias.name
+                )));
+            }
+            aliases.push(alias);
+        }
+        Ok(aliases)
+    }
+
+    fn only_account(&self, config: &Config) -> Result<String> {
+        let found = if self.accounts.is_empty() {
+            Environment::account_names(config)?
+        } else {
+            self.accounts.clone()
+        };
+        let [only] = found.try_into().map_err(|_| {
+            Error::setup("it is not clear which account the variables are for; add --account, as in `--account kis`, or write ACCOUNT=NAME")
+        })?;
+        Ok(only)
+    }
+}
+
+impl Alias {
+    /// The error does not repeat `text`, in which someone may have put a secret.
+    fn parse(role: Role, text: &str) -> Result<Self> {
+        let (account, rest) = tidy(text).split_once('=').unwrap_or(("", tidy(text)));
+        let (name, path) = rest.trim().split_at(rest.trim().find('/').unwrap_or(rest.trim().len()));
+        let is_name = !name.is_empty()
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+        if !is_name
+            || (role != Role::Url && !path.is_empty())
+            || !path.bytes().all(|byte| byte.is_ascii_graphic())
+        {
+            let flag = role.flag();
+            return Err(Error::setup(format!(
+                "{flag} takes the name of a variable, not its value; write it as `{flag} MY_NAME`"
+            )));
+        }
+        Ok(Self {
+            account: account_name(account)?,
+            role,
+            name: os::variable_name(name.into()),
+            path: path.into(),
+        })
+    }
+}
+
+fn account_name(text: &str) -> Result<String> {
+    Ok(printable(tidy(text)).to_lowercase())
+}
+
+/// For each usual variable that is not set, the alias that has its value.
+fn sources(aliases: &[Alias], config: &Config) -> Result<BTreeMap<String, String>> {
+    let mut sources = BTreeMap::new();
+    for Alias { account, role, name, path } in aliases {
+        let usual = role.usual_name(&issuer::variables_of(account, config)?).to_owned();
+        let is_set = value(&usual).is_some();
+        // A server has its own words for markets, and may want a URL for each.
+        let is_settled = is_set && matches!(role, Role::Url | Role::Market);
+        if value(name).is_none() || !path.is_empty() || is_settled {
+            continue;
+        }
+        let first = if is_set {
+            &usual
+        } else {
+            &*sources.entry(usual.clone()).or_insert_with(|| name.clone())
+        };
+        if value(first) != value(name) {
+            return Err(Error::setup(format!(
+                "{first} and {name} differ, but are to mean the same; unset one of them"
+            )));
+        }
+    }
+    Ok(sources)
+}
+
+/// Tidied, and `None` if blank.
+fn value(name: &str) -> Option<OsString> {
+    let raw = env::var_os(name)?;
+    Some(raw.to_str().map_or_else(|| raw.clone(), |text| tidy(text).into()))
+        .filter(|value| !value.is_empty())
+}

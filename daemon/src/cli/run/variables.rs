@@ -1,0 +1,108 @@
+//! The server's environment: ours, with stand-ins wherever a real key or secret was.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::ffi::{OsStr, OsString};
+
+use bearerd_proto::tidy;
+
+use super::names::{Alias, Role};
+use crate::gateway::Gateway;
+use crate::issuer::Keys;
+use crate::os;
+use crate::secret::Secret;
+
+const PROXIES: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+const PROXY_EXCEPTIONS: [&str; 2] = ["no_proxy", "NO_PROXY"];
+
+pub struct Variables {
+    values: BTreeMap<OsString, OsString>,
+    /// Each real value, with what the server sees in its place.
+    disguises: Vec<(Secret, String)>,
+    /// The variables that lead the server to a gateway.
+    pub vital: BTreeSet<String>,
+}
+
+impl Variables {
+    pub fn inherited() -> Self {
+        let named = |(name, value): (OsString, _)| {
+            (name.into_string().map_or_else(|raw| raw, |name| spelled(&name)), value)
+        };
+        Self {
+            values: env::vars_os().map(named).collect(),
+            disguises: Vec::new(),
+            vital: BTreeSet::new(),
+        }
+    }
+
+    /// Keeps an account from the server altogether.
+    pub fn withhold(&mut self, keys: &Keys) {
+        for name in [&keys.variables.key, &keys.variables.secret] {
+            self.values.remove(&spelled(name));
+        }
+        self.hide(keys, "", "");
+    }
+
+    pub fn point_at(&mut self, gateway: &Gateway, keys: &Keys, aliases: &[Alias]) {
+        let (key, secret) = (&gateway.stand_ins.key, &gateway.stand_ins.secret);
+        self.hide(keys, key, secret);
+        let usual = Role::ALL.map(|role| (role, role.usual_name(&keys.variables), ""));
+        let own = aliases.iter().filter(|alias| alias.account == keys.identity.name);
+        for (role, name, path) in
+            usual.into_iter().chain(own.map(|alias| (alias.role, &*alias.name, &*alias.path)))
+        {
+            let value = match role {
+                Role::Key => key.clone(),
+                Role::Secret => secret.clone(),
+                Role::Url => gateway.url() + path,
+                // The host's own word for it is the one that the server knows.
+                Role::Market if self.text(name).is_some() => continue,
+                Role::Market => keys.identity.market.clone().unwrap_or_default(),
+            };
+            self.vital.extend((role != Role::Market).then(|| name.to_owned()));
+            self.values.insert(spelled(name), value.into());
+        }
+    }
+
+    fn hide(&mut self, keys: &Keys, key: &str, secret: &str) {
+        if let Some(real) = &keys.credentials {
+            self.disguises
+                .extend([(real.secret.clone(), secret.into()), (real.key.clone(), key.into())]);
+            // One may be a part of another. Of two equal ones, that with a stand-in goes first.
+            self.disguises.sort_by_key(|(real, stand_in)| {
+                (usize::MAX - real.expose().len(), stand_in.is_empty())
+            });
+        }
+    }
+
+    /// `value` without any real key or secret.
+    pub fn disguise(&self, value: &OsStr) -> OsString {
+        let original = value.to_string_lossy();
+        let replace =
+            |text: String, (real, stand_in): &(Secret, String)| real.replace_in(&text, stand_in);
+        let text = self.disguises.iter().fold(original.to_string(), replace);
+        if text == original { value.into() } else { text.into() }
+    }
+
+    fn text(&self, name: &str) -> Option<&str> {
+        self.values.get(&spelled(name))?.to_str().map(tidy).filter(|text| !text.is_empty())
+    }
+
+    /// A proxy would be sent the token, and could not reach the gateway.
+    fn keep_off_proxies(&mut self) {
+        let listed = PROXY_EXCEPTIONS.iter().find_map(|name| self.text(name));
+        if PROXIES.iter().any(|name| self.text(name).is_some()) && listed != Some("*") {
+            let list = listed.into_iter().chain(["127.0.0.1"]).collect::<Vec<_>>().join(",");
+            self.values.extend(PROXY_EXCEPTIONS.map(|name| (spelled(name), list.as_str().into())));
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<(OsString, OsString)> {
+        self.keep_off_proxies();
+        self.values.iter().map(|(name, value)| (name.clone(), self.disguise(value))).collect()
+    }
+}
+
+fn spelled(name: &str) -> OsString {
+    os::variable_name(name.into()).into()
+}

@@ -1,0 +1,124 @@
+//! Keeps the secret out of the replies of an origin that is sent it.
+//!
+//! Any 16 bytes in a row of it become `*`, so an echo that is cut short is caught too, and a body keeps its length.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use memchr::memmem;
+use zeroize::Zeroizing;
+
+use crate::secret::Secret;
+
+const RUN: usize = 16;
+const WORD: usize = size_of::<u64>();
+
+pub struct Censor {
+    /// The secret as it is, and as forms and JSON writers escape it.
+    spellings: Zeroizing<Vec<String>>,
+    /// Every 8 bytes in a row of those, sorted.
+    words: Zeroizing<Vec<u64>>,
+    run: usize,
+}
+
+impl Censor {
+    /// `None` for a secret so short that data would match it by chance.
+    pub fn of(secret: &Secret) -> Option<Self> {
+        let text = Some(secret.expose()).filter(|text| text.len() >= WORD)?;
+        let spellings = Zeroizing::new(vec![
+            text.to_owned(),
+            url::form_urlencoded::byte_serialize(text.as_bytes()).collect(),
+            text.replace('/', r"\/"),
+            text.replace('=', r"\u003d"),
+            text.replace('+', r"\u002B"),
+        ]);
+        let words = spellings.iter().flat_map(|text| text.as_bytes().windows(WORD)).map(word);
+        let mut words = Zeroizing::new(words.collect::<Vec<_>>());
+        words.sort_unstable();
+        words.dedup();
+        Some(Self { spellings, words, run: text.len().min(RUN) })
+    }
+
+    pub fn objects_to(&self, text: &[u8]) -> bool {
+        self.runs(text).next().is_some()
+    }
+
+    /// Each run holds one of the words that are sampled, so most bytes are not looked up.
+    fn runs(&self, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+        let slack = self.run - WORD;
+        let samples = text.windows(WORD).enumerate().step_by(slack + 1);
+        let hits = samples.filter(|(_, sample)| self.words.binary_search(&word(sample)).is_ok());
+        let near = hits.flat_map(move |(at, _)| at.saturating_sub(slack)..=at);
+        near.map(|start| start..start + self.run).filter(|range| {
+            text.get(range.clone()).is_some_and(|run| {
+                self.spellings.iter().any(|secret| memmem::find(secret.as_bytes(), run).is_some())
+            })
+        })
+    }
+}
+
+fn word(bytes: &[u8]) -> u64 {
+    u64::from_ne_bytes(bytes.try_into().expect("windows are a word long"))
+}
+
+/// One body's passage. The end of each chunk is held back, since a run may begin there.
+pub struct Censoring {
+    censor: Rc<Censor>,
+    held: Vec<u8>,
+    /// How much of that belongs to a run that has been found.
+    condemned: usize,
+}
+
+impl Censoring {
+    pub fn new(censor: Rc<Censor>) -> Self {
+        Self { censor, held: Vec::new(), condemned: 0 }
+    }
+
+    pub fn held(&self) -> usize {
+        self.held.len()
+    }
+
+    pub fn pass(&mut self, chunk: &[u8], is_last: bool) -> Bytes {
+        let mut text = [&self.held, chunk].concat();
+        let runs: Vec<_> =
+            std::iter::once(0..self.condemned).chain(self.censor.runs(&text)).collect();
+        let cut = text.len().saturating_sub(if is_last { 0 } else { self.censor.run - 1 });
+        self.held = text[cut..].to_vec();
+        self.condemned = runs.iter().map(|run| run.end.saturating_sub(cut)).max().unwrap_or(0);
+        for run in runs {
+            text[run].fill(b'*');
+        }
+        text.truncate(cut);
+        text.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_secret_is_masked_wherever_chunks_part() {
+        for secret in ["q7Zp/0aLm+Xw93kTTr8vB1nYc5Hd2sEu==", "8bytes!!", "elevenBytes"] {
+            let censor = Rc::new(Censor::of(&Secret::new(secret)).unwrap());
+            let escaped = secret.replace('/', r"\/");
+            let text = format!("before {secret} between {escaped}");
+            let wanted = format!(
+                "before {} between {}",
+                "*".repeat(secret.len()),
+                "*".repeat(escaped.len())
+            );
+            for size in 1..=text.len() {
+                let mut censoring = Censoring::new(censor.clone());
+                let mut passed: Vec<_> = text
+                    .as_bytes()
+                    .chunks(size)
+                    .flat_map(|chunk| censoring.pass(chunk, false))
+                    .collect();
+                passed.extend(censoring.pass(b"", true));
+                assert_eq!(String::from_utf8(passed).unwrap(), wanted, "in chunks of {size}");
+            }
+        }
+    }
+}

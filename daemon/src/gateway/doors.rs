@@ -1,0 +1,61 @@
+//! The paths that take the key and the secret. They open to the stand-ins.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bearerd_proto::Result;
+use bytes::Bytes;
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{Method, Request, StatusCode};
+
+use super::body::Relayed;
+use super::call::unreadable;
+use super::{Gateway, Reply, headers, replies};
+use crate::clock::{self, SECOND};
+use crate::issuer::{Canned, Door};
+
+/// Anyone on the machine can knock, so little is read.
+const MOST_READ: usize = 16 << 10;
+
+impl Gateway {
+    pub(super) async fn enter(&self, door: Door, head: Parts, body: Incoming) -> Result<Reply> {
+        let body = Relayed::read(body, MOST_READ).await.map_err(unreadable)?;
+        if !self.has_stand_ins(&head, body.start()) {
+            self.tell("a request came with other keys than the stand-ins; if the server reads its keys from a file, take them out of it");
+            return Ok(replies::canned(self.api, Canned::BadKeys));
+        }
+        match door {
+            Door::Token => {
+                let token = self.supply.hand_out().await?;
+                let reply = self.api.token_reply(&token, clock::now().wall / SECOND);
+                Ok(replies::json(StatusCode::OK, &reply))
+            }
+            // Others share the token.
+            Door::Revocation => Ok(replies::canned(self.api, Canned::Revoked)),
+            Door::Approval => self.approve(head).await,
+        }
+    }
+
+    /// Whether both are anywhere in the request: brokers and their clients differ on the place.
+    pub(super) fn has_stand_ins(&self, head: &Parts, body: &[u8]) -> bool {
+        let basic = headers::authorization(&head.headers, "Basic");
+        let basic = basic.and_then(|text| STANDARD.decode(text).ok()).unwrap_or_default();
+        let mut texts = vec![body, &basic, head.uri.query().unwrap_or_default().as_bytes()];
+        texts.extend(head.headers.values().map(HeaderValue::as_bytes));
+        self.stand_ins.are_among(&texts)
+    }
+
+    /// Of the caller's request only the path is kept, as this one has the secret in it.
+    async fn approve(&self, mut head: Parts) -> Result<Reply> {
+        let body = self.api.approval_request(&self.credentials).unwrap_or_default().to_string();
+        head.method = Method::POST;
+        head.uri = head.uri.path().parse().unwrap_or_default();
+        head.headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        self.upstream.address(&mut head.headers);
+        let line = self.upstream.line().await?;
+        let sent = line.send(Request::from_parts(head, Bytes::from(body).into())).await;
+        Ok(sent.map_or_else(|error| self.broken(&error), |reply| self.pass_on(reply)))
+    }
+}

@@ -1,0 +1,90 @@
+//! Who may talk to the gateway at all, and which parts of a message's head cross it.
+
+use hyper::header::{self, HeaderMap, HeaderName};
+use hyper::http::request::Parts;
+use hyper::{Method, Uri, Version};
+
+/// RFC 9110, 7.6.1.
+static HOP_BY_HOP: [HeaderName; 9] = [
+    header::CONNECTION,
+    HeaderName::from_static("keep-alive"),
+    HeaderName::from_static("proxy-connection"),
+    header::PROXY_AUTHENTICATE,
+    header::PROXY_AUTHORIZATION,
+    header::TE,
+    header::TRAILER,
+    header::TRANSFER_ENCODING,
+    header::UPGRADE,
+];
+
+/// A browser sends one of these with any request that a page makes. Node's `fetch` sends
+/// `Sec-Fetch-Mode` too, so that one proves nothing.
+static OF_BROWSERS: [HeaderName; 2] = [header::ORIGIN, HeaderName::from_static("sec-fetch-site")];
+
+/// Why the request is not for this gateway, which is known as `hosts`.
+pub fn objection(head: &Parts, hosts: &[String]) -> Option<&'static str> {
+    let is_ours = |host: &[u8]| hosts.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(host));
+    let mut named = head.headers.get_all(header::HOST).iter();
+    if OF_BROWSERS.iter().any(|name| head.headers.contains_key(name)) {
+        Some("requests from browsers are refused; call from the wrapped server")
+    } else if !named.next().is_some_and(|host| is_ours(host.as_bytes()))
+        || named.next().is_some()
+        || head.uri.authority().is_some_and(|host| !is_ours(host.as_str().as_bytes()))
+        || head.method == Method::CONNECT
+        || !head.uri.path().starts_with('/')
+    {
+        Some("this is no proxy, and serves no other host; use the base URL as it was given")
+    } else {
+        None
+    }
+}
+
+/// Leaves only the path and the query as the target, without `prefix`.
+pub fn localize(head: &mut Parts, prefix: &str) {
+    head.version = Version::HTTP_11;
+    if prefix.is_empty() && head.uri.authority().is_none() {
+        return;
+    }
+    let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
+    let bare = target.strip_prefix(prefix).filter(|rest| rest.starts_with('/')).unwrap_or(target);
+    head.uri = Uri::builder().path_and_query(bare).build().unwrap_or_default();
+}
+
+pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
+    if !headers.keys().any(|name| HOP_BY_HOP.contains(name)) {
+        return;
+    }
+    let lists = headers.get_all(header::CONNECTION).iter().filter_map(|list| list.to_str().ok());
+    let listed: Vec<HeaderName> = lists
+        .flat_map(|list| list.split(','))
+        .filter_map(|name| name.trim().parse().ok())
+        .collect();
+    if headers.contains_key(header::TRANSFER_ENCODING) {
+        headers.remove(header::CONTENT_LENGTH);
+    }
+    for name in listed.iter().chain(&HOP_BY_HOP) {
+        headers.remove(name);
+    }
+}
+
+/// Removes every header with a value that `is_unwanted`.
+pub fn drop_where(headers: &mut HeaderMap, is_unwanted: impl Fn(&[u8]) -> bool) {
+    let found = headers.iter().filter(|(_, value)| is_unwanted(value.as_bytes()));
+    for name in found.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}
+
+/// What follows `scheme` in `Authorization`.
+pub fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (named, rest) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    named.eq_ignore_ascii_case(scheme).then(|| rest.trim())
+}
+
+pub fn is_compressed(headers: &HeaderMap) -> bool {
+    let is_other = |name, plain: &[u8]| {
+        headers.get_all(name).iter().any(|coding| !coding.as_bytes().eq_ignore_ascii_case(plain))
+    };
+    is_other(header::CONTENT_ENCODING, b"identity")
+        || is_other(header::TRANSFER_ENCODING, b"chunked")
+}

@@ -1,0 +1,41 @@
+//! The replies that the gateway makes itself.
+
+use bearerd_proto::{Error, ErrorCode};
+use bytes::Bytes;
+use hyper::StatusCode;
+use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use serde_json::{Value, json};
+
+use super::Reply;
+use crate::issuer::{Api, Canned};
+
+pub fn json(status: StatusCode, body: &Value) -> Reply {
+    let mut reply = Reply::new(Bytes::from(body.to_string()).into());
+    *reply.status_mut() = status;
+    let kind = HeaderValue::from_static("application/json;charset=UTF-8");
+    reply.headers_mut().insert(CONTENT_TYPE, kind);
+    reply
+}
+
+/// In the broker's own words, which the server knows how to read.
+pub fn canned(api: &dyn Api, which: Canned) -> Reply {
+    let (status, body) = api.canned(which);
+    json(StatusCode::from_u16(status).expect("issuers give valid statuses"), &body)
+}
+
+/// For what no broker has words for.
+pub fn own(status: StatusCode, message: &str) -> Reply {
+    json(status, &json!({ "error": "bearerd", "error_description": message }))
+}
+
+/// For a request that was not sent.
+pub fn failure(api: &dyn Api, error: &Error) -> Reply {
+    let mut reply = match error.code {
+        ErrorCode::RateLimited => canned(api, Canned::TooFast),
+        ErrorCode::BadCredentials => canned(api, Canned::BadKeys),
+        ErrorCode::BadRequest => own(StatusCode::BAD_REQUEST, &error.message),
+        _ => own(StatusCode::SERVICE_UNAVAILABLE, &error.message),
+    };
+    reply.headers_mut().extend(error.retry_after.map(|seconds| (RETRY_AFTER, seconds.into())));
+    reply
+}

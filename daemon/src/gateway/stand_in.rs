@@ -1,0 +1,52 @@
+//! The key and the secret that a wrapped server gets. They open nothing but the gateway.
+
+use hkdf::Hkdf;
+use memchr::memmem;
+use sha2::{Digest, Sha256};
+
+use crate::issuer::Credentials;
+
+/// Safe as they are in a form, a query, JSON and a header, so that they are never met encoded.
+const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+const SHORTEST: usize = 16;
+
+pub struct StandIns {
+    pub key: String,
+    pub secret: String,
+}
+
+impl StandIns {
+    /// As long as the real ones, and the same each run, since servers cache tokens by their key.
+    /// Another origin gives another key, so that such a cache never brings the other's token.
+    pub fn derive(account_id: &str, credentials: &Credentials) -> Self {
+        let (key, secret) = credentials.pair();
+        let source = Hkdf::<Sha256>::new(Some(key.as_bytes()), secret.as_bytes());
+        let like = |real: &str, role: &str| {
+            let mut bytes = vec![0; real.len().max(SHORTEST)];
+            let purpose = format!("bearerd stand-in 1 {role} {account_id}");
+            source.expand(purpose.as_bytes(), &mut bytes).expect("a value is 4096 bytes at most");
+            bytes
+                .iter()
+                .map(|&byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()]))
+                .collect()
+        };
+        Self { key: like(key, "key"), secret: like(secret, "secret") }
+    }
+
+    /// Whether both are words of `texts`, whatever their fields are called.
+    pub(super) fn are_among(&self, texts: &[&[u8]]) -> bool {
+        let words = texts.iter().flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric()));
+        [&self.key, &self.secret].iter().all(|wanted| {
+            // Digests are compared, so that the time taken tells a guesser nothing.
+            let digest = Sha256::digest(wanted);
+            words.clone().any(|word| word.len() == wanted.len() && Sha256::digest(word) == digest)
+        })
+    }
+
+    /// Whether `text` holds either.
+    pub(super) fn show_in(&self, text: &[u8]) -> bool {
+        [&self.key, &self.secret]
+            .iter()
+            .any(|own| text.len() >= own.len() && memmem::find(text, own.as_bytes()).is_some())
+    }
+}
