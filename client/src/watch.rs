@@ -1,21 +1,25 @@
 //! Following an account's token, through restarts of the daemon.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use bearerd_proto::{ErrorCode, Request, Result, Token};
+use bearerd_proto::{Error, ErrorCode, Request, Result, Token};
 
 use crate::connection::{Connection, Driver};
 use crate::exchange::Exchange;
 
 /// Keeps a daemon that is stopping, or crashing, from being asked in a tight loop.
 const PAUSE: Duration = Duration::from_millis(100);
+/// An attempt may run a process, so the waits between failures double up to this.
+const LONGEST_BACKOFF_SECONDS: u64 = 8;
 
 pub(crate) struct Following<'a, D> {
     exchange: &'a Exchange<D>,
     account: String,
     connection: Option<Connection<D>>,
     told: Option<String>,
-    pause: Duration,
+    /// A time and not a length, so that a caller who keeps cancelling does not put it off for ever.
+    next_attempt: Instant,
+    backoff_seconds: u64,
 }
 
 impl<'a, D: Driver> Following<'a, D> {
@@ -25,44 +29,67 @@ impl<'a, D: Driver> Following<'a, D> {
             account: account.into(),
             connection: None,
             told: None,
-            pause: Duration::ZERO,
+            next_attempt: Instant::now(),
+            backoff_seconds: 0,
         }
     }
 
     pub async fn next(&mut self) -> Result<Token> {
         loop {
-            let token = match &mut self.connection {
-                Some(connection) => match connection.receive(Request::FOR_EVER).await {
-                    Ok(token) => token,
-                    // An ordinary fetch gives the same failure, or cures it by starting the daemon.
-                    Err(_) => {
-                        (self.connection, self.pause) = (None, PAUSE);
-                        continue;
-                    }
-                },
-                None => self.begin().await?,
+            let news = match &mut self.connection {
+                Some(connection) => {
+                    let line = connection.receive(Request::FOR_EVER).await;
+                    self.heard(line)?
+                }
+                None => Some(self.begin().await.inspect_err(|error| self.back_off(error))?),
             };
-            if self.told.as_ref() != Some(&token.access_token) {
+            if let Some(token) = news
+                && self.told.as_ref() != Some(&token.access_token)
+            {
                 self.told = Some(token.access_token.clone());
                 return Ok(token);
             }
         }
     }
 
-    async fn begin(&mut self) -> Result<Token> {
-        if !self.pause.is_zero() {
-            D::sleep(self.pause).await;
-        }
-        let token = self.exchange.token(&self.account, None).await.inspect_err(|error| {
-            self.pause = Duration::from_secs(error.retry_after.unwrap_or(0).max(1));
-        })?;
-        self.pause = PAUSE;
-        match self.exchange.open(&Request::Watch { account: Some(token.id.clone()) }).await {
-            Err(error) if !matches!(error.code, ErrorCode::Busy | ErrorCode::NoDaemon) => {
-                return Err(error);
+    fn heard(&mut self, line: Result<Token>) -> Result<Option<Token>> {
+        match line {
+            Ok(token) => {
+                self.backoff_seconds = 0;
+                Ok(Some(token))
             }
-            opened => self.connection = opened.ok(),
+            Err(error) if error.keeps_watch_open() => Err(error),
+            // An ordinary fetch gives the same failure, or cures it by starting the daemon.
+            Err(error) if is_lost(&error) || error.start_may_help() => {
+                (self.connection, self.next_attempt) = (None, Instant::now() + PAUSE);
+                Ok(None)
+            }
+            Err(error) => {
+                self.back_off(&error);
+                Err(error)
+            }
+        }
+    }
+
+    fn back_off(&mut self, error: &Error) {
+        self.backoff_seconds = (self.backoff_seconds * 2).clamp(1, LONGEST_BACKOFF_SECONDS);
+        let seconds = error.retry_after.unwrap_or(self.backoff_seconds).max(1);
+        let wait = Duration::from_secs(seconds).min(Request::FOR_EVER);
+        (self.connection, self.next_attempt) = (None, Instant::now() + wait);
+    }
+
+    async fn begin(&mut self) -> Result<Token> {
+        D::sleep(self.next_attempt.saturating_duration_since(Instant::now())).await;
+        let token = self.exchange.token(&self.account, None).await?;
+        match self.exchange.open(&Request::Watch { account: Some(token.id.clone()) }).await {
+            Ok(connection) => self.connection = Some(connection),
+            Err(error) if is_lost(&error) => self.next_attempt = Instant::now() + PAUSE,
+            Err(error) => return Err(error),
         }
         Ok(token)
     }
+}
+
+fn is_lost(error: &Error) -> bool {
+    matches!(error.code, ErrorCode::Busy | ErrorCode::NoDaemon | ErrorCode::NoAnswer)
 }

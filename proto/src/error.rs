@@ -79,6 +79,11 @@ impl Error {
         Self { retry_after: Some(seconds), ..self }
     }
 
+    /// Whether more lines follow this one on a `watch`, because the daemon tries again by itself.
+    pub fn keeps_watch_open(&self) -> bool {
+        matches!(self.code, ErrorCode::IssuerUnavailable | ErrorCode::RateLimited)
+    }
+
     /// Whether `bearerd start`, run with the caller's environment, may cure this.
     pub fn start_may_help(&self) -> bool {
         use ErrorCode::{BadCredentials, NoDaemon, UnknownAccount};

@@ -24,9 +24,19 @@ impl<S: Supplier> Watcher<S> {
         Box::new(Self { slot, told: None, pause: Duration::ZERO })
     }
 
+    async fn until_usable(&self) {
+        while !self.slot.is_usable() && !self.slot.is_closed() {
+            self.slot.news().await;
+        }
+    }
+
     async fn next_token(&mut self) -> Result<Reply> {
         loop {
-            tokio::time::sleep(std::mem::take(&mut self.pause)).await;
+            let pause = std::mem::take(&mut self.pause);
+            if !pause.is_zero() {
+                // A login, or another secret, can bring a token before the wait is over.
+                let _ = tokio::time::timeout(pause, self.until_usable()).await;
+            }
             if let Some(told) = &self.told {
                 self.slot.until_other_than(told).await;
             }

@@ -3,14 +3,14 @@
 use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 
-use bearerd_client::{Client, Launcher, transport};
-use bearerd_proto::{Error, ErrorCode, MAX_LINE_BYTES, Paths, Result, tidy};
+use bearerd_client::{AsyncClient, Launcher, transport};
+use bearerd_proto::{Error, MAX_LINE_BYTES, Paths, Result, tidy};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::output;
 use crate::control::Target;
-use crate::detached;
+use crate::{detached, os};
 
 /// Print a working token, starting the daemon if need be
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ impl Token {
         let token = Target::new(self.account.as_deref(), self.label.as_deref())
             .and_then(|target| target.token(self.refused.then(read_refused).transpose()?));
         self.print(token.clone())?;
-        if self.watch { self.follow(&token?) } else { Ok(()) }
+        if self.watch { super::block_on(self.follow(token?)) } else { Ok(()) }
     }
 
     fn print(&self, token: Result<bearerd_proto::Token>) -> Result<()> {
@@ -49,20 +49,22 @@ impl Token {
     }
 
     /// Goes on through passing failures, until there is one that will not pass or nobody reads.
-    fn follow(&self, printed: &bearerd_proto::Token) -> Result<()> {
-        let client = Client::with(&Paths::from_env()?, Launcher::program(detached::program()))?;
-        let is_news = |token: &Result<bearerd_proto::Token>| token.as_ref() != Ok(printed);
-        for token in client.watch(&printed.id).skip_while(|token| !is_news(token)) {
-            match self.print(token) {
-                Err(error)
-                    if error.retry_after.is_some() && error.code != ErrorCode::BadCredentials =>
-                {
-                    output::say(&output::explain(&error));
-                }
-                outcome => outcome?,
+    async fn follow(&self, first: bearerd_proto::Token) -> Result<()> {
+        let client =
+            AsyncClient::with(&Paths::from_env()?, Launcher::program(detached::program()))?;
+        let mut watch = client.watch(&first.id);
+        while !output::reader_has_left() {
+            let token = tokio::select! {
+                token = watch.next() => token,
+                // Else `| head -1` would wait, and keep the token in use, until the next renewal.
+                () = os::stdout_closed() => break,
+            };
+            if token.as_ref().is_ok_and(|token| token.access_token == first.access_token) {
+                continue;
             }
-            if output::reader_has_left() {
-                break;
+            match self.print(token) {
+                Err(error) if output::may_pass(error.code) => output::say(&output::explain(&error)),
+                outcome => outcome?,
             }
         }
         Ok(())

@@ -37,8 +37,8 @@ impl Connection {
         let mut anything = [0];
         tokio::select! {
             biased;
-            _ = self.stream.read(&mut anything) => None,
             outcome = work => Some(outcome),
+            _ = self.stream.read(&mut anything) => None,
         }
     }
 
@@ -51,14 +51,7 @@ impl Connection {
         while let Some(news) = self.while_connected(watch.next()).await {
             match news {
                 Ok(reply) => self.send(&reply).await?,
-                Err(error)
-                    if matches!(
-                        error.code,
-                        ErrorCode::IssuerUnavailable | ErrorCode::RateLimited
-                    ) =>
-                {
-                    self.send(&encode_error(&error)).await?;
-                }
+                Err(error) if error.keeps_watch_open() => self.send(&encode_error(&error)).await?,
                 Err(error) => return self.send(&encode_error(&error)).await,
             }
         }

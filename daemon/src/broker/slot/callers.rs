@@ -69,6 +69,11 @@ impl<S: Supplier> Slot<S> {
         }
     }
 
+    /// Returns when the token may have changed.
+    pub async fn news(&self) {
+        self.news.notified().await;
+    }
+
     pub fn is_closed(&self) -> bool {
         self.state.borrow().closed
     }

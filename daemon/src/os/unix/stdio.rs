@@ -5,7 +5,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::FileType;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::unix::AsyncFd;
+use tokio::io::{AsyncRead, AsyncWrite, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
@@ -23,6 +24,19 @@ pub fn stdout() -> io::Result<Box<dyn AsyncWrite + Unpin>> {
         (FileType::Socket, end) => Box::new(socket(end)?),
         _ => Box::new(tokio::io::stdout()),
     })
+}
+
+/// Returns once nobody reads stdout. A file cannot be polled, and has no reader to lose.
+pub async fn stdout_closed() {
+    if let Ok(stdout) = AsyncFd::with_interest(io::stdout(), Interest::WRITABLE) {
+        while let Ok(mut event) = stdout.writable().await {
+            if event.ready().is_write_closed() {
+                return;
+            }
+            event.clear_ready();
+        }
+    }
+    std::future::pending().await
 }
 
 fn duplicate(stream: impl AsFd) -> io::Result<(FileType, OwnedFd)> {

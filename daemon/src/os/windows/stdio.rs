@@ -12,3 +12,8 @@ pub fn stdin() -> io::Result<Box<dyn AsyncRead + Unpin>> {
 pub fn stdout() -> io::Result<Box<dyn AsyncWrite + Unpin>> {
     Ok(Box::new(tokio::io::stdout()))
 }
+
+/// Never returns: only a write tells that nobody reads an anonymous pipe.
+pub async fn stdout_closed() {
+    std::future::pending().await
+}
