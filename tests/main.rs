@@ -17,6 +17,7 @@ mod files;
 mod holders;
 mod isolation;
 mod issuers;
+mod judge;
 mod log;
 mod ls;
 mod names;
@@ -35,5 +36,7 @@ mod service;
 mod seven_oclock;
 mod single_flight;
 mod tls;
+mod watch;
 #[cfg(windows)]
 mod windows;
+mod wire_examples;

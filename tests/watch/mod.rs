@@ -1,0 +1,5 @@
+//! A watcher learns of each new token, and costs nothing in between.
+
+mod client;
+mod command;
+mod daemon;
