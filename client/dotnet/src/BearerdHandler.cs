@@ -1,0 +1,99 @@
+using System.Net.Http.Json;
+
+namespace Bearerd;
+
+/// <summary>
+/// Adds an account's token to each request. If the API refuses the token, it reports that and sends the request
+/// once more. It sends nothing else again: a time-out or a plain 500 may be an order that went through.
+/// </summary>
+/// <param name="account">A name such as <c>ls</c>, an id or an MCP server's URL.</param>
+/// <param name="client">By default <see cref="BearerdClient.Shared"/>.</param>
+public sealed class BearerdHandler(string account, BearerdClient? client = null) : DelegatingHandler
+{
+    private readonly BearerdClient bearerd = client ?? BearerdClient.Shared;
+
+    /// <summary>As a <see cref="HttpClient.BaseAddress"/>, it stands for the token's origin, which is not known until there is a token.</summary>
+    public static Uri AccountOrigin { get; } = new("https://account.bearerd.invalid/");
+
+    /// <summary>Origins that may get the token beside its own.</summary>
+    public IReadOnlyCollection<Uri> AllowedOrigins { get; init; } = [];
+
+    /// <inheritdoc/>
+    protected override HttpResponseMessage Send(HttpRequestMessage request, CancellationToken cancellationToken) =>
+        SendAsync(request, cancellationToken).GetAwaiter().GetResult();
+
+    /// <inheritdoc/>
+    protected override async Task<HttpResponseMessage> SendAsync(HttpRequestMessage request, CancellationToken cancellationToken)
+    {
+        var token = await bearerd.GetTokenAsync(account, cancellationToken).ConfigureAwait(false);
+        var url = request.RequestUri = Destination(request.RequestUri, token);
+        var response = await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
+        try
+        {
+            // An inner handler that follows a redirect drops the token, and by then the call may have run.
+            var redirected = !ReferenceEquals(request.RequestUri, url);
+            if (redirected || !await IsRefusalAsync(token, response, cancellationToken).ConfigureAwait(false)) return response;
+            token = await bearerd.RefusedAsync(token, cancellationToken).ConfigureAwait(false);
+            if (!CanReplay(request.Content)) return response;
+        }
+        catch
+        {
+            response.Dispose();
+            throw;
+        }
+        response.Dispose();
+        return await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
+    }
+
+    private async Task<HttpResponseMessage> SendWithAsync(Token token, HttpRequestMessage request, CancellationToken cancel)
+    {
+        request.Headers.Authorization = token.ToHeader();
+        try
+        {
+            return await base.SendAsync(request, cancel).ConfigureAwait(false);
+        }
+        finally
+        {
+            // The response refers to the request, and people log both.
+            request.Headers.Authorization = null;
+        }
+    }
+
+    private async Task<bool> IsRefusalAsync(Token token, HttpResponseMessage response, CancellationToken cancel)
+    {
+        var status = (int)response.StatusCode;
+        var type = response.Content.Headers.ContentType?.MediaType?.ToLowerInvariant() ?? "";
+        var isJson = type == "application/json" || type.EndsWith("+json", StringComparison.Ordinal);
+        var mayTell = isJson || (status >= 400 && type != "text/event-stream");
+        var body = mayTell ? await Peek.ShortBodyAsync(response, BearerdClient.LongestRefusal, cancel).ConfigureAwait(false) : default;
+        if (status < 400 && body.IsEmpty) return false;
+        try
+        {
+            return await bearerd.IsRefusalAsync(token, status, body, cancel).ConfigureAwait(false);
+        }
+        catch (BearerdException)
+        {
+            // The call may have run, so its response must reach the caller whatever ails the daemon.
+            return false;
+        }
+    }
+
+    private Uri Destination(Uri? url, Token token)
+    {
+        if (url is not { IsAbsoluteUri: true }) url = new Uri(AccountOrigin, url?.OriginalString);
+        if (Origin(url) == Origin(AccountOrigin)) return new Uri(Origin(token.Origin) + url.PathAndQuery);
+        if (AllowedOrigins.Append(token.Origin).Any(allowed => Origin(allowed) == Origin(url))) return url;
+        throw new BearerdException(
+            ErrorCode.BadRequest,
+            $"the token is for {Origin(token.Origin)}, not {Origin(url)}; use a relative URL, or add it to {nameof(AllowedOrigins)}");
+    }
+
+    private static string Origin(Uri url) => url.GetComponents(UriComponents.SchemeAndServer, UriFormat.UriEscaped);
+
+    private static bool CanReplay(HttpContent? content) => content switch
+    {
+        null or ByteArrayContent or ReadOnlyMemoryContent or JsonContent => true,
+        MultipartContent parts => parts.All(CanReplay),
+        _ => false,
+    };
+}

@@ -1,0 +1,79 @@
+using System.Runtime.CompilerServices;
+
+namespace Bearerd;
+
+/// <summary>One connection, for one caller at a time. After a failure to send or receive, dispose of it.</summary>
+internal sealed class Connection(Stream stream) : IDisposable
+{
+    private const int MaxLineBytes = 1 << 20;
+
+    // Kept between requests, to spare each one a timer.
+    private CancellationTokenSource deadline = new();
+    private byte[] buffer = new byte[4096];
+    private int start, end;
+
+    public static async Task<Connection> OpenAsync(string endpoint, TimeSpan patience, CancellationToken cancel)
+    {
+        try
+        {
+            var connecting = Task.Run(() => Transport.Connect(endpoint), cancel);
+            return new(await connecting.WaitAsync(patience, cancel).ConfigureAwait(false));
+        }
+        catch (TimeoutException)
+        {
+            throw Hung();
+        }
+    }
+
+    /// <summary>Sends <paramref name="request"/> if there is one, and gives the next line, which is valid until the next call.</summary>
+    [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
+    public async ValueTask<ReadOnlyMemory<byte>> ExchangeAsync(byte[]? request, TimeSpan patience, CancellationToken cancel)
+    {
+        if (!deadline.TryReset()) deadline = new();
+        deadline.CancelAfter(patience);
+        using var link = cancel.UnsafeRegister(static source => ((CancellationTokenSource)source!).Cancel(), deadline);
+        try
+        {
+            if (request is not null) await stream.WriteAsync(request, deadline.Token).ConfigureAwait(false);
+            int length;
+            while ((length = buffer.AsSpan(start..end).IndexOf((byte)'\n')) < 0)
+            {
+                var count = await stream.ReadAsync(Space(), deadline.Token).ConfigureAwait(false);
+                end += count > 0 ? count : throw Dropped();
+            }
+            var line = buffer.AsMemory(start, length);
+            start += length + 1;
+            return line;
+        }
+        catch (OperationCanceledException)
+        {
+            cancel.ThrowIfCancellationRequested();
+            throw Hung();
+        }
+        catch (IOException)
+        {
+            throw Dropped();
+        }
+    }
+
+    public void Dispose()
+    {
+        stream.Dispose();
+        deadline.Dispose();
+    }
+
+    private Memory<byte> Space()
+    {
+        buffer.AsSpan(start..end).CopyTo(buffer);
+        (start, end) = (0, end - start);
+        if (end > MaxLineBytes) throw Wire.Garbled();
+        if (end == buffer.Length) Array.Resize(ref buffer, 2 * end);
+        return buffer.AsMemory(end);
+    }
+
+    private static BearerdException Hung() =>
+        new(ErrorCode.NoAnswer, "the daemon did not answer in time; run `bearerd restart`");
+
+    private static BearerdException Dropped() =>
+        new(ErrorCode.Busy, "the daemon keeps dropping the connection; try again, or see `bearerd status`");
+}

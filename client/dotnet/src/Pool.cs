@@ -1,0 +1,76 @@
+using System.Diagnostics;
+using System.Runtime.CompilerServices;
+
+namespace Bearerd;
+
+/// <summary>
+/// The kept connections. One leaves the pool for a whole request and returns only after its reply, so
+/// callers never read each other's replies, and one that is cancelled takes its connection with it.
+/// </summary>
+internal sealed class Pool : IDisposable
+{
+    private const int MaxIdle = 8;
+    private const int LongestPauseMilliseconds = 250;
+
+    private readonly Stack<Connection> idle = new();
+    private volatile bool disposed;
+
+    /// <summary>The socket or pipe, once the command has named it.</summary>
+    public string? Endpoint { get; set; }
+
+    public Task<Connection> OpenAsync(TimeSpan patience, CancellationToken cancel) => Connection.OpenAsync(
+        Endpoint ?? throw new BearerdException(ErrorCode.NoDaemon, "no daemon is known; run `bearerd start`"), patience, cancel);
+
+    /// <summary>Sends one request, connecting again for as long as the daemon drops the connection.</summary>
+    [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
+    public async ValueTask<T> CallAsync<T>(byte[] request, ReplyReader<T> read, TimeSpan patience, CancellationToken cancel)
+    {
+        ObjectDisposedException.ThrowIf(disposed, typeof(BearerdClient));
+        var began = Stopwatch.GetTimestamp();
+        for (var pause = 0; ; pause = Math.Min(2 * pause + 5, LongestPauseMilliseconds))
+        {
+            var connection = Take() ?? await OpenAsync(patience, cancel).ConfigureAwait(false);
+            try
+            {
+                var reply = read(await connection.ExchangeAsync(request, patience, cancel).ConfigureAwait(false));
+                if (Keep(connection)) connection = null;
+                return reply;
+            }
+            catch (BearerdException error) when (error.Code == ErrorCode.Busy && Stopwatch.GetElapsedTime(began) < patience)
+            {
+                CloseIdle();
+            }
+            finally
+            {
+                connection?.Dispose();
+            }
+            await Task.Delay(pause, cancel).ConfigureAwait(false);
+        }
+    }
+
+    public void Dispose()
+    {
+        disposed = true;
+        CloseIdle();
+    }
+
+    private Connection? Take()
+    {
+        lock (idle) return idle.TryPop(out var connection) ? connection : null;
+    }
+
+    private bool Keep(Connection connection)
+    {
+        lock (idle)
+        {
+            if (disposed || idle.Count == MaxIdle) return false;
+            idle.Push(connection);
+            return true;
+        }
+    }
+
+    private void CloseIdle()
+    {
+        while (Take() is { } connection) connection.Dispose();
+    }
+}

@@ -1,0 +1,98 @@
+using System.Buffers;
+using System.Text.Json;
+
+namespace Bearerd;
+
+/// <summary>Makes a value of a reply line, or throws the failure that it tells of.</summary>
+internal delegate T ReplyReader<out T>(ReadOnlyMemory<byte> line);
+
+/// <summary>The protocol's lines. It uses no reflection, so trimming an application cannot break it.</summary>
+internal static class Wire
+{
+    /// <summary>A request line. A field whose value is null is left out.</summary>
+    public static byte[] Request(string op, params (string Name, object? Value)[] fields)
+    {
+        var line = new ArrayBufferWriter<byte>();
+        using (var json = new Utf8JsonWriter(line))
+        {
+            json.WriteStartObject();
+            json.WriteNumber("v", 1);
+            json.WriteString("op", op);
+            foreach (var (name, value) in fields)
+            {
+                if (value is int number) json.WriteNumber(name, number);
+                if (value is string text) json.WriteString(name, text);
+            }
+            json.WriteEndObject();
+        }
+        line.Write("\n"u8);
+        return line.WrittenSpan.ToArray();
+    }
+
+    public static Token Token(ReadOnlyMemory<byte> line) => Read(line, reply => new Token(
+        reply.Text("access_token"), reply.Text("token_type"), Time(reply.GetProperty("expires_at")),
+        reply.Text("id"), new Uri(reply.Text("origin")), reply.Optional("market")?.GetString()));
+
+    public static string Endpoint(ReadOnlyMemory<byte> line) => Read(line, reply => reply.Text("endpoint"));
+
+    public static bool Verdict(ReadOnlyMemory<byte> line) => Read(line, reply => reply.GetProperty("refused").GetBoolean());
+
+    public static string? Stored(ReadOnlyMemory<byte> line) => Read(line, reply => reply.GetProperty("text").GetString());
+
+    public static bool Done(ReadOnlyMemory<byte> line) => Read(line, _ => true);
+
+    public static Status Status(ReadOnlyMemory<byte> line) => Read(line, reply => new Status(
+        reply.Text("version"), reply.GetProperty("pid").GetInt32(), reply.Text("mode"),
+        Time(reply.GetProperty("started_at")), reply.Text("program"), reply.Text("endpoint"),
+        reply.List("holders", pid => pid.GetInt32()), reply.List("warnings", Text), reply.List("accounts", Account)));
+
+    public static BearerdException Garbled() =>
+        new(ErrorCode.NoAnswer, "the daemon's reply cannot be read; run `bearerd restart`");
+
+    private static T Read<T>(ReadOnlyMemory<byte> line, Func<JsonElement, T> body)
+    {
+        try
+        {
+            using var document = JsonDocument.Parse(line);
+            var reply = document.RootElement;
+            return reply.GetProperty("ok").GetBoolean() ? body(reply) : throw Error(reply.GetProperty("error"));
+        }
+        catch (Exception error) when (error is not BearerdException)
+        {
+            // Not kept as the inner exception: a parser's message can quote a token.
+            throw Garbled();
+        }
+    }
+
+    private static AccountStatus Account(JsonElement account) => new(
+        account.Text("id"), account.List("names", Text), account.Optional("market")?.GetString(),
+        account.Text("origin"), account.Optional("key")?.GetString(), account.Text("state"),
+        account.Optional("token")?.GetString(),
+        account.Optional("expires_at") is { } expiry ? Time(expiry) : null,
+        account.Optional("renews_at") is { } renewal ? Time(renewal) : null,
+        account.GetProperty("issuances").GetInt64(), account.GetProperty("fetches").GetInt64(),
+        account.Optional("last_error") is { } error ? Error(error) : null);
+
+    private static BearerdException Error(JsonElement error)
+    {
+        var name = error.Text("code").Replace("_", "");
+        var code = Enum.TryParse(name, ignoreCase: true, out ErrorCode known) ? known : ErrorCode.Unknown;
+        return new(code, error.Text("message"))
+        {
+            RetryAfter = error.Optional("retry_after") is { } seconds ? TimeSpan.FromSeconds(seconds.GetDouble()) : null,
+            IssuerCode = error.Optional("issuer_code")?.GetString(),
+        };
+    }
+
+    private static DateTimeOffset Time(JsonElement seconds) => DateTimeOffset.FromUnixTimeSeconds(seconds.GetInt64());
+
+    private static string Text(JsonElement text) => text.GetString() ?? throw Garbled();
+
+    private static string Text(this JsonElement parent, string name) => Text(parent.GetProperty(name));
+
+    private static JsonElement? Optional(this JsonElement parent, string name) =>
+        parent.TryGetProperty(name, out var value) && value.ValueKind != JsonValueKind.Null ? value : null;
+
+    private static T[] List<T>(this JsonElement parent, string name, Func<JsonElement, T> item) =>
+        parent.Optional(name)?.EnumerateArray().Select(item).ToArray() ?? [];
+}
