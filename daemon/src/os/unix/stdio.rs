@@ -28,7 +28,14 @@ pub fn stdout() -> io::Result<Box<dyn AsyncWrite + Unpin>> {
 
 /// Returns once nobody reads stdout. A file cannot be polled, and has no reader to lose.
 pub async fn stdout_closed() {
-    if let Ok(stdout) = AsyncFd::with_interest(io::stdout(), Interest::WRITABLE) {
+    let registered = io::stdout().as_fd().try_clone_to_owned().map(|end| {
+        #[expect(unsafe_code)]
+        // SAFETY: it takes ownership of the descriptor, which nothing else can close or replace.
+        unsafe {
+            AsyncFd::register_with_interest(end, Interest::WRITABLE)
+        }
+    });
+    if let Ok(Ok(stdout)) = registered {
         while let Ok(mut event) = stdout.writable().await {
             if event.ready().is_write_closed() {
                 return;
