@@ -26,7 +26,15 @@ public sealed record Status(
 /// <param name="RenewsAt">When the daemon will next go to the issuer unasked.</param>
 /// <param name="Issuances">Tokens got from the issuer since the daemon started.</param>
 /// <param name="Fetches">Tokens handed to callers since the daemon started.</param>
+/// <param name="Calls">Its use of the shared call budget, if any.</param>
 /// <param name="LastError">The latest failure that still matters.</param>
 public sealed record AccountStatus(
     string Id, IReadOnlyList<string> Names, string? Market, string Origin, string? Key, string State, string? Token,
-    DateTimeOffset? ExpiresAt, DateTimeOffset? RenewsAt, long Issuances, long Fetches, BearerdException? LastError);
+    DateTimeOffset? ExpiresAt, DateTimeOffset? RenewsAt, long Issuances, long Fetches, Calls? Calls,
+    BearerdException? LastError);
+
+/// <summary>Turns that were asked for since the daemon started.</summary>
+/// <param name="Granted">Those that were granted.</param>
+/// <param name="Waited">Those of them that had to wait.</param>
+/// <param name="Refused">Those that did not come in time.</param>
+public sealed record Calls(long Granted, long Waited, long Refused);

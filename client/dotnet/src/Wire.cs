@@ -70,7 +70,8 @@ internal static class Wire
         account.Optional("token")?.GetString(),
         account.Optional("expires_at") is { } expiry ? Time(expiry) : null,
         account.Optional("renews_at") is { } renewal ? Time(renewal) : null,
-        account.GetProperty("issuances").GetInt64(), account.GetProperty("fetches").GetInt64(),
+        account.Count("issuances"), account.Count("fetches"),
+        account.Optional("calls") is { } calls ? new(calls.Count("granted"), calls.Count("waited"), calls.Count("refused")) : null,
         account.Optional("last_error") is { } error ? Error(error) : null);
 
     private static BearerdException Error(JsonElement error)
@@ -89,6 +90,8 @@ internal static class Wire
     private static string Text(JsonElement text) => text.GetString() ?? throw Garbled();
 
     private static string Text(this JsonElement parent, string name) => Text(parent.GetProperty(name));
+
+    private static long Count(this JsonElement parent, string name) => parent.GetProperty(name).GetInt64();
 
     private static JsonElement? Optional(this JsonElement parent, string name) =>
         parent.TryGetProperty(name, out var value) && value.ValueKind != JsonValueKind.Null ? value : null;
