@@ -37,8 +37,8 @@ impl Connection {
         let mut anything = [0];
         tokio::select! {
             biased;
-            outcome = work => Some(outcome),
             _ = self.stream.read(&mut anything) => None,
+            outcome = work => Some(outcome),
         }
     }
 
