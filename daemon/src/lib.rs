@@ -1,4 +1,4 @@
-//! The bearerd program. This library exists for the binary, its tests and its benchmarks; it is not
+//! The bearerd program. This library exists for the binary and its tests; it is not
 //! a stable interface. Programs use `bearerd-client`.
 
 mod bridge;

@@ -1,22 +1,12 @@
 //! A lean MCP server on loopback that wants a token, and issues it to a machine client.
 
-use std::convert::Infallible;
-
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, WWW_AUTHENTICATE};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper::{Method, Request, StatusCode};
-use hyper_util::rt::TokioIo;
+use hyper::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use hyper::{Method, StatusCode};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
-type Response = hyper::Response<Full<Bytes>>;
+use crate::http::{self, JSON, Request, Response, empty, typed};
 
 pub const AUTHORIZATION_VALUE: &str = "Bearer benchmark-token";
-const JSON: &str = "application/json";
 
 /// What the tool answers to call `id`: `size` bytes that fit no other call.
 pub fn text(id: u64, size: usize) -> String {
@@ -25,39 +15,20 @@ pub fn text(id: u64, size: usize) -> String {
 
 /// Serves until the program ends, and gives the MCP endpoint.
 pub fn start() -> String {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
-    let runtime = runtime.expect("a runtime starts");
-    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).expect("a port is free");
-    let address = listener.local_addr().expect("it is bound");
-    std::thread::spawn(move || runtime.block_on(accept(listener)));
-    format!("http://{address}/mcp")
+    http::serve(None, |request| Some(route(request))) + "/mcp"
 }
 
-async fn accept(listener: TcpListener) {
-    loop {
-        let (stream, _) = listener.accept().await.expect("the server accepts");
-        stream.set_nodelay(true).expect("it is TCP");
-        tokio::spawn(
-            http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(route)),
-        );
-    }
-}
-
-async fn route(request: Request<Incoming>) -> Result<Response, Infallible> {
-    let (head, body) = request.into_parts();
-    let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-    let origin = || format!("http://{}", head.headers[HOST].to_str().expect("it is ASCII"));
-    let authorized =
-        head.headers.get(AUTHORIZATION).is_some_and(|sent| sent == AUTHORIZATION_VALUE);
-    Ok(match head.uri.path() {
-        "/mcp" if !authorized => challenge(),
-        "/mcp" if head.method == Method::POST => answer(&body),
+fn route(request: &Request) -> Response {
+    let sent = request.headers().get(AUTHORIZATION);
+    match request.uri().path() {
+        "/mcp" if sent.is_none_or(|sent| sent != AUTHORIZATION_VALUE) => challenge(),
+        "/mcp" if request.method() == Method::POST => answer(request.body()),
         "/mcp" => empty(StatusCode::METHOD_NOT_ALLOWED),
-        path => match oauth_document(path, &origin()) {
+        path => match oauth_document(path, &http::origin(request)) {
             Some(document) => typed(JSON, document.to_string()),
             None => empty(StatusCode::NOT_FOUND),
         },
-    })
+    }
 }
 
 fn oauth_document(path: &str, origin: &str) -> Option<Value> {
@@ -108,19 +79,8 @@ fn answer(body: &[u8]) -> Response {
     }
 }
 
-fn typed(content_type: &str, body: String) -> Response {
-    let head = hyper::Response::builder().header(CONTENT_TYPE, content_type);
-    head.body(body.into()).expect("the header is valid")
-}
-
 fn challenge() -> Response {
     let mut response = empty(StatusCode::UNAUTHORIZED);
     response.headers_mut().insert(WWW_AUTHENTICATE, "Bearer".parse().expect("it is valid"));
-    response
-}
-
-fn empty(status: StatusCode) -> Response {
-    let mut response = Response::default();
-    *response.status_mut() = status;
     response
 }

@@ -25,7 +25,7 @@ pub struct Load {
 pub struct Host {
     pub bridge: Process,
     /// From starting the process to the reply to `initialize`.
-    pub first_reply: Duration,
+    pub first_reply_millis: f64,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
     line: String,
@@ -42,7 +42,7 @@ impl Host {
         let output = BufReader::with_capacity(PIPE_BYTES, output);
         let mut host = Self {
             bridge,
-            first_reply: Duration::ZERO,
+            first_reply_millis: 0.0,
             input,
             output,
             line: String::new(),
@@ -55,7 +55,7 @@ impl Host {
         });
         host.send(&json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}));
         let reply = host.receive();
-        host.first_reply = start.elapsed();
+        host.first_reply_millis = start.elapsed().as_secs_f64() * 1e3;
         assert_eq!(reply["result"]["serverInfo"]["name"], "benchmark", "{reply}");
         host.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         host

@@ -1,0 +1,110 @@
+//! The binary under measurement, and a throwaway user of it.
+
+use std::process::Command;
+
+use bearerd_client::{Client, Launcher};
+use bearerd_proto::{HOME_VARIABLE, Paths, Request, Token, decode_reply};
+use tempfile::TempDir;
+
+use crate::contender::{Contender, Server};
+use crate::issuer::{self, Issuer, USUAL};
+use crate::process::{self, Process};
+
+pub const BEARERD: &str = "bearerd";
+pub const BINARY_VARIABLE: &str = "BEARERD_BIN";
+
+/// A folder on a real disk, which `/tmp` need not be.
+pub fn folder() -> TempDir {
+    TempDir::with_prefix_in("bench", "/var/tmp").expect("/var/tmp is writable")
+}
+
+/// The name by which the daemon knows one of the issuer's accounts.
+pub fn name(account: &str) -> String {
+    format!("ls:{account}")
+}
+
+pub struct User {
+    pub paths: Paths,
+    pub variables: Vec<(String, String)>,
+    home: TempDir,
+}
+
+impl User {
+    pub fn with_variables(variables: Vec<(String, String)>) -> Self {
+        let home = folder();
+        Self { paths: Paths::in_folder(home.path()), variables, home }
+    }
+
+    /// Has the keys of these accounts in the environment.
+    pub fn of(issuer: &Issuer, accounts: &[impl AsRef<str>]) -> Self {
+        let mut variables = vec![("LS_BASEURL".into(), issuer.origin.clone())];
+        for account in accounts.iter().map(AsRef::as_ref) {
+            let suffix = account.to_uppercase();
+            variables.push((format!("LS_APPKEY_{suffix}"), issuer::key(account)));
+            variables.push((format!("LS_APPSECRETKEY_{suffix}"), "benchmark-secret".into()));
+        }
+        Self::with_variables(variables)
+    }
+
+    pub fn usual(issuer: &Issuer) -> Self {
+        Self::of(issuer, &[USUAL])
+    }
+
+    /// A command that has none of the keys.
+    pub fn keyless(&self, arguments: &[&str]) -> Command {
+        let mut command = process::command(process::provided(BINARY_VARIABLE), self.home.path());
+        command.args(arguments).env(HOME_VARIABLE, self.paths.folder());
+        command
+    }
+
+    pub fn bearerd(&self, arguments: &[&str]) -> Command {
+        let mut command = self.keyless(arguments);
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn serve(&self) -> Process {
+        Process::listening(&mut self.bearerd(&["serve"]), &self.paths.socket())
+    }
+
+    /// A daemon that has given the usual account's token once.
+    pub fn server(&self) -> Server {
+        let process = self.serve();
+        Server { contender: self.contender(USUAL), process }
+    }
+
+    /// Asks by name once, and by id from then on, as the client libraries do.
+    pub fn contender(&self, account: &str) -> Contender {
+        let (socket, token) = (self.paths.socket(), issuer::token(account));
+        let first = Contender::learn(BEARERD, socket, token_request(name(account)), &token);
+        let Token { id, .. } = decode_reply(&first.reply).expect("the reply is a token");
+        Contender { request: token_request(id), ..first }
+    }
+
+    pub fn launcher(&self) -> Launcher {
+        let (program, folder) = (process::provided(BINARY_VARIABLE), self.home.path().to_owned());
+        Launcher::command(move || {
+            let mut command = process::command(&program, &folder);
+            command.env(HOME_VARIABLE, &folder);
+            command
+        })
+    }
+
+    pub fn client(&self) -> Client {
+        Client::with(&self.paths, self.launcher()).expect("the path fits a socket")
+    }
+
+    pub fn stop_daemon(&self) {
+        process::output(&mut self.keyless(&["stop"]));
+    }
+}
+
+pub fn token_request(account: String) -> Vec<u8> {
+    Request::Token { account: Some(account), refused: None }.encode()
+}
+
+impl Drop for User {
+    fn drop(&mut self) {
+        let _ = self.keyless(&["stop"]).output();
+    }
+}

@@ -1,0 +1,30 @@
+//! The measures, in groups that can be run by name.
+
+mod bridge;
+mod clients;
+mod commands;
+mod disk;
+mod idle;
+mod scale;
+mod socket;
+mod store;
+mod stress;
+
+use crate::measure::Measure;
+
+pub struct Group {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub run: fn() -> Vec<Measure>,
+}
+
+pub const GROUPS: [Group; 8] = [
+    Group { name: "socket", title: "The socket", run: socket::run },
+    Group { name: "commands", title: "Commands", run: commands::run },
+    Group { name: "idle", title: "At rest, and starting", run: idle::run },
+    Group { name: "stress", title: "Beside trouble", run: stress::run },
+    Group { name: "scale", title: "Ten times the size", run: scale::run },
+    Group { name: "clients", title: "Client libraries", run: clients::run },
+    Group { name: "store", title: "The store", run: store::run },
+    Group { name: "bridge", title: "The bridge", run: bridge::run },
+];

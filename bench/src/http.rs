@@ -1,0 +1,78 @@
+//! The plumbing of the benchmark's HTTP servers, each a thread on loopback.
+
+use std::convert::Infallible;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::StatusCode;
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HOST};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+use tokio_rustls::TlsAcceptor;
+
+pub type Request = hyper::Request<Bytes>;
+pub type Response = hyper::Response<Full<Bytes>>;
+
+pub const JSON: &str = "application/json";
+
+/// A runtime on the calling thread.
+pub fn runtime() -> Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts")
+}
+
+/// Serves until the program ends, and gives the origin. A request that `route` has no response to
+/// is left waiting.
+pub fn serve(
+    tls: Option<TlsAcceptor>,
+    route: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
+) -> String {
+    let runtime = runtime();
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).expect("a port is free");
+    let address = listener.local_addr().expect("it is bound");
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    let service = service_fn(move |request: hyper::Request<Incoming>| {
+        let route = route.clone();
+        async move {
+            let (head, body) = request.into_parts();
+            let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+            match route(&Request::from_parts(head, body)) {
+                Some(response) => Ok::<_, Infallible>(response),
+                None => std::future::pending().await,
+            }
+        }
+    });
+    let accept = async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            stream.set_nodelay(true).expect("it is TCP");
+            let (server, service) = (http1::Builder::new(), service.clone());
+            match &tls {
+                None => tokio::spawn(server.serve_connection(TokioIo::new(stream), service)),
+                Some(tls) => {
+                    let stream = tls.accept(stream).await.expect("the client trusts us");
+                    tokio::spawn(server.serve_connection(TokioIo::new(stream), service))
+                }
+            };
+        }
+    };
+    std::thread::spawn(move || runtime.block_on(accept));
+    format!("{scheme}://{address}")
+}
+
+pub fn origin(request: &Request) -> String {
+    format!("http://{}", request.headers()[HOST].to_str().expect("it is ASCII"))
+}
+
+pub fn typed(content_type: &str, body: impl Into<Bytes>) -> Response {
+    let head = hyper::Response::builder().header(CONTENT_TYPE, content_type);
+    head.body(Full::new(body.into())).expect("the header is valid")
+}
+
+pub fn empty(status: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}

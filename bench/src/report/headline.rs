@@ -1,0 +1,27 @@
+//! The README's few figures.
+
+use super::table::figure;
+use super::times;
+use crate::measure::Measure;
+use crate::peers::{OIDC_AGENT, REDIS, VAULT};
+
+/// The README's words for a measure, its name in the tables, and whom it is set beside.
+const LINES: [(&str, &str, &[&str]); 5] = [
+    ("A cached fetch", "Fetch on a kept connection", &[REDIS, VAULT]),
+    ("`bearerd token`, above `true`", "`token`", &[OIDC_AGENT, VAULT]),
+    ("Memory at rest", "Resident memory at rest", &[OIDC_AGENT, VAULT]),
+    ("The bridge's first reply", "Start to the first reply", &["mcp-remote"]),
+    ("The bridge's calls", "Calls of 256 B, one at a time", &["mcp-remote"]),
+];
+
+pub fn render(measures: &[&Measure]) -> String {
+    let line = |(words, name, peers): (&str, &str, &[&str])| {
+        let measure = measures.iter().find(|measure| measure.name == name);
+        let measure = measure.unwrap_or_else(|| panic!("no measure is called {name}"));
+        let peers = peers.iter().filter_map(|peer| measure.against(peer));
+        let leads: Vec<_> =
+            peers.map(|peer| format!("{} than {}", times(peer.lead), peer.name)).collect();
+        format!("| {words} | {} | {} |\n", figure(measure.ours, measure.unit), leads.join(", "))
+    };
+    format!("| | bearerd | In the same run |\n|---|---|---|\n{}", LINES.map(line).concat())
+}
