@@ -28,6 +28,7 @@ mod refused;
 #[cfg(target_os = "linux")]
 mod renewal;
 mod restart;
+mod run;
 mod rust_client;
 mod sandbox;
 mod secrecy;

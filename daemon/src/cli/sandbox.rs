@@ -23,12 +23,20 @@ pub struct Sandbox {
     /// What a token issued from 06:55 to 07:00 KST does
     #[arg(long, value_enum, default_value_t, ignore_case = true, conflicts_with = "lifetime")]
     dawn: Dawn,
+    /// Refuse calls beyond LS's limits: 10 a second of t1102 and CSPAT00601, and 1 of t1305
+    #[arg(long)]
+    limits: bool,
 }
 
 impl Sandbox {
     pub fn run(self) -> Result<()> {
         let lifetime = self.lifetime.map(|seconds| Millis::from(seconds) * SECOND);
-        let fake = sandbox::Sandbox::new(Habits { lifetime, dawn: self.dawn, ..Habits::default() });
+        let fake = sandbox::Sandbox::new(Habits {
+            lifetime,
+            dawn: self.dawn,
+            limits: self.limits,
+            ..Habits::default()
+        });
         if let Some(time) = self.time {
             fake.set_time_of_day(time);
         }

@@ -11,7 +11,8 @@ use url::form_urlencoded;
 use super::quote::quote;
 use super::replies::{Refusal, Reply, ok};
 use super::token::Token;
-use super::{QUOTE_PATH, REVOKE_PATH, STATS_PATH, State, TOKEN_PATH};
+use super::trs::Tr;
+use super::{ORDER_PATH, QUOTE_PATH, REVOKE_PATH, STATS_PATH, State, TOKEN_PATH};
 use crate::clock::{Millis, SECOND};
 
 impl State {
@@ -19,7 +20,7 @@ impl State {
         match (request.method(), request.uri().path()) {
             (&Method::POST, TOKEN_PATH) => self.issue(&Fields::of(request), now),
             (&Method::POST, REVOKE_PATH) => self.revoke(&Fields::of(request), now),
-            (&Method::POST, QUOTE_PATH) => self.data_call(request, now),
+            (&Method::POST, QUOTE_PATH | ORDER_PATH) => self.data_call(request, now),
             (&Method::GET, STATS_PATH) => Ok(ok(&json!(self.counts))),
             _ => Err(Refusal::NoSuchPath),
         }
@@ -83,11 +84,26 @@ impl State {
         self.counts.data_calls += 1;
         let token = header(request, "authorization").strip_prefix("Bearer ").unwrap_or_default();
         self.check_token(token, now).inspect_err(|_| self.counts.refusals += 1)?;
-        if header(request, "tr_cd") != "t1102" {
-            return Err(Refusal::Malformed("the sandbox has one TR: send the header tr_cd: t1102"));
+        let tr = Tr::at(request.uri().path(), header(request, "tr_cd")).ok_or(Refusal::Malformed(
+            "send the header tr_cd: t1102 or t1305 to /stock/market-data, or CSPAT00601 to /stock/order",
+        ))?;
+        let mut owners = self.tokens.iter().filter(|(_, own)| own.text == token);
+        if self.habits.limits && !owners.all(|(app_key, _)| self.meter.admits(app_key, tr, now)) {
+            self.counts.too_fast += 1;
+            return Err(Refusal::TooFast);
         }
-        let mut response = ok(&quote(request.body())?);
-        for (name, value) in [("tr_cd", "t1102"), ("tr_cont", "N"), ("tr_cont_key", "")] {
+        let mut response = ok(&match tr {
+            Tr::Quote => quote(request.body())?,
+            Tr::History => {
+                json!({"rsp_cd": "00000", "t1305OutBlock1": [{"date": "20260701", "close": 71_000}]})
+            }
+            Tr::Order => {
+                self.counts.orders += 1;
+                json!({"rsp_cd": "00000", "CSPAT00601OutBlock2": {"OrdNo": self.counts.orders}})
+            }
+        });
+        response.headers_mut().insert("tr_cd", request.headers()["tr_cd"].clone());
+        for (name, value) in [("tr_cont", "N"), ("tr_cont_key", "")] {
             response.headers_mut().insert(name, HeaderValue::from_static(value));
         }
         Ok(response)

@@ -10,6 +10,7 @@ mod endpoints;
 mod quote;
 mod replies;
 mod token;
+mod trs;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -28,8 +29,10 @@ pub use token::{Dawn, Habits, time_of_day_kst};
 pub const TOKEN_PATH: &str = "/oauth2/token";
 /// Ends a token.
 pub const REVOKE_PATH: &str = "/oauth2/revoke";
-/// The data call: a quote, with `tr_cd: t1102`.
+/// A quote, with `tr_cd: t1102`, or a history of prices, with `t1305`.
 pub const QUOTE_PATH: &str = "/stock/market-data";
+/// An order, with `tr_cd: CSPAT00601`.
+pub const ORDER_PATH: &str = "/stock/order";
 /// The [`Counts`] as JSON. The real LS has no such page.
 pub const STATS_PATH: &str = "/stats";
 
@@ -74,6 +77,10 @@ pub struct Counts {
     pub data_calls: u64,
     /// Data calls refused for their token.
     pub refusals: u64,
+    /// Data calls refused for coming too fast.
+    pub too_fast: u64,
+    /// Orders taken.
+    pub orders: u64,
 }
 
 /// A fake LS. Clones share one state, from any thread.
@@ -87,6 +94,7 @@ struct State {
     secrets: HashMap<String, String>,
     /// The one token of each app key.
     tokens: HashMap<String, token::Token>,
+    meter: trs::Meter,
     counts: Counts,
 }
 

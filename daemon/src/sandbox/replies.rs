@@ -15,6 +15,7 @@ pub(super) enum Refusal {
     TokenInvalid,
     TokenNotFound,
     TokenExpired,
+    TooFast,
     /// A mistake to which LS's own answer is not known.
     Malformed(&'static str),
     Unreadable,
@@ -35,13 +36,14 @@ impl From<Refusal> for Response<Bytes> {
             Refusal::TokenInvalid => token("IGW00121", "유효하지 않은 token 입니다."),
             Refusal::TokenNotFound => token("IGW00122", "token을 찾을 수 없습니다."),
             Refusal::TokenExpired => token("IGW00123", "기간이 만료된 token 입니다."),
+            Refusal::TooFast => token("IGW00201", "호출 거래건수를 초과하였습니다."),
             Refusal::Malformed(remedy) => own(StatusCode::BAD_REQUEST, remedy),
             Refusal::Unreadable => {
                 own(StatusCode::PAYLOAD_TOO_LARGE, "send a whole body of at most 64 KiB")
             }
             Refusal::NoSuchPath => own(
                 StatusCode::NOT_FOUND,
-                "use POST /oauth2/token, /oauth2/revoke or /stock/market-data, or GET /stats",
+                "use POST /oauth2/token, /oauth2/revoke, /stock/market-data or /stock/order, or GET /stats",
             ),
         }
     }

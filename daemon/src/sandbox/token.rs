@@ -10,7 +10,7 @@ const KST_OFFSET: Millis = 9 * HOUR;
 const DAY_END: Millis = 7 * HOUR;
 const DAWN: Millis = DAY_END - 5 * MINUTE;
 
-/// How a sandbox issues tokens.
+/// How a sandbox issues tokens and takes calls.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Habits {
     /// Every token lives this long, and not until 07:00.
@@ -19,6 +19,8 @@ pub struct Habits {
     pub dawn: Dawn,
     /// Sends `expire_in`, a string, as LS's field table says, and not `expires_in`, a number.
     pub lifetime_as_text: bool,
+    /// Refuses calls beyond LS's limit for their TR.
+    pub limits: bool,
 }
 
 /// What a token issued from 06:55 to 07:00 KST claims. Nobody has reported which is true.

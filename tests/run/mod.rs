@@ -1,0 +1,21 @@
+//! `bearerd run`. The child only prints its environment and waits, and the test makes its calls.
+
+mod admission;
+mod child;
+mod orders;
+mod pace;
+mod relay;
+mod server;
+mod survival;
+
+use crate::support::{FakeLs, Home};
+use server::Server;
+
+/// A wrapped server that has its token.
+fn scene() -> (FakeLs, Home, Server, String) {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let server = Server::start(&home, &[]);
+    let token = server.token();
+    (ls, home, server, token)
+}

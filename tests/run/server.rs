@@ -1,0 +1,119 @@
+//! A wrapped server, played by the test with what `run` gave its child.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Stdio;
+
+use bearerd::sandbox::{ORDER_PATH, QUOTE_PATH, TOKEN_PATH};
+use serde_json::{Value, json};
+
+use crate::support::{Home, PATIENCE, Process};
+
+const CHILD: [&str; 3] = if cfg!(windows) {
+    ["cmd", "/c", "set & echo listed 1>&2 & set /p line="]
+} else {
+    ["sh", "-c", "env; echo listed >&2; read line"]
+};
+pub const ORDER: &str = "CSPAT00601";
+pub const DEAD_TOKEN: &str = "IGW00121";
+pub const TOO_FAST: &str = "IGW00201";
+pub const FINE: &str = "00000";
+
+pub struct Server {
+    pub run: Process,
+    pub variables: BTreeMap<String, String>,
+    /// The gateway's `host:port`.
+    pub host: String,
+}
+
+impl Server {
+    #[track_caller]
+    pub fn start(home: &Home, flags: &[&str]) -> Self {
+        let mut command = home.command(&[&["run"], flags, &["--"], &CHILD].concat());
+        let mut run = Process::spawn_reading(&mut command, Stdio::piped());
+        run.wait_for_message("listed");
+        let listing = run.stdout();
+        let pairs = listing.lines().filter_map(|line| line.split_once('='));
+        let variables: BTreeMap<String, String> =
+            pairs.map(|(name, value)| (name.into(), value.into())).collect();
+        let url =
+            ["LS_BASEURL", "KIS_BASE_URL"].iter().find_map(|name| variables.get(*name)).unwrap();
+        Self { run, host: url.split('/').nth(2).unwrap().into(), variables }
+    }
+
+    /// Sends `head`, which ends in a line break, as it is.
+    pub fn send_raw(&self, head: &str, body: &str) -> Sent {
+        let mut stream = TcpStream::connect(&self.host).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        let request =
+            format!("{head}connection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        stream.write_all(request.as_bytes()).unwrap();
+        Sent(stream)
+    }
+
+    pub fn post(&self, path: &str, headers: &str, body: &str) -> Sent {
+        self.send_raw(&format!("POST {path} HTTP/1.1\r\nhost: {}\r\n{headers}", self.host), body)
+    }
+
+    pub fn stand_ins(&self) -> String {
+        format!(
+            "appkey={}&appsecretkey={}",
+            self.variables["LS_APPKEY"], self.variables["LS_APPSECRETKEY"]
+        )
+    }
+
+    #[track_caller]
+    pub fn token(&self) -> String {
+        let reply = self.post(TOKEN_PATH, "", &self.stand_ins()).reply();
+        reply.json()["access_token"].as_str().unwrap_or_else(|| panic!("{reply:?}")).into()
+    }
+
+    pub fn begin(&self, tr: &str, token: &str) -> Sent {
+        let path = if tr == ORDER { ORDER_PATH } else { QUOTE_PATH };
+        let body = json!({ format!("{tr}InBlock"): { "shcode": "005930" } });
+        self.post(
+            path,
+            &format!("authorization: Bearer {token}\r\ntr_cd: {tr}\r\n"),
+            &body.to_string(),
+        )
+    }
+
+    /// The `rsp_cd` of a call.
+    #[track_caller]
+    pub fn call(&self, tr: &str, token: &str) -> String {
+        self.begin(tr, token).reply().code()
+    }
+}
+
+/// A request whose reply has not been read. Dropping it is giving up.
+pub struct Sent(TcpStream);
+
+impl Sent {
+    #[track_caller]
+    pub fn reply(mut self) -> Reply {
+        let mut text = String::new();
+        self.0.read_to_string(&mut text).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n").unwrap();
+        Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub head: String,
+    pub body: String,
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+
+    #[track_caller]
+    pub fn code(&self) -> String {
+        self.json()["rsp_cd"].as_str().unwrap_or_else(|| panic!("{self:?}")).into()
+    }
+}
