@@ -5,6 +5,7 @@
 
 use bearerd_proto::{Error, ErrorCode, Result, Token, printable};
 use hyper::body::Incoming;
+use hyper::ext::ReasonPhrase;
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
@@ -69,8 +70,8 @@ impl Gateway {
 
     fn describe(&self, head: &Parts) -> Call {
         let name = pace::shortened(self.api.call_name(head));
-        let mut lane = self.api.lane(&name, self.identity.is_virtual());
-        lane.per_second = self.config.limit(&self.identity.issuer, &lane.name).or(lane.per_second);
+        let lane = self.api.lane(&name, self.identity.is_virtual());
+        let lane = lane.configured(&self.config, &self.identity.issuer);
         let patience = Countdown::new(clock::now(), clock::millis(pace::patience(&lane)) + GRACE);
         Call { name, lane, patience }
     }
@@ -163,8 +164,8 @@ impl Gateway {
             // The server would follow it, with its token, past the gateway.
             reply.headers_mut().remove(header::LOCATION);
         }
-        // The reason phrase is among them.
-        reply.extensions_mut().clear();
+        // It could repeat what was sent, and the censor does not see it.
+        reply.extensions_mut().remove::<ReasonPhrase>();
         reply
     }
 

@@ -107,7 +107,12 @@ impl Gateway {
                 let service = service_fn(|request| async {
                     Ok::<_, Infallible>(gateway.answer(request).await)
                 });
-                let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
+                // Our own headers are spelled as brokers spell them. Relayed ones keep their spelling.
+                let mut server = http1::Builder::new();
+                let _ = server
+                    .title_case_headers(true)
+                    .serve_connection(TokioIo::new(stream), service)
+                    .await;
             });
         }
     }

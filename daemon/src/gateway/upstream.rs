@@ -80,8 +80,10 @@ impl Upstream {
     async fn connect(self: Rc<Self>) -> Result<Line> {
         let stream = self.connector.connect().await?;
         let failed = |error| self.connector.failed(&error);
-        let handshake = http1::Builder::new().max_buf_size(BUFFER_BYTES).handshake(stream).await;
-        let (mut sender, connection) = handshake.map_err(failed)?;
+        let mut client = http1::Builder::new();
+        // Some servers look a reply's headers up by the broker's exact spelling.
+        client.max_buf_size(BUFFER_BYTES).preserve_header_case(true);
+        let (mut sender, connection) = client.handshake(stream).await.map_err(failed)?;
         tokio::task::spawn_local(connection);
         sender.ready().await.map_err(failed)?;
         Ok(Line { upstream: self.clone(), sender: Some(sender), life: idle_from_now() })
