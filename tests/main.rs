@@ -24,6 +24,8 @@ mod names;
 #[cfg(target_os = "linux")]
 mod other_user;
 mod pace;
+#[cfg(target_os = "linux")]
+mod pypi;
 mod refused;
 #[cfg(target_os = "linux")]
 mod renewal;
