@@ -9,7 +9,7 @@ mod tokens;
 use crate::support::{Broker, FakeBroker, FakeLs, Home};
 
 /// The server, the broker that speaks through it, and a home with that broker's keys.
-fn scene(broker: Broker) -> (FakeLs, FakeBroker, Home) {
+pub fn scene(broker: Broker) -> (FakeLs, FakeBroker, Home) {
     // A test that fails shows this, and so which broker it had come to.
     println!("with {}", broker.name);
     let server = FakeLs::start();

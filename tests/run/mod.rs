@@ -2,6 +2,7 @@
 
 mod admission;
 mod child;
+mod issuers;
 mod orders;
 mod pace;
 mod relay;

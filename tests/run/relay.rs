@@ -21,6 +21,14 @@ fn record(ls: &FakeLs, headers: &[(&str, &str)], body: &str) -> mpsc::Receiver<R
 }
 
 #[test]
+fn headers_are_spelled_as_the_broker_spells_them() {
+    let (_ls, _home, server, token) = scene();
+    let relayed = server.begin("t1102", &token).reply();
+    assert_says(&relayed.head, &["\r\nContent-Type: ", "\r\ntr_cd: t1102"]);
+    assert_says(&server.begin("t1102", "made-up").reply().head, &["\r\nContent-Type: "]);
+}
+
+#[test]
 fn end_to_end_headers_cross_and_others_do_not() {
     let (ls, _home, server, token) = scene();
     let told = record(

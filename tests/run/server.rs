@@ -37,8 +37,8 @@ impl Server {
         let pairs = listing.lines().filter_map(|line| line.split_once('='));
         let variables: BTreeMap<String, String> =
             pairs.map(|(name, value)| (name.into(), value.into())).collect();
-        let url =
-            ["LS_BASEURL", "KIS_BASE_URL"].iter().find_map(|name| variables.get(*name)).unwrap();
+        let is_base_url = |name: &str| name == "LS_BASEURL" || name.ends_with("_BASE_URL");
+        let (_, url) = variables.iter().find(|(name, _)| is_base_url(name)).unwrap();
         Self { run, host: url.split('/').nth(2).unwrap().into(), variables }
     }
 

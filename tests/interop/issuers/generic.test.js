@@ -63,6 +63,25 @@ test("another scope is another token, through a key holder", async (t) => {
   assert.equal((await authority.inspect(await token())).scope, "write");
 });
 
+test("a wrapped server gets the shared token at the entry's own path", async (t) => {
+  const { authority, home, token } = await scene(t);
+  const server = `
+    const { ACME_BASE_URL, ACME_CLIENT_ID, ACME_CLIENT_SECRET } = process.env;
+    const reply = await fetch(ACME_BASE_URL + "/token", {
+      method: "POST",
+      headers: { authorization: "Basic " + btoa(ACME_CLIENT_ID + ":" + ACME_CLIENT_SECRET) },
+      body: new URLSearchParams({ grant_type: "client_credentials" }),
+    });
+    const authorization = "Bearer " + (await reply.json()).access_token;
+    const { status } = await fetch(ACME_BASE_URL + "/jwks", { headers: { authorization } });
+    console.log(status, ACME_CLIENT_SECRET);`;
+  const { stdout, stderr } = await home.run(["run", "--", process.execPath, "-e", server]);
+  assert.match(stdout, /^200 /, stderr);
+  assert.ok(!stdout.includes(SECRET));
+  assert.equal(authority.to("/jwks")[0].headers.authorization, `Bearer ${await token()}`);
+  assert.equal(authority.to("/token").length, 1);
+});
+
 test("a wrong secret and a wrong scope each name what to correct", async (t) => {
   const { authority, home, configure } = await scene(t);
   const secret = await home.run(["token"], { ACME_CLIENT_SECRET: "wrong" });
