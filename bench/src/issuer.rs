@@ -42,9 +42,28 @@ impl Issuer {
     }
 
     pub fn over(tls: Option<TlsAcceptor>) -> Self {
+        Self::serve(tls, |_| None)
+    }
+
+    /// One whose origin also has the paths that `api` answers.
+    pub fn with_api(
+        api: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
+    ) -> Self {
+        Self::serve(None, api)
+    }
+
+    fn serve(
+        tls: Option<TlsAcceptor>,
+        api: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
+    ) -> Self {
         let calls = Arc::new(AtomicUsize::new(0));
         let counter = calls.clone();
-        Self { origin: http::serve(tls, move |request| route(request, &counter)), calls }
+        Self {
+            origin: http::serve(tls, move |request| {
+                api(request).or_else(|| route(request, &counter))
+            }),
+            calls,
+        }
     }
 
     /// How often a token has been asked for.

@@ -114,6 +114,11 @@ impl Process {
         self.family().into_iter().map(size).sum::<f64>() / 1024.0
     }
 
+    /// The same size of this process alone.
+    pub fn own_mebibytes(&self, field: &str) -> f64 {
+        counter(format!("/proc/{}", self.0.id()).as_ref(), field) / 1024.0
+    }
+
     /// How often its threads, and its children's, have gone to sleep.
     pub fn sleeps(&self) -> f64 {
         let threads = |pid: Pid| fs::read_dir(format!("/proc/{}/task", pid.as_raw_pid()));

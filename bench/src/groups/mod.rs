@@ -4,6 +4,7 @@ mod bridge;
 mod clients;
 mod commands;
 mod disk;
+mod gateway;
 mod idle;
 mod scale;
 mod socket;
@@ -18,7 +19,7 @@ pub struct Group {
     pub run: fn() -> Vec<Measure>,
 }
 
-pub const GROUPS: [Group; 8] = [
+pub const GROUPS: [Group; 9] = [
     Group { name: "socket", title: "The socket", run: socket::run },
     Group { name: "commands", title: "Commands", run: commands::run },
     Group { name: "idle", title: "At rest, and starting", run: idle::run },
@@ -26,5 +27,6 @@ pub const GROUPS: [Group; 8] = [
     Group { name: "scale", title: "Ten times the size", run: scale::run },
     Group { name: "clients", title: "Client libraries", run: clients::run },
     Group { name: "store", title: "The store", run: store::run },
+    Group { name: "gateway", title: "The gateway of `run`", run: gateway::run },
     Group { name: "bridge", title: "The bridge", run: bridge::run },
 ];
