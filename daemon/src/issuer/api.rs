@@ -1,8 +1,11 @@
 //! An issuer's data API, as far as pacing it and standing in for it need to know.
 
+use std::collections::BTreeMap;
+
 use bearerd_proto::{Result, Token};
 use hyper::http::request::Parts;
 use reqwest::header::HeaderMap;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Credentials;
@@ -113,10 +116,15 @@ pub trait Api: Sync {
 
 impl dyn Api {
     pub fn complaint(&self, status: u16, body: &[u8]) -> Option<Complaint> {
-        let json = Some(body)
+        let fields: Option<BTreeMap<String, &RawValue>> = Some(body)
             .filter(|body| body.len() <= LONGEST_COMPLAINT)
             .and_then(|body| serde_json::from_slice(body).ok());
-        self.read_complaint(status, &json.unwrap_or_default())
+        // Every short reply comes through here, and the blocks of a success are data, not worth building.
+        let is_data = |text: &str| (200..300).contains(&status) && text.starts_with(['[', '{']);
+        let kept = fields.into_iter().flatten().filter(|(_, value)| !is_data(value.get()));
+        let parsed =
+            kept.filter_map(|(name, value)| Some((name, value.get().parse::<Value>().ok()?)));
+        self.read_complaint(status, &parsed.collect())
     }
 }
 
