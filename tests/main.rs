@@ -18,6 +18,8 @@ mod holders;
 mod isolation;
 mod issuers;
 mod judge;
+#[cfg(target_os = "linux")]
+mod limits;
 mod log;
 mod ls;
 mod names;

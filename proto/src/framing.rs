@@ -38,6 +38,11 @@ impl Lines {
         &mut self.buffer[self.end..]
     }
 
+    /// The memory that it holds.
+    pub fn bytes_held(&self) -> usize {
+        self.buffer.len()
+    }
+
     /// Records that `count` bytes were read into [`space`](Self::space).
     pub fn filled(&mut self, count: usize) {
         self.end += count;

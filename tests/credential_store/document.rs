@@ -170,3 +170,32 @@ fn naming_another_store_does_not_discard_the_login_in_the_database() {
     scene.configure("");
     assert_eq!(scene.token().success(), "access-1");
 }
+
+#[test]
+fn a_server_that_has_moved_to_another_issuer_is_said_to_have() {
+    let scene = Scene::with_file();
+    scene.log_in();
+    scene.edit(|document| {
+        for record in ["client", "tokens"] {
+            document[record]["issuer"] = format!("{}/old", scene.server.origin).into();
+        }
+        document["tokens"]["bearerd"]["lease"]["ended"] = true.into();
+    });
+    for _ in 0..2 {
+        assert_says(&scene.token().failure(77), &["moved to another issuer", "bearerd login"]);
+        scene.home.stop();
+    }
+    assert_eq!(scene.server.received("/token").len(), 1);
+    scene.log_in();
+    assert_eq!(scene.token().success(), "access-2");
+}
+
+#[test]
+fn a_login_in_memory_outlasts_any_number_of_other_urls() {
+    let scene = Scene::new();
+    scene.configure("store = 'memory'");
+    scene.log_in();
+    let mut wire = scene.home.wire();
+    (0..600).for_each(|number| assert!(wire.token(&format!("{}/{number}", scene.url)).is_err()));
+    assert_eq!(scene.token().success(), "access-1");
+}

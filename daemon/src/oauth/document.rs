@@ -38,6 +38,9 @@ pub struct Stamp {
     /// The server refused it, or may have. It is kept until a login replaces it, but not used.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub doubted: bool,
+    /// Its issuer is no longer the server's, which is why it is doubted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub moved: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
     /// The scopes that were asked for.

@@ -11,6 +11,11 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 use tracing::debug;
 
+/// What all clients' unfinished lines may take together.
+const MAX_BUFFERED_BYTES: usize = 64 << 20;
+/// A buffer up to this size is part of what any connection costs.
+const UNCOUNTED_BYTES: usize = 4096;
+
 /// What a client is doing, from the first to be evicted to the last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
@@ -26,11 +31,13 @@ pub struct Clients {
     connected: RefCell<HashMap<u64, Rc<Client>>>,
     /// Counts events, to order them without reading a clock.
     tick: Cell<u64>,
+    buffered_bytes: Cell<usize>,
 }
 
 struct Client {
     latest: Cell<(Activity, u64)>,
     evicted: Cell<bool>,
+    buffered_bytes: Cell<usize>,
     task: OnceCell<AbortHandle>,
 }
 
@@ -53,7 +60,12 @@ impl Clients {
     pub fn spawn<F: Future<Output = ()> + 'static>(self: &Rc<Self>, serve: impl FnOnce(Seat) -> F) {
         let number = self.next_tick();
         let latest = Cell::new((Activity::Asking, number));
-        let client = Rc::new(Client { latest, evicted: Cell::new(false), task: OnceCell::new() });
+        let client = Rc::new(Client {
+            latest,
+            evicted: Cell::new(false),
+            buffered_bytes: Cell::new(0),
+            task: OnceCell::new(),
+        });
         self.connected.borrow_mut().insert(number, client.clone());
         let seat = Seat { number, client: client.clone(), clients: self.clone() };
         let _ = client.task.set(tokio::task::spawn_local(serve(seat)).abort_handle());
@@ -77,9 +89,34 @@ impl Clients {
             return false;
         };
         debug!("evicting a client, to stay under the descriptor limit");
+        self.evict(&client);
+        true
+    }
+
+    fn evict(&self, client: &Client) {
+        self.count_buffer(client, 0);
         client.evicted.set(true);
         client.task.get().inspect(|task| task.abort());
-        true
+    }
+
+    fn count_buffer(&self, client: &Client, bytes: usize) {
+        let before = client.buffered_bytes.replace(bytes);
+        self.buffered_bytes.update(|all| all - before + bytes);
+    }
+
+    /// Evicts those who have sat longest on a long line, until the rest fit.
+    fn free_memory(&self) {
+        let mut connected = self.connected.borrow_mut();
+        while self.buffered_bytes.get() > MAX_BUFFERED_BYTES {
+            let large = connected.iter().filter(|(_, client)| client.buffered_bytes.get() > 0);
+            let quietest =
+                large.min_by_key(|(_, client)| client.latest.get()).map(|(&number, _)| number);
+            let Some(client) = quietest.and_then(|number| connected.remove(&number)) else {
+                return;
+            };
+            debug!("evicting a client, to bound the memory of unfinished lines");
+            self.evict(&client);
+        }
     }
 
     /// Gives callers whose flights have just landed a moment to be answered.
@@ -99,6 +136,16 @@ impl Seat {
         self.client.latest.set((activity, self.clients.next_tick()));
     }
 
+    /// The client's read buffer now takes `bytes`.
+    pub fn note_buffer(&self, bytes: usize) {
+        let bytes = if bytes > UNCOUNTED_BYTES && !self.is_evicted() { bytes } else { 0 };
+        self.clients.count_buffer(&self.client, bytes);
+        if bytes > 0 {
+            self.note(Activity::Quiet);
+            self.clients.free_memory();
+        }
+    }
+
     pub fn is_evicted(&self) -> bool {
         self.client.evicted.get()
     }
@@ -106,6 +153,7 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
+        self.clients.count_buffer(&self.client, 0);
         self.clients.connected.borrow_mut().remove(&self.number);
     }
 }

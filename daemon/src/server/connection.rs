@@ -100,6 +100,9 @@ impl Connection {
                 };
                 self.send(&reply).await?;
             }
+            // The buffer grows or shrinks here.
+            lines.space();
+            self.seat.note_buffer(lines.bytes_held());
             match self.stream.read(lines.space()).await? {
                 0 if lines.finish() => {}
                 0 => return Ok(()),

@@ -137,7 +137,12 @@ impl Login {
                 }
             };
         if metadata.issuer != issuer {
-            return Err(server.login_required("the server has moved to another issuer"));
+            let mut document = self.document.borrow_mut();
+            document
+                .tokens
+                .iter_mut()
+                .for_each(|tokens| tokens.restamp(|stamp| stamp.moved = true));
+            return Err(server.login_required(MOVED));
         }
         self.metadata.replace(Some(metadata.clone()));
         let id = tokens.text("client_id").unwrap_or_default();
@@ -239,6 +244,17 @@ impl Login {
 }
 
 const ENDED: &str = "the server has ended this login";
+const MOVED: &str = "the server has moved to another issuer";
+
+impl Slot<Login> {
+    /// Whether there is no login, none to be made unasked, and nothing left to store.
+    pub fn is_blank(&self) -> bool {
+        let login = &self.supplier;
+        login.document.borrow().text().is_none()
+            && login.stored.borrow().is_none()
+            && !login.server().settings.machine
+    }
+}
 
 impl Supplier for Login {
     fn id(&self) -> &str {
@@ -272,6 +288,7 @@ impl Supplier for Login {
             Some(tokens) if tokens.text("refresh_token").is_none() => Err(server.login_required(
                 "the server gave no refresh token, so the login ends with its token",
             )),
+            Some(tokens) if tokens.stamp().moved => Err(server.login_required(MOVED)),
             Some(tokens) if tokens.stamp().doubted => Err(server.login_required(ENDED)),
             Some(_) => Ok(()),
         }

@@ -24,6 +24,8 @@ use crate::store::{CredentialsDb, DocumentStore, TokenCache};
 /// A server that is never satisfied must not open tab after tab.
 const MAX_UNASKED_LOGINS: usize = 3;
 const UNASKED_WINDOW: Millis = 10 * MINUTE;
+/// Any URL can be asked about. After this many new ones, those with no login are dropped.
+const SWEEP_INTERVAL: usize = 256;
 
 pub struct Logins {
     entries: RefCell<HashMap<String, Rc<Entry>>>,
@@ -33,6 +35,7 @@ pub struct Logins {
     guard: Guard,
     /// The logins that were on record when the daemon started.
     stored: RefCell<BTreeSet<String>>,
+    until_sweep: Cell<usize>,
     closed: Cell<bool>,
 }
 
@@ -52,6 +55,20 @@ impl Entry {
     fn under_way(&self) -> Option<Rc<Pending>> {
         self.pending.borrow().clone().filter(|pending| !pending.is_over())
     }
+
+    /// Ends it if opening it anew would give the same, and returns whether it did.
+    fn retire(self: &Rc<Self>) -> bool {
+        let slot = self.slot.borrow();
+        // One holder is the entry, and the other the slot's own task.
+        let is_idle = |slot: &Rc<Slot<Login>>| Rc::strong_count(slot) <= 2 && slot.is_blank();
+        let retired = Rc::strong_count(self) == 1
+            && self.unreadable.borrow().is_none()
+            && self.unasked.borrow().iter().all(|(_, pending)| !pending.has_asked_the_user())
+            && self.under_way().is_none()
+            && slot.as_ref().is_none_or(is_idle);
+        slot.iter().filter(|_| retired).for_each(|slot| slot.close());
+        retired
+    }
 }
 
 impl Logins {
@@ -68,6 +85,7 @@ impl Logins {
             cache,
             guard,
             stored: RefCell::default(),
+            until_sweep: Cell::new(SWEEP_INTERVAL),
             closed: Cell::new(false),
         }
     }
@@ -78,7 +96,16 @@ impl Logins {
     }
 
     fn entry(&self, address: &ServerAddress) -> Rc<Entry> {
-        self.entries.borrow_mut().entry(address.to_string()).or_default().clone()
+        let mut entries = self.entries.borrow_mut();
+        if self.until_sweep.get() == 0 {
+            entries.retain(|_, entry| !entry.retire());
+            self.until_sweep.set(SWEEP_INTERVAL);
+        }
+        let new = || {
+            self.until_sweep.update(|left| left - 1);
+            Rc::default()
+        };
+        entries.entry(address.to_string()).or_insert_with(new).clone()
     }
 
     async fn settings(&self, address: &ServerAddress) -> Result<ServerSettings> {
