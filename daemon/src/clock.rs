@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// A span, or a time on one of the clocks.
 pub type Millis = i64;
@@ -52,10 +52,18 @@ pub fn seconds_to_wait(span: Millis) -> u64 {
     span.max(0).unsigned_abs().div_ceil(SECOND.unsigned_abs())
 }
 
+/// Reads a stored time or span. One that no clock gave is cut to where sums cannot overflow.
+pub fn stored<'de, D: Deserializer<'de>>(from: D) -> Result<Millis, D::Error> {
+    const FURTHEST: Millis = 1 << 53;
+    Ok(Millis::deserialize(from)?.clamp(-FURTHEST, FURTHEST))
+}
+
 /// A span that runs out. It can be stored, and never lasts longer than its length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Countdown {
+    #[serde(deserialize_with = "stored")]
     ends_at: Millis,
+    #[serde(deserialize_with = "stored")]
     length: Millis,
     /// Unknown for one that another process started, until it is settled.
     #[serde(skip)]
@@ -83,6 +91,11 @@ impl Countdown {
     /// Its whole length.
     pub fn length(&self) -> Millis {
         self.length
+    }
+
+    /// Cuts a stored one to the `longest` that its kind can be.
+    pub fn limit(&mut self, longest: Millis) {
+        self.length = self.length.min(longest);
     }
 
     /// Takes in a restart, a sleep or a step of the clock for good, so that a later step back cannot

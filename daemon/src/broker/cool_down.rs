@@ -1,7 +1,7 @@
 //! A pause after a failure, during which callers get that failure and the issuer hears nothing.
 
 use bearerd_proto::Error;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::clock::{Countdown, HOUR, MINUTE, Millis, Moment, SECOND, seconds_to_wait};
 
@@ -11,9 +11,16 @@ const LONGEST_RETRY_AFTER: Millis = HOUR;
 /// The pause doubles with each failure in a row.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CoolDown {
+    #[serde(deserialize_with = "stored_wait")]
     pub wait: Countdown,
     pub error: Error,
     failures: u32,
+}
+
+fn stored_wait<'de, D: Deserializer<'de>>(from: D) -> Result<Countdown, D::Error> {
+    let mut wait = Countdown::deserialize(from)?;
+    wait.limit(LONGEST_RETRY_AFTER);
+    Ok(wait)
 }
 
 impl CoolDown {

@@ -3,7 +3,7 @@
 use bearerd_proto::{Expiry, Grant, Rules};
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{Countdown, DAY, MINUTE, Millis, Moment, SECOND};
+use crate::clock::{self, Countdown, DAY, MINUTE, Millis, Moment, SECOND};
 
 /// A token is renewed with this much of its life left.
 pub const RENEWAL_LEAD: Millis = 5 * MINUTE;
@@ -29,7 +29,9 @@ pub struct Trip {
 /// The bounds of how far the issuer's clock is ahead of ours.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Skew {
+    #[serde(deserialize_with = "clock::stored")]
     least: Millis,
+    #[serde(deserialize_with = "clock::stored")]
     most: Millis,
 }
 
@@ -38,6 +40,11 @@ impl Skew {
     pub fn of(grant: &Grant, trip: Trip) -> Option<Self> {
         let date = in_millis(grant.date?);
         Some(Self { least: date - trip.received.wall, most: date + SECOND - trip.sent.wall })
+    }
+
+    /// A sleep during the trip leaves bounds so far apart that the pause would take hours.
+    pub fn is_of_use(&self) -> bool {
+        self.most - self.least <= MINUTE
     }
 
     /// How long the pause around the daily cut-off still lasts, if `wall` may be inside it.
@@ -62,6 +69,7 @@ pub struct Lease {
     pub token: String,
     pub life: Countdown,
     /// Its end on the issuer's clock, at the earliest.
+    #[serde(deserialize_with = "clock::stored")]
     issuer_end: Millis,
     /// How much later that may be, as the issuer read its clock at some point of a trip.
     #[serde(default)]
@@ -130,6 +138,13 @@ impl Lease {
             postponed: false,
             handed_out: stuck.is_some_and(|stuck| stuck.handed_out),
         }
+    }
+
+    /// Brings a stored one back within what [`new`](Self::new) can give.
+    pub fn limit(&mut self) {
+        self.life.limit(LONGEST_LIFE);
+        self.doubt = self.doubt.clamp(0, LONGEST_TRIP);
+        self.lead = self.lead.clamp(-SAME_TOKEN_OVERHANG - LONGEST_TRIP, RENEWAL_LEAD);
     }
 
     /// Whether it may be served.

@@ -43,7 +43,15 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn new(rules: Rules, history: History) -> Self {
+    pub fn new(rules: Rules, mut history: History) -> Self {
+        // A damaged number must not hold back every issuance for years.
+        history.interval.iter_mut().for_each(|wait| wait.limit(rules.min_interval_ms.into()));
+        history
+            .forced
+            .iter_mut()
+            .chain(&mut history.rival_seen)
+            .for_each(|wait| wait.limit(FORCED_WINDOW));
+        history.skew = Some(history.skew).filter(Skew::is_of_use).unwrap_or_default();
         Self { rules, lease: None, history, excess: rival, lost_to_cutoff: false }
     }
 
@@ -54,6 +62,7 @@ impl Policy {
 
     /// Takes up a stored lease, unless the clock has since been set back past its beginning.
     pub fn adopt(&mut self, mut lease: Lease, now: Moment) {
+        lease.limit();
         lease.ended |= lease.life.ends_at().saturating_sub(now.wall) > lease.life.length() + MINUTE;
         self.lease = Some(lease);
         self.observe(now);
@@ -184,7 +193,8 @@ impl Policy {
 
     fn granted(&mut self, grant: &Grant, trip: Trip) -> Result<()> {
         let lease = Lease::new(grant, trip, self.rules, self.history.skew, self.lease.as_ref());
-        self.history.skew = Skew::of(grant, trip).unwrap_or(self.history.skew);
+        self.history.skew =
+            Skew::of(grant, trip).filter(Skew::is_of_use).unwrap_or(self.history.skew);
         let usable = lease.usable(trip.received);
         if usable || self.rules.reissue_kills || self.usable(trip.received).is_none() {
             self.lease = Some(lease);
