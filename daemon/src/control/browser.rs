@@ -19,13 +19,17 @@ pub fn has_browser() -> bool {
 }
 
 /// Opens an http(s) `url`, as one argument and through no shell. The browser gets none of our stdio,
-/// which may be carrying a protocol. `failed` is called if the chosen one exits with an error.
+/// which may be carrying a protocol. `failed` is called if it exits with an error.
 pub fn open_browser(url: &str, failed: impl FnOnce(Error) + Send + 'static) -> Result<()> {
     let cannot = |why: String| {
         Error::setup(format!("cannot open a browser ({why}); set {BROWSER_VARIABLE} to one"))
     };
     let Some(browser) = chosen_browser() else {
-        return open::that_detached(url).map_err(|error| cannot(error.to_string()));
+        let url = url.to_owned();
+        std::thread::spawn(move || {
+            os::open_url(&url).map_err(|error| failed(cannot(error.to_string())))
+        });
+        return Ok(());
     };
     let whole = Some(tidy(&browser)).filter(|path| std::path::Path::new(path).is_file());
     let words = whole

@@ -113,3 +113,8 @@ pub fn has_display() -> bool {
         set("DISPLAY") || set("WAYLAND_DISPLAY")
     }
 }
+
+/// Opens `url` in the desktop's browser. The opener is watched for a minute, since it can fail late.
+pub fn open_url(url: &str) -> io::Result<()> {
+    open::that_detached_with_timeout(url, std::time::Duration::from_secs(60))
+}

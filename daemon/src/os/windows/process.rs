@@ -91,3 +91,8 @@ pub fn kill(pid: u32) {
 pub fn has_display() -> bool {
     std::env::var_os("SSH_CONNECTION").is_none()
 }
+
+/// Opens `url` in the desktop's browser, by `ShellExecute`.
+pub fn open_url(url: &str) -> io::Result<()> {
+    open::that_detached(url)
+}
