@@ -102,7 +102,8 @@ fn a_missing_scope_is_added() {
     let server = protected();
     let mut host = logged_in(&server);
     host.send(&request(2, "tools/call", json!({})));
-    let lacking = "Bearer error=\"insufficient_scope\", scope=\"write\"";
+    let lacking =
+        "Bearer error=\"insufficient_scope\", error_description=\"권한 없음\", scope=\"write\"";
     with_token(&server, Some("t1")).respond(403, &[("www-authenticate", lacking)], "");
     assert_says(&consent(&host, 1), &["read", "write"]);
     with_token(&server, Some("t2")).answer(json!({}));
@@ -152,5 +153,68 @@ fn without_a_working_browser_the_error_names_the_command() {
         }
         call.answer(json!({}));
         assert_eq!(host.receive(), reply(3, json!({})));
+    }
+}
+
+#[test]
+fn a_burst_of_calls_shares_its_fetches_and_one_refresh() {
+    let server = protected();
+    let mut host = logged_in(&server);
+    let before = host.home.account().fetches;
+    host.write(
+        &(2..22)
+            .map(|id| format!("{}\n", request(id, "tools/call", json!({}))))
+            .collect::<String>(),
+    );
+    let calls: Vec<_> = (2..22).map(|_| with_token(&server, Some("t1"))).collect();
+    assert!(host.home.account().fetches - before < 10);
+    calls.into_iter().for_each(challenge);
+    (2..22).for_each(|_| with_token(&server, Some("t2")).answer(json!({})));
+    let mut ids: Vec<_> = (2..22).map(|_| host.receive()["id"].as_u64().unwrap()).collect();
+    ids.sort_unstable();
+    assert_eq!(ids, Vec::from_iter(2..22));
+
+    host.home.run(&["logout", &server.url()]);
+    host.send(&request(22, "tools/call", json!({})));
+    with_token(&server, None);
+}
+
+#[test]
+fn a_refused_notification_does_not_start_a_stopped_daemon() {
+    let server = protected();
+    let mut host = logged_in(&server);
+    host.home.stop();
+    host.send(&super::notification("tools/call", json!({})));
+    challenge(with_token(&server, Some("t1")));
+    host.close_input();
+    wait_for("the bridge to exit", || host.child.try_wait().unwrap());
+    assert!(!host.home.has_daemon());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_desktop_opener_that_fails_late_ends_the_wait() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (server, mut home) = (protected(), Home::empty());
+    let (folder, opener) = (home.root().to_owned(), home.root().join("xdg-open"));
+    std::fs::write(&opener, "#!/bin/sh\nPATH=/usr/bin:/bin sleep 2\nexit 4\n").unwrap();
+    std::fs::set_permissions(&opener, PermissionsExt::from_mode(0o700)).unwrap();
+    home.set("PATH", folder).set("DISPLAY", "none");
+    let mut host = Host::start_in(home, &server.url());
+    host.send(&request(1, "tools/call", json!({})));
+    challenge(with_token(&server, None));
+    assert_says(&host.error(1), &["cannot open a browser", "bearerd login"]);
+}
+
+#[test]
+fn metadata_is_found_under_a_path_that_ends_in_a_slash() {
+    let (server, home) = (Server::with(Some), Home::empty());
+    let _login = home.spawn(&["login", &format!("{}/", server.url()), "--no-browser"]);
+    challenge(server.expect("ping"));
+    for path in ["/mcp", "/mcp/", ""] {
+        let call = server.expect("GET");
+        assert_eq!(call.path, format!("/.well-known/oauth-protected-resource{path}"));
+        call.respond(404, &[], "");
     }
 }

@@ -3,10 +3,15 @@
 mod calls;
 mod failures;
 mod host;
+mod limits;
 #[cfg(unix)]
 mod login;
+#[cfg(target_os = "linux")]
+mod network;
 mod new_host;
 mod old_host;
+#[cfg(target_os = "linux")]
+mod remote;
 mod server;
 mod sessions;
 mod stateless;

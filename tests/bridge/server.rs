@@ -11,7 +11,7 @@ use super::reply;
 use crate::support::PATIENCE;
 
 pub struct Server {
-    address: SocketAddr,
+    pub address: SocketAddr,
     calls: Receiver<Call>,
 }
 

@@ -91,3 +91,15 @@ fn sigterm_ends_the_session() {
     server.expect("DELETE").accept();
     host.finish();
 }
+
+#[test]
+fn a_methods_own_error_is_not_taken_for_a_lost_session() {
+    let server = Server::start();
+    let mut host = opened(&server);
+    for (status, code) in [(400, -32602), (400, -32603), (404, -32602), (404, -32002)] {
+        host.send(&request(1, "tools/call", json!({})));
+        server.expect("tools/call").refuse(status, code, "no browser has that session ID");
+        assert_eq!(host.receive()["error"]["code"], code);
+    }
+    server.assert_no_more();
+}

@@ -86,6 +86,19 @@ impl Credentials {
     }
 
     pub async fn fetch(&self, refused: Option<String>) -> Result<Option<String>> {
+        self.fetch_by(refused, async |request| self.call(request).await).await
+    }
+
+    /// The same, but no daemon is started.
+    pub async fn fetch_if_running(&self, refused: Option<String>) -> Result<Option<String>> {
+        self.fetch_by(refused, async |request| self.daemon.call(&request).await).await
+    }
+
+    async fn fetch_by(
+        &self,
+        refused: Option<String>,
+        ask: impl AsyncFnOnce(Request) -> Result<Token>,
+    ) -> Result<Option<String>> {
         let sent_before = self.sent.get();
         let mut last = self.last.lock().await;
         // A fetch sent while this one waited is as fresh as its own would be.
@@ -96,7 +109,7 @@ impl Credentials {
         let may_reuse = refused.is_none()
             && last.as_ref().is_some_and(|token| token.expires_at > clock::now().wall / SECOND);
         let request = Request::Token { account: Some(self.account.clone()), refused };
-        match self.call::<Token>(request).await {
+        match ask(request).await {
             Ok(token) => {
                 self.answered.set(self.sent.get());
                 self.no_login_until.set(None);

@@ -1,5 +1,6 @@
 //! Takes the host's lines, runs them side by side, and sees that each request gets its one reply.
 
+use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use tokio::task::{JoinSet, spawn_local};
 
 use super::eras::Eras;
 use super::host::{self, Host, Line};
-use super::link::{Link, may_have_run};
+use super::link::{Link, may_have_run, unavailable};
 use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key, salvage_id};
 use super::session::{INITIALIZE, INITIALIZED};
 use super::stateless::{LISTEN, end_of_subscription};
@@ -22,6 +23,19 @@ const LAST_REPLIES: Duration = Duration::from_secs(300);
 
 /// Each takes a connection. More wait their turn, so that a flood does not use up the descriptors.
 const MAX_CALLS: usize = 256;
+/// The same for notifications and replies, which must get past calls that wait for them.
+const MAX_TELLINGS: usize = 64;
+
+/// What the host's unanswered messages may weigh. Reading less would hold up its cancellations too.
+const MAX_BACKLOG_BYTES: usize = 256 << 20;
+/// A message's task, beside its text.
+const TASK_BYTES: usize = 32 << 10;
+
+/// One line's messages.
+enum Work {
+    Single(Vec<u8>),
+    Batch(Vec<Vec<u8>>),
+}
 
 pub struct Dispatcher {
     host: Rc<Host>,
@@ -30,6 +44,8 @@ pub struct Dispatcher {
     /// Taken in the order of the lines, and by the handshake alone for writing.
     order: RwLock<()>,
     places: Semaphore,
+    tellings: Semaphore,
+    backlog_bytes: Cell<usize>,
     cancellations: Waiters,
 }
 
@@ -42,6 +58,8 @@ impl Dispatcher {
             eras,
             order: RwLock::default(),
             places: Semaphore::new(MAX_CALLS),
+            tellings: Semaphore::new(MAX_TELLINGS),
+            backlog_bytes: Cell::default(),
             cancellations: Waiters::default(),
         })
     }
@@ -53,7 +71,7 @@ impl Dispatcher {
             while running.try_join_next().is_some() {}
             match line {
                 Line::Whole(text) if text.is_empty() => {}
-                Line::Whole(text) => drop(running.spawn_local(self.clone().line(text))),
+                Line::Whole(text) => self.admit(text, &mut running).await,
                 Line::TooLong(start) => {
                     let why = format!("bearerd: the message is {TOO_LARGE}; send less");
                     let reply =
@@ -69,11 +87,31 @@ impl Dispatcher {
         Ok(())
     }
 
-    async fn line(self: Rc<Self>, text: Vec<u8>) {
-        let reply = match Message::split_batch(&text) {
-            None => self.clone().message(text).await,
-            Some(texts) => {
-                let start = |text| spawn_local(self.clone().message(text));
+    /// With the backlog full, a line is dealt with before the next is read, and its calls are refused.
+    async fn admit(self: &Rc<Self>, text: Vec<u8>, running: &mut JoinSet<()>) {
+        let (work, weight) = match (Message::split_batch(&text), text.len()) {
+            (None, bytes) => (Work::Single(text), bytes + TASK_BYTES),
+            (Some(texts), bytes) => {
+                let weight = bytes + texts.len() * TASK_BYTES;
+                (Work::Batch(texts), weight)
+            }
+        };
+        if self.backlog_bytes.get() >= MAX_BACKLOG_BYTES {
+            return self.line(work, true).await;
+        }
+        self.backlog_bytes.update(|bytes| bytes + weight);
+        let this = self.clone();
+        running.spawn_local(async move {
+            this.line(work, false).await;
+            this.backlog_bytes.update(|bytes| bytes - weight);
+        });
+    }
+
+    async fn line(self: &Rc<Self>, work: Work, is_full: bool) {
+        let reply = match work {
+            Work::Single(text) => self.clone().message(text, is_full).await,
+            Work::Batch(texts) => {
+                let start = |text| spawn_local(self.clone().message(text, is_full));
                 let mut replies = Vec::new();
                 for task in texts.into_iter().map(start).collect::<Vec<_>>() {
                     replies.extend(task.await.ok().flatten());
@@ -86,15 +124,19 @@ impl Dispatcher {
         }
     }
 
-    async fn message(self: Rc<Self>, text: Vec<u8>) -> Option<Message> {
+    async fn message(self: Rc<Self>, text: Vec<u8>, is_full: bool) -> Option<Message> {
         let message = match Message::parse(text) {
             Ok(message) => message,
             Err(Unreadable { code, id }) => {
-                let why = "bearerd: the line is not a JSON-RPC message; send one on each line";
+                let why = "bearerd: the line is not a JSON-RPC message; send one on each line, or a batch of up to 1000";
                 return Some(Message::error(id.as_deref(), code, why));
             }
         };
         let is_request = message.is_request();
+        if is_request && is_full {
+            let why = "too many calls are waiting, so this one was not sent; wait for replies, or cancel some";
+            return Some(message.fail(&unavailable(why)));
+        }
         let outcome = tokio::select! {
             biased;
             outcome = self.carry(&message) => outcome,
@@ -136,7 +178,7 @@ impl Dispatcher {
         if message.is_reply() {
             // It does not queue, since the handshake may be waiting for it.
             return match self.host.asked.deliver(&message.key(), message.clone()) {
-                Some(reply) => self.eras.tell(&reply).await,
+                Some(reply) => self.pass_on(&reply).await,
                 None => Ok(()),
             };
         }
@@ -145,7 +187,12 @@ impl Dispatcher {
         {
             self.cancellations.deliver(&key(&id), message.clone());
         }
-        self.in_order(message, self.eras.tell(message)).await
+        self.in_order(message, self.pass_on(message)).await
+    }
+
+    async fn pass_on(&self, message: &Message) -> Result<()> {
+        let _place = self.tellings.acquire().await;
+        self.eras.tell(message).await
     }
 
     /// Nothing overtakes the handshake. Everything else runs side by side.

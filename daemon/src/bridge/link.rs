@@ -39,7 +39,7 @@ impl Link {
         let url = address.url.clone();
         Ok(Self {
             headers: settings.headers()?,
-            client: settings.route(&url).build(&url)?,
+            client: settings.route(&url, &url).build(&url)?,
             credentials: Credentials::new(&paths, address, say)?,
             url,
             say,
@@ -86,7 +86,12 @@ impl Link {
                 return Ok(response);
             }
             if unauthorized && !std::mem::replace(&mut reported, true) {
-                let next = self.credentials.fetch(token.clone()).await?;
+                // A reply belongs to a call that the host made.
+                let is_wanted = login == Login::OnDemand || body.is_some_and(Message::is_reply);
+                let next = match is_wanted {
+                    true => self.credentials.fetch(token.clone()).await?,
+                    false => self.credentials.fetch_if_running(token.clone()).await?,
+                };
                 if next.is_some() && next != token {
                     token = next;
                     continue;

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bearerd_proto::Error;
 use bytes::Bytes;
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -15,11 +15,14 @@ use serde_json::{Value, json};
 /// The largest message, in either direction.
 pub const MAX_BYTES: usize = 128 << 20;
 pub const TOO_LARGE: &str = "larger than 128 MiB, the most that the bridge carries";
+const MAX_BATCH: usize = 1000;
 
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
+pub const INTERNAL_ERROR: i64 = -32603;
+pub const RESOURCE_NOT_FOUND: i64 = -32002;
 /// The bridge's own failures, in the range that is left to implementations.
 pub const BRIDGE_ERROR: i64 = -32000;
 
@@ -138,8 +141,11 @@ impl Message {
     /// The texts in a batch, which revision 2025-03-26 allows.
     pub fn split_batch(text: &[u8]) -> Option<Vec<Vec<u8>>> {
         text.trim_ascii_start().starts_with(b"[").then_some(())?;
+        // Counted first, which takes no memory.
+        let count = serde_json::from_slice::<Vec<IgnoredAny>>(text).ok()?.len();
+        (1..=MAX_BATCH).contains(&count).then_some(())?;
         let parts: Vec<&RawValue> = serde_json::from_slice(text).ok()?;
-        (!parts.is_empty()).then(|| parts.iter().map(|part| part.get().into()).collect())
+        Some(parts.iter().map(|part| part.get().into()).collect())
     }
 
     /// The replies to a batch, as one line. It is only for writing.

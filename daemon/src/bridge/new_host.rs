@@ -17,7 +17,8 @@ use super::host::{self, Host};
 use super::incoming::no_reply;
 use super::link::Link;
 use super::message::{
-    CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, Raw, key, own_id,
+    CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, RESOURCE_NOT_FOUND, Raw, key,
+    own_id,
 };
 use super::old_host::OLD_REVISIONS;
 use super::session::{INITIALIZE, INITIALIZED, Session};
@@ -33,7 +34,6 @@ const INPUT_PATIENCE: Duration = Duration::from_secs(3600);
 const MAY_NEED_INPUT: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
 const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
-const RESOURCE_NOT_FOUND: i64 = -32002;
 
 pub struct NewHost {
     host: Rc<Host>,

@@ -14,7 +14,9 @@ use super::headers::{PROTOCOL_VERSION, SESSION_ID};
 use super::host::Sink;
 use super::incoming::{Answer, Incoming, is_event_stream, no_reply};
 use super::link::{Link, Login, unavailable};
-use super::message::{METHOD_NOT_FOUND, Message, Object, own_id};
+use super::message::{
+    INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, RESOURCE_NOT_FOUND, own_id,
+};
 use super::tasks::{Task, Waiters};
 
 pub const INITIALIZE: &str = "initialize";
@@ -243,6 +245,7 @@ impl Session {
 
     pub async fn close(&self) {
         self.listener.take();
+        self.lasting.take();
         let headers = self.headers.take();
         if headers.contains_key(SESSION_ID) {
             // A server that is not told ends the session by itself.
@@ -266,9 +269,15 @@ fn is_final(response: &Response) -> bool {
 
 /// The specification says 404. Servers modelled on the TypeScript SDK's examples say 400.
 fn says_session_is_lost(answer: &Answer) -> bool {
+    // A method gave these, so the call has run, whatever status they come with.
+    if let Some(METHOD_NOT_FOUND | INVALID_PARAMS | INTERNAL_ERROR | RESOURCE_NOT_FOUND) =
+        answer.reply.error_code()
+    {
+        return false;
+    }
     let message = || answer.reply.body().get::<String>("message").unwrap_or_default();
     match answer.status {
-        StatusCode::NOT_FOUND => answer.reply.error_code() != Some(METHOD_NOT_FOUND),
+        StatusCode::NOT_FOUND => true,
         StatusCode::BAD_REQUEST => message().to_lowercase().contains("session id"),
         _ => false,
     }

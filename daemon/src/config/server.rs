@@ -96,8 +96,8 @@ impl ServerSettings {
         Ok(headers)
     }
 
-    /// The way to `server`, and to wherever it sends us.
-    pub fn route(&self, server: &Url) -> Route {
+    /// The way to `url`, which is that of `server` or one that it sends us to.
+    pub fn route(&self, server: &Url, url: &Url) -> Route {
         let local_issuer = self
             .issuer
             .as_ref()
@@ -106,7 +106,8 @@ impl ServerSettings {
         Route {
             proxy: self.proxy.as_ref().and_then(|proxy| proxy.parse().ok()),
             ca_file: self.ca_file.clone(),
-            remote: !is_loopback(server) && !local_issuer,
+            // The user chose the server itself, wherever its name leads.
+            remote: url.host() != server.host() && !is_loopback(server) && !local_issuer,
         }
     }
 }

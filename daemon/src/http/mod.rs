@@ -33,10 +33,12 @@ pub fn with_client_secret(request: RequestBuilder, id: &str, secret: &str) -> Re
     request.basic_auth(encode(id), Some(encode(secret)))
 }
 
-/// Every `WWW-Authenticate` value, as one list.
+/// Every `WWW-Authenticate` value, as one list. RFC 9110 allows bytes past ASCII in a quoted text, and
+/// the parser does not, so each becomes a `?`.
 pub fn challenge(headers: &HeaderMap) -> String {
     let values = headers.get_all(WWW_AUTHENTICATE).iter();
-    values.filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", ")
+    let list = values.map(|value| value.as_bytes()).collect::<Vec<_>>().join(&b", "[..]);
+    list.into_iter().map(|byte| if byte.is_ascii() { byte.into() } else { '?' }).collect()
 }
 
 /// A client for `url`, by the usual way.

@@ -29,7 +29,7 @@ impl DeviceCode {
         else {
             return Err(tokens::failure(&reply));
         };
-        let seconds = reply.number("interval").unwrap_or(USUAL_INTERVAL_SECONDS).clamp(1, 60);
+        let seconds = reply.number("interval").unwrap_or(USUAL_INTERVAL_SECONDS).max(1);
         Ok(Self {
             url: endpoint.server.vet(page, "verification page")?,
             user_code: printable(user_code),
@@ -53,7 +53,7 @@ impl DeviceCode {
                 (Some("authorization_pending"), _) => {}
                 (Some("slow_down"), _)
                 | (None, ErrorCode::IssuerUnavailable | ErrorCode::RateLimited) => {
-                    self.interval += SLOW_DOWN;
+                    self.interval = self.interval.saturating_add(SLOW_DOWN);
                 }
                 _ => return Err(error),
             }

@@ -82,8 +82,9 @@ async fn resource_metadata(
     let named = challenge.and_then(|challenge| challenge.resource_metadata.as_ref());
     let named = named.map(|named| server.vet(named, "resource metadata URL")).transpose()?;
     let well_known = |path| with_path(url, &format!("/.well-known/oauth-protected-resource{path}"));
-    first_found(server, named.into_iter().chain([well_known(plain_path(url)), well_known("")]))
-        .await
+    // RFC 9728, 3.1 drops only a slash that follows the host. Most servers drop the last one too.
+    let exact = if url.path() == "/" { "" } else { url.path() };
+    first_found(server, named.into_iter().chain([plain_path(url), exact, ""].map(well_known))).await
 }
 
 async fn first_found<T: serde::de::DeserializeOwned>(

@@ -16,12 +16,15 @@ const MAX_METADATA_REDIRECTS: usize = 3;
 pub struct Server {
     pub address: ServerAddress,
     pub settings: ServerSettings,
-    route: Route,
 }
 
 impl Server {
     pub fn new(address: ServerAddress, settings: ServerSettings) -> Self {
-        Self { route: settings.route(&address.url), address, settings }
+        Self { address, settings }
+    }
+
+    fn route(&self, url: &Url) -> Route {
+        self.settings.route(&self.address.url, url)
     }
 
     /// Reads a URL from metadata. `what` names it in the error.
@@ -29,7 +32,7 @@ impl Server {
         let unfit = |reason: &str| Error::setup(format!("the server's {what} is {reason}"));
         let url = http::safe_url(text)
             .map_err(|_| unfit("not an https URL, so it was not used; tell its operator"))?;
-        if self.route.forbids(&url) {
+        if self.route(&url).forbids(&url) {
             return Err(unfit(
                 "a local address, to which a remote server may not send us; tell its operator",
             ));
@@ -40,12 +43,7 @@ impl Server {
     pub async fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder> {
         let own = url.origin() == self.address.url.origin();
         let headers = if own { self.settings.headers()? } else { HeaderMap::new() };
-        // The user chose the server itself, wherever its name leads.
-        let route = Route {
-            remote: self.route.remote && url.host() != self.address.url.host(),
-            ..self.route.clone()
-        };
-        Ok(route.client(url).await?.request(method, url.clone()).headers(headers))
+        Ok(self.route(url).client(url).await?.request(method, url.clone()).headers(headers))
     }
 
     /// A metadata document, or `None` if there is none at `url`. A failing server is not taken for

@@ -30,9 +30,12 @@ fn flaw(scene: &Scene, (address, settings): (&ServerAddress, &ServerSettings)) -
     let unset = settings.client_secret().and(settings.private_key()).and(settings.headers()).err();
     // A daemon that runs has an environment of its own.
     let unset = unset.filter(|_| scene.daemon.is_none()).as_ref().map(Finding::failed);
-    let missing = settings.route(&address.url).ca_file.filter(|file| !file.is_file()).map(|file| {
-        Finding::wrong(format!("there is no file {}", file.display()), "correct `ca_file`")
-    });
+    let missing =
+        settings.route(&address.url, &address.url).ca_file.filter(|file| !file.is_file()).map(
+            |file| {
+                Finding::wrong(format!("there is no file {}", file.display()), "correct `ca_file`")
+            },
+        );
     Some(unset.or(missing)?.about(&address.url.origin().ascii_serialization()))
 }
 

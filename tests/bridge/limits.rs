@@ -1,0 +1,53 @@
+//! Input past a limit gets a refusal, and the bridge carries on.
+
+use serde_json::json;
+
+use super::{Host, Server, notification, reply, request};
+use crate::support::assert_says;
+
+#[test]
+fn a_batch_may_have_a_thousand_messages() {
+    let server = Server::start();
+    let mut host = Host::start(&server);
+    host.send(&vec![1; 1000].into());
+    assert_eq!(host.receive().as_array().unwrap().len(), 1000);
+    host.send(&vec![1; 1001].into());
+    assert_says(&host.line(), &["-32600", "up to 1000"]);
+    host.finish();
+}
+
+#[test]
+fn deep_nesting_passes_both_ways() {
+    let (server, deep) = (Server::start(), "[".repeat(200_000) + &"]".repeat(200_000));
+    let mut host = Host::start(&server);
+    host.write(&format!("{{\"id\":1,\"method\":\"a\",\"params\":{{\"_meta\":{deep}}}}}\n"));
+    // It is too deep for the test's own parser to find the method.
+    let (call, answer) = (server.expect("POST"), format!("{{\"id\":1,\"result\":{deep}}}"));
+    assert!(call.text.contains(&deep));
+    call.respond(200, &[], &answer);
+    assert!(host.line() == answer);
+}
+
+#[test]
+fn a_flood_of_calls_is_refused_unsent_and_can_be_cancelled() {
+    const BACKLOG: u32 = 8100;
+    let server = Server::start();
+    let mut host = Host::start(&server);
+    // The calls wait behind this.
+    host.send(&request(0, "initialize", json!({})));
+    let handshake = server.expect("initialize");
+    let flood = (1..=BACKLOG + 100).map(|id| format!("{}\n", request(id, "a", json!({}))));
+    host.write(&flood.collect::<String>());
+    let refused = host.receive();
+    let first = refused["id"].as_u64().unwrap() as u32;
+    assert!(first > BACKLOG, "{refused}");
+    (first + 1..=BACKLOG + 100).for_each(|id| assert_says(&host.error(id), &["was not sent"]));
+    server.assert_no_more();
+
+    host.send(&notification("notifications/cancelled", json!({ "requestId": 0 })));
+    handshake.assert_hung_up();
+    let call = server.expect("a");
+    let id = call.json["id"].clone();
+    call.answer(json!({}));
+    assert_eq!(host.receive(), reply(id, json!({})));
+}
