@@ -8,6 +8,8 @@ pub mod clock;
 mod config;
 mod control;
 mod detached;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod gateway;
 mod holder;
 mod http;

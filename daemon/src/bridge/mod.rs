@@ -6,6 +6,8 @@
 mod credentials;
 mod dispatch;
 mod eras;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod headers;
 mod host;
 mod incoming;

@@ -4,6 +4,8 @@ mod account;
 mod accounts;
 mod budgets;
 mod cool_down;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod issued;
 mod keyring;
 mod lease;

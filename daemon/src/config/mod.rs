@@ -52,10 +52,7 @@ impl Config {
             return Err(refusal(": larger than 1 MiB; shorten it".into()));
         }
         match fs::read_to_string(&path) {
-            Ok(text) => match Self::parse(&text) {
-                Ok(config) => Ok(Self { source: (path, text), ..config }),
-                Err(mistake) => Err(mistake.in_file(&path, &text)),
-            },
+            Ok(text) => Self::from_text(path, text),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => {
                 Err(refusal(format!(": {error}; it must be readable, and saved as UTF-8")))
@@ -67,6 +64,14 @@ impl Config {
     pub async fn load_in_background(paths: Paths) -> Result<Self> {
         let loaded = tokio::task::spawn_blocking(move || Self::load(&paths)).await;
         loaded.map_err(|_| Error::setup("config.toml was not read, as this process is stopping"))?
+    }
+
+    /// `path` is for messages.
+    pub fn from_text(path: PathBuf, text: String) -> Result<Self> {
+        match Self::parse(&text) {
+            Ok(config) => Ok(Self { source: (path, text), ..config }),
+            Err(mistake) => Err(mistake.in_file(&path, &text)),
+        }
     }
 
     fn parse(text: &str) -> Result<Self, Mistake> {

@@ -7,6 +7,8 @@ mod configured;
 mod credentials;
 mod dbsec;
 mod environment;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod generic;
 mod kis;
 mod kiwoom;

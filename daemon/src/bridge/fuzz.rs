@@ -1,0 +1,57 @@
+//! Any bytes as a message or an event stream. What comes out is one line of JSON, also after an edit.
+
+use reqwest::header::CONTENT_TYPE;
+use serde::de::IgnoredAny;
+
+use super::headers;
+use super::incoming::Incoming;
+use super::message::{Message, own_id, salvage_id};
+use super::stateless::{REVISION, end_of_subscription, revision_of};
+
+pub fn message(input: &[u8]) {
+    assert_one_line(&Message::error(salvage_id(input).as_deref(), 0, ""));
+    for text in Message::split_batch(input).unwrap_or_else(|| vec![input.into()]) {
+        match Message::parse(text) {
+            Ok(message) => edit(&message),
+            Err(unreadable) => assert_one_line(&Message::error(unreadable.id.as_deref(), 0, "")),
+        }
+    }
+}
+
+pub fn events(input: &[u8]) {
+    let response = hyper::Response::builder().header(CONTENT_TYPE, "text/event-stream");
+    let response = response.body(input.to_vec()).expect("its header is valid");
+    let mut stream = Incoming::new(Some(response.into()));
+    tokio::runtime::Builder::new_current_thread().build().expect("it needs no driver").block_on(
+        async {
+            while let Some(message) = stream.next().await.expect("it is within the limit") {
+                assert_one_line(&message);
+            }
+        },
+    );
+    let _ = stream.last_event_id();
+    assert!(!stream.pause(0).is_zero());
+}
+
+fn edit(message: &Message) {
+    let (body, id) = (message.body(), own_id());
+    let renamed = message.with_id(Some(&id));
+    assert_eq!(renamed.key(), id.get());
+    let tagged = message.with_meta(|meta| meta.set("tag", &1));
+    assert_eq!(tagged.body().child("_meta").get("tag"), Some(1));
+    for edited in [message, &renamed, &tagged] {
+        assert_eq!((edited.method(), edited.is_error), (message.method(), message.is_error));
+        assert_one_line(edited);
+    }
+    assert_eq!(end_of_subscription(message).key(), message.key());
+    headers::standard(message, &body, revision_of(message).as_deref().unwrap_or(REVISION));
+    for mirror in headers::mirrors(&body.get("inputSchema").unwrap_or_default()).unwrap_or_default()
+    {
+        mirror.header(&body);
+    }
+}
+
+fn assert_one_line(message: &Message) {
+    assert_eq!(memchr::memchr2(b'\r', b'\n', &message.text), None);
+    serde_json::from_slice::<IgnoredAny>(&message.text).expect("it is JSON");
+}

@@ -1,0 +1,42 @@
+//! Any reply, read by every issuer.
+
+use bearerd_proto::{Grant, Rules, printable};
+use reqwest::StatusCode;
+use reqwest::header::{DATE, HeaderValue, RETRY_AFTER};
+
+use super::configured;
+use crate::config::Config;
+use crate::http::Reply;
+
+const GENERIC: &str = "[issuer.generic]\ntoken_url = 'https://issuer.test/token'";
+
+/// The lines of `input` are the status, `Date`, `Retry-After` and the body.
+pub fn grants(input: &[u8]) -> Vec<(Rules, Grant)> {
+    let parts: Vec<_> = input.splitn(4, |&byte| byte == b'\n').collect();
+    let [status, date, retry_after, body] = parts[..] else { return Vec::new() };
+    let header = |(name, value)| Some((name, HeaderValue::from_bytes(value).ok()?));
+    let reply = Reply {
+        status: StatusCode::from_bytes(status).unwrap_or_default(),
+        headers: [(DATE, date), (RETRY_AFTER, retry_after)]
+            .into_iter()
+            .filter_map(header)
+            .collect(),
+        json: serde_json::from_slice(body).unwrap_or_default(),
+    };
+    let config = Config::from_text("config.toml".into(), GENERIC.into()).expect("it is valid");
+    let mut grants = Vec::new();
+    for issuer in configured::all(&config).expect("it is valid") {
+        issuer.api().complaint(reply.status.as_u16(), body);
+        let token = issuer.read_token(&reply, &issuer.variables());
+        let revocation = issuer.read_revocation(&reply, &issuer.variables());
+        for error in token.as_ref().err().into_iter().chain(&revocation.err()) {
+            assert_eq!(error.message, printable(&error.message));
+        }
+        if let Ok((token, expiry)) = token {
+            assert!(reply.status.is_success());
+            grants
+                .push((issuer.rules(), Grant { token: token.into(), expiry, date: reply.date() }));
+        }
+    }
+    grants
+}

@@ -1,0 +1,15 @@
+//! Gives libFuzzer's inputs to the target that `FUZZ_TARGET` names. `fuzz/run` builds and starts it.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use bearerd::fuzz::{TARGETS, Target};
+
+static TARGET: LazyLock<Target> = LazyLock::new(|| {
+    let wanted = std::env::var("FUZZ_TARGET").unwrap_or_default();
+    let found = TARGETS.iter().find(|(name, _)| *name == wanted);
+    found.expect("FUZZ_TARGET names a folder of fuzz/seeds").1
+});
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
