@@ -47,6 +47,13 @@ def test_the_wheel_is_typed_and_holds_no_bytecode():
         assert not [name for name in wheel.namelist() if name.endswith(".pyc")]
 
 
+@pytest.mark.parametrize("licence", ["LICENSE-APACHE", "LICENSE-MIT"])
+def test_the_wheel_carries_the_licence(licence):
+    with ZipFile(os.environ["BEARERD_WHEEL"]) as wheel:
+        [name] = [name for name in wheel.namelist() if name.endswith(f"/{licence}")]
+        assert wheel.read(name) == (ROOT / licence).read_bytes()
+
+
 def test_programgarden_needs_no_secret_and_outlives_a_rival(world):
     world.run("token")
     env = {name: value for name, value in world.env.items() if not name.startswith("LS_")}
