@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Puts the .NET 8 SDK on PATH. Sourced at the repository's root.
 
+. .ci/common.sh
+
 export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1
 export DOTNET_GENERATE_ASPNET_CERTIFICATE=0 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
 # No build server outlives the script.
@@ -11,11 +13,4 @@ has_dotnet() {
 }
 
 has_dotnet || PATH=$PWD/target/dotnet/lib/dotnet:$PATH
-if ! has_dotnet; then
-    if ! command -v micromamba >/dev/null; then
-        echo "install the .NET 8 SDK, or micromamba, which then installs it" >&2
-        exit 1
-    fi
-    micromamba create --yes --quiet --prefix "$PWD/target/dotnet" --channel conda-forge dotnet-sdk=8
-    hash -r
-fi
+has_dotnet || from_conda "$PWD/target/dotnet" dotnet-sdk=8

@@ -2,6 +2,8 @@
 # Finds a Rust for other platforms: rustup's if it can add the targets, else conda-forge's.
 # CROSS_RUST names the folder that holds conda-forge's, so that checkouts can share one.
 
+. .ci/common.sh
+
 conda_rust_version=1.96.0
 conda_rust=${CROSS_RUST:-$PWD/target/cross-rust}
 
@@ -9,11 +11,7 @@ conda_rust=${CROSS_RUST:-$PWD/target/cross-rust}
 use_conda_rust() {
     local tools=$conda_rust/rust-only
     if [ ! -d "$conda_rust/lib/rustlib/src" ]; then
-        if ! command -v micromamba >/dev/null; then
-            echo "rustup cannot add the targets: mend that, or install micromamba" >&2
-            exit 1
-        fi
-        micromamba create --yes --quiet --prefix "$conda_rust" --channel conda-forge \
+        from_conda "$conda_rust" \
             {rust,rust-src,rust-std-aarch64-apple-darwin,rust-std-x86_64-pc-windows-msvc}"=$conda_rust_version"
     fi
     mkdir -p "$tools"

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# Builds the TypeScript client and its example. Sourced at the repository's root, after node.sh.
+# Builds the TypeScript client and its example. Sourced at the repository's root.
+
+. .ci/node.sh
 
 for project in client/typescript examples/typescript; do
     install_packages "$project"

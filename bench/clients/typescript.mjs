@@ -16,7 +16,7 @@ const CALLS = 100;
 
 assert.ok(process.env.BEARERD_BIN, "set BEARERD_BIN to a release build of bearerd");
 const program = resolve(process.env.BEARERD_BIN);
-process.env.BEARERD_BINARY = program;
+process.env.BEARERD_BIN = program;
 const { SandboxHome } = await import("../../tests/interop/support/sandbox.js");
 
 /** Pins this process, and so the daemon that it starts. */

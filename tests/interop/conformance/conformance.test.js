@@ -26,7 +26,7 @@ function versionsToRun(versions) {
 }
 
 async function runScenario(t, name, version, variables) {
-  const home = Home.during(t, { BEARERD_BINARY: BEARERD, ...variables });
+  const home = Home.during(t, { BEARERD_BIN: BEARERD, ...variables });
   const output = join(home.root, "results");
   const args = ["client", "--command", DRIVER, "--scenario", name, "--timeout", "60000"];
   args.push(

@@ -9,7 +9,7 @@ import { text } from "node:stream/consumers";
 
 /** The binary under test. */
 export const BEARERD =
-  process.env.BEARERD_BINARY ?? join(import.meta.dirname, "../../../target/debug/bearerd");
+  process.env.BEARERD_BIN ?? join(import.meta.dirname, "../../../target/debug/bearerd");
 
 /** A temporary home. Its commands see only the variables in `env`. */
 export class Home {
