@@ -9,33 +9,14 @@ use url::Url;
 
 use super::server::Call;
 use super::{Host, Server, reply, request};
-use crate::support::{Home, assert_says, wait_for};
+use crate::support::{Home, OAuth, assert_says, wait_for};
 
-/// An MCP server that is its own authorization server. Its tokens are `t1`, `t2` and so on.
+/// A server whose OAuth endpoints answer by themselves.
 fn protected() -> Server {
-    let mut issued = 0;
+    let oauth = OAuth::default();
     Server::with(move |call| {
         let origin = format!("http://{}", call.header("host")?);
-        let body = match call.path.as_str() {
-            "/mcp" => return Some(call),
-            "/.well-known/oauth-protected-resource/mcp" => {
-                json!({ "resource": format!("{origin}/mcp"), "authorization_servers": [origin] })
-            }
-            "/register" => json!({ "client_id": "client" }),
-            "/token" => {
-                issued += 1;
-                let token = format!("t{issued}");
-                json!({ "access_token": token, "token_type": "Bearer", "expires_in": 3600, "refresh_token": "r" })
-            }
-            _ => json!({
-                "issuer": origin,
-                "authorization_endpoint": format!("{origin}/authorize"),
-                "token_endpoint": format!("{origin}/token"),
-                "registration_endpoint": format!("{origin}/register"),
-                "response_types_supported": ["code"],
-                "code_challenge_methods_supported": ["S256"],
-            }),
-        };
+        let Some(body) = oauth.answer(&origin, &call.path, &call.text) else { return Some(call) };
         call.respond(200, &[], &body.to_string());
         None
     })
@@ -81,7 +62,7 @@ fn consent(host: &Host, earlier: usize) -> String {
 fn logged_in(server: &Server) -> Host {
     let host = start(server, "true");
     assert_eq!(consent(&host, 0), "read");
-    with_token(server, Some("t1")).answer(json!({}));
+    with_token(server, Some("access-1")).answer(json!({}));
     assert_eq!(host.receive(), reply(1, json!({})));
     host
 }
@@ -91,8 +72,8 @@ fn a_refused_token_is_refreshed_without_a_login() {
     let server = protected();
     let mut host = logged_in(&server);
     host.send(&request(2, "tools/call", json!({})));
-    challenge(with_token(&server, Some("t1")));
-    with_token(&server, Some("t2")).answer(json!({}));
+    challenge(with_token(&server, Some("access-1")));
+    with_token(&server, Some("access-2")).answer(json!({}));
     assert_eq!(host.receive(), reply(2, json!({})));
     assert_eq!(host.stderr().matches("log in at").count(), 1);
 }
@@ -104,9 +85,9 @@ fn a_missing_scope_is_added() {
     host.send(&request(2, "tools/call", json!({})));
     let lacking =
         "Bearer error=\"insufficient_scope\", error_description=\"권한 없음\", scope=\"write\"";
-    with_token(&server, Some("t1")).respond(403, &[("www-authenticate", lacking)], "");
+    with_token(&server, Some("access-1")).respond(403, &[("www-authenticate", lacking)], "");
     assert_says(&consent(&host, 1), &["read", "write"]);
-    with_token(&server, Some("t2")).answer(json!({}));
+    with_token(&server, Some("access-2")).answer(json!({}));
     assert_eq!(host.receive(), reply(2, json!({})));
 }
 
@@ -115,7 +96,7 @@ fn a_server_that_refuses_a_new_login_gets_no_second_one() {
     let server = protected();
     let host = start(&server, "true");
     consent(&host, 0);
-    challenge(with_token(&server, Some("t1")));
+    challenge(with_token(&server, Some("access-1")));
     assert_says(&host.error(1), &["refuses the login"]);
     host.finish();
     server.assert_no_more();
@@ -127,7 +108,7 @@ fn the_bridge_outlives_the_daemon() {
     let mut host = logged_in(&server);
     host.home.kill_daemon();
     host.send(&request(2, "tools/call", json!({})));
-    with_token(&server, Some("t1")).answer(json!({}));
+    with_token(&server, Some("access-1")).answer(json!({}));
     assert_eq!(host.receive(), reply(2, json!({})));
     assert!(host.home.has_daemon());
 }
@@ -149,7 +130,7 @@ fn without_a_working_browser_the_error_names_the_command() {
         let mut call = server.expect("tools/call");
         if call.header("authorization").is_none() {
             challenge(call);
-            call = with_token(&server, Some("t1"));
+            call = with_token(&server, Some("access-1"));
         }
         call.answer(json!({}));
         assert_eq!(host.receive(), reply(3, json!({})));
@@ -166,10 +147,10 @@ fn a_burst_of_calls_shares_its_fetches_and_one_refresh() {
             .map(|id| format!("{}\n", request(id, "tools/call", json!({}))))
             .collect::<String>(),
     );
-    let calls: Vec<_> = (2..22).map(|_| with_token(&server, Some("t1"))).collect();
+    let calls: Vec<_> = (2..22).map(|_| with_token(&server, Some("access-1"))).collect();
     assert!(host.home.account().fetches - before < 10);
     calls.into_iter().for_each(challenge);
-    (2..22).for_each(|_| with_token(&server, Some("t2")).answer(json!({})));
+    (2..22).for_each(|_| with_token(&server, Some("access-2")).answer(json!({})));
     let mut ids: Vec<_> = (2..22).map(|_| host.receive()["id"].as_u64().unwrap()).collect();
     ids.sort_unstable();
     assert_eq!(ids, Vec::from_iter(2..22));
@@ -185,7 +166,7 @@ fn a_refused_notification_does_not_start_a_stopped_daemon() {
     let mut host = logged_in(&server);
     host.home.stop();
     host.send(&super::notification("tools/call", json!({})));
-    challenge(with_token(&server, Some("t1")));
+    challenge(with_token(&server, Some("access-1")));
     host.close_input();
     wait_for("the bridge to exit", || host.child.try_wait().unwrap());
     assert!(!host.home.has_daemon());

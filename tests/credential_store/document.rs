@@ -98,7 +98,7 @@ fn tokens_of_an_earlier_registration_are_not_used() {
 
 #[test]
 fn another_issuers_credentials_are_not_sent_and_a_new_registration_replaces_them() {
-    let (scene, former) = (Scene::with_file(), super::server::Server::start());
+    let (scene, former) = (Scene::with_file(), crate::support::ProtectedServer::start());
     scene.log_in();
     scene.edit(|document| {
         document["client"]["issuer"] = former.origin.clone().into();

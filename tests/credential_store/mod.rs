@@ -7,5 +7,4 @@ mod document;
 mod full_disk;
 mod library;
 mod scene;
-mod server;
 mod slots;

@@ -7,12 +7,11 @@ use bearerd_proto::{Done, LoginRequest, LoginStep, Request, Result};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::server::Server;
-use crate::support::{Finished, Home};
+use crate::support::{Finished, Home, ProtectedServer};
 
 pub struct Scene {
     pub home: Home,
-    pub server: Server,
+    pub server: ProtectedServer,
     pub url: String,
     /// Where the tests' file and command stores keep the document.
     pub file: PathBuf,
@@ -20,8 +19,8 @@ pub struct Scene {
 
 impl Scene {
     pub fn new() -> Self {
-        let (home, server) = (Home::empty(), Server::start());
-        let (url, file) = (format!("{}/mcp", server.origin), home.root().join("login.json"));
+        let (home, server) = (Home::empty(), ProtectedServer::start());
+        let (url, file) = (server.url(), home.root().join("login.json"));
         Self { home, server, url, file }
     }
 

@@ -12,6 +12,7 @@ mod accounts;
 mod fake_broker;
 mod fake_ls;
 mod home;
+mod oauth;
 mod process;
 #[cfg(target_os = "linux")]
 mod timeline;
@@ -25,6 +26,7 @@ pub use accounts::assert_says;
 pub use fake_broker::{Broker, FakeBroker, Ledger};
 pub use fake_ls::{FakeLs, response};
 pub use home::{BEARERD, Home};
+pub use oauth::{OAuth, ProtectedServer};
 pub use process::{Finished, Process};
 #[cfg(unix)]
 pub use process::{Signal, signal};

@@ -3,7 +3,7 @@
 use bearerd_proto::{ErrorCode, Request, Token};
 use serde_json::json;
 
-use crate::support::{FakeLs, Home, Wire, response};
+use crate::support::{FakeLs, Home, ProtectedServer, Wire};
 
 fn watch(home: &Home, account: &str) -> Wire {
     let mut wire = home.wire();
@@ -112,40 +112,10 @@ fn a_lasting_failure_or_another_request_ends_it() {
     assert_eq!(ls.arrivals(), 2);
 }
 
-/// Makes `server` an MCP server and its own authorization server, and gives the former's URL.
-fn act_as_mcp_server(server: &FakeLs) -> String {
-    let (origin, mut issued) = (server.origin().to_owned(), 0);
-    let url = format!("{origin}/mcp");
-    server.script(move |request| {
-        let body = match request.uri().path() {
-            "/.well-known/oauth-protected-resource/mcp" => {
-                json!({"resource": format!("{origin}/mcp"), "authorization_servers": [origin]})
-            }
-            "/.well-known/oauth-authorization-server" => json!({
-                "issuer": origin,
-                "authorization_endpoint": format!("{origin}/authorize"),
-                "token_endpoint": format!("{origin}/token"),
-                "registration_endpoint": format!("{origin}/register"),
-                "response_types_supported": ["code"],
-                "code_challenge_methods_supported": ["S256"],
-            }),
-            "/register" => json!({"client_id": "client"}),
-            "/token" => {
-                issued += 1;
-                let (access, refresh) = (format!("access-{issued}"), format!("refresh-{issued}"));
-                json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": 3600})
-            }
-            _ => return response(401, &[("www-authenticate", "Bearer")], ""),
-        };
-        response(200, &[("content-type", "application/json")], body.to_string())
-    });
-    url
-}
-
 #[test]
 fn a_watcher_learns_of_a_logins_refresh() {
-    let (server, home) = (FakeLs::start(), Home::empty());
-    let (url, _daemon) = (act_as_mcp_server(&server), home.serve());
+    let (server, home) = (ProtectedServer::start(), Home::empty());
+    let (url, _daemon) = (server.url(), home.serve());
     assert_eq!(failure(&mut watch(&home, &url)), ErrorCode::LoginRequired);
 
     let ask = |request: serde_json::Value| home.wire().ask(&request.to_string());
