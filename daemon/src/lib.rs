@@ -10,6 +10,7 @@ mod control;
 mod detached;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+mod errors;
 mod gateway;
 mod holder;
 mod http;

@@ -8,6 +8,13 @@ use zeroize::Zeroizing;
 /// A shorter secret could turn up in a text by chance.
 const SHORTEST_RECOGNISED: usize = 8;
 
+/// Bytes that nobody can guess.
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the OS has a source of randomness");
+    bytes
+}
+
 /// An app key or a secret.
 #[derive(Clone)]
 pub struct Secret(Zeroizing<String>);

@@ -7,7 +7,6 @@ mod error;
 mod framing;
 mod hold;
 mod issuance;
-
 mod login;
 mod paths;
 mod reply;

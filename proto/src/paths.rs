@@ -57,6 +57,11 @@ impl Paths {
         Ok(Self { folder: data.join("bearerd"), token_cache: data.join(cache) })
     }
 
+    /// Whether these are not the user's own paths, so that a program needs `BEARERD_HOME` for them.
+    pub fn is_moved(&self) -> bool {
+        Self::of_user().ok().as_ref() != Some(self)
+    }
+
     /// The folder with the socket, the locks, the log and `credentials.db`.
     pub fn folder(&self) -> &Path {
         &self.folder

@@ -200,8 +200,7 @@ impl Credentials {
     }
 
     pub fn login_required(&self, why: &str) -> Error {
-        let message = format!("{why}; run `{}`", self.address.login_command());
-        Error::new(ErrorCode::LoginRequired, message)
+        self.address.login_required(why)
     }
 }
 

@@ -12,11 +12,12 @@ use tokio::task::{JoinSet, spawn_local};
 
 use super::eras::Eras;
 use super::host::{self, Host, Line};
-use super::link::{Link, may_have_run, unavailable};
+use super::link::{Link, may_have_run};
 use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key, salvage_id};
 use super::session::{INITIALIZE, INITIALIZED};
 use super::stateless::{LISTEN, end_of_subscription};
 use super::tasks::Waiters;
+use crate::errors::unavailable;
 
 /// How long calls may go on after the input has ended. A host that died must not leave us for good.
 const LAST_REPLIES: Duration = Duration::from_secs(300);

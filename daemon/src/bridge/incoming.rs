@@ -11,8 +11,9 @@ use reqwest::{Response, StatusCode};
 use sse_core::{SseDecoder, SseEvent};
 
 use super::host::Sink;
-use super::link::{may_have_run, unavailable};
+use super::link::may_have_run;
 use super::message::{MAX_BYTES, Message, TOO_LARGE};
+use crate::errors::unavailable;
 
 const MAX_REFUSAL_BYTES: usize = 1 << 20;
 /// How long a stream that has given its reply gets to end, which frees its connection for reuse.

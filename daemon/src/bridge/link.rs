@@ -1,7 +1,7 @@
 //! HTTP to the server, with the token. A request is sent again only after a status that says it was
 //! not acted on: 401, 403 for want of a scope, or a redirect.
 
-use bearerd_proto::{Error, ErrorCode, Paths, Result};
+use bearerd_proto::{Error, Paths, Result};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
@@ -10,6 +10,7 @@ use super::Say;
 use super::credentials::Credentials;
 use super::message::Message;
 use crate::config::{Config, ServerAddress};
+use crate::errors::unavailable;
 use crate::http;
 use crate::oauth::Challenge;
 
@@ -143,10 +144,6 @@ impl Link {
 fn redirection(response: &Response) -> Option<Url> {
     matches!(response.status().as_u16(), 307 | 308).then_some(())?;
     response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
-}
-
-pub fn unavailable(message: impl Into<String>) -> Error {
-    Error::new(ErrorCode::IssuerUnavailable, message)
 }
 
 pub fn may_have_run(what: &str) -> Error {

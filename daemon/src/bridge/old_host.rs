@@ -13,13 +13,13 @@ use tokio::time::{sleep, timeout};
 
 use super::host::{self, Host};
 use super::incoming::back_off;
-use super::link::unavailable;
 use super::message::{CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, own_id};
 use super::stateless::{
     ACKNOWLEDGED, CAPABILITIES, CLIENT_INFO, DISCOVER, INPUT_METHODS, LISTEN, LISTS, LOG_LEVEL,
     REVISION, SERVER_INFO, SUBSCRIPTION_ID, Stateless, VERSION, own_request,
 };
 use super::tasks::Task;
+use crate::errors::unavailable;
 
 /// Newest first.
 pub const OLD_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];

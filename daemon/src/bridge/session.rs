@@ -13,11 +13,12 @@ use tokio::time::sleep;
 use super::headers::{PROTOCOL_VERSION, SESSION_ID};
 use super::host::Sink;
 use super::incoming::{Answer, Incoming, is_event_stream, no_reply};
-use super::link::{Link, Login, unavailable};
+use super::link::{Link, Login};
 use super::message::{
     INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, RESOURCE_NOT_FOUND, own_id,
 };
 use super::tasks::{Task, Waiters};
+use crate::errors::unavailable;
 
 pub const INITIALIZE: &str = "initialize";
 pub const INITIALIZED: &str = "notifications/initialized";

@@ -20,5 +20,5 @@ mod watch;
 pub use accounts::Accounts;
 pub use keyring::{KeySource, Pending};
 pub use login::Logins;
-pub use slot::{Guard, Reply, stopping};
+pub use slot::{Guard, Reply};
 pub use watch::Watch;

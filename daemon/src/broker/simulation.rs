@@ -12,7 +12,7 @@ use crate::clock::{DAY, HOUR, MINUTE, Millis, Moment, SECOND};
 
 const CUTOFF: Millis = 22 * HOUR;
 const START: Millis = 20_000 * DAY;
-const LS: Rules =
+const DAILY: Rules =
     Rules { min_interval_ms: 0, daily_cutoff_ms: Some(CUTOFF as u32), reissue_kills: true };
 const SAME_TOKEN: Rules =
     Rules { min_interval_ms: 60_000, daily_cutoff_ms: None, reissue_kills: false };
@@ -165,7 +165,7 @@ impl World {
 fn weeks_of_trouble_serve_no_expired_token_and_cause_no_storm() {
     for seed in 0..20 {
         for (rules, lifetime) in
-            [(LS, 30 * HOUR), (SAME_TOKEN, DAY), (PLAIN, HOUR), (PLAIN, 5 * MINUTE + SECOND)]
+            [(DAILY, 30 * HOUR), (SAME_TOKEN, DAY), (PLAIN, HOUR), (PLAIN, 5 * MINUTE + SECOND)]
         {
             let mut world = World::new(seed, rules, lifetime);
             while world.time < START + 28 * DAY {
@@ -182,9 +182,9 @@ fn weeks_of_trouble_serve_no_expired_token_and_cause_no_storm() {
 }
 
 #[test]
-fn steady_use_of_ls_costs_two_issuances_a_day_and_fails_no_caller() {
+fn steady_use_with_a_daily_cutoff_costs_two_issuances_a_day_and_fails_no_caller() {
     for (seed, off_by) in [0, 7 * MINUTE, -7 * MINUTE, 1500].into_iter().enumerate() {
-        let mut world = World::new(seed as u64, LS, 30 * HOUR);
+        let mut world = World::new(seed as u64, DAILY, 30 * HOUR);
         world.now.wall += off_by;
         while world.time < START + 14 * DAY {
             assert!(world.ask().is_some());

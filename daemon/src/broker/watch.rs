@@ -6,7 +6,8 @@ use std::time::Duration;
 use bearerd_proto::{Result, Token, decode_reply};
 
 use super::keyring::Pending;
-use super::slot::{Reply, Slot, Supplier, stopping};
+use super::slot::{Reply, Slot, Supplier};
+use crate::errors::stopping;
 
 /// Gives the current token, and after that each new one.
 pub trait Watch {

@@ -29,9 +29,13 @@ impl ShowStatus {
     }
 }
 
+pub fn mode_in_words(mode: Mode) -> &'static str {
+    if mode == Mode::OnDemand { "started on demand" } else { "managed" }
+}
+
 fn describe(status: &Status, now: i64) -> Vec<String> {
     let Status { version, pid, endpoint, .. } = status;
-    let mode = if status.mode == Mode::OnDemand { "started on demand" } else { "managed" };
+    let mode = mode_in_words(status.mode);
     let up = span(now - status.started_at);
     let mut lines = vec![
         format!("bearerd {version}, pid {pid}, {mode}, up {up}, at {endpoint}"),

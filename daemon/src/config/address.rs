@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use bearerd_proto::{Error, Result, tidy};
+use bearerd_proto::{Error, ErrorCode, Result, tidy};
 use url::Url;
 
 use crate::http::safe_url;
@@ -51,6 +51,11 @@ impl ServerAddress {
         let mut shown = self.clone();
         shown.url.set_query(self.url.query().map(|_| "****"));
         shown.to_string()
+    }
+
+    /// The error that asks for this login. `reason` says why there is no token.
+    pub fn login_required(&self, reason: &str) -> Error {
+        Error::new(ErrorCode::LoginRequired, format!("{reason}; run `{}`", self.login_command()))
     }
 
     /// The command that makes this login.

@@ -24,6 +24,8 @@ use mistake::Mistake;
 pub use server::{Resource, ServerSettings};
 pub use store::{StoreChoice, StoreCommands};
 
+use crate::errors::stopping;
+
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_SERVERS: usize = 1000;
 
@@ -63,7 +65,7 @@ impl Config {
     /// [`load`](Self::load), off the event loop.
     pub async fn load_in_background(paths: Paths) -> Result<Self> {
         let loaded = tokio::task::spawn_blocking(move || Self::load(&paths)).await;
-        loaded.map_err(|_| Error::setup("config.toml was not read, as this process is stopping"))?
+        loaded.map_err(|_| stopping())?
     }
 
     /// `path` is for messages.

@@ -16,6 +16,7 @@ use url::Url;
 pub use self::connector::Connector;
 pub use self::route::{LONGEST_IDLE, Route, is_loopback, safe_url};
 use crate::clock::{self, SECOND};
+use crate::errors::unavailable;
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 pub const USER_AGENT: &str = concat!("bearerd/", env!("CARGO_PKG_VERSION"));
@@ -138,7 +139,7 @@ pub async fn send(request: RequestBuilder) -> Result<Reply> {
     while let Some(chunk) = response.chunk().await.map_err(|error| failed(&url, &error))? {
         if body.len() + chunk.len() > MAX_BODY_BYTES {
             return Err(unavailable(
-                "the issuer's reply is larger than 64 KiB; check the base URL".into(),
+                "the issuer's reply is larger than 64 KiB; check the base URL",
             ));
         }
         body.extend_from_slice(&chunk);
@@ -162,8 +163,4 @@ fn cannot_talk(url: &Url, cause: Option<&(dyn StdError + 'static)>) -> Error {
     unavailable(format!(
         "cannot talk to {origin}: {cause}; check the network and the URL, or try again later"
     ))
-}
-
-fn unavailable(message: String) -> Error {
-    Error::new(ErrorCode::IssuerUnavailable, message)
 }

@@ -9,7 +9,8 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Certificate, Client, Proxy};
 use url::{Host, Url};
 
-use super::{TIMEOUT, USER_AGENT, failed, unavailable};
+use super::{TIMEOUT, USER_AGENT, failed};
+use crate::errors::stopping;
 
 /// Node and uvicorn close an idle connection after 5 s. A call sent on it just then is lost, and cannot
 /// be told from one that ran.
@@ -67,7 +68,7 @@ impl Route {
         let (route, url) = (self.clone(), url.clone());
         // Building reads roots from disk.
         let built = tokio::task::spawn_blocking(move || route.build(&url)).await;
-        built.map_err(|_| unavailable("the daemon is stopping".into()))?
+        built.map_err(|_| stopping())?
     }
 
     /// The same, for a process that has nothing else to do meanwhile.

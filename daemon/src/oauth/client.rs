@@ -1,28 +1,20 @@
 //! Who we are to an authorization server: where the client id comes from, and how it is proved.
 
 use bearerd_proto::{Error, Result, printable};
-use reqwest::{Method, RequestBuilder};
+use reqwest::RequestBuilder;
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::pki_types::pem::PemObject;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::discovery::lists;
-use super::{Metadata, Record, Server, base64_url, device, random_text, tokens};
+use super::registration::{Flavour, register, secret_method, still_fits};
+use super::{Metadata, Record, Server, base64_url, random_text};
 use crate::clock::{self, SECOND};
 use crate::http;
 use crate::secret::Secret;
 
 const ASSERTION_SECONDS: i64 = 300;
-
-/// The grant that a client is wanted for.
-#[derive(Clone, Copy)]
-pub enum Flavour<'a> {
-    /// With this redirect URI.
-    Browser(&'a str),
-    Device,
-}
 
 pub struct Client {
     /// What goes into the document. A fixed client's secret is not in it.
@@ -153,81 +145,4 @@ impl Client {
             key.ok().and_then(|key| key.sign(&random, signed.as_bytes()).ok()).ok_or_else(unfit)?;
         Ok(format!("{signed}.{}", base64_url(signature)))
     }
-}
-
-fn secret_method(metadata: &Metadata) -> &'static str {
-    let offers = |method| lists(metadata.token_endpoint_auth_methods_supported.as_ref(), method);
-    if offers("client_secret_post") && !offers("client_secret_basic") {
-        "client_secret_post"
-    } else {
-        "client_secret_basic"
-    }
-}
-
-fn still_fits(stored: &Record, metadata: &Metadata, flavour: Flavour<'_>, scope: &str) -> bool {
-    let has = |field, value: &str| {
-        stored
-            .0
-            .get(field)
-            .and_then(Value::as_array)
-            .is_some_and(|list| list.contains(&value.into()))
-    };
-    let secret_ends =
-        stored.0.get("client_secret_expires_at").and_then(Value::as_i64).filter(|&time| time != 0);
-    stored.text("issuer") == Some(&metadata.issuer)
-        && !stored.stamp().doubted
-        && secret_ends.is_none_or(|time| time > clock::now().wall / SECOND)
-        && stored.text("scope").is_none_or(|allowed| {
-            scope.split_whitespace().all(|scope| allowed.split(' ').any(|one| one == scope))
-        })
-        && match flavour {
-            Flavour::Browser(redirect) => has("redirect_uris", redirect),
-            Flavour::Device => has("grant_types", device::GRANT_TYPE),
-        }
-}
-
-/// RFC 7591.
-async fn register(
-    server: &Server,
-    metadata: &Metadata,
-    flavour: Flavour<'_>,
-    scope: &str,
-) -> Result<Record> {
-    let by_hand = "register a client by hand, and set its `client_id` in config.toml";
-    let endpoint = metadata.registration_endpoint.as_ref();
-    let endpoint = endpoint.ok_or_else(|| {
-        Error::setup(format!("the server does not let clients register; {by_hand}"))
-    })?;
-    let offered = metadata.token_endpoint_auth_methods_supported.as_ref();
-    let method =
-        if offered.is_none() || lists(offered, "none") { "none" } else { secret_method(metadata) };
-    let (grant, redirects, responses) = match flavour {
-        Flavour::Browser(redirect) => ("authorization_code", vec![redirect], vec!["code"]),
-        Flavour::Device => (device::GRANT_TYPE, Vec::new(), Vec::new()),
-    };
-    let mut wanted = json!({
-        "client_name": "bearerd", "application_type": "native", "token_endpoint_auth_method": method,
-        "grant_types": [grant, "refresh_token"], "redirect_uris": redirects, "response_types": responses,
-    });
-    // Some servers grant only scopes that were registered. Others refuse to register one that they do not list.
-    let listed = metadata.scopes_supported.as_ref();
-    if !scope.is_empty() && (listed.is_none() || scope.split(' ').all(|scope| lists(listed, scope)))
-    {
-        wanted["scope"] = scope.into();
-    }
-    let request =
-        server.request(Method::POST, &server.vet(endpoint, "registration endpoint")?).await?;
-    let reply = http::send(request.json(&wanted)).await?;
-    if reply.is_passing_failure() {
-        return Err(reply.unusable());
-    }
-    if !reply.status.is_success() || reply.text("client_id").is_none_or(str::is_empty) {
-        return Err(Error::setup(format!(
-            "the server refused to register us ({}); {by_hand}",
-            tokens::complaint(&reply)
-        )));
-    }
-    let mut record = Record(reply.json.as_object().cloned().unwrap_or_default());
-    record.set("issuer", &metadata.issuer);
-    Ok(record)
 }

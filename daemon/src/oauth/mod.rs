@@ -9,24 +9,24 @@ mod discovery;
 mod document;
 mod page;
 mod redirect;
+mod registration;
 mod server;
 mod tokens;
 
 pub use authorize::Authorization;
 pub use challenge::Challenge;
-pub use client::{Client, Flavour};
+pub use client::Client;
 pub use device::DeviceCode;
 pub use discovery::{Discovery, Metadata};
 pub use document::{Document, Record, Stamp};
 pub use redirect::{Arrival, RedirectListener};
+pub use registration::Flavour;
 pub use server::Server;
 pub use tokens::{Endpoint, Issued, is_refusal};
 
 /// 256 random bits, fit for a URL.
 fn random_text() -> String {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).expect("the OS has a source of randomness");
-    base64_url(bytes)
+    base64_url(crate::secret::random_bytes::<32>())
 }
 
 fn base64_url(bytes: impl AsRef<[u8]>) -> String {

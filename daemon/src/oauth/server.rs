@@ -1,6 +1,6 @@
 //! One MCP server with its settings, and the guarded way to every URL that it names.
 
-use bearerd_proto::{Error, ErrorCode, Result};
+use bearerd_proto::{Error, Result};
 use reqwest::header::{ACCEPT, HeaderMap, LOCATION};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
@@ -86,9 +86,6 @@ impl Server {
 
     /// `reason` says why there is no token.
     pub fn login_required(&self, reason: &str) -> Error {
-        Error::new(
-            ErrorCode::LoginRequired,
-            format!("{reason}; run `{}`", self.address.login_command()),
-        )
+        self.address.login_required(reason)
     }
 }

@@ -5,12 +5,24 @@
 mod platform;
 mod static_glibc;
 
-use std::io;
 use std::path::Path;
+use std::process::Command;
+use std::{env, io};
 
 use bearerd_proto::Error;
 pub use platform::*;
 pub use static_glibc::avoid_nss_modules;
+
+/// A command that gets only the `passed_on` variables of ours, and those that any process needs.
+/// The rest may be secrets.
+pub fn bare_command<'a>(program: &str, passed_on: impl IntoIterator<Item = &'a str>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear();
+    for name in passed_on.into_iter().chain(SYSTEM_VARIABLES.iter().copied()) {
+        command.envs(env::var_os(name).map(|value| (name, value)));
+    }
+    command
+}
 
 /// The error for one of the daemon's own files.
 pub fn unusable(path: &Path, error: &io::Error) -> Error {

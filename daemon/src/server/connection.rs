@@ -10,7 +10,7 @@ use bearerd_proto::{Error, ErrorCode, Lines, Request, encode_error};
 use tracing::debug;
 
 use super::clients::{Activity, Seat};
-use super::dispatch::Daemon;
+use super::daemon::Daemon;
 
 use crate::os::Stream;
 

@@ -2,6 +2,7 @@
 
 mod clients;
 mod connection;
+mod daemon;
 mod dispatch;
 mod holders;
 
@@ -16,8 +17,9 @@ use tokio::sync::Notify;
 use tracing::{debug, info, warn};
 
 use self::clients::Clients;
-use self::dispatch::Daemon;
-use crate::broker::{Accounts, Guard, Logins, stopping};
+use self::daemon::Daemon;
+use crate::broker::{Accounts, Guard, Logins};
+use crate::errors::stopping;
 use crate::issuer::Environment;
 use crate::os::{self, Inherited, Listener, Lock};
 use crate::store::{CredentialsDb, Slots, TokenCache};

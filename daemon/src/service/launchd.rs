@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use bearerd_proto::Result;
+use html_escape::encode_text;
 
-use super::template::{fill, text, xml};
+use super::template::{fill, text};
 use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
 use crate::detached;
 
@@ -20,12 +21,13 @@ impl Manager for Launchd {
     fn files(&self, service: &Service, env_file: Option<&Path>) -> Result<Vec<File>> {
         refuse_env_file(env_file)?;
         let (variable, value) = service.variable();
+        let socket = service.paths.socket();
         let values = [
             ("NAME", service.name.as_str()),
-            ("PROGRAM", &xml(text(detached::program())?)),
+            ("PROGRAM", &encode_text(text(detached::program())?)),
             ("VARIABLE", variable),
-            ("VALUE", &xml(text(value)?)),
-            ("SOCKET", &xml(text(&service.paths.socket())?)),
+            ("VALUE", &encode_text(text(value)?)),
+            ("SOCKET", &encode_text(text(&socket)?)),
         ];
         Ok(vec![File { path: file(service), text: fill(PLIST, &values) }])
     }

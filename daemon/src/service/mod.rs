@@ -172,7 +172,7 @@ impl Service {
 
     /// The folder that `BEARERD_HOME` must name, if the paths are not the user's own.
     fn custom_folder(&self) -> Option<&Path> {
-        (Paths::of_user().ok().as_ref() != Some(&self.paths)).then(|| self.paths.folder())
+        self.paths.is_moved().then(|| self.paths.folder())
     }
 
     /// The variable that leads the daemon to our paths, whatever the manager's environment says.

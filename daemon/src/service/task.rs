@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use bearerd_proto::Result;
+use html_escape::encode_text;
 
-use super::template::{fill, text, unfit, xml};
+use super::template::{fill, text, unfit};
 use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
 use crate::detached;
 
@@ -28,7 +29,7 @@ impl Manager for Scheduler {
         if arguments.matches('%').count() > 1 || arguments.contains("$(") {
             return Err(unfit(Path::new(&arguments), "`%…%` or `$(` in it"));
         }
-        let values = [("USER", &*Service::user()?), ("ARGUMENTS", &xml(&arguments))];
+        let values = [("USER", &*Service::user()?), ("ARGUMENTS", &encode_text(&arguments))];
         Ok(vec![File { path: file(service), text: fill(TASK, &values) }])
     }
 

@@ -25,10 +25,6 @@ pub fn text(path: &Path) -> Result<&str> {
     text.ok_or_else(|| unfit(path, "a control character, or is not UTF-8"))
 }
 
-pub fn xml(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
 /// The error for a path that a format has no way to spell.
 pub fn unfit(path: &Path, fault: &str) -> Error {
     Error::setup(format!(

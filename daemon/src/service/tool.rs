@@ -1,6 +1,5 @@
 //! Running a service manager's command, without our keys and without our streams.
 
-use std::env;
 use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 
@@ -12,11 +11,8 @@ const PASSED_ON: [&str; 4] =
     ["PATH", "DBUS_SESSION_BUS_ADDRESS", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"];
 
 pub fn command(program: &str) -> Command {
-    let mut command = Command::new(program);
-    command.env_clear().stdin(Stdio::null());
-    for name in PASSED_ON.iter().chain(os::SYSTEM_VARIABLES) {
-        command.envs(env::var_os(name).map(|value| (name, value)));
-    }
+    let mut command = os::bare_command(program, PASSED_ON);
+    command.stdin(Stdio::null());
     command
 }
 

@@ -4,10 +4,10 @@
 //! give its exit status and nothing that it said.
 
 use std::io::{self, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use bearerd_client::{CredentialStore, FileStore};
 use bearerd_proto::{Error, ErrorCode, Result};
@@ -47,13 +47,9 @@ impl CommandStore {
     /// Gives the command `input`, or else returns its output.
     fn run(&self, argv: &[String], input: Option<String>, limit: Duration) -> io::Result<String> {
         let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let mut command = Command::new(program);
-        // The daemon's own environment holds brokers' secrets.
-        command.args(arguments).env_clear().stderr(Stdio::null());
         let named = self.0.variables.iter().map(String::as_str);
-        for name in named.chain(["PATH"]).chain(os::SYSTEM_VARIABLES.iter().copied()) {
-            command.envs(env::var_os(name).map(|value| (name, value)));
-        }
+        let mut command = os::bare_command(program, named.chain(["PATH"]));
+        command.args(arguments).stderr(Stdio::null());
         match input {
             Some(_) => command.stdin(Stdio::piped()).stdout(Stdio::null()),
             None => command.stdin(Stdio::null()).stdout(Stdio::piped()),

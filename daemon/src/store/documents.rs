@@ -4,12 +4,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bearerd_client::{CredentialStore, FileStore};
-use bearerd_proto::{Error, ErrorCode, Result};
+use bearerd_proto::Result;
 use tokio::sync::Mutex;
 
 use super::CredentialsDb;
 use super::commands::CommandStore;
 use crate::config::StoreChoice;
+use crate::errors::stopping;
 
 pub struct DocumentStore {
     place: Place,
@@ -87,6 +88,6 @@ impl Outside {
         // The turn goes with the work, so that a caller who gives up lets nobody overtake it.
         let store = self.0.clone().lock_owned().await;
         let outcome = tokio::task::spawn_blocking(move || work(store.as_ref())).await;
-        outcome.map_err(|_| Error::new(ErrorCode::Busy, "the daemon is stopping; connect again"))?
+        outcome.map_err(|_| stopping())?
     }
 }

@@ -5,13 +5,12 @@ use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use zeroize::Zeroizing;
 
-use crate::secret::SealingKey;
+use crate::secret::{SealingKey, random_bytes};
 
 const NONCE_BYTES: usize = 24;
 
 pub fn seal(key: &SealingKey, id: &str, text: &[u8]) -> Vec<u8> {
-    let mut nonce = [0; NONCE_BYTES];
-    getrandom::fill(&mut nonce).expect("the OS has a source of randomness");
+    let nonce = random_bytes::<NONCE_BYTES>();
     let cipher = XChaCha20Poly1305::new(key.expose().into());
     let sealed = cipher.encrypt(&nonce.into(), Payload { msg: text, aad: id.as_bytes() });
     [&nonce[..], &sealed.expect("a token is far below the cipher's limit")].concat()

@@ -3,10 +3,11 @@
 use bearerd_proto::{Error, ErrorCode, Request, Result, Token, decode_reply, encode_reply};
 use tokio::time::{sleep, timeout};
 
-use super::{LONGEST_NAP, Reply, Slot, Supplier, stopping};
+use super::{LONGEST_NAP, Reply, Slot, Supplier};
 use crate::broker::lease::Lease;
 use crate::broker::policy::{Decision, is_passing};
 use crate::clock::{self, Millis, SECOND, duration};
+use crate::errors::stopping;
 
 /// A caller sits through a second flight only for a second secret or the daily cut-off.
 const MAX_FLIGHTS_PER_CALL: usize = 3;

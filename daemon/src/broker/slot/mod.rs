@@ -143,10 +143,6 @@ impl<S: Supplier> Slot<S> {
     }
 }
 
-pub fn stopping() -> Error {
-    Error::new(ErrorCode::Busy, "the daemon is stopping; connect again")
-}
-
 /// What a failed save means for the user.
 pub fn in_memory_only(cause: &Error) -> Error {
     Error::new(

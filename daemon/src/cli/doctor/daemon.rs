@@ -1,8 +1,9 @@
 //! The running daemon, its key holders and its accounts.
 
-use bearerd_proto::{AccountState, AccountStatus, Error, ErrorCode, Mode, Status, is_server_url};
+use bearerd_proto::{AccountState, AccountStatus, Error, ErrorCode, Status, is_server_url};
 
 use super::{Finding, Scene, VERSION};
+use crate::cli::status::mode_in_words;
 use crate::control::presence;
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
@@ -20,7 +21,7 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
 }
 
 fn version(Status { version, pid, mode, program, .. }: &Status) -> Finding {
-    let mode = if *mode == Mode::OnDemand { "started on demand" } else { "managed" };
+    let mode = mode_in_words(*mode);
     let daemon = format!("bearerd {version}, pid {pid}, {mode}, from {program}");
     if version == VERSION {
         return Finding::fine(daemon);

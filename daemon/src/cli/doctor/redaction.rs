@@ -14,13 +14,12 @@ pub struct Redaction {
 
 impl Redaction {
     pub fn new(paths: &Paths) -> Self {
-        let moved = Paths::of_user().ok().as_ref() != Some(paths);
         // A pipe's name holds the user's SID.
         let pipe = transport::endpoint(paths).ok().filter(|endpoint| *endpoint != paths.socket());
         let home = env::home_dir();
         let places = [
             (pipe.as_deref(), "the pipe".into()),
-            (moved.then(|| paths.folder()), format!("${HOME_VARIABLE}")),
+            (paths.is_moved().then(|| paths.folder()), format!("${HOME_VARIABLE}")),
             (home.as_deref(), "~".into()),
         ];
         let spell = |(path, stand_in): (Option<&Path>, String)| {

@@ -134,7 +134,7 @@ impl Names {
             self.accounts.clone()
         };
         let [only] = found.try_into().map_err(|_| {
-            Error::setup("it is not clear which account the variables are for; add --account, as in `--account kis`, or write ACCOUNT=NAME")
+            Error::setup("it is not clear which account the variables are for; add `--account ACCOUNT`, or write ACCOUNT=NAME")
         })?;
         Ok(only)
     }

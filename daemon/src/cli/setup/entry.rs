@@ -24,8 +24,7 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn new(paths: &Paths, arguments: Vec<String>) -> Result<Self> {
-        let moved = Paths::of_user().ok().as_ref() != Some(paths);
-        let home = moved.then(|| text(paths.folder())).transpose()?;
+        let home = paths.is_moved().then(|| text(paths.folder())).transpose()?;
         Ok(Self { program: text(detached::program())?, arguments, home })
     }
 

@@ -53,5 +53,5 @@ pub fn user_id() -> io::Result<String> {
 
 /// Whether a file's mode keeps other users out.
 pub fn is_private(file: &Metadata) -> bool {
-    file.mode() & 0o077 == 0
+    file.mode() & super::files::OTHERS == 0
 }
