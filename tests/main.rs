@@ -4,6 +4,7 @@
 
 pub mod support;
 
+mod architecture;
 #[cfg(target_os = "linux")]
 mod backoff;
 mod bad_disk;
