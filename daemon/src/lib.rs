@@ -8,9 +8,9 @@ pub mod clock;
 mod config;
 mod control;
 mod detached;
+mod errors;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
-mod errors;
 mod gateway;
 mod holder;
 mod http;

@@ -5,70 +5,30 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use bearerd_proto::{
-    AccountState, AccountStatus, Error, ErrorCode, LoggedOut, LoginRequest, LoginStep, Paths,
-    Result, tidy,
-};
-use tokio::sync::Mutex;
+use bearerd_proto::{Error, ErrorCode, LoggedOut, LoginRequest, LoginStep, Paths, Result, tidy};
 
+use super::entry::Entry;
 use super::grant::Login;
 use super::pending::Pending;
-use super::recheck::Recheck;
 use crate::broker::slot::{Guard, Reply, Slot};
 use crate::broker::watch::{Watch, Watcher};
-use crate::clock::{self, Countdown, MINUTE, Millis};
 use crate::config::{Config, ServerAddress, ServerSettings};
 use crate::oauth::{Arrival, Server};
 use crate::store::{CredentialsDb, DocumentStore, TokenCache};
 
-/// A server that is never satisfied must not open tab after tab.
-const MAX_UNASKED_LOGINS: usize = 3;
-const UNASKED_WINDOW: Millis = 10 * MINUTE;
 /// Any URL can be asked about. After this many new ones, those with no login are dropped.
 const SWEEP_INTERVAL: usize = 256;
 
 pub struct Logins {
-    entries: RefCell<HashMap<String, Rc<Entry>>>,
+    pub(super) entries: RefCell<HashMap<String, Rc<Entry>>>,
     paths: Paths,
     database: Rc<CredentialsDb>,
     cache: Rc<TokenCache>,
     guard: Guard,
     /// The logins that were on record when the daemon started.
-    stored: RefCell<BTreeSet<String>>,
+    pub(super) stored: RefCell<BTreeSet<String>>,
     until_sweep: Cell<usize>,
     closed: Cell<bool>,
-}
-
-#[derive(Default)]
-struct Entry {
-    slot: RefCell<Option<Rc<Slot<Login>>>>,
-    /// Why its store could not be read the last time.
-    unreadable: RefCell<Option<Error>>,
-    /// Held to open it, to begin a login and to log out.
-    turn: Mutex<()>,
-    pending: RefCell<Option<Rc<Pending>>>,
-    unasked: RefCell<Vec<(Countdown, Rc<Pending>)>>,
-    recheck: Recheck,
-}
-
-impl Entry {
-    fn under_way(&self) -> Option<Rc<Pending>> {
-        self.pending.borrow().clone().filter(|pending| !pending.is_over())
-    }
-
-    /// Ends it if opening it anew would give the same, and returns whether it did.
-    fn retire(self: &Rc<Self>) -> bool {
-        let slot = self.slot.borrow();
-        // One holder is the entry, and the other the slot's own task.
-        let is_idle = |slot: &Rc<Slot<Login>>| Rc::strong_count(slot) <= 2 && slot.is_blank();
-        let retired = Rc::strong_count(self) == 1
-            && self.unreadable.borrow().is_none()
-            && self.unasked.borrow().iter().all(|(_, pending)| !pending.has_asked_the_user())
-            && self.under_way().is_none()
-            && slot.as_ref().is_none_or(is_idle);
-        slot.iter().filter(|_| retired).for_each(|slot| slot.close());
-        retired
-    }
 }
 
 impl Logins {
@@ -95,7 +55,7 @@ impl Logins {
         self.stored.get_mut().extend(self.database.logins().await.unwrap_or_default());
     }
 
-    fn entry(&self, address: &ServerAddress) -> Rc<Entry> {
+    pub(super) fn entry(&self, address: &ServerAddress) -> Rc<Entry> {
         let mut entries = self.entries.borrow_mut();
         if self.until_sweep.get() == 0 {
             entries.retain(|_, entry| !entry.retire());
@@ -108,7 +68,7 @@ impl Logins {
         entries.entry(address.to_string()).or_insert_with(new).clone()
     }
 
-    async fn settings(&self, address: &ServerAddress) -> Result<ServerSettings> {
+    pub(super) async fn settings(&self, address: &ServerAddress) -> Result<ServerSettings> {
         Ok(Config::load_in_background(self.paths.clone()).await?.server(address))
     }
 
@@ -117,7 +77,11 @@ impl Logins {
     }
 
     /// The caller has the entry's turn.
-    async fn open(&self, entry: &Entry, address: &ServerAddress) -> Result<Rc<Slot<Login>>> {
+    pub(super) async fn open(
+        &self,
+        entry: &Entry,
+        address: &ServerAddress,
+    ) -> Result<Rc<Slot<Login>>> {
         let settings = self.settings(address).await?;
         let opened = entry.slot.borrow().clone();
         if let Some(slot) = opened {
@@ -163,7 +127,7 @@ impl Logins {
         self.entries.borrow().get(account)?.slot.borrow().as_ref()?.cached()
     }
 
-    /// With `check`, it goes through [`Recheck`].
+    /// With `check`, it goes through [`Recheck`](super::recheck::Recheck).
     pub async fn token(&self, account: &str, refused: Option<&str>, check: bool) -> Result<Reply> {
         let address = ServerAddress::parse(account, None)?;
         let entry = self.entry(&address);
@@ -198,7 +162,7 @@ impl Logins {
         {
             hopeless.cancel().await;
         }
-        let pending = entry.under_way().unwrap_or_else(|| begin(&entry, slot, request));
+        let pending = entry.under_way().unwrap_or_else(|| entry.begin(slot, request));
         drop(turn);
         pending.step(can_open).await
     }
@@ -286,68 +250,4 @@ impl Logins {
     pub fn save_error(&self) -> Option<Error> {
         self.slots().iter().find_map(|slot| slot.save_error())
     }
-
-    /// The logins that are stored or under way. One in a keychain is not opened for this: that can prompt.
-    pub async fn status(&self) -> Vec<AccountStatus> {
-        let stored = self.stored.borrow().clone();
-        let open: Vec<_> = self.entries.borrow().keys().cloned().collect();
-        let mut all = Vec::new();
-        for account in stored.iter().chain(&open).collect::<BTreeSet<_>>() {
-            if let Ok(address) = ServerAddress::parse(account, None) {
-                all.extend(self.describe(&address, stored.contains(account)).await);
-            }
-        }
-        all
-    }
-
-    async fn describe(&self, address: &ServerAddress, stored: bool) -> Option<AccountStatus> {
-        let entry = self.entry(address);
-        let mut status = AccountStatus { state: AccountState::Idle, ..AccountStatus::default() };
-        let stored = stored || entry.unreadable.borrow().is_some();
-        if stored
-            && entry.slot.borrow().is_none()
-            && let Ok(_turn) = entry.turn.try_lock()
-            && !self.settings(address).await.is_ok_and(|settings| settings.store.may_prompt())
-            && let Err(error) = self.open(&entry, address).await
-        {
-            status.last_error = Some(error);
-        }
-        status.last_error = status.last_error.or_else(|| entry.unreadable.borrow().clone());
-        if status.last_error.is_some() {
-            status.state = AccountState::Unreadable;
-        }
-        let logging_in = entry.under_way().is_some_and(|pending| pending.has_asked_the_user());
-        match entry.slot.borrow().as_ref() {
-            Some(slot)
-                if logging_in
-                    || slot.supplier.document.borrow().text().is_some()
-                    || slot.supplier.server().settings.machine =>
-            {
-                status = slot.status();
-            }
-            None if stored => {}
-            _ => return None,
-        }
-        if logging_in && status.state != AccountState::Ready {
-            (status.state, status.last_error) = (AccountState::LoggingIn, None);
-        }
-        let origin = address.url.origin().ascii_serialization();
-        Some(AccountStatus { id: address.shown(), names: vec![address.shown()], origin, ..status })
-    }
-}
-
-fn begin(entry: &Entry, slot: Rc<Slot<Login>>, request: LoginRequest) -> Rc<Pending> {
-    let (now, by_user, mut unasked) = (clock::now(), request.by_user, entry.unasked.borrow_mut());
-    let machine = slot.supplier.server().settings.machine;
-    unasked.retain(|(window, pending)| {
-        window.left(now) > 0 && (machine || pending.has_asked_the_user())
-    });
-    let allowed = match by_user || unasked.len() < MAX_UNASKED_LOGINS {
-        true => Ok(()),
-        false => Err(slot.supplier.server().login_required("the server keeps asking for a login")),
-    };
-    let counts = !by_user && allowed.is_ok();
-    let pending = Pending::begin(slot, request, allowed);
-    unasked.extend(counts.then(|| (Countdown::new(now, UNASKED_WINDOW), pending.clone())));
-    entry.pending.borrow_mut().insert(pending).clone()
 }
