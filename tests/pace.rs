@@ -1,5 +1,5 @@
-//! One call budget for each key. Load can delay a turn but never hasten it, so only the order of turns
-//! and their least spacing are checked.
+//! One call budget for each key. Load can delay a turn but never hasten it, so only the order of
+//! turns and their least spacing are checked.
 
 use std::time::{Duration, Instant};
 

@@ -1,6 +1,8 @@
-//! `wire-examples.json`, which every client's tests read, against the types, the daemon and the docs.
+//! `wire-examples.json`, which every client's tests read, against the types, the daemon
+//! and the docs.
 //!
-//! An example has a `request` or a command's `arguments`, a `reply`, and for `watch` the `later` lines.
+//! An example has a `request` or a command's `arguments`, a `reply`, and for `watch`
+//! the `later` lines.
 
 use std::sync::LazyLock;
 

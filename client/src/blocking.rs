@@ -34,9 +34,10 @@ impl Client {
         finish(self.0.token(account, None))
     }
 
-    /// Waits for a turn in the call budget that all processes on the key share, and gives the token to
-    /// make `call` with, at once. `call` is the issuer's name for it, such as the TR code `t1102`.
-    /// An order waits 1 s at most and any other call 10 s; the error is then `RateLimited`.
+    /// Waits for a turn in the call budget that all processes on the key share, and gives the token
+    /// to make `call` with, at once. `call` is the issuer's name for it, such as the TR code
+    /// `t1102`. An order waits 1 s at most and any other call 10 s; the error is then
+    /// `RateLimited`.
     pub fn pace(&self, account: &str, call: &str) -> Result<Token> {
         finish(self.0.pace(account, call))
     }
@@ -46,14 +47,14 @@ impl Client {
         finish(self.0.token(&token.id, Some(&token.access_token)))
     }
 
-    /// Whether the API's response to a call with `token` says that the token was refused. Such a call
-    /// did not run, and is the only kind that is safe to send again.
+    /// Whether the API's response to a call with `token` says that the token was refused. Such a
+    /// call did not run, and is the only kind that is safe to send again.
     pub fn is_refusal(&self, token: &Token, status: u16, body: &[u8]) -> Result<bool> {
         finish(self.0.is_refusal(token, status, body))
     }
 
-    /// The current token, and then each new one as soon as there is one. It never ends: after a failure,
-    /// the next item waits as long as is right and tries again.
+    /// The current token, and then each new one as soon as there is one. It never ends: after a
+    /// failure, the next item waits as long as is right and tries again.
     pub fn watch(&self, account: &str) -> impl Iterator<Item = Result<Token>> + use<'_> {
         let mut following = Following::new(&self.0, account);
         std::iter::from_fn(move || Some(finish(following.next())))

@@ -65,7 +65,8 @@ impl Launcher {
         let program = command.get_program().display();
         let output = output.map_err(|error| {
             Error::setup(format!(
-                "cannot run `{program}`: {error}; put bearerd on PATH, or set {PROGRAM_VARIABLE} to it"
+                "cannot run `{program}`: {error}; put bearerd on PATH, or set \
+                 {PROGRAM_VARIABLE} to it"
             ))
         })?;
         if output.stdout.is_empty() {

@@ -98,8 +98,8 @@ impl Countdown {
         self.length = self.length.min(longest);
     }
 
-    /// Takes in a restart, a sleep or a step of the clock for good, so that a later step back cannot
-    /// undo it. Returns whether its end on the wall clock has moved.
+    /// Takes in a restart, a sleep or a step of the clock for good, so that a later step back
+    /// cannot undo it. Returns whether its end on the wall clock has moved.
     pub fn settle(&mut self, now: Moment) -> bool {
         let by_wall = self.ends_at.saturating_sub(now.wall);
         let agrees = |end: Millis| by_wall.abs_diff(end - now.monotonic) <= SECOND.unsigned_abs();

@@ -32,7 +32,8 @@ const PASSED_ON: [&str; 11] = [
     "PATH",
 ];
 
-/// This executable. Once an upgrade has replaced the file, the OS no longer gives a usable path for it.
+/// This executable. Once an upgrade has replaced the file, the OS no longer gives a
+/// usable path for it.
 pub fn program() -> &'static Path {
     static PROGRAM: LazyLock<PathBuf> =
         LazyLock::new(|| env::current_exe().unwrap_or_else(|_| "bearerd".into()));
@@ -44,11 +45,13 @@ pub fn image() -> &'static Path {
     os::OWN_IMAGE.map(Path::new).filter(|_| !program().exists()).unwrap_or(program())
 }
 
-/// Runs this program with `arguments` and `accounts`. Returns its pid, or the failure that it reports.
+/// Runs this program with `arguments` and `accounts`. Returns its pid, or the failure
+/// that it reports.
 pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys>) -> Result<u32> {
     let cannot = |error| {
         Error::setup(format!(
-            "cannot start {}: {error}; if bearerd has moved, run `bearerd stop`, then `bearerd start` with the keys",
+            "cannot start {}: {error}; if bearerd has moved, run `bearerd stop`, then \
+             `bearerd start` with the keys",
             program().display()
         ))
     };
@@ -79,7 +82,8 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
     decode_reply(&line).map(|Done {}| pid)
 }
 
-/// A variable's value. The child works in the root folder, where a relative path means another file.
+/// A variable's value. The child works in the root folder, where a relative path means
+/// another file.
 fn for_child(name: &str) -> Option<OsString> {
     let value = env::var_os(name)?;
     let absolute = |path: PathBuf| path::absolute(&path).unwrap_or(path);

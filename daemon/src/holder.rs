@@ -1,7 +1,7 @@
 //! A key holder: lends this environment's secrets to a daemon that was started without them.
 //!
-//! The wire may not carry a secret, so the holder makes the one call that it is told to, against its
-//! own environment's origin, and sends back the token. It outlives daemons, and starts none.
+//! The wire may not carry a secret, so the holder makes the one call that it is told to, against
+//! its own environment's origin, and sends back the token. It outlives daemons, and starts none.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -27,7 +27,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 
 type Secret = (Offer, Rc<Credentials>);
 
-/// Holds until every secret is released, or until the daemon's folder is deleted with `presence` in it.
+/// Holds until every secret is released, or until the daemon's folder is deleted with
+/// `presence` in it.
 pub async fn hold(paths: &Paths, environment: Environment, presence: &Lock) -> Result<()> {
     let endpoint = transport::endpoint(paths)?;
     let mut secrets: BTreeMap<usize, Secret> = environment.into_offers().enumerate().collect();
@@ -82,8 +83,8 @@ impl Connection {
         }
     }
 
-    /// Calls that still run when the daemon hangs up are dropped: nobody would keep their token, and
-    /// it would kill the one that the next issuance gets.
+    /// Calls that still run when the daemon hangs up are dropped: nobody would keep their token,
+    /// and it would kill the one that the next issuance gets.
     async fn obey(mut self, secrets: &mut BTreeMap<usize, Secret>) {
         let mut calls = JoinSet::new();
         while !secrets.is_empty() {

@@ -16,8 +16,8 @@ use crate::issuer::Lane;
 
 /// Calls do not reach the issuer as evenly as they leave, so pacing exactly at the limit trips it.
 const SECOND_WITH_MARGIN: Duration = Duration::from_millis(1120);
-/// The part of the margin that an order may use rather than be refused. Without it, on a lane of one
-/// call a second, an order that follows a quote would never have its turn in time.
+/// The part of the margin that an order may use rather than be refused. Without it, on a lane of
+/// one call a second, an order that follows a quote would never have its turn in time.
 const SPARE_MARGIN: Duration = Duration::from_millis(100);
 /// An order that is late is worse than one that is refused.
 const ORDER_PATIENCE: Duration = Duration::from_secs(1);

@@ -1,4 +1,5 @@
-//! Values that must not be shown. They wipe themselves, and have no `Serialize`, `Display` or `Debug`.
+//! Values that must not be shown. They wipe themselves, and have no `Serialize`,
+//! `Display` or `Debug`.
 
 use bearerd_proto::tidy;
 use hkdf::Hkdf;

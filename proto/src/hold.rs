@@ -1,5 +1,5 @@
-//! What a key holder and the daemon say to each other. The holder has the secret and makes the calls;
-//! the daemon decides when, and keeps the tokens. None of these has a `Debug`.
+//! What a key holder and the daemon say to each other. The holder has the secret and makes the
+//! calls; the daemon decides when, and keeps the tokens. None of these has a `Debug`.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,8 +1,10 @@
-//! Logging in to an MCP server. The daemon runs the flow; the asker only shows the user where to go.
+//! Logging in to an MCP server. The daemon runs the flow; the asker only shows the user
+//! where to go.
 
 use serde::{Deserialize, Serialize};
 
-/// Begins a login, or joins the one that is under way. It has no `Debug`, since it can hold a token.
+/// Begins a login, or joins the one that is under way. It has no `Debug`, since it can
+/// hold a token.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LoginRequest {

@@ -11,8 +11,8 @@ pub fn mask(value: &str) -> String {
     printable(&"****".chars().chain(value.chars().skip(hidden)).collect::<String>())
 }
 
-/// Drops surrounding whitespace, a byte order mark and one pair of quotes, which `make`, `.env` files
-/// and word processors leave behind.
+/// Drops surrounding whitespace, a byte order mark and one pair of quotes, which `make`, `.env`
+/// files and word processors leave behind.
 pub fn tidy(value: &str) -> &str {
     let value = value.trim_start_matches('\u{feff}').trim();
     let unquoted = |&(open, close): &(char, char)| value.strip_prefix(open)?.strip_suffix(close);

@@ -42,7 +42,8 @@ fn challenge(call: Call) {
     call.respond(401, &[("www-authenticate", "Bearer scope=\"read\"")], "");
 }
 
-/// Agrees to the login that the bridge announces after `earlier` others. Returns the scopes asked for.
+/// Agrees to the login that the bridge announces after `earlier` others. Returns the
+/// scopes asked for.
 fn consent(host: &Host, earlier: usize) -> String {
     let url: Url = wait_for("a login's address", || {
         let said = host.stderr();

@@ -1,4 +1,5 @@
-//! A network of the test's own, in which servers have names and link-local addresses lead to the test.
+//! A network of the test's own, in which servers have names and link-local addresses
+//! lead to the test.
 
 use std::io::Write;
 use std::net::TcpListener;

@@ -150,7 +150,10 @@ impl Call {
     }
 
     pub fn stream(self) -> Self {
-        self.write("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: text/event-stream; charset=utf-8\r\n\r\n");
+        self.write(
+            "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: text/event-stream; \
+             charset=utf-8\r\n\r\n",
+        );
         self
     }
 

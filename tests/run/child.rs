@@ -47,7 +47,8 @@ fn keys_arrive_and_leave_under_the_servers_own_names() {
         .set("MY_SECRET", &keys.secret)
         .set("LS_BASEURL", ls.origin())
         .set("MODE", "Paper");
-    let flags = "--account ls --key-var MY_KEY --secret-var ls=MY_SECRET --url-var API/v1 --market-var MODE";
+    let flags = "--account ls --key-var MY_KEY --secret-var ls=MY_SECRET --url-var API/v1 \
+                 --market-var MODE";
     let server = Server::start(&home, &flags.split(' ').collect::<Vec<_>>());
     let variables = &server.variables;
     assert_eq!(
@@ -94,7 +95,8 @@ fn ways_round_the_gateway_are_closed_or_named() {
     fs::write(home.root().join(".env"), "# LS_APPKEY=x\r\nexport LS_BASEURL = y\r\n").unwrap();
     let key = bearerd_proto::key_hash(&Keys::default().app_key);
     let rival = format!(
-        "CREATE TABLE tokens (key, expires_at_utc); INSERT INTO tokens VALUES ('{key}:real', '2999-01-01T00:00:00Z')"
+        "CREATE TABLE tokens (key, expires_at_utc); INSERT INTO tokens VALUES ('{key}:real', \
+         '2999-01-01T00:00:00Z')"
     );
     home.database(home.paths().token_cache()).execute_batch(&rival).unwrap();
     let server = Server::start(

@@ -6,7 +6,8 @@ use super::scene;
 use super::server::{FINE, ORDER, Server, TOO_FAST};
 use crate::support::{FakeLs, Home, response};
 
-/// On a loaded machine an order may be refused for being late. It was not sent then, so it is placed again.
+/// On a loaded machine an order may be refused for being late. It was not sent then, so
+/// it is placed again.
 fn place(server: &Server, token: &str) -> super::server::Reply {
     crate::support::wait_for("an order to be sent", || {
         Some(server.begin(ORDER, token).reply()).filter(|reply| !reply.body.contains(TOO_FAST))

@@ -37,8 +37,8 @@ fn end_to_end_headers_cross_and_others_do_not() {
         "{}",
     );
     let headers = format!(
-        "authorization: bearer {token}\r\ntr_cd: t1102\r\ntr_cont_key: 0042\r\naccept-encoding: gzip\r\n\
-         connection: x-hop\r\nx-hop: 1\r\nproxy-authorization: x\r\nappkey: {}\r\n",
+        "authorization: bearer {token}\r\ntr_cd: t1102\r\ntr_cont_key: 0042\r\naccept-encoding: \
+         gzip\r\nconnection: x-hop\r\nx-hop: 1\r\nproxy-authorization: x\r\nappkey: {}\r\n",
         server.variables["LS_APPKEY"]
     );
     let reply = server.post("/stock/a%2Fb?c=%20", &headers, "body").reply();

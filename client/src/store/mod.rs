@@ -23,8 +23,8 @@ pub use memory::MemoryStore;
 /// # Ok::<(), bearerd_client::Error>(())
 /// ```
 pub trait CredentialStore: Send + Sync {
-    /// The text as it was saved, or `None` if the slot is empty. A store that cannot be read, such as
-    /// a locked keychain, gives an error and never `None`.
+    /// The text as it was saved, or `None` if the slot is empty. A store that cannot be read, such
+    /// as a locked keychain, gives an error and never `None`.
     fn load(&self) -> Result<Option<String>>;
 
     /// Replaces the text. `None` empties the slot.

@@ -128,7 +128,8 @@ impl Credentials {
         Ok(last.as_ref().map(|token| token.access_token.clone()))
     }
 
-    /// Returns when there is a new token. Without a browser it does not wait: nobody may be looking.
+    /// Returns when there is a new token. Without a browser it does not wait: nobody
+    /// may be looking.
     pub async fn log_in(&self, challenge: String, stale: Option<String>) -> Result<()> {
         let no_browser = !control::has_browser();
         let request = LoginRequest {
@@ -163,7 +164,8 @@ impl Credentials {
         if no_browser {
             return Err(self.login_required("a login is needed, and there is no display for it"));
         }
-        // The daemon gives one asker the job of opening the tab. If that was us and we failed, it still is.
+        // The daemon gives one asker the job of opening the tab. If that was us and we
+        // failed, it still is.
         if self.browser_failure.send_replace(None).is_some() || open {
             let failure = self.browser_failure.clone();
             let failed = move |error| drop(failure.send_replace(Some(error)));

@@ -88,7 +88,8 @@ impl Dispatcher {
         Ok(())
     }
 
-    /// With the backlog full, a line is dealt with before the next is read, and its calls are refused.
+    /// With the backlog full, a line is dealt with before the next is read, and its
+    /// calls are refused.
     async fn admit(self: &Rc<Self>, text: Vec<u8>, running: &mut JoinSet<()>) {
         let (work, weight) = match (Message::split_batch(&text), text.len()) {
             (None, bytes) => (Work::Single(text), bytes + TASK_BYTES),
@@ -129,20 +130,23 @@ impl Dispatcher {
         let message = match Message::parse(text) {
             Ok(message) => message,
             Err(Unreadable { code, id }) => {
-                let why = "bearerd: the line is not a JSON-RPC message; send one on each line, or a batch of up to 1000";
+                let why = "bearerd: the line is not a JSON-RPC message; send one on each line, \
+                           or a batch of up to 1000";
                 return Some(Message::error(id.as_deref(), code, why));
             }
         };
         let is_request = message.is_request();
         if is_request && is_full {
-            let why = "too many calls are waiting, so this one was not sent; wait for replies, or cancel some";
+            let why = "too many calls are waiting, so this one was not sent; wait for replies, \
+                       or cancel some";
             return Some(message.fail(&unavailable(why)));
         }
         let outcome = tokio::select! {
             biased;
             outcome = self.carry(&message) => outcome,
             () = self.time_is_up() => Err(may_have_run(
-                "no reply came within 5 minutes of the input's end; keep stdin open for longer calls",
+                "no reply came within 5 minutes of the input's end; keep stdin open for longer \
+                 calls",
             )),
         };
         outcome.unwrap_or_else(|error| {

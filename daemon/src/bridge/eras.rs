@@ -1,7 +1,7 @@
 //! Which era each side speaks, and so which way a message takes.
 //!
-//! The server is first sent what the host sent. Only when it turns that away does the bridge try the
-//! other era, so two sides that agree never meet a translation.
+//! The server is first sent what the host sent. Only when it turns that away does the bridge try
+//! the other era, so two sides that agree never meet a translation.
 
 use std::cell::RefCell;
 use std::rc::Rc;

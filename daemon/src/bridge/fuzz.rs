@@ -1,4 +1,5 @@
-//! Any bytes as a message or an event stream. What comes out is one line of JSON, also after an edit.
+//! Any bytes as a message or an event stream. What comes out is one line of JSON, also
+//! after an edit.
 
 use reqwest::header::CONTENT_TYPE;
 use serde::de::IgnoredAny;

@@ -57,7 +57,8 @@ impl Host {
             biased;
             reply = waiter.arrival() => Ok(reply),
             () = self.input_closed() => Err(Error::setup(
-                "the server needs an answer from the host, which has closed its end; keep stdin open",
+                "the server needs an answer from the host, which has closed its end; keep stdin \
+                 open",
             )),
         };
         withdrawal.1 = None;
@@ -101,8 +102,8 @@ pub async fn skip_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<()
     Ok(())
 }
 
-/// The only writer, so that a cancelled call cannot leave half a line. Once `finished`, it writes what
-/// is queued and ends.
+/// The only writer, so that a cancelled call cannot leave half a line. Once `finished`, it writes
+/// what is queued and ends.
 pub async fn write_lines(
     mut messages: mpsc::Receiver<Message>,
     mut finished: oneshot::Receiver<()>,

@@ -92,7 +92,8 @@ impl Incoming {
         }
     }
 
-    /// `None` when the response has ended or broken. What is no message, such as a keep-alive, is skipped.
+    /// `None` when the response has ended or broken. What is no message, such as a
+    /// keep-alive, is skipped.
     pub async fn next(&mut self) -> Result<Option<Message>> {
         while self.ready.is_empty() {
             let Some(text) = self.next_text().await? else { break };

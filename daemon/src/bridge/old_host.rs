@@ -136,8 +136,8 @@ impl OldHost {
         self.host.ask(&method, &params).await
     }
 
-    /// Subscribes to all that the host would be sent unasked. The new subscription stands before the
-    /// old one ends, so that no change falls between them.
+    /// Subscribes to all that the host would be sent unasked. The new subscription stands before
+    /// the old one ends, so that no change falls between them.
     pub async fn listen(self: &Rc<Self>) {
         let mut listener = self.listener.lock().await;
         let mut filter = Object::default();

@@ -1,4 +1,5 @@
-//! A server of revisions 2025-03-26 to 2025-11-25: the handshake, the session, and streams that resume.
+//! A server of revisions 2025-03-26 to 2025-11-25: the handshake, the session, and
+//! streams that resume.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -61,7 +61,8 @@ impl Login {
                 output::say(&format!("log in at {url}"));
                 if no_browser {
                     output::say(
-                        "that ends at a page that cannot be reached; paste that page's address here",
+                        "that ends at a page that cannot be reached; paste that page's address \
+                         here",
                     );
                     std::thread::spawn({
                         let account = account.clone();

@@ -49,7 +49,8 @@ fn managed_daemon(log_to_file: bool) -> Result<()> {
         .map_err(|error| os::unusable(&paths.socket(), &error))?;
     if log_to_file { log::to_file(paths.log()) } else { log::to_stderr() }?;
     let environment = environment()?;
-    // No client starts another daemon in the gap, as long as the manager listens or we have the turn.
+    // No client starts another daemon in the gap, as long as the manager listens or we
+    // have the turn.
     let turn = if inherited.is_some() {
         control::clear_the_way(&paths)?;
         None

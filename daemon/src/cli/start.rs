@@ -19,7 +19,8 @@ impl Start {
         let pid = control::start(&Paths::from_env()?, &environment)?.pid;
         let names: Vec<_> =
             environment.with_secrets().map(|(identity, _)| identity.name.as_str()).collect();
-        // A password manager that fails leaves the variables empty, which must not look like success.
+        // A password manager that fails leaves the variables empty, which must not look
+        // like success.
         output::say(&match names[..] {
             [] => format!("running (pid {pid}); this environment has no keys to give it"),
             _ => format!("running (pid {pid}), with the keys of {}", names.join(", ")),

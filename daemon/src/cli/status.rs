@@ -47,7 +47,9 @@ fn describe(status: &Status, now: i64) -> Vec<String> {
     }
     if status.accounts.is_empty() {
         lines.push(
-            "No accounts. Set a broker's key and secret in the environment, and run `bearerd start`.".into(),
+            "No accounts. Set a broker's key and secret in the environment, and run \
+             `bearerd start`."
+                .into(),
         );
     } else {
         let rows = status.accounts.iter().map(|account| row(account, now));

@@ -15,7 +15,8 @@ use crate::{detached, os};
 /// Print a working token, starting the daemon if need be
 #[derive(clap::Args)]
 pub struct Token {
-    /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL [default: the only account]
+    /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL [default: the
+    /// only account]
     account: Option<String>,
     /// The label of a second login to that server
     #[arg(long = "as", value_name = "LABEL", requires = "account")]
@@ -86,7 +87,8 @@ fn read_refused() -> Result<String> {
         Error::setup(format!("cannot read the refused token from stdin: {error}"))
     })?;
     let line = tidy(&line);
-    // People pass on what `headers` or `token --json` printed, or a whole header, as often as the token.
+    // People pass on what `headers` or `token --json` printed, or a whole header, as
+    // often as the token.
     let printed: Value = serde_json::from_str(line).unwrap_or_default();
     let text =
         printed["access_token"].as_str().or(printed["Authorization"].as_str()).unwrap_or(line);

@@ -109,7 +109,8 @@ fn authorization(settings: &ServerSettings) -> Checked<'_> {
         require(
             !OWN_PARAMETERS.contains(&name.as_str()),
             &["authorize_parameters", name],
-            "`authorize_parameters` may not replace one that bearerd sets; `scopes` and `resource` have settings of their own",
+            "`authorize_parameters` may not replace one that bearerd sets; `scopes` and \
+             `resource` have settings of their own",
         )
     })
 }
@@ -164,7 +165,8 @@ fn store(store: &StoreChoice) -> Checked<'_> {
                 require(
                     argv.first().is_some_and(|program| is_program(program)),
                     &["store", key],
-                    "a command is a list: a program on PATH or at an absolute path, then each argument; no shell reads it",
+                    "a command is a list: a program on PATH or at an absolute path, then each \
+                     argument; no shell reads it",
                 )?;
             }
             let named = commands.variables.iter().all(|name| is_variable(name));

@@ -1,4 +1,5 @@
-//! Where a mistake is, in words that repeat nothing from the file: a secret may have been put there.
+//! Where a mistake is, in words that repeat nothing from the file: a secret may have
+//! been put there.
 
 use std::path::Path;
 

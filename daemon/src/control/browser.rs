@@ -18,8 +18,8 @@ pub fn has_browser() -> bool {
     chosen_browser().is_some() || os::has_display()
 }
 
-/// Opens an http(s) `url`, as one argument and through no shell. The browser gets none of our stdio,
-/// which may be carrying a protocol. `failed` is called if it exits with an error.
+/// Opens an http(s) `url`, as one argument and through no shell. The browser gets none of our
+/// stdio, which may be carrying a protocol. `failed` is called if it exits with an error.
 pub fn open_browser(url: &str, failed: impl FnOnce(Error) + Send + 'static) -> Result<()> {
     let cannot = |why: String| {
         Error::setup(format!("cannot open a browser ({why}); set {BROWSER_VARIABLE} to one"))

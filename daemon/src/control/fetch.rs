@@ -82,7 +82,8 @@ impl Target {
         }
     }
 
-    /// Sends `request`, and once more after bringing the daemon this environment's keys if that may help.
+    /// Sends `request`, and once more after bringing the daemon this environment's keys
+    /// if that may help.
     pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         let client = client(&self.paths)?;
         match client.call(request) {

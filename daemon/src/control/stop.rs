@@ -78,7 +78,8 @@ fn signal(lock: &Path, keep_keys: bool) -> Result<()> {
     see_out(lock, pid, TIME_TO_FINISH)?;
     if keep_keys && (!os::HAS_SIGNALS || asked.elapsed() >= TIME_TO_FINISH) {
         return Err(Error::setup(
-            "the daemon hung and was killed, so its own keys are lost; run `bearerd start` with them",
+            "the daemon hung and was killed, so its own keys are lost; run `bearerd start` with \
+             them",
         ));
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! Bare connections to one origin, by the same roots and proxy variables as a [`Route`](super::Route)'s client.
+//! Bare connections to one origin, by the same roots and proxy variables as a
+//! [`Route`](super::Route)'s client.
 
 use std::error::Error as StdError;
 use std::sync::Arc;

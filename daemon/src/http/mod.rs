@@ -34,8 +34,8 @@ pub fn with_client_secret(request: RequestBuilder, id: &str, secret: &str) -> Re
     request.basic_auth(encode(id), Some(encode(secret)))
 }
 
-/// Every `WWW-Authenticate` value, as one list. RFC 9110 allows bytes past ASCII in a quoted text, and
-/// the parser does not, so each becomes a `?`.
+/// Every `WWW-Authenticate` value, as one list. RFC 9110 allows bytes past ASCII in a quoted text,
+/// and the parser does not, so each becomes a `?`.
 pub fn challenge(headers: &HeaderMap) -> String {
     let values = headers.get_all(WWW_AUTHENTICATE).iter();
     let list = values.map(|value| value.as_bytes()).collect::<Vec<_>>().join(&b", "[..]);
@@ -111,8 +111,8 @@ impl Reply {
             self.too_often()
         } else if self.status.is_redirection() {
             unavailable(format!(
-                "the issuer answered with a redirect (HTTP {status}), which a credential never follows; \
-                 check the base URL"
+                "the issuer answered with a redirect (HTTP {status}), which a credential never \
+                 follows; check the base URL"
             ))
         } else {
             unavailable(format!(

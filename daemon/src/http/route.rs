@@ -12,8 +12,8 @@ use url::{Host, Url};
 use super::{TIMEOUT, USER_AGENT, failed};
 use crate::errors::stopping;
 
-/// Node and uvicorn close an idle connection after 5 s. A call sent on it just then is lost, and cannot
-/// be told from one that ran.
+/// Node and uvicorn close an idle connection after 5 s. A call sent on it just then is lost, and
+/// cannot be told from one that ran.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(4);
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -63,7 +63,8 @@ impl Route {
             }
     }
 
-    /// A client for `url`. It is made for each use, so that an idle daemon keeps no roots or connections.
+    /// A client for `url`. It is made for each use, so that an idle daemon keeps no
+    /// roots or connections.
     pub async fn client(&self, url: &Url) -> Result<Client> {
         let (route, url) = (self.clone(), url.clone());
         // Building reads roots from disk.

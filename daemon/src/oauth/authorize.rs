@@ -35,9 +35,14 @@ impl Metadata {
     /// Fails before anything is registered if a browser login cannot be made safely.
     pub fn authorization_endpoint(&self) -> Result<&str> {
         let endpoint = self.authorization_endpoint.as_deref();
-        endpoint.filter(|_| lists(self.code_challenge_methods_supported.as_ref(), "S256")).ok_or_else(|| {
-            Error::setup("the authorization server does not offer a login with PKCE (S256), which MCP requires; tell its operator")
-        })
+        endpoint
+            .filter(|_| lists(self.code_challenge_methods_supported.as_ref(), "S256"))
+            .ok_or_else(|| {
+                Error::setup(
+                    "the authorization server does not offer a login with PKCE (S256), which \
+                     MCP requires; tell its operator",
+                )
+            })
     }
 }
 
@@ -81,7 +86,8 @@ impl Authorization {
                 if issuer.map_or(must_name_itself, |issuer| issuer != metadata.issuer) =>
             {
                 Err(Error::setup(
-                    "the response does not come from the authorization server that was asked, so it was not used; tell the server's operator",
+                    "the response does not come from the authorization server that was asked, \
+                     so it was not used; tell the server's operator",
                 ))
             }
             (_, None, Some(code)) if !code.is_empty() => Ok(code.into()),

@@ -24,7 +24,8 @@ pub struct Client {
 }
 
 impl Client {
-    /// The client that the settings name, if they do. Its secret goes to one issuer, and never to a second.
+    /// The client that the settings name, if they do. Its secret goes to one issuer,
+    /// and never to a second.
     pub fn fixed(
         server: &Server,
         metadata: &Metadata,
@@ -36,7 +37,8 @@ impl Client {
             .and_then(|stored| stored.text("issuer"));
         if bound.is_some_and(|issuer| issuer != metadata.issuer) {
             return Err(Error::setup(format!(
-                "the server has moved to another issuer, {}; if your `client_id` is registered there, log out and in again",
+                "the server has moved to another issuer, {}; if your `client_id` is registered \
+                 there, log out and in again",
                 printable(&metadata.issuer)
             )));
         }

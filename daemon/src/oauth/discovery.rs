@@ -48,7 +48,8 @@ impl Discovery {
             (_, Some(found)) if !covers(&found.resource, url) => {
                 let claimed = printable(&found.resource);
                 return Err(Error::setup(format!(
-                    "the server asks for tokens for another resource, {claimed}; use that URL, or set `resource` in config.toml"
+                    "the server asks for tokens for another resource, {claimed}; use that URL, \
+                     or set `resource` in config.toml"
                 )));
             }
             (Resource::Discovered(false), _) => None,
@@ -122,7 +123,8 @@ impl Metadata {
         first_found(server, paths.map(|path| with_path(issuer, &path))).await
     }
 
-    /// Servers of 2025-03-26 are their own authorization server, with default paths if they say nothing.
+    /// Servers of 2025-03-26 are their own authorization server, with default paths if
+    /// they say nothing.
     async fn at_origin(server: &Server, challenged: bool) -> Result<Self> {
         let url = &server.address.url;
         let origin = url.origin().ascii_serialization();
@@ -156,7 +158,8 @@ pub fn lists(list: Option<&Vec<String>>, value: &str) -> bool {
 
 fn another_issuer(asked: &str, found: &Metadata) -> Error {
     Error::setup(printable(&format!(
-        "the metadata of {asked} is that of another issuer, {}; if you trust that one, set it as `issuer` in config.toml",
+        "the metadata of {asked} is that of another issuer, {}; if you trust that one, set it \
+         as `issuer` in config.toml",
         found.issuer
     )))
 }

@@ -1,7 +1,9 @@
-//! The text that a credential store holds for one server: `{version: 1, serverUrl, client?, tokens?}`.
+//! The text that a credential store holds for one server:
+//! `{version: 1, serverUrl, client?, tokens?}`.
 //!
 //! Both records are kept as the authorization server sent them, unknown fields included, with its
-//! `issuer` added; the tokens also get their `client_id`. What only we need is in a `bearerd` field.
+//! `issuer` added; the tokens also get their `client_id`. What only we need is in a
+//! `bearerd` field.
 
 use bearerd_proto::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};

@@ -30,9 +30,11 @@ pub fn render(server: &str, outcome: &Result<()>) -> hyper::http::Result<Respons
     };
     let (server, text) = (encode_text(server), encode_text(text));
     let page = format!(
-        "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width\">\
-         <title>{title}</title><style>{STYLE}</style><main class={class}><h1><span aria-hidden=true>{mark}</span> {title}</h1>\
-         <p class=server>{server}</p><p class=text>{text}</p><footer>bearerd, on this machine</footer></main></html>"
+        "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport \
+         content=\"width=device-width\"><title>{title}</title><style>{STYLE}</style><main \
+         class={class}><h1><span aria-hidden=true>{mark}</span> {title}</h1><p \
+         class=server>{server}</p><p class=text>{text}</p><footer>bearerd, on this \
+         machine</footer></main></html>"
     );
     Response::builder()
         .status(status)

@@ -50,7 +50,10 @@ impl RedirectListener {
             bound => bound,
         };
         let listener = bound.map_err(|error| {
-            Error::setup(format!("cannot listen on redirect port {port}: {error}; free it, or change `redirect_port` in config.toml"))
+            Error::setup(format!(
+                "cannot listen on redirect port {port}: {error}; free it, or change \
+                 `redirect_port` in config.toml"
+            ))
         })?;
         let host = settings.redirect_host.as_deref().unwrap_or("127.0.0.1");
         let path = settings.redirect_path.as_deref().unwrap_or("/callback");

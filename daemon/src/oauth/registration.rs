@@ -72,7 +72,8 @@ pub async fn register(
         "client_name": "bearerd", "application_type": "native", "token_endpoint_auth_method": method,
         "grant_types": [grant, "refresh_token"], "redirect_uris": redirects, "response_types": responses,
     });
-    // Some servers grant only scopes that were registered. Others refuse to register one that they do not list.
+    // Some servers grant only scopes that were registered. Others refuse to register
+    // one that they do not list.
     let listed = metadata.scopes_supported.as_ref();
     if !scope.is_empty() && (listed.is_none() || scope.split(' ').all(|scope| lists(listed, scope)))
     {

@@ -84,9 +84,11 @@ impl State {
         self.counts.data_calls += 1;
         let token = header(request, "authorization").strip_prefix("Bearer ").unwrap_or_default();
         self.check_token(token, now).inspect_err(|_| self.counts.refusals += 1)?;
-        let tr = Tr::at(request.uri().path(), header(request, "tr_cd")).ok_or(Refusal::Malformed(
-            "send the header tr_cd: t1102 or t1305 to /stock/market-data, or CSPAT00601 to /stock/order",
-        ))?;
+        let tr =
+            Tr::at(request.uri().path(), header(request, "tr_cd")).ok_or(Refusal::Malformed(
+                "send the header tr_cd: t1102 or t1305 to /stock/market-data, or CSPAT00601 to \
+                 /stock/order",
+            ))?;
         let mut owners = self.tokens.iter().filter(|(_, own)| own.text == token);
         if self.habits.limits && !owners.all(|(app_key, _)| self.meter.admits(app_key, tr, now)) {
             self.counts.too_fast += 1;

@@ -43,7 +43,8 @@ impl From<Refusal> for Response<Bytes> {
             }
             Refusal::NoSuchPath => own(
                 StatusCode::NOT_FOUND,
-                "use POST /oauth2/token, /oauth2/revoke, /stock/market-data or /stock/order, or GET /stats",
+                "use POST /oauth2/token, /oauth2/revoke, /stock/market-data or /stock/order, or \
+                 GET /stats",
             ),
         }
     }

@@ -77,7 +77,8 @@ impl Clients {
         if connected.len() < limit {
             return false;
         }
-        // Strictly by activity, a full house of waiters would evict each caller before it had asked.
+        // Strictly by activity, a full house of waiters would evict each caller before
+        // it had asked.
         let stale_before = self.tick.get().saturating_sub(limit as u64 / 2);
         let rank = |client: &Client| {
             let (activity, tick) = client.latest.get();

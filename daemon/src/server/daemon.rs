@@ -106,7 +106,8 @@ impl Daemon {
     }
 
     pub fn lacking(&self, offers: &[Offer]) -> Result<Vec<(usize, SealingKey)>> {
-        // A holder that heard "not needed" from a daemon on its way out would take the keys with it.
+        // A holder that heard "not needed" from a daemon on its way out would take the
+        // keys with it.
         if self.phase.get() == Phase::Serving {
             holders::lacking(&self.accounts, offers)
         } else {

@@ -1,7 +1,7 @@
 //! The daemon's side of key holders: each stands in a keyring for a secret that we do not have.
 //!
-//! A holder that dies or freezes is dropped and its connection closed. One that thaws finds that out
-//! before it acts, so no late issuance kills a newer token.
+//! A holder that dies or freezes is dropped and its connection closed. One that thaws finds that
+//! out before it acts, so no late issuance kills a newer token.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;

@@ -140,7 +140,8 @@ impl Instance {
 pub fn socket_is_managed() -> Error {
     Error::new(
         ErrorCode::Busy,
-        "a service manager has the socket; run `bearerd start`, or `bearerd service uninstall` first",
+        "a service manager has the socket; run `bearerd start`, or `bearerd service uninstall` \
+         first",
     )
 }
 

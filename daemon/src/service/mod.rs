@@ -1,7 +1,7 @@
 //! The user service: its files, and the calls to the OS's service manager.
 //!
-//! A service belongs to one daemon folder, and counts as installed while its file exists. So a client
-//! learns that there is none without running anything. No file of a service holds a secret.
+//! A service belongs to one daemon folder, and counts as installed while its file exists. So a
+//! client learns that there is none without running anything. No file of a service holds a secret.
 
 mod launchd;
 mod systemd;
@@ -199,7 +199,8 @@ fn cannot_change(path: &Path, error: &io::Error) -> Error {
 fn refuse_env_file(env_file: Option<&Path>) -> Result<()> {
     env_file.map_or(Ok(()), |_| {
         Err(Error::setup(
-            "only systemd reads an --env-file; install without it, then run `bearerd start` with the keys",
+            "only systemd reads an --env-file; install without it, then run `bearerd start` \
+             with the keys",
         ))
     })
 }

@@ -99,7 +99,8 @@ fn reset(service: &Service) {
 
 fn manage(service: &Service, arguments: &[&str]) -> Result<()> {
     let remedy = format!(
-        "`journalctl --user -u {}` says why. If bearerd has moved, run `bearerd service install` again",
+        "`journalctl --user -u {}` says why. If bearerd has moved, run \
+         `bearerd service install` again",
         service.name
     );
     systemctl(arguments, &remedy)

@@ -25,7 +25,8 @@ impl CredentialStore for CommandStore {
     fn load(&self) -> Result<Option<String>> {
         let text = self.run(&self.0.load, None, TIME_LIMIT).map_err(|error| {
             let message = format!(
-                "the store's `load` command failed: {error}; nothing was changed: unlock the keychain, or run that command to see why"
+                "the store's `load` command failed: {error}; nothing was changed: unlock the \
+                 keychain, or run that command to see why"
             );
             Error::new(ErrorCode::StoreUnreadable, message)
         })?;
@@ -34,12 +35,15 @@ impl CredentialStore for CommandStore {
     }
 
     fn save(&self, text: Option<String>) -> Result<()> {
-        self.run(&self.0.save, Some(text.unwrap_or_default()), TIME_LIMIT).map(drop).map_err(|error| {
-            let message = format!(
-                "the store's `save` command failed: {error}; unlock the keychain, or check that command in config.toml"
-            );
-            Error::new(ErrorCode::StoreUnwritable, message)
-        })
+        self.run(&self.0.save, Some(text.unwrap_or_default()), TIME_LIMIT).map(drop).map_err(
+            |error| {
+                let message = format!(
+                    "the store's `save` command failed: {error}; unlock the keychain, or check \
+                     that command in config.toml"
+                );
+                Error::new(ErrorCode::StoreUnwritable, message)
+            },
+        )
     }
 }
 

@@ -1,4 +1,5 @@
-//! All SQL, the sealing of cached tokens, and the stores of logins. SQLite runs on threads of its own.
+//! All SQL, the sealing of cached tokens, and the stores of logins. SQLite runs on
+//! threads of its own.
 
 mod commands;
 mod credentials_db;

@@ -1,4 +1,5 @@
-//! A read-only look at which keys have tokens: in our cache, and in that of the mcp-lsopenapi server.
+//! A read-only look at which keys have tokens: in our cache, and in that of the
+//! mcp-lsopenapi server.
 //!
 //! No token is read. A file that is missing, damaged or without the table has no rows.
 
@@ -30,7 +31,8 @@ pub fn keys_of_rival(paths: &Paths, now: Millis) -> BTreeSet<String> {
     all.filter(|(_, expiry)| is_live(expiry)).map(|(key_hash, _)| key_hash).collect()
 }
 
-/// On Windows the server shares our file. Elsewhere its folder depends on the OS and on .NET's version.
+/// On Windows the server shares our file. Elsewhere its folder depends on the OS and on
+/// .NET's version.
 fn rival_caches(paths: &Paths) -> impl Iterator<Item = PathBuf> {
     let shared = [Some(paths.clone()), Paths::of_user().ok()].into_iter().flatten();
     let in_home = |folder| Some(env::home_dir()?.join(folder));

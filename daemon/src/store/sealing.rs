@@ -1,5 +1,6 @@
-//! XChaCha20-Poly1305, with the nonce in front. An LS token holds the raw app key, so none may reach
-//! the disk in the clear. The account's id is bound in, so a row cannot be passed off as another's.
+//! XChaCha20-Poly1305, with the nonce in front. An LS token holds the raw app key, so
+//! none may reach the disk in the clear. The account's id is bound in, so a row cannot
+//! be passed off as another's.
 
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};

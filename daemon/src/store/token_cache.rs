@@ -1,7 +1,8 @@
 //! `token.db`: a row for each account, read once at the start and mirrored in memory.
 //!
 //! It is disposable: deleted or damaged, it is rebuilt with a warning. On Windows another program
-//! keeps a `tokens` table in the same file, so only our own table is touched, and not `user_version`.
+//! keeps a `tokens` table in the same file, so only our own table is touched, and not
+//! `user_version`.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;

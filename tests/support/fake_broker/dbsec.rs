@@ -1,4 +1,5 @@
-//! DB증권: one request for a token a minute, and the same token until it ends, claiming a day each time.
+//! DB증권: one request for a token a minute, and the same token until it ends, claiming a
+//! day each time.
 
 use bearerd::clock::DAY;
 use serde_json::{Value, json};

@@ -1,4 +1,5 @@
-//! KIS: one request for a token a minute, the same token for six hours, and the secret on every call.
+//! KIS: one request for a token a minute, the same token for six hours, and the secret
+//! on every call.
 
 use bearerd::clock::HOUR;
 use serde_json::{Value, json};

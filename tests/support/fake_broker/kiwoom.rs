@@ -1,4 +1,5 @@
-//! Kiwoom: the same token until it ends, and failures with HTTP 200 and the real code in the message.
+//! Kiwoom: the same token until it ends, and failures with HTTP 200 and the real code
+//! in the message.
 
 use bearerd::clock::DAY;
 use serde_json::{Value, json};

@@ -86,7 +86,8 @@ impl Flow<'_> {
             if self.request.stale.as_ref() == Some(&token) {
                 return match given.is_some_and(|given| given.insufficient_scope) {
                     true => Err(Error::setup(
-                        "the server wants a scope that it did not grant when asked; check your account's rights",
+                        "the server wants a scope that it did not grant when asked; check your \
+                         account's rights",
                     )),
                     false => Ok(false),
                 };
@@ -158,7 +159,8 @@ impl Flow<'_> {
         )
         .await?;
         if client.reused {
-            // A server that has deleted it never redirects. Unless this login ends well, the next registers again.
+            // A server that has deleted it never redirects. Unless this login ends well, the next
+            // registers again.
             let mut document = self.slot.supplier.document.borrow_mut();
             document
                 .client
@@ -176,7 +178,8 @@ impl Flow<'_> {
         let answered = async {
             while let Some(arrival) = arrivals.recv().await {
                 let Some(code) = authorization.code(&arrival.query, metadata) else {
-                    let stray = "this is not the answer to the login that is waiting; use the address at which the newest login ends";
+                    let stray = "this is not the answer to the login that is waiting; use the \
+                                 address at which the newest login ends";
                     let _ = arrival.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
                     continue;
                 };

@@ -189,6 +189,7 @@ fn adopt(tokens: &Record, policy: &mut Policy) {
 fn keeps_refusing() -> Error {
     Error::new(
         ErrorCode::RateLimited,
-        "the server keeps refusing fresh tokens; log in again, or check `resource` and `scopes` in config.toml",
+        "the server keeps refusing fresh tokens; log in again, or check `resource` and `scopes` \
+         in config.toml",
     )
 }

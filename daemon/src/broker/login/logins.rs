@@ -1,5 +1,5 @@
-//! Every login that the daemon knows. Each is opened when first asked for, so that a locked keychain
-//! or a mistake in `config.toml` stops no other.
+//! Every login that the daemon knows. Each is opened when first asked for, so that a locked
+//! keychain or a mistake in `config.toml` stops no other.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};

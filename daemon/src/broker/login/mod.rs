@@ -1,5 +1,5 @@
-//! MCP logins. Their tokens go through the same slot and policy as any other; this adds the document
-//! that they are kept in, and the flow that gets the first one.
+//! MCP logins. Their tokens go through the same slot and policy as any other; this adds the
+//! document that they are kept in, and the flow that gets the first one.
 
 mod entry;
 mod flow;

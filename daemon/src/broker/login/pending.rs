@@ -81,8 +81,8 @@ impl Pending {
         self.progress.borrow().step.is_some()
     }
 
-    /// Whether a person who asks again has given up on what may be a deleted registration's error page.
-    /// A program waits for ever, so that it still does says nothing.
+    /// Whether a person who asks again has given up on what may be a deleted registration's error
+    /// page. A program waits for ever, so that it still does says nothing.
     pub fn is_hopeless(&self) -> bool {
         self.may_be_stuck.get() && (self.abandoned.get() || !self.by_user)
     }

@@ -31,7 +31,8 @@ impl Recheck {
         slot.token(None).await
     }
 
-    /// Notes that a helper gets `token`. Returns whether it had it before, and was not checked just now.
+    /// Notes that a helper gets `token`. Returns whether it had it before, and was not
+    /// checked just now.
     fn is_due(&self, token: &str) -> bool {
         let (now, hash, mut given) = (clock::now(), key_hash(token), self.0.borrow_mut());
         let wait =

@@ -8,7 +8,8 @@ use super::Logins;
 use crate::config::ServerAddress;
 
 impl Logins {
-    /// The logins that are stored or under way. One in a keychain is not opened for this: that can prompt.
+    /// The logins that are stored or under way. One in a keychain is not opened for
+    /// this: that can prompt.
     pub async fn status(&self) -> Vec<AccountStatus> {
         let stored = self.stored.borrow().clone();
         let open: Vec<_> = self.entries.borrow().keys().cloned().collect();

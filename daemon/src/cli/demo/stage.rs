@@ -1,7 +1,7 @@
 //! What the tour runs on: a sandbox, a throwaway home and child processes.
 //!
-//! Children get none of the user's variables. Each ends when its value is dropped, and the home goes
-//! with the stage, so a failure or Ctrl-C leaves nothing behind.
+//! Children get none of the user's variables. Each ends when its value is dropped, and the home
+//! goes with the stage, so a failure or Ctrl-C leaves nothing behind.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};

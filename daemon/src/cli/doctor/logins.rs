@@ -1,4 +1,5 @@
-//! `config.toml`, and the logins to MCP servers. A URL's path can hold a key, so only origins are shown.
+//! `config.toml`, and the logins to MCP servers. A URL's path can hold a key, so only
+//! origins are shown.
 
 use bearerd_proto::{AccountState, AccountStatus, Error, is_server_url};
 

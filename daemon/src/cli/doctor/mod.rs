@@ -40,7 +40,8 @@ const CHECKS: &[(&str, Check)] = &[
     ("issuers", issuers::check),
 ];
 
-/// Check the set-up, and name the fix for what is wrong. The output is safe to paste in a bug report
+/// Check the set-up, and name the fix for what is wrong. The output is safe to paste in
+/// a bug report
 #[derive(clap::Args)]
 pub struct Doctor {}
 

@@ -23,7 +23,8 @@ pub fn warnings(
     let shared = environment.accounts.iter().filter(|keys| live.contains(&keys.identity.key_hash));
     let rivals = shared.map(|keys| {
         format!(
-            "{}: an unwrapped mcp-lsopenapi server has a live token for this key, and the two kill each other's tokens; start every copy with `bearerd run --`",
+            "{}: an unwrapped mcp-lsopenapi server has a live token for this key, and the two \
+             kill each other's tokens; start every copy with `bearerd run --`",
             keys.identity.name
         )
     });
@@ -53,7 +54,8 @@ fn overrides(file: &Path, variables: &Variables) -> Option<String> {
     let set: Vec<_> = names.filter(|name| variables.vital.contains(*name)).collect();
     (!set.is_empty()).then(|| {
         format!(
-            "{} sets {}; a server that loads it over its environment goes round the gateway, so take those lines out",
+            "{} sets {}; a server that loads it over its environment goes round the gateway, so \
+             take those lines out",
             file.display(),
             set.join(", ")
         )

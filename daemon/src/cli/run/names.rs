@@ -98,12 +98,14 @@ impl Names {
         if let Some(name) = named.find(|name| !has(name)) {
             let issuer::Variables { key, secret, .. } = issuer::variables_of(name, config)?;
             return Err(Error::setup(format!(
-                "the environment has no keys for `{name}`; set {key} and {secret}, or those that --key-var and --secret-var name"
+                "the environment has no keys for `{name}`; set {key} and {secret}, or those \
+                 that --key-var and --secret-var name"
             )));
         }
         if environment.accounts.is_empty() {
             return Err(Error::setup(
-                "the environment has no keys; set the broker's key and secret in the host's entry for this server",
+                "the environment has no keys; set the broker's key and secret in the host's \
+                 entry for this server",
             ));
         }
         Ok((environment, aliases))
@@ -134,7 +136,10 @@ impl Names {
             self.accounts.clone()
         };
         let [only] = found.try_into().map_err(|_| {
-            Error::setup("it is not clear which account the variables are for; add `--account ACCOUNT`, or write ACCOUNT=NAME")
+            Error::setup(
+                "it is not clear which account the variables are for; add `--account ACCOUNT`, \
+                 or write ACCOUNT=NAME",
+            )
         })?;
         Ok(only)
     }

@@ -37,7 +37,8 @@ impl Host {
             }
             Self::Cursor => "~/.cursor/mcp.json, or a project's .cursor/mcp.json",
             Self::Vscode => {
-                "the mcp.json that `MCP: Open User Configuration` opens, or a project's .vscode/mcp.json"
+                "the mcp.json that `MCP: Open User Configuration` opens, or a project's \
+                 .vscode/mcp.json"
             }
             Self::Gemini => "~/.gemini/settings.json, or a project's .gemini/settings.json",
         }
@@ -62,7 +63,8 @@ impl Host {
         };
         match self.expands().filter(|mark| text.contains(mark)) {
             Some(mark) => Err(Error::setup(format!(
-                "that host would read the `{mark}` in the URL, a path or an argument as a variable; write `$` as %24 in a URL, or use another folder"
+                "that host would read the `{mark}` in the URL, a path or an argument as a \
+                 variable; write `$` as %24 in a URL, or use another folder"
             ))),
             None => Ok(text),
         }

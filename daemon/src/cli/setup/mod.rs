@@ -15,7 +15,8 @@ use crate::control::Target;
 use entry::{Entry, Invocation};
 use host::Host;
 
-/// Print what to put in an MCP host's configuration, so that it uses your logins or a wrapped server
+/// Print what to put in an MCP host's configuration, so that it uses your logins or a
+/// wrapped server
 #[derive(clap::Args)]
 pub struct Setup {
     /// The program that is to use the server

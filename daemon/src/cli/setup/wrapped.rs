@@ -1,4 +1,5 @@
-//! The entry of a server that `bearerd run` wraps. It holds no key: the user's `env` block stays theirs.
+//! The entry of a server that `bearerd run` wraps. It holds no key: the user's `env`
+//! block stays theirs.
 
 use std::collections::BTreeMap;
 use std::path::{self, Path};
@@ -31,7 +32,8 @@ pub fn entry(
     Ok(BTreeMap::from([(name(program, rest), Entry::Stdio(Invocation::new(paths, arguments)?))]))
 }
 
-/// After a runner such as `npx`, the first argument that is no flag says more than the program does.
+/// After a runner such as `npx`, the first argument that is no flag says more than the
+/// program does.
 fn name(program: &str, rest: &[String]) -> String {
     let subject =
         rest.iter().map(String::as_str).find(|word| !word.starts_with('-') && *word != "run");

@@ -50,8 +50,8 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// Leaves the parent's session, and drops the descriptors that it leaked: a host waits for its pipes
-/// to close. It must run before this process opens anything.
+/// Leaves the parent's session, and drops the descriptors that it leaked: a host waits for its
+/// pipes to close. It must run before this process opens anything.
 pub fn detach() {
     let _ = process::setsid();
     #[expect(unsafe_code)]
@@ -114,7 +114,8 @@ pub fn has_display() -> bool {
     }
 }
 
-/// Opens `url` in the desktop's browser. The opener is watched for a minute, since it can fail late.
+/// Opens `url` in the desktop's browser. The opener is watched for a minute, since it
+/// can fail late.
 pub fn open_url(url: &str) -> io::Result<()> {
     open::that_detached_with_timeout(url, std::time::Duration::from_secs(60))
 }

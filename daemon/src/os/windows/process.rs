@@ -53,7 +53,8 @@ pub fn close_stdout() -> io::Result<()> {
     Ok(())
 }
 
-/// From now on Ctrl-C, a closed console and a shutdown end the returned future instead of the process.
+/// From now on Ctrl-C, a closed console and a shutdown end the returned future instead
+/// of the process.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let (mut interrupt, mut brk, mut close) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
     let (mut logoff, mut shutdown) = (ctrl_logoff()?, ctrl_shutdown()?);

@@ -105,7 +105,8 @@ struct HandleList<'a> {
 impl<'a> HandleList<'a> {
     fn new(handles: &'a [HANDLE]) -> io::Result<Self> {
         let mut bytes = 0;
-        // SAFETY: the first call only gives the size. The list points at `handles`, which it borrows.
+        // SAFETY: the first call only gives the size. The list points at `handles`,
+        // which it borrows.
         unsafe {
             InitializeProcThreadAttributeList(null_mut(), 1, 0, &mut bytes);
             let mut buffer = vec![0_usize; bytes.div_ceil(size_of::<usize>())];

@@ -32,7 +32,8 @@ impl Ward {
         limits.BasicLimitInformation.LimitFlags =
             JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
         let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
-        // SAFETY: `limits` outlives the call that reads it. The handle stays open until this process ends.
+        // SAFETY: `limits` outlives the call that reads it. The handle stays open until
+        // this process ends.
         let arranged = unsafe {
             let job = CreateJobObjectW(null(), null());
             !job.is_null()
