@@ -11,7 +11,7 @@ const RENEWAL_SPACING: Millis = MINUTE;
 /// Tokens end up to a second either side of a daily cut-off, so none is served or issued near it.
 const CUTOFF_MARGIN: Millis = 2 * SECOND;
 /// We end a token a little before its issuer does. Asked in between, some would send it once more.
-const SAME_TOKEN_OVERHANG: Millis = 3 * SECOND;
+pub const SAME_TOKEN_OVERHANG: Millis = 3 * SECOND;
 /// No request takes longer, so more than this was a sleep or a step of the clock.
 const LONGEST_TRIP: Millis = 15 * SECOND;
 /// Time for a caller to use a token before an overdue renewal kills it.

@@ -5,7 +5,7 @@ use bearerd_proto::{Error, ErrorCode, Grant, Result, Rules};
 use serde::{Deserialize, Serialize};
 
 use super::cool_down::CoolDown;
-use super::lease::{Lease, Skew, Trip};
+use super::lease::{Lease, SAME_TOKEN_OVERHANG, Skew, Trip};
 use crate::clock::{Countdown, MINUTE, Millis, Moment, SECOND, seconds_to_wait};
 
 pub const MAX_FORCED: usize = 3;
@@ -108,7 +108,13 @@ impl Policy {
             return Decision::Fail(error.retry_after(seconds_to_wait(interval)));
         }
         let expired = self.lease.as_ref().filter(|lease| lease.life.left(now) <= 0);
-        let overhang = expired.map_or(0, |lease| lease.life.left(now) - lease.lead);
+        // Where one wasted attempt bars the next, no expiry is trusted to the second.
+        let least = if self.rules.min_interval_ms > 0 && !self.rules.reissue_kills {
+            SAME_TOKEN_OVERHANG
+        } else {
+            0
+        };
+        let overhang = expired.map_or(0, |lease| lease.life.left(now) + least.max(-lease.lead));
         let pause = self.history.skew.pause_left(self.rules, now.wall).unwrap_or(0);
         match interval.max(overhang).max(pause) {
             ..=0 => Decision::Issue,

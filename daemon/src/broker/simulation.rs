@@ -218,3 +218,14 @@ fn the_issuers_interval_binds_every_issuance_across_restarts() {
     }
     assert_eq!(world.most_attempts_within(MINUTE), 1);
 }
+
+#[test]
+fn a_caller_at_the_very_end_of_an_unrenewed_token_is_not_sent_the_same_one() {
+    let mut world = World::new(0, SAME_TOKEN, DAY);
+    world.ask();
+    world.restart();
+    let left = world.policy.usable(world.now).unwrap().life.left(world.now);
+    world.tick(left);
+    world.expiries[0] = world.time + SECOND;
+    assert_eq!(world.ask().as_deref(), Some("1"));
+}
