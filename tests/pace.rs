@@ -62,6 +62,7 @@ fn an_order_that_cannot_go_in_time_is_refused_and_status_counts_it() {
     turn(&home, "ls", ORDER).unwrap();
     let refusal = turn(&home, "ls", ORDER).unwrap_err();
     assert_eq!((refusal.code, refusal.retry_after), (ErrorCode::RateLimited, Some(1)));
+    assert_says(&home.run(&["status"]).success(), &["ls: 1 call, 0 after a wait; 1 refused"]);
     turn(&home, "ls", "t1102").unwrap();
     assert_eq!(calls(&home), Calls { granted: 2, waited: 0, refused: 1 });
     assert_says(&home.run(&["status"]).success(), &["ls: 2 calls, 0 after a wait; 1 refused"]);

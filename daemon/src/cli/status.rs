@@ -103,8 +103,9 @@ fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
 
 fn calls(account: &AccountStatus) -> Option<String> {
     let Calls { granted, waited, refused } = account.calls?;
+    let noun = if granted == 1 { "call" } else { "calls" };
     Some(format!(
-        "{}: {granted} calls, {waited} after a wait; {refused} refused",
+        "{}: {granted} {noun}, {waited} after a wait; {refused} refused",
         account.names.join(",")
     ))
 }
