@@ -6,7 +6,7 @@ use bearerd::sandbox::Keys;
 
 use super::scene;
 use super::server::{FINE, Server};
-use crate::support::{FakeLs, Home, assert_says};
+use crate::support::{BEARERD, FakeLs, Home, assert_says};
 
 const FIX_YOUR_SETUP: i32 = 78;
 
@@ -63,6 +63,22 @@ fn keys_arrive_and_leave_under_the_servers_own_names() {
     home.kill_daemon();
     ls.forget_tokens();
     assert_eq!(server.call("t1102", &token), FINE, "a new daemon gets those keys too");
+}
+
+#[test]
+fn a_server_that_asks_bearerd_itself_gets_the_real_account() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.add_account("_FUTURES", &ls, 2);
+    for account in ["ls", "ls:futures"] {
+        let wrapped = home.run(&["run", "--", BEARERD, "token", account]).success();
+        assert_eq!(wrapped, home.run(&["token", account]).success());
+    }
+    let twice = home.run(&["run", "--", BEARERD, "run", "--", "x"]).failure(FIX_YOUR_SETUP);
+    assert_says(&twice, &["only once"]);
+
+    let status = home.status();
+    assert_eq!((status.accounts.len(), status.holders.len()), (2, 0));
 }
 
 #[test]

@@ -18,6 +18,8 @@ use crate::os;
 use crate::secret::{SealingKey, Secret};
 
 const MAX_VALUE_BYTES: usize = 4096;
+/// Set by `run` for its server: `KEY=ID` for each stand-in key, with spaces between.
+pub const STAND_INS: &str = "BEARERD_STAND_INS";
 
 /// One account as the environment gives it.
 #[derive(Clone)]
@@ -164,6 +166,13 @@ impl Values {
         }
     }
 
+    /// The id of the account for which `key` stands in, if it does.
+    fn account_behind(&self, key: &Secret) -> Option<String> {
+        let pairs = self.0.get(STAND_INS)?.to_str()?.split(' ');
+        let mut pairs = pairs.filter_map(|pair| pair.split_once('='));
+        pairs.find(|(stand_in, _)| *stand_in == key.expose()).map(|(_, id)| id.into())
+    }
+
     fn market(&self, name: &str) -> Result<Option<Market>> {
         let parse = |value: &str| match value.to_lowercase().as_str() {
             "real" | "prod" | "production" | "live" => Ok(Market::Real),
@@ -233,12 +242,13 @@ impl Values {
         let market = self.market(&variables.market)?;
         let origin = self.origin(&**issuer, &variables, market)?;
         let origin_text = origin.origin().ascii_serialization();
+        // As an account of its own, a stand-in would take the real one's name, anew in each run.
+        let behind = self.account_behind(&key);
+        let secret = secret.filter(|_| behind.is_none());
         let identity = Identity {
-            id: account_id(
-                issuer.name(),
-                &(origin_text.clone() + &issuer.audience()),
-                key.expose(),
-            ),
+            id: behind.unwrap_or_else(|| {
+                account_id(issuer.name(), &(origin_text.clone() + &issuer.audience()), key.expose())
+            }),
             name: account_name(&**issuer, suffix),
             issuer: issuer.name().into(),
             origin: origin_text,

@@ -24,7 +24,7 @@ use reqwest::{Client, RequestBuilder};
 pub use api::{Api, Canned, Complaint, Door, LONGEST_COMPLAINT, Lane};
 pub use configured::check_config;
 pub use credentials::Credentials;
-pub use environment::{Environment, Keys};
+pub use environment::{Environment, Keys, STAND_INS};
 
 use crate::config::Config;
 use crate::http::Reply;

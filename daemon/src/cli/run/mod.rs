@@ -4,6 +4,7 @@ mod bypass;
 mod names;
 mod variables;
 
+use std::env;
 use std::ffi::OsString;
 use std::process::ExitStatus;
 use std::rc::Rc;
@@ -14,6 +15,7 @@ use super::{block_on, output};
 use crate::config::Config;
 use crate::control;
 use crate::gateway::Gateway;
+use crate::issuer::STAND_INS;
 use crate::os::{self, Ward};
 pub use names::Names;
 use variables::Variables;
@@ -42,6 +44,9 @@ impl Run {
             variables.withhold(&keys);
         }
         for keys in &environment.accounts {
+            if keys.credentials.is_none() && env::var_os(STAND_INS).is_some() {
+                return Err(Error::setup("this is already under `bearerd run`; wrap it only once"));
+            }
             let gateway = Gateway::open(&paths, config.clone(), keys, output::say).await?;
             variables.point_at(&gateway, keys, &aliases);
         }

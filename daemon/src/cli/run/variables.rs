@@ -8,7 +8,7 @@ use bearerd_proto::tidy;
 
 use super::names::{Alias, Role};
 use crate::gateway::Gateway;
-use crate::issuer::Keys;
+use crate::issuer::{Keys, STAND_INS};
 use crate::os;
 use crate::secret::Secret;
 
@@ -46,6 +46,8 @@ impl Variables {
     pub fn point_at(&mut self, gateway: &Gateway, keys: &Keys, aliases: &[Alias]) {
         let (key, secret) = (&gateway.stand_ins.key, &gateway.stand_ins.secret);
         self.hide(keys, key, secret);
+        let known = self.values.entry(spelled(STAND_INS)).or_default();
+        known.push(format!("{key}={} ", keys.identity.id));
         let usual = Role::ALL.map(|role| (role, role.usual_name(&keys.variables), ""));
         let own = aliases.iter().filter(|alias| alias.account == keys.identity.name);
         for (role, name, path) in
