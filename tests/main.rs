@@ -23,6 +23,7 @@ mod judge;
 mod limits;
 mod log;
 mod ls;
+mod manual;
 mod names;
 #[cfg(target_os = "linux")]
 mod other_user;
