@@ -82,6 +82,17 @@ fn a_server_that_asks_bearerd_itself_gets_the_real_account() {
 }
 
 #[test]
+fn a_mistake_in_the_file_does_not_let_its_issuers_secret_through() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.set("ACME_CLIENT_ID", "acme-id").set("ACME_CLIENT_SECRET", "acme-secret");
+    let origin = ls.origin();
+    home.configure(format!("[issuer.acme]\ntoken_url = '{origin}/t'\n[limits.lss]\ndefault = 1"));
+    let refusal = home.run(&["run", "--", BEARERD, "--version"]).failure(FIX_YOUR_SETUP);
+    assert_says(&refusal, &["config.toml", "no issuer has this name"]);
+}
+
+#[test]
 fn a_mistake_is_named_and_starts_nothing() {
     let ls = FakeLs::start();
     let mut home = Home::with_keys(&ls);

@@ -92,6 +92,10 @@ impl Names {
             }
             error
         })?;
+        // Without that file's issuers, their real secrets would pass to the server unnoticed.
+        if let Some(mistake) = environment.config_mistake {
+            return Err(mistake);
+        }
         let has =
             |name: &&String| environment.accounts.iter().any(|keys| keys.identity.name == **name);
         let mut named = self.accounts.iter().chain(aliases.iter().map(|alias| &alias.account));
