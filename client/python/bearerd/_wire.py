@@ -46,6 +46,7 @@ class AccountStatus(TypedDict):
     renews_at: int | None
     issuances: int
     fetches: int
+    calls: dict[str, int] | None
     last_error: dict[str, Any] | None
 
 

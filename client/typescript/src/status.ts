@@ -36,6 +36,8 @@ export interface AccountStatus {
   issuances: number;
   /** Tokens handed out since the daemon started. */
   fetches: number;
+  /** Its turns in the shared call budget, once someone has asked for one. */
+  calls: { granted: number; waited: number; refused: number } | null;
   lastError: ({ code: ErrorCode; message: string } & ErrorDetails) | null;
 }
 
