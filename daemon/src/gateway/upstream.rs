@@ -17,6 +17,7 @@ use url::{Position, Url};
 use super::Reply;
 use super::body::Relayed;
 use crate::clock::{self, Countdown, Millis, SECOND};
+use crate::errors::stopping;
 use crate::http::{self, Connector};
 use crate::issuer::LONGEST_COMPLAINT;
 
@@ -60,7 +61,7 @@ impl Upstream {
     async fn new_line(self: &Rc<Self>) -> Result<Line> {
         // A task of its own, so that a connection too slow for this call is there for the next.
         let connecting = tokio::task::spawn_local(self.clone().connect());
-        connecting.await.map_err(|_| Error::setup("the gateway is stopping"))?
+        connecting.await.map_err(|_| stopping())?
     }
 
     fn kept(self: &Rc<Self>) -> Option<Line> {

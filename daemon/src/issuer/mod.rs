@@ -15,6 +15,7 @@ mod kiwoom;
 mod korean_time;
 mod ls;
 mod toss;
+mod values;
 
 use std::rc::Rc;
 
@@ -24,7 +25,8 @@ use reqwest::{Client, RequestBuilder};
 pub use api::{Api, Canned, Complaint, Door, LONGEST_COMPLAINT, Lane};
 pub use configured::check_config;
 pub use credentials::Credentials;
-pub use environment::{Environment, Keys, STAND_INS};
+pub use environment::{Environment, Keys};
+pub use values::STAND_INS;
 
 use crate::config::Config;
 use crate::http::Reply;

@@ -1,0 +1,203 @@
+//! The values of the variables: tidied, checked, and made into one account's keys.
+//!
+//! An error names the variable and never shows its value: a secret may be in the wrong one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::rc::Rc;
+
+use bearerd_proto::{Error, Identity, Result, account_id, key_hash, mask, printable, tidy};
+use url::Url;
+
+use super::{Credentials, Issuer, Keys, Market, Origins, Variables};
+use crate::http::safe_url;
+use crate::os;
+use crate::secret::{SealingKey, Secret};
+
+const MAX_VALUE_BYTES: usize = 4096;
+/// Set by `run` for its server: `KEY=ID` for each stand-in key, with spaces between.
+pub const STAND_INS: &str = "BEARERD_STAND_INS";
+
+pub struct Values(pub BTreeMap<String, OsString>);
+
+impl Values {
+    pub fn of_process() -> Self {
+        let named = |(name, value): (OsString, _)| {
+            Some((os::variable_name(name.into_string().ok()?), value))
+        };
+        Self(std::env::vars_os().filter_map(named).collect())
+    }
+
+    /// `""` and each `_NAME` that follows the name of the key or the secret.
+    pub fn suffixes(&self, variables: &Variables) -> BTreeSet<&str> {
+        let Variables { key, secret, market, origin } = variables;
+        // One name may begin another, as `ACME` begins `ACME_SECRET`. The longest is the one meant.
+        let rests = self.0.keys().filter_map(|name| {
+            let begun = [key, secret, market, origin].into_iter().filter(|&s| name.starts_with(s));
+            let start = begun.max_by_key(|start| start.len())?;
+            (start == key || start == secret).then(|| &name[start.len()..])
+        });
+        rests.filter(|rest| rest.is_empty() || (rest.starts_with('_') && rest.len() > 1)).collect()
+    }
+
+    /// The tidied value. An empty one counts as unset, as hosts write it for a field left blank.
+    fn get(&self, name: &str) -> Result<Option<&str>> {
+        let Some(raw) = self.0.get(name) else { return Ok(None) };
+        let value =
+            tidy(raw.to_str().ok_or_else(|| mistake(name, "not UTF-8 text; set it again"))?);
+        if value.contains("${") {
+            Err(mistake(
+                name,
+                "an unexpanded ${...}; define that variable where the host can see it",
+            ))
+        } else if value.len() > MAX_VALUE_BYTES {
+            Err(mistake(name, "longer than 4096 bytes; set it to the value alone"))
+        } else if value.contains(char::is_control) {
+            Err(mistake(
+                name,
+                "broken by a line break or a control character; set it to the value alone",
+            ))
+        } else {
+            Ok(Some(value).filter(|value| !value.is_empty()))
+        }
+    }
+
+    /// The id of the account for which `key` stands in, if it does.
+    fn account_behind(&self, key: &Secret) -> Option<String> {
+        let pairs = self.0.get(STAND_INS)?.to_str()?.split(' ');
+        let mut pairs = pairs.filter_map(|pair| pair.split_once('='));
+        pairs.find(|(stand_in, _)| *stand_in == key.expose()).map(|(_, id)| id.into())
+    }
+
+    fn market(&self, name: &str) -> Result<Option<Market>> {
+        let parse = |value: &str| match value.to_lowercase().as_str() {
+            "real" | "prod" | "production" | "live" => Ok(Market::Real),
+            "virtual" | "paper" | "mock" | "sandbox" | "test" => Ok(Market::Virtual),
+            _ => Err(mistake(name, "not a market; set it to `real` or `virtual`")),
+        };
+        self.get(name)?.map(parse).transpose()
+    }
+
+    fn origin(
+        &self,
+        issuer: &dyn Issuer,
+        variables: &Variables,
+        market: Option<Market>,
+    ) -> Result<Url> {
+        let (usual, of_other_market) = match (issuer.origins(), market) {
+            (Origins::One(origin), _) => (origin, None),
+            (Origins::ByMarket { real, paper }, Some(Market::Real)) => (real.into(), Some(paper)),
+            (Origins::ByMarket { real, paper }, Some(Market::Virtual)) => {
+                (paper.into(), Some(real))
+            }
+            (Origins::ByMarket { .. }, None) => {
+                let what = "not set, and has no default; set it to `real` or `virtual`";
+                return Err(mistake(&variables.market, what));
+            }
+        };
+        // One who points the plain variable at a fake does not mean the other accounts to go live.
+        let (has_own, plain) = (self.get(&variables.origin)?.is_some(), issuer.variables().origin);
+        let name = if has_own { &variables.origin } else { &plain };
+        let parse = |text| safe_url(text).map_err(|reason| mistake(name, reason));
+        let mut origin = parse(self.get(name)?.unwrap_or(&usual))?;
+        origin.set_query(None);
+        if of_other_market.map(parse).transpose()?.is_none_or(|other| other.host() != origin.host())
+        {
+            Ok(origin)
+        } else if has_own {
+            let market = printable(&variables.market);
+            Err(mistake(
+                name,
+                &format!("not of the market that {market} names; unset or correct it"),
+            ))
+        } else {
+            parse(&usual)
+        }
+    }
+
+    pub fn account(&self, issuer: &Rc<dyn Issuer>, suffix: &str) -> Result<Option<Keys>> {
+        let plain = issuer.variables();
+        let variables = plain.with_suffix(suffix);
+        let secret = self.get(&variables.secret)?.map(Secret::new);
+        let Some(key) = self.get(&variables.key)?.map(Secret::new) else {
+            let lacking = format!("set, but {} is not; set both", printable(&variables.key));
+            return secret.map_or(Ok(None), |_| Err(mistake(&variables.secret, &lacking)));
+        };
+        if !key.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(mistake(
+                &variables.key,
+                "not a key, as it has spaces or letters that no key has; set it to the key alone",
+            ));
+        }
+        if !suffix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+            return Err(mistake(
+                &variables.key,
+                "not a usable name; keep to letters, digits and `_`",
+            ));
+        }
+        let market = self.market(&variables.market)?;
+        let origin = self.origin(&**issuer, &variables, market)?;
+        let origin_text = origin.origin().ascii_serialization();
+        // As an account of its own, a stand-in would take the real one's name, anew in each run.
+        let behind = self.account_behind(&key);
+        let secret = secret.filter(|_| behind.is_none());
+        let identity = Identity {
+            id: behind.unwrap_or_else(|| {
+                account_id(issuer.name(), &(origin_text.clone() + &issuer.audience()), key.expose())
+            }),
+            name: account_name(&**issuer, suffix),
+            issuer: issuer.name().into(),
+            origin: origin_text,
+            market: Some(if market == Some(Market::Virtual) { "virtual" } else { "real" }.into()),
+            key_hash: key_hash(key.expose()),
+            masked_key: mask(key.expose()),
+            rules: issuer.rules(),
+        };
+        let credentials = secret.map(|secret| {
+            let (issuer, variables) = (issuer.clone(), variables.clone());
+            let sealing_key = SealingKey::derive(&key, &secret);
+            Rc::new(Credentials { issuer, variables, origin, key, secret, sealing_key })
+        });
+        Ok(Some(Keys { identity, variables, credentials }))
+    }
+}
+
+pub fn account_name(issuer: &dyn Issuer, suffix: &str) -> String {
+    format!("{}{}", issuer.name(), suffix.replacen('_', ":", 1).to_lowercase())
+}
+
+fn mistake(variable: &str, what: &str) -> Error {
+    Error::setup(format!("{} is {what}", printable(variable)))
+}
+
+/// These name the brokers' own hosts, which no test of the binary may be pointed at.
+#[cfg(test)]
+mod tests {
+    use super::super::kis::Kis;
+    use super::*;
+
+    const REAL: &str = "https://openapi.koreainvestment.com:9443";
+    const PAPER: &str = "https://openapivts.koreainvestment.com:29443";
+
+    fn kis(suffix: &str, variables: &[(&str, &str)]) -> Result<Identity> {
+        let keys = [("KIS_APP_KEY", "key"), ("KIS_APP_KEY_B", "key")];
+        let all = keys.iter().chain(variables).map(|&(name, value)| (name.into(), value.into()));
+        let issuer: Rc<dyn Issuer> = Rc::new(Kis);
+        Ok(Values(all.collect()).account(&issuer, suffix)?.unwrap().identity)
+    }
+
+    #[test]
+    fn the_market_picks_the_origin_and_so_the_account() {
+        let [real, paper] = ["real", "Paper"].map(|word| kis("", &[("KIS_MARKET", word)]).unwrap());
+        assert_eq!((&*real.origin, &*paper.origin), (REAL, PAPER));
+        assert_ne!(real.id, paper.id);
+    }
+
+    #[test]
+    fn a_paper_account_never_goes_to_the_real_origin() {
+        let inherited = kis("_B", &[("KIS_MARKET_B", "virtual"), ("KIS_BASE_URL", REAL)]);
+        assert_eq!(inherited.unwrap().origin, PAPER);
+        let own = kis("", &[("KIS_MARKET", "virtual"), ("KIS_BASE_URL", REAL)]).unwrap_err();
+        assert!(own.message.starts_with("KIS_BASE_URL is not of the market that KIS_MARKET"));
+    }
+}
