@@ -90,10 +90,13 @@ impl Connection {
         while !secrets.is_empty() {
             tokio::select! {
                 order = self.receive() => match order {
-                    Some(Ok(Order { offer, action: Action::Release, .. })) => drop(secrets.remove(&offer)),
+                    Some(Ok(Order { offer, action: Action::Release, .. })) => {
+                        secrets.remove(&offer);
+                    }
                     Some(Ok(Order { number, offer, action })) => {
-                        let credentials = secrets.get(&offer).map(|(_, credentials)| credentials.clone());
-                        calls.spawn_local(async move { report(number, carry_out(credentials, action).await) });
+                        let credentials = secrets.get(&offer).map(|(_, held)| held.clone());
+                        let call = carry_out(credentials, action);
+                        calls.spawn_local(async move { report(number, call.await) });
                     }
                     _ => return,
                 },

@@ -46,7 +46,11 @@ fn reply(id: impl Into<Value>, result: Value) -> Value {
 fn initialize() -> Value {
     let (capabilities, info) =
         (json!({ "sampling": {} }), json!({ "name": "host", "version": "1" }));
-    let params = json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": info });
+    let params = json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": capabilities,
+        "clientInfo": info,
+    });
     request(0, "initialize", params)
 }
 

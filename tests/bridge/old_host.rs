@@ -28,7 +28,11 @@ fn translated(server: &Server, capabilities: Value) -> Host {
 
 fn asking_for_a_sample() -> Value {
     let question = json!({ "method": "sampling/createMessage", "params": { "maxTokens": 5 } });
-    json!({ "resultType": "input_required", "inputRequests": { "q": question }, "requestState": "s" })
+    json!({
+        "resultType": "input_required",
+        "inputRequests": { "q": question },
+        "requestState": "s",
+    })
 }
 
 #[test]

@@ -75,7 +75,11 @@ impl Server {
         let call = self.expect("initialize");
         assert_eq!(call.header("mcp-session-id"), None);
         let info = json!({ "name": "old", "version": "1" });
-        let result = json!({ "protocolVersion": "2025-03-26", "capabilities": capabilities, "serverInfo": info });
+        let result = json!({
+            "protocolVersion": "2025-03-26",
+            "capabilities": capabilities,
+            "serverInfo": info,
+        });
         let (params, body) = (call.json["params"].clone(), call.reply(result).to_string());
         call.respond(200, &[("mcp-session-id", session)], &body);
         let initialized = self.expect("notifications/initialized");

@@ -36,7 +36,13 @@ fn another_programs_document_is_refreshed_and_keeps_its_unknown_fields() {
         "access_token": "old", "refresh_token": "their-refresh", "token_type": "Bearer",
         "expires_in": 60, "issuer": issuer, "client_id": "theirs",
     });
-    let document = json!({ "version": 1, "serverUrl": scene.url, "client": client, "tokens": tokens, "x": [1] });
+    let document = json!({
+        "version": 1,
+        "serverUrl": scene.url,
+        "client": client,
+        "tokens": tokens,
+        "x": [1],
+    });
     fs::write(&scene.file, document.to_string()).unwrap();
     assert_eq!(scene.token().success(), "access-1");
     assert_says(&scene.server.received("/token")[0], &["their-refresh", "client_id=theirs"]);

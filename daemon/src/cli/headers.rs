@@ -9,8 +9,8 @@ use crate::control::Target;
 /// Print {"Authorization":"Bearer …"}, for an MCP host's header helper
 #[derive(clap::Args)]
 pub struct Headers {
-    /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL [default: the
-    /// only account]
+    /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL
+    /// [default: the only account]
     account: Option<String>,
     /// The label of a second login to that server
     #[arg(long = "as", value_name = "LABEL", requires = "account")]

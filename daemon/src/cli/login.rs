@@ -57,42 +57,37 @@ impl Login {
             LoginStep::Device { url, user_code } => {
                 output::say(&format!("on any device, open {url} and enter {user_code}"))
             }
-            LoginStep::Browser { url, open } => {
-                output::say(&format!("log in at {url}"));
-                if no_browser {
-                    output::say(
-                        "that ends at a page that cannot be reached; paste that page's address \
-                         here",
-                    );
-                    std::thread::spawn({
-                        let account = account.clone();
-                        move || pass_on_pasted_lines(&account)
-                    });
-                } else if open {
-                    let tell = |error: Error| output::say(&error.message);
-                    control::open_browser(&url, tell).unwrap_or_else(tell);
-                } else {
-                    output::say(
-                        "a tab for this login is already open; if it is gone, open that address",
-                    );
-                }
-            }
+            LoginStep::Browser { url, open } => send_to_browser(account, &url, open, no_browser),
         }
-        let Done {} = control::client(&Paths::from_env()?)?
-            .call(&Request::AwaitLogin { account })
-            .map_err(|error| {
-                let message = format!(
-                    "the daemon stopped before the login was finished; run `{}` again",
-                    address.login_command()
-                );
-                if error.code == ErrorCode::NoDaemon {
-                    Error::new(ErrorCode::LoginRequired, message)
-                } else {
-                    error
-                }
-            })?;
+        await_consent(&address)?;
         output::say(&format!("logged in to {shown}"));
         Ok(())
+    }
+}
+
+fn send_to_browser(account: String, url: &str, open: bool, no_browser: bool) {
+    output::say(&format!("log in at {url}"));
+    if no_browser {
+        output::say("that ends at a page that cannot be reached; paste that page's address here");
+        std::thread::spawn(move || pass_on_pasted_lines(&account));
+    } else if open {
+        let tell = |error: Error| output::say(&error.message);
+        control::open_browser(url, tell).unwrap_or_else(tell);
+    } else {
+        output::say("a tab for this login is already open; if it is gone, open that address");
+    }
+}
+
+fn await_consent(address: &ServerAddress) -> Result<()> {
+    let request = Request::AwaitLogin { account: address.to_string() };
+    match control::client(&Paths::from_env()?)?.call(&request) {
+        Err(error) if error.code == ErrorCode::NoDaemon => {
+            let command = address.login_command();
+            let message =
+                format!("the daemon stopped before the login was finished; run `{command}` again");
+            Err(Error::new(ErrorCode::LoginRequired, message))
+        }
+        outcome => outcome.map(|Done {}| ()),
     }
 }
 

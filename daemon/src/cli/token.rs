@@ -15,8 +15,8 @@ use crate::{detached, os};
 /// Print a working token, starting the daemon if need be
 #[derive(clap::Args)]
 pub struct Token {
-    /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL [default: the
-    /// only account]
+    /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL
+    /// [default: the only account]
     account: Option<String>,
     /// The label of a second login to that server
     #[arg(long = "as", value_name = "LABEL", requires = "account")]

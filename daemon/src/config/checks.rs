@@ -89,8 +89,9 @@ fn authorization(settings: &ServerSettings) -> Checked<'_> {
             "this must be an https URL, with no spaces",
         )?;
     }
+    let is_uri = |uri: &str| uri.trim() == uri && Url::parse(uri).is_ok();
     require(
-        !matches!(&settings.resource, Resource::Fixed(uri) if uri.trim() != uri || Url::parse(uri).is_err()),
+        !matches!(&settings.resource, Resource::Fixed(uri) if !is_uri(uri)),
         &["resource"],
         "`resource` is a URL, or false without quotes",
     )?;

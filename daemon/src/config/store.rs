@@ -29,7 +29,8 @@ pub struct StoreCommands {
 #[serde(
     untagged,
     deny_unknown_fields,
-    expecting = r#"`store` is "database", "memory", { file = "/path" } or { load = ["program", "argument"], save = ["program", "argument"] }"#
+    expecting = "`store` is \"database\", \"memory\", { file = \"/path\" } or \
+                 { load = [\"program\", \"argument\"], save = [\"program\", \"argument\"] }"
 )]
 enum Written {
     Word(String),

@@ -129,7 +129,11 @@ impl dyn Api {
 }
 
 pub(super) fn standard_token_reply(token: &Token, now: i64) -> Value {
-    json!({ "access_token": token.access_token, "token_type": "Bearer", "expires_in": (token.expires_at - now).max(1) })
+    json!({
+        "access_token": token.access_token,
+        "token_type": "Bearer",
+        "expires_in": (token.expires_at - now).max(1),
+    })
 }
 
 pub(super) fn header(request: &Parts, name: &str) -> String {

@@ -69,8 +69,12 @@ pub async fn register(
         Flavour::Device => (device::GRANT_TYPE, Vec::new(), Vec::new()),
     };
     let mut wanted = json!({
-        "client_name": "bearerd", "application_type": "native", "token_endpoint_auth_method": method,
-        "grant_types": [grant, "refresh_token"], "redirect_uris": redirects, "response_types": responses,
+        "client_name": "bearerd",
+        "application_type": "native",
+        "token_endpoint_auth_method": method,
+        "grant_types": [grant, "refresh_token"],
+        "redirect_uris": redirects,
+        "response_types": responses,
     });
     // Some servers grant only scopes that were registered. Others refuse to register
     // one that they do not list.

@@ -97,7 +97,10 @@ impl State {
         let mut response = ok(&match tr {
             Tr::Quote => quote(request.body())?,
             Tr::History => {
-                json!({"rsp_cd": "00000", "t1305OutBlock1": [{"date": "20260701", "close": 71_000}]})
+                json!({
+                    "rsp_cd": "00000",
+                    "t1305OutBlock1": [{"date": "20260701", "close": 71_000}],
+                })
             }
             Tr::Order => {
                 self.counts.orders += 1;

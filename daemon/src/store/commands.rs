@@ -35,15 +35,14 @@ impl CredentialStore for CommandStore {
     }
 
     fn save(&self, text: Option<String>) -> Result<()> {
-        self.run(&self.0.save, Some(text.unwrap_or_default()), TIME_LIMIT).map(drop).map_err(
-            |error| {
-                let message = format!(
-                    "the store's `save` command failed: {error}; unlock the keychain, or check \
+        let saved = self.run(&self.0.save, Some(text.unwrap_or_default()), TIME_LIMIT);
+        saved.map(drop).map_err(|error| {
+            let message = format!(
+                "the store's `save` command failed: {error}; unlock the keychain, or check \
                      that command in config.toml"
-                );
-                Error::new(ErrorCode::StoreUnwritable, message)
-            },
-        )
+            );
+            Error::new(ErrorCode::StoreUnwritable, message)
+        })
     }
 }
 

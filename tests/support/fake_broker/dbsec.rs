@@ -36,7 +36,12 @@ fn issue(ledger: &mut Ledger, call: &Call) -> (u16, Value) {
         return refusal("IGW00201");
     }
     let (token, _) = ledger.grant(call.now, DAY);
-    let reply = json!({ "access_token": token, "scope": "oob", "token_type": "Bearer", "expires_in": 86400 });
+    let reply = json!({
+        "access_token": token,
+        "scope": "oob",
+        "token_type": "Bearer",
+        "expires_in": 86400,
+    });
     (200, reply)
 }
 

@@ -144,7 +144,7 @@ impl Flow<'_> {
         &self,
         discovery: &Discovery,
         scopes: &[String],
-        mut arrivals: mpsc::Receiver<Arrival>,
+        arrivals: mpsc::Receiver<Arrival>,
     ) -> Result<()> {
         let (server, metadata, stored) = (&*self.server, &discovery.metadata, self.stored_client());
         server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
@@ -175,28 +175,34 @@ impl Flow<'_> {
             client.reused,
         );
 
-        let answered = async {
-            while let Some(arrival) = arrivals.recv().await {
-                let Some(code) = authorization.code(&arrival.query, metadata) else {
-                    let stray = "this is not the answer to the login that is waiting; use the \
-                                 address at which the newest login ends";
-                    let _ = arrival.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
-                    continue;
-                };
-                let outcome = self
-                    .keep(&endpoint, scopes, async || {
-                        authorization.exchange(&endpoint, &code?).await
-                    })
-                    .await;
-                let _ = arrival.outcome.send(outcome.clone());
-                return outcome;
-            }
-            Err(server.login_required("the login was cancelled"))
-        };
         tokio::select! {
-            outcome = answered => outcome,
+            outcome = self.redeem(&endpoint, &authorization, scopes, arrivals) => outcome,
             never = listener.serve(server, self.pending.arrivals.clone()) => match never {},
         }
+    }
+
+    /// Waits for the redirect that answers `authorization`, and exchanges its code.
+    async fn redeem(
+        &self,
+        endpoint: &Endpoint<'_>,
+        authorization: &Authorization,
+        scopes: &[String],
+        mut arrivals: mpsc::Receiver<Arrival>,
+    ) -> Result<()> {
+        while let Some(arrival) = arrivals.recv().await {
+            let Some(code) = authorization.code(&arrival.query, endpoint.metadata) else {
+                let stray = "this is not the answer to the login that is waiting; use the \
+                                 address at which the newest login ends";
+                let _ = arrival.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
+                continue;
+            };
+            let outcome = self
+                .keep(endpoint, scopes, async || authorization.exchange(endpoint, &code?).await)
+                .await;
+            let _ = arrival.outcome.send(outcome.clone());
+            return outcome;
+        }
+        Err(self.server.login_required("the login was cancelled"))
     }
 
     async fn keep(

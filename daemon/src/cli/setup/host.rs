@@ -33,7 +33,8 @@ impl Host {
             Self::ClaudeCode => "~/.claude.json, or a project's .mcp.json",
             Self::Codex => "~/.codex/config.toml",
             Self::ClaudeDesktop => {
-                r"claude_desktop_config.json (Settings > Developer > Edit Config), in ~/Library/Application Support/Claude on macOS or %APPDATA%\Claude on Windows"
+                "claude_desktop_config.json (Settings > Developer > Edit Config), in \
+                 ~/Library/Application Support/Claude on macOS or %APPDATA%\\Claude on Windows"
             }
             Self::Cursor => "~/.cursor/mcp.json, or a project's .cursor/mcp.json",
             Self::Vscode => {
