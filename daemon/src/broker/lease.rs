@@ -86,7 +86,8 @@ pub struct Lease {
 }
 
 impl Lease {
-    /// The lease that follows `previous`, given what was known of the issuer's clock before the trip.
+    /// The lease that follows `previous`, given what was known of the issuer's clock
+    /// before the trip.
     pub fn new(
         grant: &Grant,
         trip: Trip,
@@ -100,7 +101,8 @@ impl Lease {
             Expiry::In(seconds) => in_millis(seconds),
             Expiry::At(time) => in_millis(time) - skew.most - sent.wall,
         };
-        // A slow reply just after the cut-off looks as if it may predate it. What we knew settles that.
+        // A slow reply just after the cut-off looks as if it may predate it. What we
+        // knew settles that.
         let by_known = (sent.wall + known.least).min(received.wall + skew.least);
         let issued = (sent.wall + skew.least).max(by_known);
         let to_cutoff =

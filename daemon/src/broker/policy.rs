@@ -1,5 +1,5 @@
-//! When to serve, issue, wait or fail, for one token. State and time go in and a decision comes out:
-//! nothing here reads a clock or does I/O, so weeks can be simulated in milliseconds.
+//! When to serve, issue, wait or fail, for one token. State and time go in and a decision comes
+//! out: nothing here reads a clock or does I/O, so weeks can be simulated in milliseconds.
 
 use bearerd_proto::{Error, ErrorCode, Grant, Result, Rules};
 use serde::{Deserialize, Serialize};
@@ -133,7 +133,8 @@ impl Policy {
         Some(due + skew.pause_left(self.rules, now.wall + due).unwrap_or(0))
     }
 
-    /// A caller says that the API refused `token`. While `flying`, its successor is already on its way.
+    /// A caller says that the API refused `token`. While `flying`, its successor is
+    /// already on its way.
     pub fn refused(&mut self, token: &str, flying: bool, now: Moment) -> Result<()> {
         if self.usable(now).is_none_or(|lease| lease.token != token) {
             return Ok(());
@@ -205,7 +206,8 @@ impl Policy {
         if usable || self.rules.reissue_kills || self.usable(trip.received).is_none() {
             self.lease = Some(lease);
         }
-        // Our clock was off, and we asked inside the pause. Once is no failure: callers wait it out.
+        // Our clock was off, and we asked inside the pause. Once is no failure: callers
+        // wait it out.
         let in_pause = self.history.skew.pause_left(self.rules, trip.received.wall).is_some();
         self.lost_to_cutoff = !usable && in_pause && !self.lost_to_cutoff;
         if usable {

@@ -1,7 +1,8 @@
 //! Weeks in the life of one policy, against a model issuer, in a few milliseconds each.
 //!
-//! The model has callers, outages, a rival, laptop sleeps, clock steps and restarts. It checks that no
-//! expired token is served, that the issuer sees no storm, and that calm brings a working token back.
+//! The model has callers, outages, a rival, laptop sleeps, clock steps and restarts. It
+//! checks that no expired token is served, that the issuer sees no storm, and that calm
+//! brings a working token back.
 
 use bearerd_proto::{Error, ErrorCode, Expiry, Grant, Rules};
 use fastrand::Rng;

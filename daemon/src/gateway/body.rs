@@ -1,4 +1,5 @@
-//! A body on its way through: its start, which has been read and can be looked at, and the rest as it comes.
+//! A body on its way through: its start, which has been read and can be looked at, and
+//! the rest as it comes.
 
 use std::pin::Pin;
 use std::rc::Rc;
@@ -25,7 +26,8 @@ impl From<Bytes> for Relayed {
 }
 
 impl Relayed {
-    /// Reads all of a body of at most `limit` bytes, and no more of a longer one than shows it to be so.
+    /// Reads all of a body of at most `limit` bytes, and no more of a longer one than
+    /// shows it to be so.
     pub async fn read(mut body: Incoming, limit: usize) -> hyper::Result<Self> {
         let (mut chunks, mut length) = (Vec::new(), 0);
         let mut ended = body.is_end_stream();

@@ -1,7 +1,7 @@
 //! A data call: let in, given its turn and the current token, and sent.
 //!
-//! It is sent again only if the broker has said that it refused the token. Anything else, a time-out
-//! or a plain 500 too, may be an order that went through.
+//! It is sent again only if the broker has said that it refused the token. Anything else, a
+//! time-out or a plain 500 too, may be an order that went through.
 
 use bearerd_proto::{Error, ErrorCode, Result, Token, printable};
 use hyper::body::Incoming;
@@ -89,7 +89,8 @@ impl Gateway {
     fn prepare(&self, head: &mut Parts, body: &Relayed) -> Result<()> {
         let target = head.uri.path_and_query().map_or("", |target| target.as_str());
         if self.stand_ins.show_in(target.as_bytes()) || self.stand_ins.show_in(body.start()) {
-            let message = "a data call has a stand-in key in its URL or body, and was not sent; if it asks for a token, check its path";
+            let message = "a data call has a stand-in key in its URL or body, and was not sent; \
+                           if it asks for a token, check its path";
             return Err(Error::new(ErrorCode::BadRequest, message));
         }
         let fields = &mut head.headers;
@@ -126,7 +127,10 @@ impl Gateway {
         };
         let complaint = self.api.complaint(reply.status().as_u16(), reply.body().start());
         if complaint == Some(Complaint::TooFast) {
-            self.tell("the broker says that calls come too fast; wrap every program that uses this key, or lower its limit in config.toml");
+            self.tell(
+                "the broker says that calls come too fast; wrap every program that uses this \
+                 key, or lower its limit in config.toml",
+            );
         }
         Ok((self.pass_on(reply), Some(token).filter(|_| complaint == Some(Complaint::DeadToken))))
     }
@@ -152,7 +156,8 @@ impl Gateway {
     pub(super) fn pass_on(&self, mut reply: Reply) -> Reply {
         if let Some(censor) = &self.censor {
             if headers::is_compressed(reply.headers()) {
-                let message = "the broker compressed its reply unasked, so it cannot be checked for the secret and is withheld; the call may have run";
+                let message = "the broker compressed its reply unasked, so it cannot be checked \
+                               for the secret and is withheld; the call may have run";
                 self.tell(message);
                 return replies::own(StatusCode::BAD_GATEWAY, message);
             }
@@ -172,7 +177,8 @@ impl Gateway {
     pub(super) fn broken(&self, error: &hyper::Error) -> Reply {
         let cause = printable(&error.to_string());
         let message = format!(
-            "no whole reply came from the broker ({cause}); the call may have run, and was not sent again"
+            "no whole reply came from the broker ({cause}); the call may have run, and was not \
+             sent again"
         );
         self.tell(&message);
         replies::own(StatusCode::BAD_GATEWAY, &message)

@@ -1,6 +1,7 @@
 //! Keeps the secret out of the replies of an origin that is sent it.
 //!
-//! Any 16 bytes in a row of it become `*`, so an echo that is cut short is caught too, and a body keeps its length.
+//! Any 16 bytes in a row of it become `*`, so an echo that is cut short is caught too, and a body
+//! keeps its length.
 
 use std::ops::Range;
 use std::rc::Rc;

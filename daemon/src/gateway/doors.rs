@@ -22,7 +22,10 @@ impl Gateway {
     pub(super) async fn enter(&self, door: Door, head: Parts, body: Incoming) -> Result<Reply> {
         let body = Relayed::read(body, MOST_READ).await.map_err(unreadable)?;
         if !self.has_stand_ins(&head, body.start()) {
-            self.tell("a request came with other keys than the stand-ins; if the server reads its keys from a file, take them out of it");
+            self.tell(
+                "a request came with other keys than the stand-ins; if the server reads its \
+                 keys from a file, take them out of it",
+            );
             return Ok(replies::canned(self.api, Canned::BadKeys));
         }
         match door {

@@ -103,11 +103,13 @@ impl Gateway {
         loop {
             let (stream, gateway) = (listener.accept().await, self.clone());
             tokio::task::spawn_local(async move {
-                // hyper drops the answer's future when the caller leaves, and so nothing is sent for it.
+                // hyper drops the answer's future when the caller leaves, and so
+                // nothing is sent for it.
                 let service = service_fn(|request| async {
                     Ok::<_, Infallible>(gateway.answer(request).await)
                 });
-                // Our own headers are spelled as brokers spell them. Relayed ones keep their spelling.
+                // Our own headers are spelled as brokers spell them. Relayed ones keep
+                // their spelling.
                 let mut server = http1::Builder::new();
                 let _ = server
                     .title_case_headers(true)

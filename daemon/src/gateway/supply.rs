@@ -1,6 +1,7 @@
 //! The gateway's side of the daemon: tokens, turns, and which tokens are let in.
 //!
-//! Without a daemon it has one started, and meanwhile goes on with the last token at a pace of its own.
+//! Without a daemon it has one started, and meanwhile goes on with the last token at a
+//! pace of its own.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;

@@ -119,7 +119,8 @@ impl dyn Api {
         let fields: Option<BTreeMap<String, &RawValue>> = Some(body)
             .filter(|body| body.len() <= LONGEST_COMPLAINT)
             .and_then(|body| serde_json::from_slice(body).ok());
-        // Every short reply comes through here, and the blocks of a success are data, not worth building.
+        // Every short reply comes through here, and the blocks of a success are data,
+        // not worth building.
         let is_data = |text: &str| (200..300).contains(&status) && text.starts_with(['[', '{']);
         let kept = fields.into_iter().flatten().filter(|(_, value)| !is_data(value.get()));
         let parsed =

@@ -69,7 +69,8 @@ impl Issuer for Generic {
 
     fn audience(&self) -> String {
         let IssuerSettings { token_url, scope, audience, resource, .. } = &self.settings;
-        // With the method in it, a corrected one takes effect at once, and owes the old one no cool-down.
+        // With the method in it, a corrected one takes effect at once, and owes the old
+        // one no cool-down.
         let method = self.settings.client_authentication;
         json!([token_url.0.as_str(), scope, audience, resource, method]).to_string()
     }

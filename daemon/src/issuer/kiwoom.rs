@@ -134,8 +134,8 @@ impl Api for Kiwoom {
     }
 }
 
-/// The most exact code in a reply. Only the general codes of a refused request hide another: a failed
-/// order's message may hold any number, such as a price.
+/// The most exact code in a reply. Only the general codes of a refused request hide another: a
+/// failed order's message may hold any number, such as a price.
 fn code(json: &Value) -> Option<i64> {
     let outer = &json["return_code"];
     let outer = outer.as_i64().or_else(|| outer.as_str()?.trim().parse().ok())?;
@@ -157,7 +157,8 @@ fn failure(reply: &Reply, variables: &Variables) -> Error {
         }
         8030 | 8031 => refused("key for this market", &variables.market),
         8010 => Error::setup(
-            "the issuer ties a token to the IP address that got it; revoke it there, or wait for it to expire",
+            "the issuer ties a token to the IP address that got it; revoke it there, or wait \
+             for it to expire",
         ),
         1700..=1702 => reply.too_often(),
         _ => reply.unusable(),

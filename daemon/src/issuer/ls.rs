@@ -16,7 +16,8 @@ const TOKEN_PATH: &str = "/oauth2/token";
 const REVOCATION_PATH: &str = "/oauth2/revoke";
 const CODES: Codes = Codes { prefix: "IGW", fields: ("rsp_cd", "rsp_msg") };
 
-/// Calls a second for each key and TR, as published for personal accounts in July 2026. Any other has 1.
+/// Calls a second for each key and TR, as published for personal accounts in July 2026.
+/// Any other has 1.
 const LIMITS: [(f64, &str); 4] = [
     (
         10.0,

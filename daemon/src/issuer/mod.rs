@@ -1,5 +1,5 @@
-//! The brokers that issue tokens, one file each. An issuer knows its requests, replies, refusals and
-//! limits, and nothing of caching or waiting. No code outside this folder knows one by name.
+//! The brokers that issue tokens, one file each. An issuer knows its requests, replies, refusals
+//! and limits, and nothing of caching or waiting. No code outside this folder knows one by name.
 
 mod api;
 mod codes;
