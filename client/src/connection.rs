@@ -25,7 +25,7 @@ impl<D: Driver> Connection<D> {
     pub async fn open(endpoint: &Path) -> Result<Self> {
         let driver =
             D::connect(endpoint).await.map_err(|error| cannot_connect(endpoint, &error))?;
-        Ok(Self { driver, lines: Lines::default() })
+        Ok(Self { driver, lines: Lines::for_replies() })
     }
 
     pub async fn send(&mut self, line: &[u8], patience: Duration) -> Result<()> {

@@ -4,16 +4,19 @@ use crate::{Error, ErrorCode, Result};
 
 /// The longest line in either direction, without its newline.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
-/// Fits a token request or a usual reply, and keeps an idle connection small.
-const RESTING_BYTES: usize = 1024;
+/// Fits a token request, and keeps an idle connection small.
+const REQUEST_BYTES: usize = 1024;
+/// Fits a long token, which then takes one read.
+const REPLY_BYTES: usize = 16 << 10;
 
 /// A read buffer that yields whole lines.
 ///
 /// Read into [`space`](Self::space), report the count with [`filled`](Self::filled), and call
 /// [`next_line`](Self::next_line) until it returns `None`.
-#[derive(Default)]
 pub struct Lines {
     buffer: Vec<u8>,
+    /// The buffer's size while it holds no longer line.
+    resting: usize,
     start: usize,
     /// Bytes before this offset hold no newline that has not been yielded.
     searched: usize,
@@ -21,18 +24,30 @@ pub struct Lines {
     skipping_long_line: bool,
 }
 
+impl Default for Lines {
+    fn default() -> Self {
+        let (buffer, resting) = (Vec::new(), REQUEST_BYTES);
+        Self { buffer, resting, start: 0, searched: 0, end: 0, skipping_long_line: false }
+    }
+}
+
 impl Lines {
+    /// For a client, which has few connections and gets the longer lines.
+    pub fn for_replies() -> Self {
+        Self { resting: REPLY_BYTES, ..Self::default() }
+    }
+
     /// Where to read the next bytes. Never empty.
     pub fn space(&mut self) -> &mut [u8] {
         self.buffer.copy_within(self.start..self.end, 0);
         self.end -= self.start;
         self.searched -= self.start;
         self.start = 0;
-        if self.end == 0 && self.buffer.len() > RESTING_BYTES && !self.skipping_long_line {
+        if self.end == 0 && self.buffer.len() > self.resting && !self.skipping_long_line {
             self.buffer = Vec::new();
         }
         if self.end == self.buffer.len() {
-            let size = (self.end * 4).clamp(RESTING_BYTES, MAX_LINE_BYTES + 1);
+            let size = (self.end * 4).clamp(self.resting, MAX_LINE_BYTES + 1);
             self.buffer.resize(size.max(self.end + 1), 0);
         }
         &mut self.buffer[self.end..]

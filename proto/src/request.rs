@@ -173,6 +173,20 @@ impl Request {
 
     /// Reads a line. The error never repeats any of it: a confused client may have sent a secret.
     pub fn decode(line: &[u8]) -> Result<Self> {
+        Self::plain_fetch(line).map_or_else(|| Self::parse(line), Ok)
+    }
+
+    /// Nearly every line is this one, as the clients spell it. Parsing would be half of the daemon's
+    /// own work for it.
+    fn plain_fetch(line: &[u8]) -> Option<Self> {
+        let rest = line.strip_prefix(br#"{"v":1,"op":"token","account":""#)?;
+        let account = rest.strip_suffix(br#""}"#)?;
+        let is_literal = |byte: &u8| *byte >= b' ' && *byte != b'"' && *byte != b'\\';
+        let account = str::from_utf8(account).ok().filter(|_| account.iter().all(is_literal))?;
+        Some(Self::Token { account: Some(account.into()), refused: None })
+    }
+
+    fn parse(line: &[u8]) -> Result<Self> {
         match serde_json::from_slice(line) {
             Ok(Envelope { v: PROTOCOL_VERSION, request: Self::Unknown }) => Err(bad_request(
                 "unknown `op`; check its spelling, or run `bearerd restart` if you have upgraded",
@@ -200,4 +214,22 @@ fn explain(line: &[u8]) -> Error {
 
 fn bad_request(message: &str) -> Error {
     Error::new(ErrorCode::BadRequest, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cut_takes_our_own_fetch_and_never_differs_from_the_parser() {
+        let fetch = Request::Token { account: Some("ls@0a1b".into()), refused: None };
+        assert!(Request::plain_fetch(fetch.encode().trim_ascii_end()) == Some(fetch));
+
+        let pairs = (0..=u16::MAX).map(|pair| pair.to_be_bytes().to_vec());
+        let more = ["", r#"a","refused":"b"#, r#"a","account":"b"#, r"\u0061", "계좌"];
+        for account in pairs.chain(more.map(Vec::from)) {
+            let line = [br#"{"v":1,"op":"token","account":""#, &account[..], br#""}"#].concat();
+            assert!(Request::decode(&line) == Request::parse(&line), "{account:?}");
+        }
+    }
 }
