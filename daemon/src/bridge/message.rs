@@ -132,7 +132,7 @@ impl Message {
         });
         let is_error = error.is_some();
         // In valid JSON a line break can only be white space.
-        if text.contains(&b'\n') || text.contains(&b'\r') {
+        if memchr::memchr2(b'\n', b'\r', &text).is_some() {
             text.iter_mut().filter(|byte| b"\r\n".contains(byte)).for_each(|byte| *byte = b' ');
         }
         Ok(Self { text: text.into(), id, method, is_error, body })
