@@ -57,13 +57,29 @@ enum Command {
     Manual(manual::Manual),
 }
 
+/// What scripts and hosts run over and over. Describing the other commands to clap would be a fifth of
+/// their work.
+#[derive(Parser)]
+enum Frequent {
+    Token(token::Token),
+    Headers(headers::Headers),
+}
+
+fn parse() -> Command {
+    match Frequent::try_parse() {
+        Ok(Frequent::Token(command)) => Command::Token(command),
+        Ok(Frequent::Headers(command)) => Command::Headers(command),
+        Err(_) => Command::parse(),
+    }
+}
+
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
     // Every command may have a secret in its environment.
     if let Err(error) = crate::os::protect_memory() {
         return output::fail(&Error::setup(format!("cannot turn core dumps off: {error}")));
     }
-    let outcome = match Command::parse() {
+    let outcome = match parse() {
         Command::Token(command) => command.run(),
         Command::Headers(command) => command.run(),
         Command::Status(command) => command.run(),

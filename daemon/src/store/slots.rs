@@ -13,8 +13,9 @@ impl Slots {
     pub async fn load(&self, name: String) -> Result<Stored> {
         check_slot(&name, 0)?;
         let select = "SELECT text FROM slots WHERE name = ?1";
-        let text =
-            self.0.read(|database| database.query_row(select, [name], |row| row.get(0)).optional());
+        let text = self.0.read(|database| {
+            database.prepare_cached(select)?.query_row([name], |row| row.get(0)).optional()
+        });
         Ok(Stored { text: text.await? })
     }
 
