@@ -52,6 +52,7 @@ jobs:
           # `cargo install --git` cannot fetch from a shallow clone.
           fetch-depth: 0
           persist-credentials: false
+      - run: sudo apt-get update && sudo apt-get install --yes valgrind
       - run: packaging/release
       - run: packaging/check
       - uses: actions/upload-artifact@v4
