@@ -1,8 +1,9 @@
 //! A keychain as a pair of commands.
 
 use std::fs;
+use std::time::Duration;
 
-use bearerd_proto::{AccountState, ErrorCode};
+use bearerd_proto::{AccountState, ErrorCode, Token};
 use serde_json::json;
 
 use super::scene::Scene;
@@ -95,4 +96,25 @@ fn no_shell_reads_the_arguments() {
     scene.home.run(&["start"]).success();
     // A shell would have made that an empty line, and so an empty store.
     assert_eq!(scene.home.wire().token(&scene.url).unwrap_err().code, ErrorCode::StoreUnreadable);
+}
+
+#[test]
+fn a_caller_that_comes_while_a_login_is_being_saved_gets_its_token() {
+    let scene = Scene::new();
+    let save = json!(["sh", "-c", "cd; cat > saving; until [ -e go ]; do sleep 0.02; done"]);
+    scene.configure(&format!("store = {{ load = ['true'], save = {save} }}"));
+    let (state, root) = (scene.begin_login(), scene.home.root());
+    std::thread::scope(|scope| {
+        scope.spawn(|| scene.consent(&state).unwrap());
+        wait_until("the save to begin", || {
+            fs::read_to_string(root.join("saving")).is_ok_and(|text| text.contains("access-1"))
+        });
+        let mut wire = scene.home.wire();
+        wire.request_token(&scene.url, None);
+        // Time for the daemon to take up the request. The test cannot fail for the lack of it.
+        std::thread::sleep(Duration::from_millis(200));
+        fs::write(root.join("go"), "").unwrap();
+        assert_eq!(wire.reply::<Token>().unwrap().access_token, "access-1");
+    });
+    assert_eq!(scene.server.received("/token").len(), 1);
 }

@@ -50,6 +50,10 @@ impl<S: Supplier> Slot<S> {
 
     async fn fly(&self) {
         let _turn = self.turn.lock().await;
+        if !self.state.borrow().flying {
+            // A new grant had the turn, and has called this flight off.
+            return;
+        }
         // Saved first, so that a crash in flight neither serves a killed token nor asks again too soon.
         let mut ahead = self.update(|state, now| {
             state.policy.attempting(now);
@@ -140,6 +144,11 @@ impl<S: Supplier> Slot<S> {
         self.save(&policy).await;
         let mut state = self.state.borrow_mut();
         (state.policy, state.reply) = (policy, None);
+        // Whoever asked meanwhile waits for a flight that has not begun, and that nobody needs now.
+        if std::mem::take(&mut state.flying) {
+            state.last_flight = outcome.clone();
+            self.landed.notify_waiters();
+        }
         state.issuances += 1;
         self.wake.notify_one();
         outcome.and(state.save_error.clone().map_or(Ok(()), |error| Err(in_memory_only(&error))))
