@@ -9,6 +9,8 @@
 //! Dropping any of these ends the processes and threads behind it, also after a panic.
 
 mod accounts;
+#[cfg(target_os = "linux")]
+mod disk;
 mod fake_broker;
 mod fake_ls;
 mod home;
@@ -23,6 +25,8 @@ mod wall_clock;
 mod wire;
 
 pub use accounts::assert_says;
+#[cfg(target_os = "linux")]
+pub use disk::Disk;
 pub use fake_broker::{Broker, FakeBroker, Ledger};
 pub use fake_ls::{FakeLs, response};
 pub use home::{BEARERD, Home};

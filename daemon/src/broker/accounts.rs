@@ -35,7 +35,7 @@ impl Accounts {
         database: Rc<CredentialsDb>,
         guard: Guard,
     ) -> Self {
-        let names = Rc::new(Names::load(database).await);
+        let names = Names::load(database).await;
         Self {
             slots: RefCell::default(),
             cache,
@@ -181,7 +181,7 @@ impl Accounts {
         let slots = self.slots.borrow();
         let unsaved = slots.values().find_map(|slot| slot.save_error());
         let unsaved = unsaved.map(|error| error.message);
-        let unreadable = self.names.unreadable.as_ref().map(ToString::to_string);
+        let unreadable = self.names.unreadable().map(|error| error.to_string());
         [self.cache.warning(), unsaved, unreadable, self.budgets.warning()]
             .into_iter()
             .flatten()

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
+use std::time::Duration;
 
 use bearerd_proto::{Error, ErrorCode, Identity, Result};
 
@@ -13,6 +14,7 @@ use super::keyring::no_keys;
 use crate::store::{CredentialsDb, NameRecord};
 
 const MAX_LISTED: usize = 20;
+const READ_RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Standing {
@@ -31,18 +33,61 @@ pub struct Names {
     database: Rc<CredentialsDb>,
     claims: RefCell<HashMap<String, Vec<Claim>>>,
     /// Without the record, no name can be trusted to mean what it did.
-    pub unreadable: Option<Error>,
+    unreadable: RefCell<Option<Error>>,
 }
 
 impl Names {
-    pub async fn load(database: Rc<CredentialsDb>) -> Self {
-        let records = database.names().await;
-        let names =
-            Self { database, claims: RefCell::default(), unreadable: records.clone().err() };
-        for record in records.unwrap_or_default() {
-            names.raise(record, Standing::Recorded);
+    pub async fn load(database: Rc<CredentialsDb>) -> Rc<Self> {
+        let (claims, unreadable) = Default::default();
+        let names = Rc::new(Self { database, claims, unreadable });
+        if !names.read().await {
+            tokio::task::spawn_local(names.clone().keep_trying());
         }
         names
+    }
+
+    /// Takes in the record, and then what has been claimed without it. Returns whether it could.
+    async fn read(&self) -> bool {
+        let records = self.database.names().await;
+        self.unreadable.replace(records.as_ref().err().cloned());
+        let Ok(records) = records else { return false };
+        let since = self.claims.take().into_values().flatten();
+        records.into_iter().for_each(|record| self.raise(record, Standing::Recorded));
+        since.for_each(|claim| self.raise(claim.record, claim.standing));
+        true
+    }
+
+    /// SQLite cannot even read while the disk is full, and that must not last until a restart.
+    async fn keep_trying(self: Rc<Self>) {
+        loop {
+            tokio::time::sleep(READ_RETRY).await;
+            if self.read().await && self.record_the_worked().await.is_ok() {
+                return;
+            }
+        }
+    }
+
+    async fn record_the_worked(&self) -> Result<()> {
+        let next = || {
+            let claims = self.claims.borrow();
+            let worked = claims.values().flatten().find(|claim| claim.standing == Standing::Worked);
+            worked.map(|claim| claim.record.clone())
+        };
+        while let Some(record) = next() {
+            self.store(record).await?;
+        }
+        Ok(())
+    }
+
+    async fn store(&self, record: NameRecord) -> Result<()> {
+        self.database.add_name(record.clone()).await?;
+        self.raise(record, Standing::Recorded);
+        Ok(())
+    }
+
+    /// Why no name can be resolved, if none can.
+    pub fn unreadable(&self) -> Option<Error> {
+        self.unreadable.borrow().clone()
     }
 
     fn raise(&self, record: NameRecord, standing: Standing) {
@@ -77,9 +122,8 @@ impl Names {
         for name in names.into_iter().filter(|name| !self.is_recorded(name, &identity.id)) {
             let record = record_of(name, identity);
             self.raise(record.clone(), Standing::Worked);
-            if self.unreadable.is_none() {
-                self.database.add_name(record.clone()).await?;
-                self.raise(record, Standing::Recorded);
+            if self.unreadable().is_none() {
+                self.store(record).await?;
             }
         }
         Ok(())
@@ -97,7 +141,7 @@ impl Names {
     /// The id of the one account with `name`, or with any name if that is `None`. An account that
     /// never worked, and that `is_out`, counts only if there is no other.
     pub fn resolve(&self, name: Option<&str>, is_out: impl Fn(&str) -> bool) -> Result<String> {
-        self.unreadable.clone().map_or(Ok(()), Err)?;
+        self.unreadable().map_or(Ok(()), Err)?;
         let all = self.claims.borrow();
         let claims: Vec<&Claim> = match name {
             Some(name) => all.get(name).into_iter().flatten().collect(),

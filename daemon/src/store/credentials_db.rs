@@ -129,6 +129,7 @@ impl CredentialsDb {
     fn unreadable(&self, fault: &Fault) -> Error {
         let remedy = match fault {
             Fault::Newer => "upgrade bearerd",
+            _ if fault.is_the_disks() => "check the disk's space and the file's owner",
             _ => "restore it or move it away, and restart the daemon",
         };
         let path = self.0.path.display();

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use bearerd_proto::{Error, ErrorCode};
 use rusqlite::Connection;
+use rusqlite::ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, ReadOnly, SystemIoFailure};
 use tokio::sync::oneshot;
 
 use crate::os;
@@ -29,6 +30,20 @@ pub enum Fault {
     Slow,
     #[error("it was written by a newer bearerd")]
     Newer,
+}
+
+impl Fault {
+    /// Whether it says nothing against the file's content, which must then not be given up.
+    pub fn is_the_disks(&self) -> bool {
+        match self {
+            Self::Sqlite(error) => matches!(
+                error.sqlite_error_code(),
+                Some(CannotOpen | DatabaseBusy | DiskFull | ReadOnly | SystemIoFailure)
+            ),
+            Self::Io(_) | Self::Slow => true,
+            Self::Newer => false,
+        }
+    }
 }
 
 /// Makes the tables of a connection that has just been opened.
