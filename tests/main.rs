@@ -14,6 +14,8 @@ mod commands;
 mod credential_store;
 mod demo;
 mod environment;
+#[cfg(target_os = "linux")]
+mod faults;
 mod files;
 mod holders;
 mod isolation;

@@ -23,7 +23,7 @@ fn traced(ls: &FakeLs) -> Home {
 }
 
 /// `value` as it is, in a form, in hex, and in base64 at any offset of a longer text.
-fn forms(value: &str) -> Vec<String> {
+pub fn forms(value: &str) -> Vec<String> {
     let in_a_form = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
     let mut forms = vec![value.to_owned(), in_a_form, hex::encode(value)];
     for offset in 0..3 {

@@ -115,6 +115,14 @@ impl FakeLs {
         self.set_script(Some(Box::new(move |request| Ok(script(request)))));
     }
 
+    /// The same, with a script that may also close the connection.
+    pub fn script_or_hang_up(
+        &self,
+        script: impl FnMut(&Request<Bytes>) -> Result<Response<Bytes>, Hangup> + Send + 'static,
+    ) {
+        self.set_script(Some(Box::new(script)));
+    }
+
     /// Gives every request the same reply.
     pub fn reply_with(&self, status: u16, headers: &[(&str, &str)], body: impl Into<Bytes>) {
         let reply = response(status, headers, body);

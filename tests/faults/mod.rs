@@ -1,0 +1,44 @@
+//! The fault run: fifty clients at work, a seeded series of faults, and the promises checked
+//! throughout. `docs/testing.md` has its rules and its variables.
+//!
+//! The seed fixes the faults and their order. What each one interrupts is up to the scheduler.
+
+mod authority;
+mod bridges;
+mod clients;
+mod director;
+mod issuers;
+mod leaks;
+mod ledger;
+mod oracle;
+mod probes;
+mod world;
+
+use std::{env, thread};
+
+use self::director::Director;
+use self::world::World;
+use crate::support::BEARERD;
+
+fn number(variable: &str, default: u64) -> u64 {
+    let parse = |text: String| text.trim().parse().ok();
+    let value = env::var(variable).map_or(Some(default), parse);
+    value.unwrap_or_else(|| panic!("set {variable} to a whole number"))
+}
+
+#[test]
+fn the_promises_hold_under_faults() {
+    let (seed, kills) = (number("FAULTS_SEED", 1), number("FAULTS_KILLS", 8));
+    let world = World::new(env::var("FAULTS_BINARY").unwrap_or_else(|_| BEARERD.into()), seed);
+    println!("FAULTS_SEED={seed} FAULTS_KILLS={kills}");
+    thread::scope(|scope| {
+        let mut director = Director::new(&world, seed);
+        clients::start(scope, &world);
+        director.storm(kills);
+        director.calm(4 + kills / 4);
+    });
+    leaks::check_files(&world);
+    oracle::judge(&mut world.ledger());
+    world.ledger().assert_clean();
+    println!("{:#?}", world.ledger().figures);
+}
