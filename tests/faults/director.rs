@@ -20,7 +20,8 @@ use crate::support::{Signal, signal, wait_for};
 /// A name, a weight, and what it does.
 type Fault = (&'static str, usize, fn(&mut Director<'_>));
 
-const FAULTS: [Fault; 15] = [
+const FAULTS: [Fault; 16] = [
+    ("fault: kill at rest", 1, |it| it.kill_at_rest()),
     ("fault: kill at any moment", 24, |it| it.kill_daemon()),
     ("fault: kill in flight", 32, |it| it.kill_in_flight(Director::kill_daemon)),
     ("fault: holder killed", 3, |it| it.kill_in_flight(Director::kill_holder)),
@@ -122,6 +123,15 @@ impl<'a> Director<'a> {
         self.kill(self.daemon(), Kind::DaemonKill, "kills of the daemon");
         self.world.ledger().end(Kind::HarmedCache);
         self.kills += 1;
+    }
+
+    /// No time passes until the next daemon has served every account, so it has no reason to issue.
+    fn kill_at_rest(&mut self) {
+        await_recovery(self.world);
+        self.kill_daemon();
+        for account in 0..self.world.accounts.len() {
+            wait_for("a token after a kill", || clients::fetch(self.world, account, None).ok());
+        }
     }
 
     fn kill_holder(&mut self) {
