@@ -17,6 +17,8 @@ mod environment;
 #[cfg(target_os = "linux")]
 mod faults;
 mod files;
+#[cfg(target_os = "linux")]
+mod formats;
 mod holders;
 mod isolation;
 mod issuers;
