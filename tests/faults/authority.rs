@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::issuers::{field, is_login, json_reply};
 use super::ledger::{LIFETIME, Ledger};
-use crate::support::response;
+use crate::support::{OAuth, response};
 
 /// How every refresh token begins.
 pub const REFRESH_STEM: &str = "refreshTokenOfTheFaultRun";
@@ -27,14 +27,7 @@ impl Authority {
     pub fn answer(&mut self, ledger: &mut Ledger, request: &Request<Bytes>) -> Response<Bytes> {
         let origin = &self.origin;
         let body = match request.uri().path() {
-            "/.well-known/oauth-authorization-server" => json!({
-                "issuer": origin,
-                "authorization_endpoint": format!("{origin}/authorize"),
-                "token_endpoint": format!("{origin}/token"),
-                "registration_endpoint": format!("{origin}/register"),
-                "response_types_supported": ["code"],
-                "code_challenge_methods_supported": ["S256"],
-            }),
+            "/.well-known/oauth-authorization-server" => OAuth::metadata(origin),
             "/register" => {
                 let mut client: Value = serde_json::from_slice(request.body()).unwrap();
                 client["client_id"] = "the-client".into();
