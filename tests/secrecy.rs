@@ -209,7 +209,8 @@ fn the_daemon_cannot_be_dumped() {
         let mut command = home.program("sh");
         let script = r#"ulimit -c "$(ulimit -Hc)"; exec "$0" "$1""#;
         command.args(["-c", script, crate::support::BEARERD, start]);
-        // /proc gives an undumpable process to root:root. Another group makes that show for root too.
+        // /proc gives an undumpable process to root:root. Another group makes that show
+        // for root too.
         if rustix::process::geteuid().is_root() {
             command.gid(65534);
         }

@@ -17,7 +17,8 @@ pub const REFRESH_STEM: &str = "refreshTokenOfTheFaultRun";
 pub struct Authority {
     pub account: usize,
     pub origin: String,
-    /// Whether a refresh token works until its successor has been used. If not, reuse ends the login.
+    /// Whether a refresh token works until its successor has been used. If not, reuse
+    /// ends the login.
     pub lenient: bool,
     /// The attempt whose refresh token was exchanged for the live one.
     pub previous: Option<usize>,

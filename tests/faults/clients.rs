@@ -1,4 +1,5 @@
-//! The fifty clients, and the user who logs in. Each judges every answer, and carries on after an error.
+//! The fifty clients, and the user who logs in. Each judges every answer, and carries
+//! on after an error.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{Scope, sleep};
@@ -115,7 +116,8 @@ fn use_token(world: &World, wire: &mut Option<Wire>, account: usize, by_name: bo
     Err(Error::setup("LS refused the token"))
 }
 
-/// Only these commands have keys. They and the bridges are all that ever starts a daemon or a holder.
+/// Only these commands have keys. They and the bridges are all that ever starts a
+/// daemon or a holder.
 fn run_command(world: &World, account: usize) -> Result<()> {
     let run = || {
         let output = world.command(account, &["token", "--json"]).output().unwrap();

@@ -188,7 +188,8 @@ impl<'a> Director<'a> {
         ledger.end(Kind::Jump);
     }
 
-    /// No token that the daemon has seen expire may come back. One that it has not, it cannot know of.
+    /// No token that the daemon has seen expire may come back. One that it has not, it
+    /// cannot know of.
     fn set_clock_back(&mut self) {
         let (world, span) = (self.world, self.rng.i64(MINUTE..3 * HOUR));
         await_recovery(world);
@@ -242,7 +243,8 @@ impl<'a> Director<'a> {
         self.with_bad_disk(|director| disk.read_only(|| director.work_and_maybe_die()));
     }
 
-    /// An open database has room in its journal, and may be written to, so we let the daemon close them.
+    /// An open database has room in its journal, and may be written to, so we let the
+    /// daemon close them.
     fn with_bad_disk(&mut self, work: impl FnOnce(&mut Self)) {
         self.world.hushed.store(true, SeqCst);
         sleep(Duration::from_millis(1200));
@@ -259,7 +261,8 @@ impl<'a> Director<'a> {
         self.world.ledger().books[account].mood = Mood::Healthy;
     }
 
-    /// While some trouble lasts, every token needs replacing, and the daemon may have to start anew.
+    /// While some trouble lasts, every token needs replacing, and the daemon may have
+    /// to start anew.
     fn work_and_maybe_die(&mut self) {
         self.world.hushed.store(false, SeqCst);
         pass(self.world, LIFETIME);

@@ -1,4 +1,5 @@
-//! The issuers' token endpoints: on the record, a little slow, and in whatever mood the director sets.
+//! The issuers' token endpoints: on the record, a little slow, and in whatever mood the
+//! director sets.
 
 use std::sync::{Arc, Mutex};
 use std::thread::sleep;

@@ -10,7 +10,8 @@ use super::authority::REFRESH_STEM;
 use super::world::World;
 use crate::secrecy::forms;
 
-/// What all numbered keys have in common, in every encoding. An LS token holds its app key in base64.
+/// What all numbered keys have in common, in every encoding. An LS token holds its app
+/// key in base64.
 fn stem(key: &str) -> Vec<String> {
     forms(key.split('0').next().unwrap())
 }

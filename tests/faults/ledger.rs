@@ -1,4 +1,5 @@
-//! What the issuers gave, what the clients got and what was broken when, seen from outside the daemon.
+//! What the issuers gave, what the clients got and what was broken when, seen from
+//! outside the daemon.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
@@ -34,7 +35,8 @@ pub struct Book {
     pub retries: usize,
     pub attempts: Vec<Attempt>,
     by_token: HashMap<String, usize>,
-    /// Since when the user has a login that was acknowledged as stored, and that the server honours.
+    /// Since when the user has a login that was acknowledged as stored, and that the
+    /// server honours.
     pub logged_in: Option<Instant>,
     /// The attempt that gave the live refresh token.
     pub live_refresh: Option<usize>,

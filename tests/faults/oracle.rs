@@ -48,14 +48,16 @@ impl Record<'_> {
         })
     }
 
-    /// Whether `trouble` may have kept the token off the disk, and the daemon then died, before `by`.
+    /// Whether `trouble` may have kept the token off the disk, and the daemon then
+    /// died, before `by`.
     fn forgotten(&self, attempt: &Attempt, trouble: &[Kind], by: Instant) -> bool {
         self.during(trouble, attempt.at, by).any(|trouble| {
             self.during(&[Kind::DaemonKill], trouble.from.max(attempt.at), by).next().is_some()
         })
     }
 
-    /// Once a token has been served, the issuer hears nothing until it is due, refused or forgotten.
+    /// Once a token has been served, the issuer hears nothing until it is due, refused
+    /// or forgotten.
     fn early_renewals(&self) -> Vec<usize> {
         let (mut served, mut early) = (None::<(&Attempt, Millis)>, Vec::new());
         for (number, attempt) in self.book.attempts.iter().enumerate() {

@@ -14,7 +14,8 @@ use super::ledger::{Kind, LIFETIME};
 use super::world::World;
 use crate::support::{PATIENCE, Wire, wait_for, wait_until};
 
-/// The daemon gives up on an issuer after this long. Whoever is answered sooner did not wait for it.
+/// The daemon gives up on an issuer after this long. Whoever is answered sooner did not
+/// wait for it.
 const ISSUER_TIMEOUT: Duration = Duration::from_secs(15);
 /// The rules around 07:00 have tests of their own, so no token of the run lives through it.
 const DAWN: std::ops::Range<Millis> = 6 * HOUR..7 * HOUR + MINUTE;
@@ -54,7 +55,8 @@ pub fn await_recovery(world: &World) {
     }
 }
 
-/// Promises 3 and 5: with a renewal of `slow` stalled and two clients stuck, every caller is served.
+/// Promises 3 and 5: with a renewal of `slow` stalled and two clients stuck, every
+/// caller is served.
 pub fn check_isolation(world: &World, slow: usize) {
     await_recovery(world);
     assert!(world.command(slow, &["start"]).output().unwrap().status.success());

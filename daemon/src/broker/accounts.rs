@@ -137,7 +137,8 @@ impl Accounts {
         let id = self.resolve(Some(account))?;
         let slot = self.slots.borrow().get(&id).cloned();
         if let Some(slot) = slot {
-            // It stays in the map until its flight has landed, so that no second slot can fly beside it.
+            // It stays in the map until its flight has landed, so that no second slot
+            // can fly beside it.
             slot.close();
             slot.drain().await;
             slot.supplier.drop_keys();

@@ -200,8 +200,8 @@ fn ambiguous(records: &[&NameRecord]) -> Error {
     };
     let listed: Vec<_> = records.iter().take(MAX_LISTED).map(describe).collect();
     let message = format!(
-        "{} accounts fit: {}; ask by id, set the account's key in the environment, or drop one with \
-         `bearerd forget ID`",
+        "{} accounts fit: {}; ask by id, set the account's key in the environment, or drop one \
+         with `bearerd forget ID`",
         records.len(),
         listed.join(", ")
     );

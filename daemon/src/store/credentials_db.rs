@@ -1,4 +1,5 @@
-//! `credentials.db`: what cannot be rebuilt. It is never reset, and is refused if newer than we are.
+//! `credentials.db`: what cannot be rebuilt. It is never reset, and is refused if newer
+//! than we are.
 
 use std::io;
 use std::path::Path;

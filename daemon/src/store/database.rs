@@ -1,4 +1,5 @@
-//! One SQLite file, worked on by one thread in the order asked, so that no disk holds up the event loop.
+//! One SQLite file, worked on by one thread in the order asked, so that no disk holds
+//! up the event loop.
 //!
 //! The file is open only while there is work. An idle daemon then holds no page cache, and one that
 //! is deleted or replaced meanwhile is noticed.
