@@ -78,7 +78,10 @@ fn the_printed_variables_get_a_token_and_a_quote() {
     assert!(reply.head.contains("tr_cd: t1102") && reply.head.contains("tr_cont: N"));
     assert_eq!(
         http(origin, "GET /stats", "", "").body,
-        json!({"attempts": 1, "issuances": 1, "revocations": 0, "data_calls": 1, "refusals": 0})
+        json!({
+            "attempts": 1, "issuances": 1, "revocations": 0,
+            "data_calls": 1, "refusals": 0, "too_fast": 0, "orders": 0,
+        })
     );
 }
 
