@@ -1,4 +1,4 @@
-// A warm GetTokenAsync beside a bare socket round trip to the same daemon. Run it by ../dotnet.sh, which pins it to one core.
+// A warm GetTokenAsync beside a bare socket round trip to the same daemon. `bench/run clients` runs it, and pins it to one core.
 
 using System.Diagnostics;
 using System.Net.Sockets;

@@ -55,7 +55,7 @@ fn bar(y: f64, measure: &Measure, other: &Comparison) -> String {
     let colour = target.map_or(NO_TARGET, |target| if target.met { MET } else { MISSED });
     let goal = target.map(|target| place(target.least_lead));
     let tick = goal.map(|goal| rectangle([goal - 1.0, goal + 1.0], y - 13.0, 17.0, "black"));
-    let label = format!("{}, beside {}", measure.name.replace('`', ""), other.name);
+    let label = format!("{}, beside {}", measure.name, other.name);
     [
         text(24.0, y, "", &label),
         rectangle([end.min(LEVEL), end.max(LEVEL)], y - 11.0, 13.0, colour),
@@ -95,6 +95,6 @@ fn rectangle([left, right]: [f64; 2], y: f64, height: f64, colour: &str) -> Stri
 }
 
 fn text(x: f64, y: f64, attributes: &str, words: &str) -> String {
-    let words = words.replace('&', "&amp;").replace('<', "&lt;");
+    let words = words.replace('`', "").replace('&', "&amp;").replace('<', "&lt;");
     format!("<text x=\"{x:.1}\" y=\"{y}\" {attributes}>{words}</text>\n")
 }
