@@ -1,6 +1,6 @@
-//! What glibc must be told. Elsewhere there is nothing to do.
+//! What a statically linked glibc needs. Elsewhere there is nothing to do.
 
-/// For a static program. Keeps look-ups to the sources that are linked in. `nsswitch.conf` may name modules, such as
+/// Keeps look-ups to the sources that are linked in. `nsswitch.conf` may name modules, such as
 /// `resolve` or `systemd`, and loading those of another glibc version can crash a static program.
 ///
 /// Call it before the first look-up or thread.
@@ -16,20 +16,6 @@ pub fn avoid_nss_modules() {
         for (database, sources) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
             // SAFETY: both strings end in NUL, and live as long as the program.
             unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
-        }
-    }
-}
-
-/// Lets the allocator keep up to 16 MiB for the next large message. By default it gives each one's
-/// memory back, and faulting that in again takes longer than relaying the message.
-pub fn keep_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 4 << 20), (libc::M_TRIM_THRESHOLD, 16 << 20)]
-    {
-        #[expect(unsafe_code)]
-        // SAFETY: it takes two numbers, and holds the allocator's lock.
-        unsafe {
-            libc::mallopt(setting, bytes);
         }
     }
 }
