@@ -137,7 +137,8 @@ fn ways_round_the_gateway_are_closed_or_named() {
 #[test]
 fn setup_prints_the_wrapped_entry() {
     let home = Home::empty();
-    let program = crate::support::BEARERD;
+    let program = std::path::absolute(crate::support::BEARERD).unwrap();
+    let program = program.to_str().unwrap();
     let printed = home
         .run(&["setup", "cursor", "--key-var", "kis=KEY", "--", program, "-y", "@acme/kis-mcp@2"])
         .json();

@@ -22,7 +22,13 @@ impl Ward {
     /// The command that a shell would run for `program`. `npx` and `dnx` are `.cmd` files, which
     /// the standard library runs and quotes for, but does not look for.
     pub fn command(program: &OsStr) -> Command {
-        Command::new(which::which(program).unwrap_or_else(|_| program.into()))
+        // Hosts may strip PATHEXT, without which only a whole name is found.
+        let found = ["", ".exe", ".cmd", ".bat"].into_iter().find_map(|extension| {
+            let mut name = program.to_owned();
+            name.push(extension);
+            which::which(name).ok()
+        });
+        Command::new(found.unwrap_or_else(|| program.into()))
     }
 
     /// We join the job ourselves, so that the child is in it from its first instruction.
