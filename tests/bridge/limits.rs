@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Host, Server, notification, reply, request};
+use super::{Host, Server, notification, opened, reply, request};
 use crate::support::assert_says;
 
 #[test]
@@ -14,6 +14,24 @@ fn a_batch_may_have_a_thousand_messages() {
     host.send(&vec![1; 1001].into());
     assert_says(&host.line(), &["-32600", "up to 1000"]);
     host.finish();
+}
+
+#[test]
+fn a_reply_that_cannot_pass_never_fails_the_hosts_call_of_the_same_id() {
+    let server = Server::start();
+    let mut host = opened(&server);
+    host.send(&request(1, "tools/call", json!({})));
+    let call = server.expect("tools/call").stream();
+    call.event(&request(1, "roots/list", json!({})));
+    assert_eq!(host.receive()["method"], "roots/list");
+
+    host.write("{\"id\":1,\"result\":{},\"result\":{}}\n");
+    assert_eq!(host.receive()["id"], json!(null));
+    host.write(&format!("{{\"id\":1,\"result\":\"{}\"}}\n", "x".repeat(128 << 20)));
+    let told = server.expect("POST");
+    assert_says(&told.text, &[r#""id":1"#, "larger than 128 MiB"]);
+    call.event(&reply(1, json!({})));
+    assert_eq!(host.receive(), reply(1, json!({})));
 }
 
 #[test]

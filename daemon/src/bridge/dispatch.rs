@@ -13,7 +13,7 @@ use tokio::task::{JoinSet, spawn_local};
 use super::eras::Eras;
 use super::host::{self, Host, Line};
 use super::link::{Link, may_have_run};
-use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key, salvage_id};
+use super::message::{CANCELLED, INVALID_REQUEST, Message, Salvage, TOO_LARGE, Unreadable, key};
 use super::session::{INITIALIZE, INITIALIZED};
 use super::stateless::{LISTEN, end_of_subscription};
 use super::tasks::Waiters;
@@ -74,11 +74,9 @@ impl Dispatcher {
                 Line::Whole(text) if text.is_empty() => {}
                 Line::Whole(text) => self.admit(text, &mut running).await,
                 Line::TooLong(start) => {
-                    let why = format!("bearerd: the message is {TOO_LARGE}; send less");
-                    let reply =
-                        Message::error(salvage_id(&start).as_deref(), INVALID_REQUEST, &why);
+                    let salvage = Salvage::of(&start);
                     drop(start);
-                    self.host.send(reply).await;
+                    self.refuse_too_long(salvage, &mut running).await;
                     host::skip_line(&mut input).await?;
                 }
             }
@@ -86,6 +84,19 @@ impl Dispatcher {
         self.host.close_input();
         running.join_all().await;
         Ok(())
+    }
+
+    /// The error goes to whoever waits for an answer: for a reply, that is the server.
+    async fn refuse_too_long(self: &Rc<Self>, salvage: Salvage, running: &mut JoinSet<()>) {
+        let why = format!("the host's message is {TOO_LARGE}; send less");
+        (self.link.say)(&why);
+        let error =
+            Message::error(salvage.id.as_deref(), INVALID_REQUEST, &format!("bearerd: {why}"));
+        if !salvage.is_reply {
+            self.host.send(error).await;
+        } else if salvage.id.is_some() {
+            self.admit(error.text.into(), running).await;
+        }
     }
 
     /// With the backlog full, a line is dealt with before the next is read, and its

@@ -118,7 +118,7 @@ pub struct Message {
 impl Message {
     pub fn parse(mut text: Vec<u8>) -> Result<Self, Unreadable> {
         let not_json = || Unreadable { code: PARSE_ERROR, id: None };
-        let invalid = || Unreadable { code: INVALID_REQUEST, id: salvage_id(&text) };
+        let invalid = || Unreadable { code: INVALID_REQUEST, id: Salvage::of(&text).request_id() };
         let json = str::from_utf8(&text).map_err(|_| not_json())?;
         let Envelope { id, method, params, result, error } = serde_json::from_str(json)
             .map_err(|error| if error.is_data() { invalid() } else { not_json() })?;
@@ -257,26 +257,42 @@ pub fn own_id() -> Raw {
     raw(&format!("bearerd-{:016x}", fastrand::u64(..)))
 }
 
-/// The id of a line that cannot be read whole, if it comes before the trouble.
-pub fn salvage_id(text: &[u8]) -> Option<Raw> {
-    struct Search<'a>(&'a mut Option<Raw>);
-    impl<'de> Visitor<'de> for Search<'_> {
-        type Value = ();
+/// What a line that cannot be read whole shows before the trouble.
+#[derive(Default)]
+pub struct Salvage {
+    pub id: Option<Raw>,
+    /// Its id is then the other side's, and may also be that of one of the sender's own calls.
+    pub is_reply: bool,
+}
 
-        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-            formatter.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-            while let Some((name, value)) = fields.next_entry::<String, &RawValue>()? {
-                if name == "id" {
-                    *self.0 = Some(value.to_owned());
-                }
-            }
-            Ok(())
-        }
+impl Salvage {
+    pub fn of(text: &[u8]) -> Self {
+        let mut salvage = Self::default();
+        let _ = serde_json::Deserializer::from_slice(text).deserialize_map(&mut salvage);
+        salvage
     }
-    let mut id = None;
-    let _ = serde_json::Deserializer::from_slice(text).deserialize_map(Search(&mut id));
-    id
+
+    /// The id under which to answer its sender.
+    pub fn request_id(self) -> Option<Raw> {
+        self.id.filter(|_| !self.is_reply)
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Salvage {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        while let Some(name) = fields.next_key::<String>()? {
+            self.is_reply |= name == "result" || name == "error";
+            let value: &RawValue = fields.next_value()?;
+            if name == "id" {
+                self.id = Some(value.to_owned());
+            }
+        }
+        Ok(())
+    }
 }
