@@ -59,7 +59,9 @@ fn the_types_read_and_write_every_example() {
         assert_eq!(parse::<Value>(&request.encode()), example["request"], "{name}");
         let again = match request {
             _ if ["unknown_code", "unknown_fields"].contains(&name.as_str()) => continue,
-            Request::Token { .. } | Request::Watch { .. } => read_and_written::<Token>,
+            Request::Token { .. } | Request::Pace { .. } | Request::Watch { .. } => {
+                read_and_written::<Token>
+            }
             Request::Judge { .. } => read_and_written::<Verdict>,
             Request::Status => read_and_written::<Status>,
             Request::StoreLoad { .. } => read_and_written::<Stored>,
@@ -89,7 +91,7 @@ fn the_daemon_answers_as_the_examples_do() {
         assert_like(name, &reply);
         reply
     };
-    for name in ["token", "status", "watch", "judge_refused", "judge_not_refused"] {
+    for name in ["token", "status", "pace", "watch", "judge_refused", "judge_not_refused"] {
         check(name, &first);
     }
     for name in SLOT_EXAMPLES {
@@ -132,7 +134,7 @@ fn the_rust_client_sends_the_requests_and_reads_the_replies() {
     let home = Home::empty();
     std::fs::create_dir_all(home.paths().folder()).unwrap();
     let listener = std::os::unix::net::UnixListener::bind(home.endpoint()).unwrap();
-    let asks = ["refused", "judge_refused", "status", "issuer_unavailable"];
+    let asks = ["refused", "pace", "judge_refused", "status", "issuer_unavailable"];
     let script = std::thread::spawn(move || {
         for names in [&asks[..], &["token"], &["watch"], &SLOT_EXAMPLES] {
             let mut stream = BufReader::new(listener.accept().unwrap().0);
@@ -148,6 +150,7 @@ fn the_rust_client_sends_the_requests_and_reads_the_replies() {
     let first: Token = serde_json::from_value(EXAMPLES["token"]["reply"].clone()).unwrap();
     let second = client.refused(&first).unwrap();
     assert_eq!(second.access_token, "second-token");
+    assert_eq!(client.pace(&first.id, "t1102").unwrap(), first);
     let body = EXAMPLES["judge_refused"]["request"]["body"].as_str().unwrap();
     assert!(client.is_refusal(&first, 500, body.as_bytes()).unwrap());
     assert_eq!(client.status().unwrap().accounts[0].fetches, 12);

@@ -37,6 +37,18 @@ public sealed class BearerdClient : IDisposable
     /// <summary>A working token for a name such as <c>ls</c>, an id or an MCP server's URL. Starts the daemon if need be.</summary>
     public Task<Token> GetTokenAsync(string account, CancellationToken cancel = default) => FetchAsync(account, null, cancel);
 
+    /// <summary>
+    /// Waits for a turn in the call budget that all processes on the key share, and gives the token to make
+    /// <paramref name="call"/> with, at once. That is the issuer's name for it, such as <c>t1102</c>. After
+    /// <see cref="ErrorCode.RateLimited"/>, do not send it. Cancelling gives up the place in the queue.
+    /// </summary>
+    public async Task<Token> PaceAsync(string account, string call, CancellationToken cancel = default)
+    {
+        var id = accounts.GetValueOrDefault(account)?.Id ?? (await GetTokenAsync(account, cancel).ConfigureAwait(false)).Id;
+        var request = Wire.Request("pace", ("account", id), ("call", call));
+        return await CallAsync(request, Wire.Token, () => GetTokenAsync(id, cancel), cancel).ConfigureAwait(false);
+    }
+
     /// <summary>Reports that the API refused <paramref name="token"/>, and gets the one to use instead.</summary>
     public Task<Token> RefusedAsync(Token token, CancellationToken cancel = default) =>
         FetchAsync(token.Id, token.AccessToken, cancel);

@@ -20,6 +20,16 @@ static class ClientTests
         That((await home.Client.RefusedAsync(token)).AccessToken != token.AccessToken);
     }
 
+    public static async Task TurnsComeFromTheSharedBudgetEvenAfterACrash(Home home)
+    {
+        var token = await home.Client.PaceAsync("ls", "t1102");
+        await home.KillDaemon();
+        File.WriteAllText(Path.Join(Home.Variable("BEARERD_HOME"), "config.toml"), "[limits.ls]\nCSPAT00601 = 0.01");
+        Equal(token, await home.Client.PaceAsync("ls", "CSPAT00601"));
+        await Fails(ErrorCode.RateLimited, home.Client.PaceAsync("ls", "CSPAT00601"));
+        That((await home.Client.GetStatusAsync()).Accounts is [{ Calls: { Granted: 1, Refused: 1 } }]);
+    }
+
     public static async Task AWrongSecretIsATypedErrorWithoutTheSecret(Home home)
     {
         Environment.SetEnvironmentVariable("LS_APPSECRETKEY", "a-mistyped-secret");

@@ -11,13 +11,14 @@ static class WireTests
         using var script = new Script(home);
         var (client, store) = (script.Client, script.Client.Store("notes"));
         var played = script.Play(
-            "token", "refused", "unknown_fields", "judge_refused", "judge_not_refused", "status",
+            "token", "refused", "unknown_fields", "pace", "judge_refused", "judge_not_refused", "status",
             "store_load_empty", "store_save", "store_load", "store_clear");
         var first = await client.GetTokenAsync("ls");
         Equal(("first-token", 1798927197), (first.AccessToken, first.ExpiresAt.ToUnixTimeSeconds()));
         Equal(first, await client.GetTokenAsync("ls"));
         Equal(first with { AccessToken = "second-token" }, await client.RefusedAsync(first));
         Equal(first with { Market = null }, await client.GetTokenAsync("ls"));
+        Equal(first, await client.PaceAsync("ls", "t1102"));
         var body = Encoding.UTF8.GetBytes((string)Script.Examples["judge_refused"]!["request"]!["body"]!);
         That(await client.IsRefusalAsync(first, 500, body));
         That(!await client.IsRefusalAsync(first, 500, new byte[4097]));

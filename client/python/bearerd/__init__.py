@@ -10,6 +10,7 @@ from .errors import Error
 
 token = _shared.token
 fetch = _shared.fetch
+pace = _shared.pace
 is_refusal = _shared.is_refusal
 status = _shared.status
 watch = _shared.watch
@@ -24,6 +25,7 @@ __all__ = [
     "Token",
     "fetch",
     "is_refusal",
+    "pace",
     "status",
     "store",
     "token",

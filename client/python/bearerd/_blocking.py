@@ -34,6 +34,13 @@ class Client:
         """`token`, with its expiry, account and origin."""
         return finish(self._exchange.token(account, refused))
 
+    def pace(self, account: str | None, call: str) -> Token:
+        """Waits for a turn in the key's call budget, and gives the token to make `call` with.
+
+        `call` is the issuer's name for it, such as `t1102`. After `RateLimitedError`, do not send.
+        """
+        return finish(self._exchange.pace(account, call))
+
     def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
         """Whether a response says that `token` was refused, and so that the call did not run."""
         return finish(self._exchange.is_refusal(token, status, body))

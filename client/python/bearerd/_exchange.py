@@ -70,16 +70,19 @@ class Exchange:
             pass
         return await self._launch(account_id, refused)
 
+    async def pace(self, account: str | None, call: str) -> Token:
+        """The token, once it is the call's turn."""
+        pinned = self._pinned.get(account)
+        account_id = pinned[0] if pinned else (await self.token(account)).id
+        request = encode("pace", account=account_id, call=call)
+        return await self._call_about(account_id, request, decode_token)
+
     async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
         """Whether the daemon reads this response as a refusal of the token."""
         data = body.encode(errors="replace") if isinstance(body, str) else body
         text = data.decode(errors="replace") if len(data) <= LONGEST_REFUSAL else ""
         request = encode("judge", account=token.id, status=status, body=text)
-        try:
-            verdict = await self._call(request, decode, self._timeout)
-        except START_MAY_HELP:
-            await self._launch(token.id, None)
-            verdict = await self._call(request, decode, self._timeout)
+        verdict = await self._call_about(token.id, request, decode)
         return bool(take(verdict, "refused", bool))
 
     async def status(self) -> Status:
@@ -126,6 +129,14 @@ class Exchange:
         line = await self._command("token", "--json", *flags, *names, line=refused or "")
         self._locate(decode(line))
         return decode_token(line)
+
+    async def _call_about(self, account_id: str, request: bytes, read: Callable[[bytes], T]) -> T:
+        try:
+            return await self._call(request, read, self._timeout)
+        except START_MAY_HELP:
+            pass
+        await self._launch(account_id, None)
+        return await self._call(request, read, self._timeout)
 
     async def _call_slot(self, name: str, request: bytes) -> Reply:
         try:

@@ -11,7 +11,7 @@ from ._exchange import TIMEOUT, Exchange
 from ._watch import Following
 from ._wire import Status, Token
 
-__all__ = ["Client", "Store", "fetch", "is_refusal", "status", "store", "token", "watch"]
+__all__ = ["Client", "Store", "fetch", "is_refusal", "pace", "status", "store", "token", "watch"]
 
 T = TypeVar("T")
 
@@ -64,6 +64,13 @@ class Client:
         """`token`, with its expiry, account and origin."""
         return await self._exchange.token(account, refused)
 
+    async def pace(self, account: str | None, call: str) -> Token:
+        """Waits for a turn in the key's call budget, and gives the token to make `call` with.
+
+        `call` is the issuer's name for it, such as `t1102`. After `RateLimitedError`, do not send.
+        """
+        return await self._exchange.pace(account, call)
+
     async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
         """Whether a response says that `token` was refused, and so that the call did not run."""
         return await self._exchange.is_refusal(token, status, body)
@@ -112,6 +119,7 @@ class Store:
 shared = Client()
 token = shared.token
 fetch = shared.fetch
+pace = shared.pace
 is_refusal = shared.is_refusal
 status = shared.status
 watch = shared.watch

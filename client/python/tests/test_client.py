@@ -59,6 +59,17 @@ def test_the_daemon_judges_even_after_a_crash(world, connect):
     assert client.is_refusal(token, 200, '{"rsp_cd":"IGW00121"}')
 
 
+def test_turns_come_from_the_shared_budget_even_after_a_crash(world, connect):
+    (world.home / "config.toml").write_text("[limits.ls]\nCSPAT00601 = 0.01")
+    client, other = connect(env=world.env), connect(env=world.env)
+    token = client.pace("ls", "t1102")
+    world.kill()
+    assert client.pace("ls", "CSPAT00601") == token
+    with pytest.raises(errors.RateLimitedError):
+        other.pace(None, "CSPAT00601")
+    assert client.status()["accounts"][0]["calls"] == {"granted": 1, "waited": 0, "refused": 1}
+
+
 def test_status_starts_nothing(world, connect):
     client = connect(env=world.env)
     with pytest.raises(errors.NoDaemonError):

@@ -68,6 +68,7 @@ def test_tokens_verdicts_and_status(daemon, client):
     assert {name: getattr(token, name, True) for name in fields} == fields
     assert daemon.play("refused", lambda: client.token("ls", refused=token)) == "second-token"
     assert daemon.play("unknown_fields", lambda: client.fetch("ls")).market is None
+    assert daemon.play("pace", lambda: client.pace("ls", "t1102")) == token
     body = EXAMPLES["judge_refused"]["request"]["body"].encode()
     assert daemon.play("judge_refused", lambda: client.is_refusal(token, 500, body))
     assert not daemon.play("judge_not_refused", lambda: client.is_refusal(token, 500, b"x" * 4097))

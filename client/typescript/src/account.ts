@@ -1,10 +1,11 @@
 // One name's tokens. Once the name has meant an account, it means that account for good.
 
+import type { Signal } from "./abort.js";
 import { checkName } from "./command.js";
 import type { Daemon } from "./daemon.js";
 import { BearerdError, hasCode } from "./error.js";
 import { Token } from "./token.js";
-import { encode } from "./wire.js";
+import { encode, type Reply } from "./wire.js";
 
 /** Gets tokens by the socket, and by the command at first and whenever that may cure a failure. */
 export class Account {
@@ -51,13 +52,23 @@ export class Account {
 
   /** Whether the API's response says that it refused the token, and so did not run the call. */
   async isRefusal({ id }: Token, status: number, body: string): Promise<boolean> {
-    const request = encode({ op: "judge", account: id, status, body });
-    const verdict = await this.#daemon.call(request).catch(async (error) => {
+    const verdict = await this.#callAbout(encode({ op: "judge", account: id, status, body }));
+    return verdict.refused === true;
+  }
+
+  /** The token, once it is the turn of `call`. No two callers share a turn. */
+  async turn(call: string, signal: Signal): Promise<Token> {
+    const { id } = this.#pinned ?? (await this.token());
+    return new Token(await this.#callAbout(encode({ op: "pace", account: id, call }), signal));
+  }
+
+  async #callAbout(request: string, signal?: Signal): Promise<Reply> {
+    const call = () => this.#daemon.call(request, this.#daemon.timeout, signal);
+    return call().catch(async (error) => {
       if (!commandMayHelp(error)) throw error;
       await this.token();
-      return this.#daemon.call(request);
+      return call();
     });
-    return verdict.refused === true;
   }
 
   async #ask(refused?: string): Promise<Token> {

@@ -37,6 +37,17 @@ export class Client {
     return this.#fetch(account, options);
   }
 
+  /**
+   * Waits for a turn in the call budget that all processes on the key share, and gives the text of
+   * the token to make `call` with, at once. `call` is the issuer's name for it, such as `t1102`.
+   * After `rate_limited`, do not send it. An abort gives up the place in the queue.
+   */
+  async pace(account: string | undefined, call: string, options?: CallOptions): Promise<string> {
+    const signal = options?.signal;
+    const token = await unlessAborted(signal, () => this.#account(account).turn(call, signal));
+    return token.accessToken;
+  }
+
   /** Reports a token that the API refused, and gives the text of the one to use instead. */
   async refused(
     account: string | undefined,

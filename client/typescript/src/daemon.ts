@@ -5,8 +5,9 @@
 // long as the connections made after it stay open; after any loss, it is asked again.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { type Signal, unlessAborted } from "./abort.js";
 import { type CommandOptions, runCommand } from "./command.js";
-import { Connection } from "./connection.js";
+import { Connection, type Outcome } from "./connection.js";
 import { BearerdError, hasCode } from "./error.js";
 import { type Reply, textField } from "./wire.js";
 
@@ -52,13 +53,18 @@ export class Daemon {
     return reply;
   }
 
-  /** Sends a request that is safe to repeat, connecting again while the daemon drops it. */
-  async call(request: string, patience = this.timeout): Promise<Reply> {
+  /**
+   * Sends a request that is safe to repeat, connecting again while the daemon drops it. An abort
+   * closes the connection, which withdraws the request.
+   */
+  async call(request: string, patience = this.timeout, signal?: Signal): Promise<Reply> {
     let deadline: number | undefined;
     for (let pause = 0; ; pause = Math.min(2 * pause + 5, LONGEST_PAUSE)) {
       try {
         const connection = this.#takeIdle() ?? (await this.open());
-        const reply = await connection.ask(request, patience);
+        const reply = await (signal
+          ? askUnlessAborted(connection, request, patience, signal)
+          : connection.ask(request, patience));
         hasCode(reply, "busy") ? connection.close() : this.#release(connection);
         if (reply instanceof BearerdError) throw reply;
         return reply;
@@ -107,5 +113,19 @@ export class Daemon {
     const oldest = this.#idle.shift() as Connection;
     this.#open.delete(oldest);
     oldest.close();
+  }
+}
+
+async function askUnlessAborted(
+  connection: Connection,
+  request: string,
+  patience: number,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  try {
+    return await unlessAborted(signal, () => connection.ask(request, patience));
+  } catch (error) {
+    connection.close();
+    throw error;
   }
 }

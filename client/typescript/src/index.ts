@@ -19,6 +19,8 @@ const shared = new Client();
 export const token = shared.token.bind(shared);
 /** A working token, with what is known of it. See {@link Client.tokenInfo}. */
 export const tokenInfo = shared.tokenInfo.bind(shared);
+/** Waits for a turn in the key's call budget. See {@link Client.pace}. */
+export const pace = shared.pace.bind(shared);
 /** Reports a refused token, and gives the next. See {@link Client.refused}. */
 export const refused = shared.refused.bind(shared);
 /** The daemon and its accounts. See {@link Client.status}. */

@@ -29,6 +29,17 @@ test("a burst of callers shares one issuance, through a crash and a rival", asyn
   assert.deepEqual((await client.status()).accounts[0].names, ["ls"]);
 });
 
+test("each caller takes a turn of its own, even after a crash", async (t) => {
+  const { home, client } = await setUp(t);
+  const token = await client.pace("ls", "t1102");
+  await home.killDaemon();
+  writeFileSync(join(home.env.BEARERD_HOME, "config.toml"), "[limits.ls]\nCSPAT00601 = 0.01");
+  const outcomes = await times(3, () => client.pace("ls", "CSPAT00601").catch(({ code }) => code));
+  assert.deepEqual(outcomes.sort(), [token, "rate_limited", "rate_limited"].sort());
+  const { calls } = (await client.status()).accounts[0];
+  assert.deepEqual(calls, { granted: 1, waited: 0, refused: 2 });
+});
+
 test("a script ends by itself, with its connections kept", async (t) => {
   const { home } = await setUp(t);
   const source = `await bearerd.token("ls"); await bearerd.store("s").load();

@@ -1,6 +1,7 @@
 // The client sends the shared examples' requests, and understands their replies.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
@@ -11,13 +12,14 @@ const { id } = examples.token.reply;
 const requestsOf = (...script) => script.map((example) => example.request);
 
 test("the command first, then the socket by id", async (t) => {
-  const script = [examples.token, examples.refused, examples.unknown_fields];
+  const script = [examples.token, examples.refused, examples.unknown_fields, examples.pace];
   const { client, first, requests, commands } = await playing(t, ...script);
   const { token_type: tokenType, expires_at: expiresAt, origin, market } = examples.token.reply;
   assert.deepEqual({ ...first }, { tokenType, expiresAt, id, origin, market });
   assert.equal(await client.token("ls"), "first-token");
   assert.equal(await client.refused("ls", first), "second-token");
   assert.equal((await client.tokenInfo("ls")).market, undefined);
+  assert.equal(await client.pace("ls", "t1102"), "first-token");
   assert.deepEqual(requests, requestsOf(...script));
   assert.deepEqual(commands(), [`${examples.command.arguments.join(" ")} <`]);
 });
@@ -153,4 +155,15 @@ test("an aborted call's late reply goes to nobody else", async (t) => {
   });
   await assert.rejects(client.refused("ls", "dead", abort), { name: "AbortError" });
   assert.equal(await client.token("ls"), "first-token");
+});
+
+test("an aborted pace gives up its place", async (t) => {
+  const abort = new AbortController();
+  let closed;
+  const { client } = await scripted(t, (_, socket) => {
+    closed = once(socket, "close");
+    abort.abort();
+  });
+  await assert.rejects(client.pace("ls", "t1102", abort), { name: "AbortError" });
+  await closed;
 });
