@@ -7,7 +7,7 @@ use super::output;
 use crate::control::Target;
 
 /// Print {"Authorization":"Bearer …"}, for an MCP host's header helper
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Headers {
     /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL
     /// [default: the only account]
@@ -18,6 +18,10 @@ pub struct Headers {
 }
 
 impl Headers {
+    pub fn of(account: Option<String>) -> Self {
+        Self { account, ..Self::default() }
+    }
+
     pub fn run(self) -> Result<()> {
         let token =
             Target::new(self.account.as_deref(), self.label.as_deref())?.rechecked_token()?;

@@ -24,6 +24,7 @@ mod stop;
 mod store;
 mod token;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use bearerd_proto::{Error, Result};
@@ -57,19 +58,19 @@ enum Command {
     Manual(manual::Manual),
 }
 
-/// What scripts and hosts run over and over. Describing the other commands to clap would be a fifth of
-/// their work.
-#[derive(Parser)]
-enum Frequent {
-    Token(token::Token),
-    Headers(headers::Headers),
-}
-
-fn parse() -> Command {
-    match Frequent::try_parse() {
-        Ok(Frequent::Token(command)) => Command::Token(command),
-        Ok(Frequent::Headers(command)) => Command::Headers(command),
-        Err(_) => Command::parse(),
+/// `token [ACCOUNT]` or `headers [ACCOUNT]`, which scripts and hosts run over and over. Describing
+/// the commands to clap would be a third of their work.
+fn plain_fetch() -> Option<Command> {
+    let mut words = std::env::args_os().skip(1);
+    let (command, account) = (words.next()?, words.next().map(OsString::into_string));
+    let account = account.transpose().ok()?;
+    if words.next().is_some() || account.as_ref().is_some_and(|word| word.starts_with('-')) {
+        return None;
+    }
+    match command.to_str()? {
+        "token" => Some(Command::Token(token::Token::of(account))),
+        "headers" => Some(Command::Headers(headers::Headers::of(account))),
+        _ => None,
     }
 }
 
@@ -79,7 +80,7 @@ pub fn main() -> ExitCode {
     if let Err(error) = crate::os::protect_memory() {
         return output::fail(&Error::setup(format!("cannot turn core dumps off: {error}")));
     }
-    let outcome = match parse() {
+    let outcome = match plain_fetch().unwrap_or_else(Command::parse) {
         Command::Token(command) => command.run(),
         Command::Headers(command) => command.run(),
         Command::Status(command) => command.run(),

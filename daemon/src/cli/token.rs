@@ -13,7 +13,7 @@ use crate::control::Target;
 use crate::{detached, os};
 
 /// Print a working token, starting the daemon if need be
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Token {
     /// A name such as `ls` or `ls:futures`, an id, or an MCP server's URL
     /// [default: the only account]
@@ -33,6 +33,10 @@ pub struct Token {
 }
 
 impl Token {
+    pub fn of(account: Option<String>) -> Self {
+        Self { account, ..Self::default() }
+    }
+
     pub fn run(self) -> Result<()> {
         let token = Target::new(self.account.as_deref(), self.label.as_deref())
             .and_then(|target| target.token(self.refused.then(read_refused).transpose()?));

@@ -10,8 +10,9 @@ mod server;
 mod store;
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::PathBuf;
-use std::{fs, io};
 
 use bearerd_proto::{Error, Paths, Result, printable};
 use serde::Deserialize;
@@ -50,10 +51,13 @@ impl Config {
     pub fn load(paths: &Paths) -> Result<Self> {
         let path = paths.config();
         let refusal = |what: String| Error::setup(printable(&format!("{}{what}", path.display())));
-        if fs::metadata(&path).is_ok_and(|file| file.len() > MAX_BYTES) {
+        let mut bytes = Vec::new();
+        let read =
+            File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        if bytes.len() as u64 > MAX_BYTES {
             return Err(refusal(": larger than 1 MiB; shorten it".into()));
         }
-        match fs::read_to_string(&path) {
+        match read.and_then(|_| String::from_utf8(bytes).map_err(io::Error::other)) {
             Ok(text) => Self::from_text(path, text),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => {
