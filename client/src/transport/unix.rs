@@ -47,9 +47,13 @@ pub async fn connect_async(endpoint: &Path) -> io::Result<AsyncStream> {
     Ok(stream)
 }
 
-/// Fails unless the other end of `socket` is this user's.
-pub fn check_peer(socket: BorrowedFd<'_>) -> io::Result<()> {
-    require_same_user(peer_uid(socket)? == rustix::process::geteuid().as_raw())
+fn check_peer(socket: BorrowedFd<'_>) -> io::Result<()> {
+    require_peer(socket, rustix::process::geteuid().as_raw())
+}
+
+/// Fails with `PermissionDenied` unless the other end of `socket` is the user `uid`'s.
+pub fn require_peer(socket: BorrowedFd<'_>, uid: u32) -> io::Result<()> {
+    require_same_user(peer_uid(socket)? == uid)
 }
 
 #[cfg(target_os = "linux")]

@@ -10,7 +10,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
-use bearerd_client::transport::check_peer;
+use bearerd_client::transport::require_peer;
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, ToFsName};
 use interprocess::os::unix::uds_local_socket;
 use tokio::io::Interest;
@@ -22,6 +22,7 @@ pub struct Listener {
     socket: AsyncFd<UnixListener>,
     /// The file that we made, and its inode. A service manager's file is not ours to remove.
     own_file: Option<(PathBuf, u64)>,
+    user: u32,
 }
 
 impl Listener {
@@ -43,14 +44,13 @@ impl Listener {
         socket.set_nonblocking(true)?;
         // SAFETY: the listener owns its descriptor, and is owned from here on.
         let socket = unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?;
-        Ok(Self { socket, own_file })
+        Ok(Self { socket, own_file, user: rustix::process::geteuid().as_raw() })
     }
 
     /// The next client. One of another user is `PermissionDenied`, and not a byte of it is read.
     pub async fn accept(&self) -> io::Result<Stream> {
-        let (socket, _) = self.socket.async_io(Interest::READABLE, UnixListener::accept).await?;
-        check_peer(socket.as_fd())?;
-        socket.set_nonblocking(true)?;
+        let socket = self.socket.async_io(Interest::READABLE, accept_nonblocking).await?;
+        require_peer(socket.as_fd(), self.user)?;
         Ok(Stream { events: None, wants_writable: false, socket })
     }
 
@@ -62,6 +62,19 @@ impl Listener {
             let _ = fs::remove_file(path);
         }
     }
+}
+
+/// In one call, and without the client's address, which the standard library would ask for.
+#[cfg(target_os = "linux")]
+fn accept_nonblocking(listener: &UnixListener) -> io::Result<UnixStream> {
+    use rustix::net::{SocketFlags, accept_with};
+    Ok(accept_with(listener, SocketFlags::NONBLOCK | SocketFlags::CLOEXEC)?.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn accept_nonblocking(listener: &UnixListener) -> io::Result<UnixStream> {
+    let (socket, _) = listener.accept()?;
+    socket.set_nonblocking(true).map(|()| socket)
 }
 
 /// A client's connection.
