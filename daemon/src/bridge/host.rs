@@ -1,19 +1,24 @@
 //! The host's side: lines in, lines out, and the requests that the bridge itself makes of it.
 
 use std::io;
+use std::time::Duration;
 
 use bearerd_proto::{Error, Result};
 use tokio::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter,
 };
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::sleep;
 
 use super::message::{MAX_BYTES, Message, Object, own_id};
 use super::tasks::Waiters;
+use crate::os;
 
 /// Past this many unread messages, the server is made to wait for the host.
 const QUEUE: usize = 32;
 pub const BUFFER_BYTES: usize = 64 << 10;
+/// A host keeps its bridges for hours, so after this long without a message their memory goes back.
+const LULL: Duration = Duration::from_millis(500);
 
 /// Where the messages of a stream go.
 pub type Sink = mpsc::Sender<Message>;
@@ -110,12 +115,19 @@ pub async fn write_lines(
     output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
     let mut output = BufWriter::with_capacity(BUFFER_BYTES, output);
+    let mut was_busy = false;
     loop {
         let message = tokio::select! {
             biased;
             Some(message) = messages.recv() => message,
             _ = &mut finished => return output.flush().await,
+            () = sleep(LULL), if was_busy => {
+                was_busy = false;
+                os::release_freed_memory();
+                continue;
+            }
         };
+        was_busy = true;
         output.write_all(&message.text).await?;
         output.write_all(b"\n").await?;
         if messages.is_empty() {

@@ -45,6 +45,7 @@ pub async fn run(address: ServerAddress, say: Say) -> Result<()> {
     let unusable = |error: io::Error| Error::setup(format!("cannot use stdin and stdout: {error}"));
     let link = Rc::new(Link::new(address, say)?);
     os::descriptor_limit();
+    os::keep_freed_memory();
     let stop = os::stop_signal().map_err(unusable)?;
     let input = BufReader::with_capacity(BUFFER_BYTES, os::stdin().map_err(unusable)?);
     let (sink, messages) = host::channel();

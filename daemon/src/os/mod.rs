@@ -1,17 +1,17 @@
 //! What differs between Unix and Windows, behind one set of signatures.
 
+mod glibc;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
-mod static_glibc;
 
 use std::path::Path;
 use std::process::Command;
 use std::{env, io};
 
 use bearerd_proto::Error;
+pub use glibc::*;
 pub use platform::*;
-pub use static_glibc::avoid_nss_modules;
 
 /// A command that gets only the `passed_on` variables of ours, and those that any process needs.
 /// The rest may be secrets.
