@@ -25,7 +25,9 @@ fn with_limits(limits: &str) -> (FakeLs, Home) {
 fn queue(home: &Home, account: &str, call: &str) -> Wire {
     let mut wire = home.wire();
     wire.status();
-    wire.send(Request::Pace { account: account.into(), call: call.into() }.encode());
+    wire.send(
+        Request::Pace { account: account.into(), call: call.into(), asked_at_ms: None }.encode(),
+    );
     home.wire().status();
     wire
 }
@@ -151,6 +153,53 @@ fn no_turn_is_given_after_a_sleep() {
     let mut waiting = queue(&time.home, "ls", "t1102");
     time.pass(bearerd::clock::MINUTE);
     assert_says(&waiting.reply::<Token>().unwrap_err().message, &["too late"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_order_that_waited_for_a_frozen_daemon_gets_no_turn_and_spends_none() {
+    use crate::support::{Signal, signal};
+
+    let (_ls, home) = with_limits(&format!("{ORDER} = {ONCE}"));
+    let (client, pid, id) = (home.client(), home.status().pid, home.account().id);
+    signal(pid, Signal::STOP);
+    let refusal = std::thread::scope(|scope| {
+        let order = scope.spawn(|| client.pace(&id, ORDER));
+        std::thread::sleep(Duration::from_secs(3));
+        signal(pid, Signal::CONT);
+        order.join().unwrap().unwrap_err()
+    });
+    assert_eq!(refusal.code, ErrorCode::RateLimited);
+    turn(&home, "ls", ORDER).unwrap();
+}
+
+#[test]
+fn the_wait_for_a_first_token_counts_towards_an_orders_time() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let client = home.client();
+    ls.stall();
+    let refusal = std::thread::scope(|scope| {
+        let order = scope.spawn(|| client.pace("ls", ORDER));
+        ls.wait_for_arrivals(1);
+        std::thread::sleep(Duration::from_secs(2));
+        ls.release();
+        order.join().unwrap().unwrap_err()
+    });
+    assert_says(&refusal.message, &["too late", "not sent"]);
+}
+
+#[test]
+fn a_time_of_asking_that_lies_ahead_buys_no_longer_wait() {
+    let (_ls, home) = with_limits(&format!("{ORDER} = {ONCE}"));
+    let ask = |at| {
+        let mut wire = home.wire();
+        let asked_at_ms = Some(at);
+        wire.send(Request::Pace { account: "ls".into(), call: ORDER.into(), asked_at_ms }.encode());
+        wire.reply::<Token>().map(drop).map_err(|error| error.code)
+    };
+    let refused = Err(ErrorCode::RateLimited);
+    assert_eq!([0, u64::MAX, u64::MAX].map(ask), [refused, Ok(()), refused]);
 }
 
 #[test]

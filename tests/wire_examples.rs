@@ -47,6 +47,14 @@ fn shape(value: &Value) -> Value {
     }
 }
 
+/// `request`, with `time` in place of the time of asking that it may have.
+fn asked_at(mut request: Value, time: &Value) -> Value {
+    if let Some(old) = request.get_mut("asked_at_ms").filter(|old| old.is_u64()) {
+        *old = time.clone();
+    }
+    request
+}
+
 #[track_caller]
 fn assert_like(name: &str, reply: &Value) {
     assert_eq!(shape(reply), shape(&EXAMPLES[name]["reply"]), "{name}");
@@ -83,7 +91,8 @@ fn the_daemon_answers_as_the_examples_do() {
     let first = home.set("LS_MARKET", "virtual").run(&arguments).json();
     assert_like("command", &first);
     let check = |name: &str, token: &Value| {
-        let mut request = EXAMPLES[name]["request"].clone();
+        let mut request =
+            asked_at(EXAMPLES[name]["request"].clone(), &json!(bearerd::clock::now().wall));
         for (field, value) in [("account", &token["id"]), ("refused", &token["access_token"])] {
             request.get_mut(field).into_iter().for_each(|old| *old = value.clone());
         }
@@ -141,7 +150,8 @@ fn the_rust_client_sends_the_requests_and_reads_the_replies() {
             for example in names.iter().map(|&name| &EXAMPLES[name]) {
                 let mut line = String::new();
                 stream.read_line(&mut line).unwrap();
-                assert_eq!(parse::<Value>(line.as_bytes()), example["request"]);
+                let request = asked_at(parse(line.as_bytes()), &example["request"]["asked_at_ms"]);
+                assert_eq!(request, example["request"]);
                 replies(example).for_each(|reply| writeln!(stream.get_mut(), "{reply}").unwrap());
             }
         }

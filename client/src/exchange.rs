@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bearerd_proto::{
     ErrorCode, Paths, Request, Result, Status, Stored, Token, Verdict, is_account_id,
@@ -56,11 +56,13 @@ impl<D: Driver> Exchange<D> {
     }
 
     pub async fn pace(&self, account: &str, call: &str) -> Result<Token> {
+        let asked_at_ms = UNIX_EPOCH.elapsed().ok().and_then(|now| now.as_millis().try_into().ok());
         let id = match self.id_of(account) {
             Some(id) => id,
             None => self.token(account, None).await?.id,
         };
-        self.call_about(&id, &Request::Pace { account: id.clone(), call: call.to_owned() }).await
+        let request = Request::Pace { account: id.clone(), call: call.to_owned(), asked_at_ms };
+        self.call_about(&id, &request).await
     }
 
     /// Sends a request about the account `id`, and brings the daemon its keys if that may help.

@@ -29,6 +29,13 @@ pub struct Moment {
     pub monotonic: Millis,
 }
 
+impl Moment {
+    /// What both clocks read `span` earlier.
+    pub fn before(self, span: Millis) -> Self {
+        Self { wall: self.wall - span, monotonic: self.monotonic - span }
+    }
+}
+
 /// Reads both clocks.
 pub fn now() -> Moment {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);

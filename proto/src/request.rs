@@ -61,6 +61,10 @@ pub enum Request {
         /// The issuer's name for the call, such as the TR code `t1102`.
         #[serde(default)]
         call: String,
+        /// When the caller first asked, in Unix milliseconds. Its wait then counts from there,
+        /// through a start, a crash or a freeze of the daemon.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        asked_at_ms: Option<u64>,
     },
     /// Asks whether a token is an unexpired one of this account, even if it has been replaced.
     Recognize {

@@ -44,8 +44,9 @@ public sealed class BearerdClient : IDisposable
     /// </summary>
     public async Task<Token> PaceAsync(string account, string call, CancellationToken cancel = default)
     {
+        var askedAt = DateTimeOffset.UtcNow.ToUnixTimeMilliseconds();
         var id = accounts.GetValueOrDefault(account)?.Id ?? (await GetTokenAsync(account, cancel).ConfigureAwait(false)).Id;
-        var request = Wire.Request("pace", ("account", id), ("call", call));
+        var request = Wire.Request("pace", ("account", id), ("call", call), ("asked_at_ms", askedAt));
         return await CallAsync(request, Wire.Token, () => GetTokenAsync(id, cancel), cancel).ConfigureAwait(false);
     }
 

@@ -21,6 +21,7 @@ internal static class Wire
             foreach (var (name, value) in fields)
             {
                 if (value is int number) json.WriteNumber(name, number);
+                if (value is long time) json.WriteNumber(name, time);
                 if (value is string text) json.WriteString(name, text);
             }
             json.WriteEndObject();

@@ -25,9 +25,16 @@ static class ClientTests
         var token = await home.Client.PaceAsync("ls", "t1102");
         await home.KillDaemon();
         File.WriteAllText(Path.Join(Home.Variable("BEARERD_HOME"), "config.toml"), "[limits.ls]\nCSPAT00601 = 0.01");
+        Equal(token, await home.Client.PaceAsync("ls", "t1102"));
         Equal(token, await home.Client.PaceAsync("ls", "CSPAT00601"));
         await Fails(ErrorCode.RateLimited, home.Client.PaceAsync("ls", "CSPAT00601"));
-        That((await home.Client.GetStatusAsync()).Accounts is [{ Calls: { Granted: 1, Refused: 1 } }]);
+        That((await home.Client.GetStatusAsync()).Accounts is [{ Calls: { Granted: 2, Refused: 1 } }]);
+    }
+
+    public static async Task AnOrderThatWaitedForTheCommandGetsNoLateTurn(Home home)
+    {
+        using var client = new BearerdClient { Program = Script.Program(home, $"sleep 2; exec '{Home.Binary}' \"$@\"") };
+        await Fails(ErrorCode.RateLimited, client.PaceAsync("ls", "CSPAT00601"));
     }
 
     public static async Task AWrongSecretIsATypedErrorWithoutTheSecret(Home home)

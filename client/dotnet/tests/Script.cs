@@ -45,7 +45,9 @@ sealed class Script : IDisposable
         using var requests = new StreamReader(new NetworkStream(socket));
         foreach (var example in names.Select(name => Examples[name]!))
         {
-            Check.That(JsonNode.DeepEquals(example["request"], JsonNode.Parse((await requests.ReadLineAsync())!)), example.GetPath());
+            var request = JsonNode.Parse((await requests.ReadLineAsync())!)!;
+            if ((long?)request["asked_at_ms"] > 0) request["asked_at_ms"] = example["request"]!["asked_at_ms"]?.DeepClone();
+            Check.That(JsonNode.DeepEquals(example["request"], request), example.GetPath());
             foreach (var reply in (example["later"]?.AsArray() ?? []).Prepend(example["reply"]))
             {
                 await socket.SendAsync(Encoding.UTF8.GetBytes(reply!.ToJsonString() + "\n"));

@@ -72,9 +72,10 @@ class Exchange:
 
     async def pace(self, account: str | None, call: str) -> Token:
         """The token, once it is the call's turn."""
+        asked_at_ms = time.time_ns() // 1_000_000
         pinned = self._pinned.get(account)
         account_id = pinned[0] if pinned else (await self.token(account)).id
-        request = encode("pace", account=account_id, call=call)
+        request = encode("pace", account=account_id, call=call, asked_at_ms=asked_at_ms)
         return await self._call_about(account_id, request, decode_token)
 
     async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:

@@ -64,10 +64,17 @@ def test_turns_come_from_the_shared_budget_even_after_a_crash(world, connect):
     client, other = connect(env=world.env), connect(env=world.env)
     token = client.pace("ls", "t1102")
     world.kill()
+    assert other.pace(None, "t1102") == token
     assert client.pace("ls", "CSPAT00601") == token
     with pytest.raises(errors.RateLimitedError):
         other.pace(None, "CSPAT00601")
-    assert client.status()["accounts"][0]["calls"] == {"granted": 1, "waited": 0, "refused": 1}
+    assert client.status()["accounts"][0]["calls"] == {"granted": 2, "waited": 0, "refused": 1}
+
+
+def test_an_order_that_waited_for_the_command_gets_no_late_turn(world, connect):
+    program = script(world.home / "slow", 'sleep 2; exec "$BEARERD_BIN" "$@"')
+    with pytest.raises(errors.RateLimitedError, match="too late"):
+        connect(env=world.env, program=program).pace("ls", "CSPAT00601")
 
 
 def test_status_starts_nothing(world, connect):

@@ -62,12 +62,13 @@ def client(daemon, connect):
     return client
 
 
-def test_tokens_verdicts_and_status(daemon, client):
+def test_tokens_verdicts_and_status(daemon, client, monkeypatch):
     token = daemon.play("token", lambda: client.fetch("ls"))
     fields = EXAMPLES["token"]["reply"]
     assert {name: getattr(token, name, True) for name in fields} == fields
     assert daemon.play("refused", lambda: client.token("ls", refused=token)) == "second-token"
     assert daemon.play("unknown_fields", lambda: client.fetch("ls")).market is None
+    monkeypatch.setattr("time.time_ns", lambda: EXAMPLES["pace"]["request"]["asked_at_ms"] * 10**6)
     assert daemon.play("pace", lambda: client.pace("ls", "t1102")) == token
     body = EXAMPLES["judge_refused"]["request"]["body"].encode()
     assert daemon.play("judge_refused", lambda: client.is_refusal(token, 500, body))

@@ -58,8 +58,10 @@ export class Account {
 
   /** The token, once it is the turn of `call`. No two callers share a turn. */
   async turn(call: string, signal: Signal): Promise<Token> {
+    const askedAt = Date.now();
     const { id } = this.#pinned ?? (await this.token());
-    return new Token(await this.#callAbout(encode({ op: "pace", account: id, call }), signal));
+    const request = encode({ op: "pace", account: id, call, asked_at_ms: askedAt });
+    return new Token(await this.#callAbout(request, signal));
   }
 
   async #callAbout(request: string, signal?: Signal): Promise<Reply> {

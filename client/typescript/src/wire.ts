@@ -11,7 +11,7 @@ export type Reply = Readonly<Record<string, unknown>>;
 /** What a client can ask. */
 export type Operation =
   | { op: "token"; account: string; refused?: string | undefined }
-  | { op: "pace"; account: string; call: string }
+  | { op: "pace"; account: string; call: string; asked_at_ms: number }
   | { op: "watch"; account: string }
   | { op: "judge"; account: string; status: number; body: string }
   | { op: "status" }

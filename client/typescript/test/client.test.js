@@ -34,10 +34,20 @@ test("each caller takes a turn of its own, even after a crash", async (t) => {
   const token = await client.pace("ls", "t1102");
   await home.killDaemon();
   writeFileSync(join(home.env.BEARERD_HOME, "config.toml"), "[limits.ls]\nCSPAT00601 = 0.01");
+  assert.equal(await client.pace("ls", "t1102"), token);
   const outcomes = await times(3, () => client.pace("ls", "CSPAT00601").catch(({ code }) => code));
   assert.deepEqual(outcomes.sort(), [token, "rate_limited", "rate_limited"].sort());
   const { calls } = (await client.status()).accounts[0];
-  assert.deepEqual(calls, { granted: 1, waited: 0, refused: 2 });
+  assert.deepEqual(calls, { granted: 2, waited: 0, refused: 2 });
+});
+
+test("an order that waited for a frozen daemon gets no late turn", async (t) => {
+  const { client } = await setUp(t);
+  await client.token("ls");
+  const { pid } = await client.status();
+  process.kill(pid, "SIGSTOP");
+  setTimeout(() => process.kill(pid, "SIGCONT"), 2000);
+  await assert.rejects(client.pace("ls", "CSPAT00601"), { code: "rate_limited" });
 });
 
 test("a script ends by itself, with its connections kept", async (t) => {

@@ -19,6 +19,7 @@ test("the command first, then the socket by id", async (t) => {
   assert.equal(await client.token("ls"), "first-token");
   assert.equal(await client.refused("ls", first), "second-token");
   assert.equal((await client.tokenInfo("ls")).market, undefined);
+  t.mock.method(Date, "now", () => examples.pace.request.asked_at_ms);
   assert.equal(await client.pace("ls", "t1102"), "first-token");
   assert.deepEqual(requests, requestsOf(...script));
   assert.deepEqual(commands(), [`${examples.command.arguments.join(" ")} <`]);

@@ -108,8 +108,8 @@ impl Accounts {
         self.find(account)?.token(refused).await
     }
 
-    pub async fn pace(&self, account: &str, call: &str) -> Result<Reply> {
-        self.budgets.turn(&*self.find(Some(account))?, call).await
+    pub async fn pace(&self, account: &str, call: &str, asked_at: Option<u64>) -> Result<Reply> {
+        self.budgets.turn(&*self.find(Some(account))?, call, asked_at).await
     }
 
     pub fn recognize(&self, account: &str, token: &str) -> Result<Recognition> {

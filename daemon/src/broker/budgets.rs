@@ -59,14 +59,22 @@ impl Budgets {
     }
 
     /// Waits for the turn of `call`, and gives the token to make it with.
-    pub async fn turn(&self, slot: &Slot<Account>, call: &str) -> Result<Reply> {
+    pub async fn turn(
+        &self,
+        slot: &Slot<Account>,
+        call: &str,
+        asked_at: Option<u64>,
+    ) -> Result<Reply> {
         if call.len() > MAX_CALL_NAME_BYTES {
             return Err(Error::new(
                 ErrorCode::BadRequest,
                 "`call` is longer than 256 bytes; send the call's code",
             ));
         }
-        let asked = clock::now();
+        let now = clock::now();
+        // One that lies ahead, as after the clock was set back, buys no more time.
+        let asked =
+            now.before(asked_at.map_or(0, |at| now.wall.saturating_sub_unsigned(at).max(0)));
         self.read_config().await;
         let (identity, budget) = (slot.supplier.identity(), self.of(slot.supplier.id()));
         let lane = issuer::api_of(&identity.issuer).lane(tidy(call), identity.is_virtual());
@@ -108,6 +116,12 @@ async fn turn_with_token(
     let token = async || {
         timeout(left(), slot.token(None)).await.map_err(|_| unsent("there was no token in time"))?
     };
+    let in_time = || match patience.left(clock::now()) < -STALE {
+        true => Err(unsent("the turn came too late")),
+        false => Ok(()),
+    };
+    // No turn is spent on a call that is late already.
+    in_time()?;
     // A turn that then had to wait for a token would come too close to the next one.
     if !slot.is_usable() {
         token().await?;
@@ -117,9 +131,7 @@ async fn turn_with_token(
         Some(reply) => reply,
         None => token().await?,
     };
-    if patience.left(clock::now()) < -STALE {
-        return Err(unsent("the turn came too late"));
-    }
+    in_time()?;
     Ok((reply, waited))
 }
 

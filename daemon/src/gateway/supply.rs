@@ -79,7 +79,9 @@ impl Supply {
 
     /// Waits for the call's turn, and gives the token to make it with.
     pub async fn turn(&self, call: &str, lane: &Lane) -> Result<Token> {
-        let request = Request::Pace { account: self.account.clone(), call: call.into() };
+        // The call has a countdown of its own.
+        let request =
+            Request::Pace { account: self.account.clone(), call: call.into(), asked_at_ms: None };
         let token = match self.client.call(&request).await {
             Ok(token) => token,
             Err(error) => match self.stopgap(&error) {

@@ -54,7 +54,9 @@ impl Daemon {
             Request::Token { account, refused } => {
                 self.accounts.token(account.as_deref(), refused.as_deref()).await
             }
-            Request::Pace { account, call } => self.accounts.pace(&account, &call).await,
+            Request::Pace { account, call, asked_at_ms } => {
+                self.accounts.pace(&account, &call, asked_at_ms).await
+            }
             Request::Recognize { account, token } => {
                 self.accounts.recognize(&account, &token).map(|known| reply(&known))
             }
