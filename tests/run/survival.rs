@@ -5,7 +5,7 @@ use bearerd::sandbox::Keys;
 
 use super::scene;
 use super::server::{DEAD_TOKEN, FINE, Server};
-use crate::support::wait_until;
+use crate::support::{FakeLs, Home, wait_until};
 
 #[test]
 fn a_cached_token_outlives_a_rival_seven_oclock_and_every_restart() {
@@ -40,6 +40,33 @@ fn calls_go_on_while_the_daemon_is_away_and_it_is_brought_back() {
 }
 
 #[test]
+fn the_daemon_is_brought_back_with_the_runs_accounts_whatever_their_variables_are_called() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.set("LS_APPSECRETKEY_B", "the-second-secret").set("OWN_KEY", "the-second-key");
+    let ids = || home.status().accounts.into_iter().map(|account| account.id).collect::<Vec<_>>();
+    for (accounts, flags) in [(1, &["--account=ls"][..]), (2, &[])] {
+        let server = Server::start(&home, &[flags, &["--key-var=ls:b=OWN_KEY"]].concat());
+        let (token, before) = (server.token(), ids());
+        home.kill_daemon();
+        assert_eq!(server.call("t1102", &token), FINE);
+        wait_until("a new daemon", || home.has_daemon());
+        assert_eq!((ids().len(), ids()), (accounts, before));
+    }
+}
+
+#[test]
+fn a_start_that_fails_behind_the_calls_is_told_of() {
+    let (_ls, home, mut server, token) = scene();
+    home.kill_daemon();
+    std::fs::remove_file(home.paths().lock()).unwrap();
+    std::fs::create_dir(home.paths().lock()).unwrap();
+    assert_eq!(server.call("t1102", &token), FINE);
+    server.run.wait_for_message("cannot start the daemon");
+    std::fs::remove_dir(home.paths().lock()).unwrap();
+}
+
+#[test]
 fn a_token_that_dies_while_the_daemon_is_away_is_replaced() {
     let (ls, home, server, token) = scene();
     home.kill_daemon();
@@ -68,7 +95,7 @@ fn a_revoked_token_does_not_open_a_later_run() {
 #[cfg(target_os = "linux")]
 #[test]
 fn an_expired_token_opens_only_the_run_that_handed_it_out() {
-    let time = crate::support::Timeline::start(crate::support::FakeLs::start());
+    let time = crate::support::Timeline::start(FakeLs::start());
     let (first, second) = (Server::start(&time.home, &[]), Server::start(&time.home, &[]));
     let token = first.token();
     assert_eq!(second.call("t1102", &token), FINE);

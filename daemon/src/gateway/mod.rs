@@ -26,6 +26,7 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 
 use crate::config::Config;
+use crate::control::Starter;
 use crate::issuer::{Api, Credentials, Door, Keys};
 use crate::loopback::Listener;
 use body::Relayed;
@@ -60,6 +61,7 @@ impl Gateway {
         paths: &Paths,
         config: Rc<Config>,
         keys: &Keys,
+        starter: Starter,
         say: fn(&str),
     ) -> Result<Rc<Self>> {
         let credentials = keys.credentials.clone().ok_or_else(|| {
@@ -76,7 +78,7 @@ impl Gateway {
             identity: keys.identity.clone(),
             stand_ins: StandIns::derive(&keys.identity.id, &credentials),
             censor: Censor::of(&credentials.secret).filter(|_| sends_secret).map(Rc::new),
-            supply: Supply::new(paths, keys)?,
+            supply: Supply::new(paths, keys, starter, say)?,
             upstream: Upstream::new(&credentials.origin)?,
             hosts: [
                 listener.address().to_string(),

@@ -36,11 +36,11 @@ pub struct Supply {
 }
 
 impl Supply {
-    pub fn new(paths: &Paths, keys: &Keys) -> Result<Self> {
+    pub fn new(paths: &Paths, keys: &Keys, starter: Starter, say: fn(&str)) -> Result<Self> {
         Ok(Self {
             account: keys.identity.id.clone(),
             client: AsyncClient::with(paths, Launcher::default())?,
-            revival: Rc::new(Revival { starter: Starter::new(keys), last: Mutex::default() }),
+            revival: Rc::new(Revival { starter, say, last: Mutex::default() }),
             admitted: RefCell::default(),
             last: RefCell::default(),
             pacer: Pacer::default(),
@@ -151,6 +151,7 @@ impl Supply {
 /// One start at a time, whose outcome all who waited for it share.
 struct Revival {
     starter: Starter,
+    say: fn(&str),
     last: Mutex<Option<(Countdown, Result<()>)>>,
 }
 
@@ -166,6 +167,11 @@ impl Revival {
             tokio::time::sleep(clock::duration(pause.left(clock::now()))).await;
         }
         let outcome = self.starter.start().await;
+        // While calls go on with the last token, nobody else would tell of it.
+        let is_news = last.as_ref().is_none_or(|(_, before)| *before != outcome);
+        if let (true, Err(error)) = (is_news, &outcome) {
+            (self.say)(&error.message);
+        }
         *last = Some((Countdown::new(clock::now(), START_INTERVAL), outcome.clone()));
         outcome
     }

@@ -71,6 +71,18 @@ impl Environment {
         Ok(names)
     }
 
+    /// The names of those accounts' keys and secrets.
+    pub fn key_variables(config: &Config) -> Result<Vec<String>> {
+        let (values, mut names) = (Values::of_process(), Vec::new());
+        for issuer in super::configured::all(config)? {
+            for suffix in values.suffixes(&issuer.variables()) {
+                let Variables { key, secret, .. } = issuer.variables().with_suffix(suffix);
+                names.extend([key, secret]);
+            }
+        }
+        Ok(names)
+    }
+
     /// For a command about the account `name` alone, which another account's mistake does not stop.
     pub fn read_for(name: &str) -> Result<Self> {
         let (environment, mistakes) = Self::read_what_is_right(&Values::of_process());

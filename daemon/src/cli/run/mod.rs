@@ -13,7 +13,7 @@ use bearerd_proto::{Error, Paths, Result};
 
 use super::{block_on, output};
 use crate::config::Config;
-use crate::control;
+use crate::control::{self, Starter};
 use crate::gateway::Gateway;
 use crate::issuer::STAND_INS;
 use crate::os::{self, Ward};
@@ -43,11 +43,13 @@ impl Run {
         for keys in environment.accounts.extract_if(.., |keys| !self.names.includes(keys)) {
             variables.withhold(&keys);
         }
+        let starter = Starter::new(&environment.accounts, &config)?;
         for keys in &environment.accounts {
             if keys.credentials.is_none() && env::var_os(STAND_INS).is_some() {
                 return Err(Error::setup("this is already under `bearerd run`; wrap it only once"));
             }
-            let gateway = Gateway::open(&paths, config.clone(), keys, output::say).await?;
+            let gateway =
+                Gateway::open(&paths, config.clone(), keys, starter.clone(), output::say).await?;
             variables.point_at(&gateway, keys, &aliases);
         }
         control::start(&paths, &environment)?;
