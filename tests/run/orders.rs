@@ -103,6 +103,21 @@ fn an_order_does_not_wait_out_a_slow_connection() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn an_order_that_lay_unread_while_run_was_frozen_is_not_sent() {
+    use crate::support::{Signal, signal};
+
+    let (ls, _home, server, token) = scene();
+    signal(server.run.pid(), Signal::STOP);
+    let [order, quote] = [ORDER, "t1102"].map(|tr| server.begin(tr, &token));
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    signal(server.run.pid(), Signal::CONT);
+    assert_eq!([order.reply().code(), quote.reply().code()], [TOO_FAST, FINE]);
+    assert_eq!(place(&server, &token).code(), FINE);
+    assert_eq!(ls.counts().orders, 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn a_call_that_waited_through_a_sleep_is_not_sent() {
     let (ls, mut home, _, token) = scene();
     let clock = crate::support::WallClock::install(&mut home);

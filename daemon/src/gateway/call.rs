@@ -16,6 +16,7 @@ use super::upstream::Line;
 use super::{Gateway, Reply, headers, replies};
 use crate::clock::{self, Countdown, Millis};
 use crate::issuer::{Canned, Complaint, Lane};
+use crate::os::Arrivals;
 use crate::pace;
 
 /// A longer request is streamed, and so cannot be sent again.
@@ -45,8 +46,13 @@ impl Call {
 }
 
 impl Gateway {
-    pub(super) async fn call(&self, mut head: Parts, body: Incoming) -> Result<Reply> {
-        let call = self.describe(&head);
+    pub(super) async fn call(
+        &self,
+        mut head: Parts,
+        body: Incoming,
+        arrivals: Arrivals,
+    ) -> Result<Reply> {
+        let call = self.describe(&head, arrivals);
         if !call.in_time(self.admits(&head)).await? {
             return Ok(replies::canned(self.api, Canned::DeadToken));
         }
@@ -68,11 +74,14 @@ impl Gateway {
         }
     }
 
-    fn describe(&self, head: &Parts) -> Call {
+    fn describe(&self, head: &Parts, arrivals: Arrivals) -> Call {
         let name = pace::shortened(self.api.call_name(head));
         let lane = self.api.lane(&name, self.identity.is_virtual());
         let lane = lane.configured(&self.config, &self.identity.issuer);
-        let patience = Countdown::new(clock::now(), clock::millis(pace::patience(&lane)) + GRACE);
+        // An order may have lain unread while this process stood still.
+        let unread = if lane.is_order { clock::millis(arrivals.since_last()) } else { 0 };
+        let arrived = clock::now().before(unread);
+        let patience = Countdown::new(arrived, clock::millis(pace::patience(&lane)) + GRACE);
         Call { name, lane, patience }
     }
 

@@ -29,6 +29,7 @@ use crate::config::Config;
 use crate::control::Starter;
 use crate::issuer::{Api, Credentials, Door, Keys};
 use crate::loopback::Listener;
+use crate::os::Arrivals;
 use body::Relayed;
 use censor::Censor;
 pub use stand_in::StandIns;
@@ -105,10 +106,11 @@ impl Gateway {
         loop {
             let (stream, gateway) = (listener.accept().await, self.clone());
             tokio::task::spawn_local(async move {
+                let arrivals = Arrivals::on(&stream);
                 // hyper drops the answer's future when the caller leaves, and so
                 // nothing is sent for it.
                 let service = service_fn(|request| async {
-                    Ok::<_, Infallible>(gateway.answer(request).await)
+                    Ok::<_, Infallible>(gateway.answer(request, arrivals).await)
                 });
                 // Our own headers are spelled as brokers spell them. Relayed ones keep
                 // their spelling.
@@ -121,7 +123,7 @@ impl Gateway {
         }
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Reply {
+    async fn answer(&self, request: Request<Incoming>, arrivals: Arrivals) -> Reply {
         let (mut head, body) = request.into_parts();
         if let Some(reason) = headers::objection(&head, &self.hosts) {
             return replies::own(StatusCode::FORBIDDEN, reason);
@@ -129,7 +131,7 @@ impl Gateway {
         headers::localize(&mut head, self.api.path_prefix(self.identity.is_virtual()));
         let outcome = match self.door(&head) {
             Some(door) => Box::pin(self.enter(door, head, body)).await,
-            None => self.call(head, body).await,
+            None => self.call(head, body, arrivals).await,
         };
         outcome.unwrap_or_else(|error| {
             self.tell(&error.message);

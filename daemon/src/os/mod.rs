@@ -1,5 +1,6 @@
 //! What differs between Unix and Windows, behind one set of signatures.
 
+mod arrival;
 mod glibc;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
@@ -9,6 +10,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, io};
 
+pub use arrival::Arrivals;
 use bearerd_proto::Error;
 pub use glibc::*;
 pub use platform::*;
