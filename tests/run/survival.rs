@@ -66,6 +66,22 @@ fn a_start_that_fails_behind_the_calls_is_told_of() {
     std::fs::remove_dir(home.paths().lock()).unwrap();
 }
 
+#[cfg(unix)]
+#[test]
+fn a_frozen_daemon_is_named_as_the_cause_of_unsent_calls() {
+    use super::server::{ORDER, TOO_FAST};
+    use crate::support::{Signal, signal};
+
+    let (ls, home, mut server, token) = scene();
+    let pid = home.status().pid;
+    signal(pid, Signal::STOP);
+    assert_eq!(server.call(ORDER, &token), TOO_FAST);
+    server.run.wait_for_message("the daemon did not answer in time; run `bearerd restart`");
+    signal(pid, Signal::CONT);
+    assert_eq!(server.call("t1102", &token), FINE);
+    assert_eq!(ls.counts().orders, 0);
+}
+
 #[test]
 fn a_token_that_dies_while_the_daemon_is_away_is_replaced() {
     let (ls, home, server, token) = scene();

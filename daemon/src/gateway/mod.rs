@@ -16,7 +16,7 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Identity, Paths, Result};
+use bearerd_proto::{Error, ErrorCode, Identity, Paths, Result};
 use hyper::body::Incoming;
 use hyper::header::HeaderMap;
 use hyper::http::request::Parts;
@@ -135,6 +135,9 @@ impl Gateway {
         };
         outcome.unwrap_or_else(|error| {
             self.tell(&error.message);
+            if error.code == ErrorCode::RateLimited {
+                self.supply.probe();
+            }
             replies::failure(self.api, &error)
         })
     }

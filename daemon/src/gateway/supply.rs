@@ -27,6 +27,7 @@ pub struct Supply {
     account: String,
     client: AsyncClient,
     revival: Rc<Revival>,
+    probe: Rc<Probe>,
     /// The tokens that are let in, and until when. One handed out here has no end.
     admitted: RefCell<HashMap<String, Millis>>,
     last: RefCell<Option<(Token, Countdown)>>,
@@ -41,6 +42,11 @@ impl Supply {
             account: keys.identity.id.clone(),
             client: AsyncClient::with(paths, Launcher::default())?,
             revival: Rc::new(Revival { starter, say, last: Mutex::default() }),
+            probe: Rc::new(Probe {
+                client: AsyncClient::with(paths, Launcher::default())?,
+                say,
+                was_hung: Mutex::default(),
+            }),
             admitted: RefCell::default(),
             last: RefCell::default(),
             pacer: Pacer::default(),
@@ -111,6 +117,11 @@ impl Supply {
         Ok(())
     }
 
+    /// Finds out, unawaited, whether it is the daemon that makes calls late.
+    pub fn probe(&self) {
+        tokio::task::spawn_local(self.probe.clone().run());
+    }
+
     fn remember(&self, token: Token) -> Token {
         let mut last = self.last.borrow_mut();
         if last.as_ref().is_none_or(|(last, _)| *last != token) {
@@ -174,5 +185,23 @@ impl Revival {
         }
         *last = Some((Countdown::new(clock::now(), START_INTERVAL), outcome.clone()));
         outcome
+    }
+}
+
+/// A hung daemon looks to the server like a budget that is used up, so the user is told which it is.
+struct Probe {
+    client: AsyncClient,
+    say: fn(&str),
+    was_hung: Mutex<bool>,
+}
+
+impl Probe {
+    async fn run(self: Rc<Self>) {
+        let Ok(mut was_hung) = self.was_hung.try_lock() else { return };
+        let hang =
+            self.client.status().await.err().filter(|error| error.code == ErrorCode::NoAnswer);
+        if let (false, Some(error)) = (std::mem::replace(&mut *was_hung, hang.is_some()), hang) {
+            (self.say)(&error.message);
+        }
     }
 }
