@@ -16,7 +16,7 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Identity, Paths, Result};
+use bearerd_proto::{Error, ErrorCode, Identity, Paths, Result};
 use hyper::body::Incoming;
 use hyper::header::HeaderMap;
 use hyper::http::request::Parts;
@@ -26,8 +26,10 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 
 use crate::config::Config;
+use crate::control::Starter;
 use crate::issuer::{Api, Credentials, Door, Keys};
 use crate::loopback::Listener;
+use crate::os::Arrivals;
 use body::Relayed;
 use censor::Censor;
 pub use stand_in::StandIns;
@@ -60,6 +62,7 @@ impl Gateway {
         paths: &Paths,
         config: Rc<Config>,
         keys: &Keys,
+        starter: Starter,
         say: fn(&str),
     ) -> Result<Rc<Self>> {
         let credentials = keys.credentials.clone().ok_or_else(|| {
@@ -76,7 +79,7 @@ impl Gateway {
             identity: keys.identity.clone(),
             stand_ins: StandIns::derive(&keys.identity.id, &credentials),
             censor: Censor::of(&credentials.secret).filter(|_| sends_secret).map(Rc::new),
-            supply: Supply::new(paths, keys)?,
+            supply: Supply::new(paths, keys, starter, say)?,
             upstream: Upstream::new(&credentials.origin)?,
             hosts: [
                 listener.address().to_string(),
@@ -103,10 +106,11 @@ impl Gateway {
         loop {
             let (stream, gateway) = (listener.accept().await, self.clone());
             tokio::task::spawn_local(async move {
+                let arrivals = Arrivals::on(&stream);
                 // hyper drops the answer's future when the caller leaves, and so
                 // nothing is sent for it.
                 let service = service_fn(|request| async {
-                    Ok::<_, Infallible>(gateway.answer(request).await)
+                    Ok::<_, Infallible>(gateway.answer(request, arrivals).await)
                 });
                 // Our own headers are spelled as brokers spell them. Relayed ones keep
                 // their spelling.
@@ -119,7 +123,7 @@ impl Gateway {
         }
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Reply {
+    async fn answer(&self, request: Request<Incoming>, arrivals: Arrivals) -> Reply {
         let (mut head, body) = request.into_parts();
         if let Some(reason) = headers::objection(&head, &self.hosts) {
             return replies::own(StatusCode::FORBIDDEN, reason);
@@ -127,10 +131,13 @@ impl Gateway {
         headers::localize(&mut head, self.api.path_prefix(self.identity.is_virtual()));
         let outcome = match self.door(&head) {
             Some(door) => Box::pin(self.enter(door, head, body)).await,
-            None => self.call(head, body).await,
+            None => self.call(head, body, arrivals).await,
         };
         outcome.unwrap_or_else(|error| {
             self.tell(&error.message);
+            if error.code == ErrorCode::RateLimited {
+                self.supply.probe();
+            }
             replies::failure(self.api, &error)
         })
     }

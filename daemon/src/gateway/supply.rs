@@ -27,6 +27,7 @@ pub struct Supply {
     account: String,
     client: AsyncClient,
     revival: Rc<Revival>,
+    probe: Rc<Probe>,
     /// The tokens that are let in, and until when. One handed out here has no end.
     admitted: RefCell<HashMap<String, Millis>>,
     last: RefCell<Option<(Token, Countdown)>>,
@@ -36,11 +37,16 @@ pub struct Supply {
 }
 
 impl Supply {
-    pub fn new(paths: &Paths, keys: &Keys) -> Result<Self> {
+    pub fn new(paths: &Paths, keys: &Keys, starter: Starter, say: fn(&str)) -> Result<Self> {
         Ok(Self {
             account: keys.identity.id.clone(),
             client: AsyncClient::with(paths, Launcher::default())?,
-            revival: Rc::new(Revival { starter: Starter::new(keys), last: Mutex::default() }),
+            revival: Rc::new(Revival { starter, say, last: Mutex::default() }),
+            probe: Rc::new(Probe {
+                client: AsyncClient::with(paths, Launcher::default())?,
+                say,
+                was_hung: Mutex::default(),
+            }),
             admitted: RefCell::default(),
             last: RefCell::default(),
             pacer: Pacer::default(),
@@ -79,7 +85,9 @@ impl Supply {
 
     /// Waits for the call's turn, and gives the token to make it with.
     pub async fn turn(&self, call: &str, lane: &Lane) -> Result<Token> {
-        let request = Request::Pace { account: self.account.clone(), call: call.into() };
+        // The call has a countdown of its own.
+        let request =
+            Request::Pace { account: self.account.clone(), call: call.into(), asked_at_ms: None };
         let token = match self.client.call(&request).await {
             Ok(token) => token,
             Err(error) => match self.stopgap(&error) {
@@ -107,6 +115,11 @@ impl Supply {
         let (account, refused) = (Some(self.account.clone()), Some(token.access_token.clone()));
         self.remember(self.ask(&Request::Token { account, refused }).await?);
         Ok(())
+    }
+
+    /// Finds out, unawaited, whether it is the daemon that makes calls late.
+    pub fn probe(&self) {
+        tokio::task::spawn_local(self.probe.clone().run());
     }
 
     fn remember(&self, token: Token) -> Token {
@@ -149,6 +162,7 @@ impl Supply {
 /// One start at a time, whose outcome all who waited for it share.
 struct Revival {
     starter: Starter,
+    say: fn(&str),
     last: Mutex<Option<(Countdown, Result<()>)>>,
 }
 
@@ -164,7 +178,30 @@ impl Revival {
             tokio::time::sleep(clock::duration(pause.left(clock::now()))).await;
         }
         let outcome = self.starter.start().await;
+        // While calls go on with the last token, nobody else would tell of it.
+        let is_news = last.as_ref().is_none_or(|(_, before)| *before != outcome);
+        if let (true, Err(error)) = (is_news, &outcome) {
+            (self.say)(&error.message);
+        }
         *last = Some((Countdown::new(clock::now(), START_INTERVAL), outcome.clone()));
         outcome
+    }
+}
+
+/// A hung daemon looks to the server like a budget that is used up, so the user is told which it is.
+struct Probe {
+    client: AsyncClient,
+    say: fn(&str),
+    was_hung: Mutex<bool>,
+}
+
+impl Probe {
+    async fn run(self: Rc<Self>) {
+        let Ok(mut was_hung) = self.was_hung.try_lock() else { return };
+        let hang =
+            self.client.status().await.err().filter(|error| error.code == ErrorCode::NoAnswer);
+        if let (false, Some(error)) = (std::mem::replace(&mut *was_hung, hang.is_some()), hang) {
+            (self.say)(&error.message);
+        }
     }
 }
