@@ -188,15 +188,3 @@ fn a_desktop_opener_that_fails_late_ends_the_wait() {
     challenge(with_token(&server, None));
     assert_says(&host.error(1), &["cannot open a browser", "bearerd login"]);
 }
-
-#[test]
-fn metadata_is_found_under_a_path_that_ends_in_a_slash() {
-    let (server, home) = (Server::with(Some), Home::empty());
-    let _login = home.spawn(&["login", &format!("{}/", server.url()), "--no-browser"]);
-    challenge(server.expect("ping"));
-    for path in ["/mcp", "/mcp/", ""] {
-        let call = server.expect("GET");
-        assert_eq!(call.path, format!("/.well-known/oauth-protected-resource{path}"));
-        call.respond(404, &[], "");
-    }
-}

@@ -1,6 +1,7 @@
 //! `bearerd mcp`, between a host and a server that each test plays step by step.
 
 mod calls;
+mod discovery;
 mod failures;
 mod host;
 mod limits;

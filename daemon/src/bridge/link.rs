@@ -2,7 +2,7 @@
 //! not acted on: 401, 403 for want of a scope, or a redirect.
 
 use bearerd_proto::{Error, Paths, Result};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
 
@@ -15,7 +15,6 @@ use crate::http;
 use crate::oauth::Challenge;
 
 const MAX_LOGINS: usize = 3;
-const MAX_REDIRECTS: usize = 3;
 
 pub struct Link {
     url: Url,
@@ -108,7 +107,6 @@ impl Link {
         }
     }
 
-    /// Follows a redirect within the origin, as from `/mcp` to `/mcp/`.
     async fn attempt(
         &self,
         method: &Method,
@@ -117,7 +115,7 @@ impl Link {
         token: Option<&str>,
     ) -> Result<Response> {
         let mut url = self.url.clone();
-        for _ in 0..=MAX_REDIRECTS {
+        for _ in 0..=http::MAX_REDIRECTS {
             let mut request = self.client.request(method.clone(), url);
             request = request.headers(self.headers.clone()).headers(headers.clone());
             if let Some(token) = token {
@@ -127,7 +125,7 @@ impl Link {
                 request = request.body(message.text.clone());
             }
             let response = request.send().await.map_err(|error| self.failed(&error))?;
-            match redirection(&response).filter(|next| next.origin() == self.url.origin()) {
+            match http::redirection(&response) {
                 Some(next) => url = next,
                 None => return Ok(response),
             }
@@ -139,11 +137,6 @@ impl Link {
         let failure = http::failed(&self.url, error);
         if error.is_connect() { failure } else { may_have_run(&failure.message) }
     }
-}
-
-fn redirection(response: &Response) -> Option<Url> {
-    matches!(response.status().as_u16(), 307 | 308).then_some(())?;
-    response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
 }
 
 pub fn may_have_run(what: &str) -> Error {

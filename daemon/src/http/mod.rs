@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use bearerd_proto::{Error, ErrorCode, Result, printable};
 use jiff::fmt::rfc2822::DateTimeParser;
-use reqwest::header::{DATE, HeaderMap, RETRY_AFTER, WWW_AUTHENTICATE};
-use reqwest::{Client, RequestBuilder, StatusCode};
+use reqwest::header::{DATE, HeaderMap, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -20,6 +20,7 @@ use crate::errors::unavailable;
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 pub const USER_AGENT: &str = concat!("bearerd/", env!("CARGO_PKG_VERSION"));
+pub const MAX_REDIRECTS: usize = 3;
 const MAX_BODY_BYTES: usize = 64 << 10;
 
 /// Whether `text` is safe as a token in a header and on a terminal.
@@ -40,6 +41,14 @@ pub fn challenge(headers: &HeaderMap) -> String {
     let values = headers.get_all(WWW_AUTHENTICATE).iter();
     let list = values.map(|value| value.as_bytes()).collect::<Vec<_>>().join(&b", "[..]);
     list.into_iter().map(|byte| if byte.is_ascii() { byte.into() } else { '?' }).collect()
+}
+
+/// Where an MCP server wants the same request sent instead, as from `/mcp` to `/mcp/`. A token
+/// follows only within the origin.
+pub fn redirection(response: &Response) -> Option<Url> {
+    matches!(response.status().as_u16(), 307 | 308).then_some(())?;
+    let next = response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
+    (next.origin() == response.url().origin()).then_some(next)
 }
 
 /// A client for `url`, by the usual way.

@@ -11,8 +11,6 @@ use super::Challenge;
 use crate::config::{ServerAddress, ServerSettings};
 use crate::http::{self, Route};
 
-const MAX_METADATA_REDIRECTS: usize = 3;
-
 pub struct Server {
     pub address: ServerAddress,
     pub settings: ServerSettings,
@@ -49,7 +47,7 @@ impl Server {
     /// A metadata document, or `None` if there is none at `url`. A failing server is not taken for
     /// one without metadata: that would send the user down the wrong path.
     pub async fn metadata<T: DeserializeOwned>(&self, mut url: Url) -> Result<Option<T>> {
-        for _ in 0..=MAX_METADATA_REDIRECTS {
+        for _ in 0..=http::MAX_REDIRECTS {
             let reply = http::send(
                 self.request(Method::GET, &url).await?.header(ACCEPT, "application/json"),
             )
@@ -71,17 +69,22 @@ impl Server {
 
     /// Sends a `ping`, which has no effect, and gives the challenge if the server answers 401.
     pub async fn probe(&self, token: Option<&str>) -> Result<Option<Challenge>> {
-        let url = &self.address.url;
-        let mut request = self.request(Method::POST, url).await?.timeout(http::TIMEOUT);
-        if let Some(token) = token {
-            request = request.bearer_auth(token);
-        }
+        let mut url = self.address.url.clone();
         let ping = json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" });
-        let sent =
-            request.header(ACCEPT, "application/json, text/event-stream").json(&ping).send().await;
-        let response = sent.map_err(|error| http::failed(url, &error))?;
-        let refused = response.status() == StatusCode::UNAUTHORIZED;
-        Ok(refused.then(|| Challenge::parse(&http::challenge(response.headers()))))
+        for _ in 0..=http::MAX_REDIRECTS {
+            let mut request = self.request(Method::POST, &url).await?.timeout(http::TIMEOUT);
+            if let Some(token) = token {
+                request = request.bearer_auth(token);
+            }
+            let request = request.header(ACCEPT, "application/json, text/event-stream").json(&ping);
+            let response = request.send().await.map_err(|error| http::failed(&url, &error))?;
+            let Some(next) = http::redirection(&response) else {
+                let refused = response.status() == StatusCode::UNAUTHORIZED;
+                return Ok(refused.then(|| Challenge::parse(&http::challenge(response.headers()))));
+            };
+            url = next;
+        }
+        Ok(None)
     }
 
     /// `reason` says why there is no token.
