@@ -1,8 +1,10 @@
 //! What a login and a logout ask of a server, and what they make of its metadata.
 
+use serde_json::json;
+
 use super::Server;
 use super::server::Call;
-use crate::support::Home;
+use crate::support::{Home, assert_says};
 
 fn challenge(call: Call) {
     call.respond(401, &[("www-authenticate", "Bearer")], "");
@@ -39,4 +41,30 @@ fn the_ping_follows_no_redirect_to_another_origin() {
     server.expect("ping").respond(307, &[("location", &other.url())], "");
     assert_eq!(server.expect("GET").path, "/.well-known/oauth-protected-resource/mcp");
     other.assert_no_more();
+}
+
+#[test]
+fn a_query_is_part_of_the_resource() {
+    let server = Server::with(Some);
+    let log_in = |home: &Home, claimed: &str| {
+        let login = home.spawn(&["login", &format!("{}?team=a&v=1", server.url()), "--no-browser"]);
+        challenge(server.expect("ping"));
+        let call = server.expect("GET");
+        assert_eq!(call.path, "/.well-known/oauth-protected-resource/mcp?team=a&v=1");
+        call.respond(404, &[], "");
+        let call = server.expect("GET");
+        assert_eq!(call.path, "/.well-known/oauth-protected-resource/mcp");
+        call.respond(200, &[], &json!({ "resource": server.url() + claimed }).to_string());
+        login
+    };
+    let home = Home::empty();
+    let said = log_in(&home, "?team=other").finish().failure(78);
+    assert_says(&said, &["another resource", "/mcp?****"]);
+    for claimed in ["", "?v=1&team=%61"] {
+        let login = log_in(&home, claimed);
+        let call = server.expect("GET");
+        assert_eq!(call.path, "/.well-known/oauth-authorization-server");
+        call.respond(503, &[], "");
+        login.finish().failure(75);
+    }
 }

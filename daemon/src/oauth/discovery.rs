@@ -46,7 +46,11 @@ impl Discovery {
         let resource = match (&server.settings.resource, &found) {
             (Resource::Fixed(resource), _) => Some(resource.clone()),
             (_, Some(found)) if !covers(&found.resource, url) => {
-                let claimed = printable(&found.resource);
+                // It may repeat a key from the server's query.
+                let claimed = match found.resource.split_once('?') {
+                    Some((start, _)) => printable(start) + "?****",
+                    None => printable(&found.resource),
+                };
                 return Err(Error::setup(format!(
                     "the server asks for tokens for another resource, {claimed}; use that URL, \
                      or set `resource` in config.toml"
@@ -85,7 +89,10 @@ async fn resource_metadata(
     let well_known = |path| with_path(url, &format!("/.well-known/oauth-protected-resource{path}"));
     // RFC 9728, 3.1 drops only a slash that follows the host. Most servers drop the last one too.
     let exact = if url.path() == "/" { "" } else { url.path() };
-    first_found(server, named.into_iter().chain([plain_path(url), exact, ""].map(well_known))).await
+    let mut with_query = well_known(exact);
+    with_query.set_query(url.query());
+    let own = named.into_iter().chain(url.query().map(|_| with_query));
+    first_found(server, own.chain([plain_path(url), exact, ""].map(well_known))).await
 }
 
 async fn first_found<T: serde::de::DeserializeOwned>(
@@ -170,6 +177,8 @@ fn covers(resource: &str, server: &Url) -> bool {
         let below = plain_path(server).strip_prefix(plain_path(&resource));
         resource.origin() == server.origin()
             && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            // RFC 8707, 2: a query can name the tenant.
+            && resource.query_pairs().all(|pair| server.query_pairs().any(|own| own == pair))
     })
 }
 
