@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::server::Call;
@@ -13,21 +13,34 @@ use crate::support::{Home, OAuth, assert_says, wait_for};
 
 /// A server whose OAuth endpoints answer by themselves.
 fn protected() -> Server {
+    protected_with(|_, body| Some(body))
+}
+
+/// `change` gets each of those answers, and may leave it to the test.
+fn protected_with(
+    mut change: impl FnMut(&Call, Value) -> Option<Value> + Send + 'static,
+) -> Server {
     let oauth = OAuth::default();
     Server::with(move |call| {
         let origin = format!("http://{}", call.header("host")?);
-        let Some(body) = oauth.answer(&origin, &call.path, &call.text) else { return Some(call) };
+        let body = oauth.answer(&origin, &call.path, &call.text);
+        let Some(body) = body.and_then(|body| change(&call, body)) else { return Some(call) };
         call.respond(200, &[], &body.to_string());
         None
     })
 }
 
 fn start(server: &Server, browser: &str) -> Host {
+    let host = calling(server, browser);
+    challenge(with_token(server, None));
+    host
+}
+
+fn calling(server: &Server, browser: &str) -> Host {
     let mut home = Home::empty();
     home.set("BROWSER", browser).set("SSH_CONNECTION", "so a Mac has no display either");
     let mut host = Host::start_in(home, &server.url());
     host.send(&request(1, "tools/call", json!({})));
-    challenge(with_token(server, None));
     host
 }
 
@@ -42,13 +55,22 @@ fn challenge(call: Call) {
     call.respond(401, &[("www-authenticate", "Bearer scope=\"read\"")], "");
 }
 
+fn lacks_write(call: Call) {
+    let lacking = "Bearer error=\"insufficient_scope\", scope=\"write\"";
+    call.respond(403, &[("www-authenticate", lacking)], "");
+}
+
+fn announced(host: &Host, earlier: usize) -> Url {
+    wait_for("a login's address", || {
+        let said = host.stderr();
+        said.split("log in at ").nth(earlier + 1)?.split_once('\n')?.0.parse().ok()
+    })
+}
+
 /// Agrees to the login that the bridge announces after `earlier` others. Returns the
 /// scopes asked for.
 fn consent(host: &Host, earlier: usize) -> String {
-    let url: Url = wait_for("a login's address", || {
-        let said = host.stderr();
-        said.split("log in at ").nth(earlier + 1)?.split_once('\n')?.0.parse().ok()
-    });
+    let url = announced(host, earlier);
     let query: HashMap<_, _> = url.query_pairs().collect();
     let back: Url = query["redirect_uri"].parse().unwrap();
     let mut stream = TcpStream::connect(back.authority()).unwrap();
@@ -57,7 +79,7 @@ fn consent(host: &Host, earlier: usize) -> String {
         format!("GET {target} HTTP/1.1\r\nhost: {}\r\nconnection: close\r\n\r\n", back.authority());
     stream.write_all(get.as_bytes()).unwrap();
     stream.read_to_end(&mut Vec::new()).unwrap();
-    query["scope"].to_string()
+    query.get("scope").map(ToString::to_string).unwrap_or_default()
 }
 
 fn logged_in(server: &Server) -> Host {
@@ -187,4 +209,46 @@ fn a_desktop_opener_that_fails_late_ends_the_wait() {
     host.send(&request(1, "tools/call", json!({})));
     challenge(with_token(&server, None));
     assert_says(&host.error(1), &["cannot open a browser", "bearerd login"]);
+}
+
+#[test]
+fn more_scope_keeps_what_the_server_granted_unasked() {
+    let server = protected_with(|call, mut body| {
+        if call.text.contains("grant_type=authorization_code") {
+            body["scope"] = "basic".into();
+        }
+        Some(body)
+    });
+    let mut host = calling(&server, "true");
+    with_token(&server, None).respond(401, &[("www-authenticate", "Bearer")], "");
+    assert_eq!(consent(&host, 0), "");
+    with_token(&server, Some("access-1")).answer(json!({}));
+    host.receive();
+    host.send(&request(2, "tools/call", json!({})));
+    challenge(with_token(&server, Some("access-1")));
+    lacks_write(with_token(&server, Some("access-2")));
+    assert_eq!(consent(&host, 1), "basic write");
+}
+
+#[test]
+fn more_scope_finds_metadata_that_only_a_401_names() {
+    let server = protected_with(|call, body| (!call.path.contains("resource")).then_some(body));
+    let origin = format!("http://{}", server.address);
+    let name_metadata = |call: Call| {
+        let named = format!("Bearer resource_metadata=\"{origin}/named\", scope=\"read\"");
+        call.respond(401, &[("www-authenticate", &named)], "");
+        let call = server.expect("GET");
+        assert_eq!(call.path, "/named");
+        let metadata = json!({ "resource": origin, "authorization_servers": [origin] });
+        call.respond(200, &[], &metadata.to_string());
+    };
+    let host = calling(&server, "true");
+    name_metadata(with_token(&server, None));
+    consent(&host, 0);
+    lacks_write(with_token(&server, Some("access-1")));
+    (0..2).for_each(|_| server.expect("GET").respond(404, &[], ""));
+    name_metadata(server.expect("ping"));
+    assert_eq!(consent(&host, 1), "read write");
+    let address = announced(&host, 1);
+    assert!(address.query_pairs().any(|(name, value)| name == "resource" && value == origin));
 }

@@ -42,7 +42,15 @@ impl Discovery {
     /// `challenge` is `None` if the server has not asked for a token.
     pub async fn run(server: &Server, challenge: Option<&Challenge>) -> Result<Self> {
         let url = &server.address.url;
-        let found = resource_metadata(server, challenge).await?;
+        let mut found = resource_metadata(server, challenge).await?;
+        // A 403 need not repeat the URL that the server's 401 names.
+        if found.is_none()
+            && challenge.is_some_and(|challenge| challenge.insufficient_scope)
+            && let Some(first) = server.probe(None).await?
+            && first.resource_metadata.is_some()
+        {
+            found = resource_metadata(server, Some(&first)).await?;
+        }
         let resource = match (&server.settings.resource, &found) {
             (Resource::Fixed(resource), _) => Some(resource.clone()),
             (_, Some(found)) if !covers(&found.resource, url) => {

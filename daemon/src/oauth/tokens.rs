@@ -78,7 +78,8 @@ impl Endpoint<'_> {
         self.request(&[("grant_type", "client_credentials"), ("scope", &scopes.join(" "))]).await
     }
 
-    pub async fn refresh(&self, refresh_token: &str) -> Result<Issued> {
+    /// The refresh token and the granted `scope` stay as they are if the reply leaves them out.
+    pub async fn refresh(&self, refresh_token: &str, scope: Option<&str>) -> Result<Issued> {
         let (sent, fields) =
             (clock::now(), [("grant_type", "refresh_token"), ("refresh_token", refresh_token)]);
         let mut reply = self.send(&fields).await;
@@ -87,8 +88,10 @@ impl Endpoint<'_> {
             reply = self.send(&fields).await;
         }
         let mut issued = self.read(&reply?, sent)?;
-        if issued.record.text("refresh_token").is_none() {
-            issued.record.set("refresh_token", refresh_token);
+        for (field, old) in [("refresh_token", Some(refresh_token)), ("scope", scope)] {
+            if let (None, Some(old)) = (issued.record.text(field), old) {
+                issued.record.set(field, old);
+            }
         }
         Ok(issued)
     }

@@ -25,8 +25,8 @@ pub struct Flow<'a> {
 impl Flow<'_> {
     pub async fn run(self, arrivals: mpsc::Receiver<Arrival>) -> Result<()> {
         let given = self.request.challenge.as_deref().map(Challenge::parse);
-        let had =
-            self.slot.supplier.tokens().map(|tokens| tokens.stamp().scopes).unwrap_or_default();
+        let tokens = self.slot.supplier.tokens().unwrap_or_default();
+        let had = tokens.stamp().scopes;
         let step_up =
             given.iter().filter(|given| given.insufficient_scope).flat_map(|given| &given.scopes);
         let wanted = union(
@@ -47,7 +47,10 @@ impl Flow<'_> {
             None => self.server.probe(None).await?,
         };
         let discovery = Discovery::run(&self.server, challenge.as_ref()).await?;
-        let scopes = union(had.iter().chain(&discovery.scopes).chain(&wanted));
+        // A login that named no scope got the server's default, which naming one would give up.
+        let default =
+            tokens.text("scope").filter(|_| had.is_empty() && !wanted.is_empty()).map(String::from);
+        let scopes = union(had.iter().chain(&default).chain(&discovery.scopes).chain(&wanted));
         if self.server.settings.machine {
             let sent = clock::now();
             let issue =

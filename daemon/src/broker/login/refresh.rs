@@ -103,7 +103,9 @@ impl Login {
         let scopes = tokens.stamp().scopes;
         self.at_issuer(&tokens, async |endpoint| {
             let issued = match tokens.text("refresh_token").filter(|_| !server.settings.machine) {
-                Some(refresh_token) => endpoint.refresh(refresh_token).await?,
+                Some(refresh_token) => {
+                    endpoint.refresh(refresh_token, tokens.text("scope")).await?
+                }
                 None if server.settings.machine => endpoint.client_credentials(&scopes).await?,
                 None => return Err(server.login_required("the login has expired")),
             };
