@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::server::Call;
-use super::{Host, Server, reply, request};
+use super::{Host, Server, initialize, notification, reply, request};
 use crate::support::{Home, OAuth, assert_says, wait_for};
 
 /// A server whose OAuth endpoints answer by themselves.
@@ -188,7 +188,7 @@ fn a_refused_notification_does_not_start_a_stopped_daemon() {
     let server = protected();
     let mut host = logged_in(&server);
     host.home.stop();
-    host.send(&super::notification("tools/call", json!({})));
+    host.send(&notification("tools/call", json!({})));
     challenge(with_token(&server, Some("access-1")));
     host.close_input();
     wait_for("the bridge to exit", || host.child.try_wait().unwrap());
@@ -251,4 +251,19 @@ fn more_scope_finds_metadata_that_only_a_401_names() {
     assert_eq!(consent(&host, 1), "read write");
     let address = announced(&host, 1);
     assert!(address.query_pairs().any(|(name, value)| name == "resource" && value == origin));
+}
+
+#[test]
+fn a_refused_stream_takes_a_token_that_came_while_it_was_asking() {
+    let server = protected();
+    let mut host = logged_in(&server);
+    host.send(&initialize());
+    host.send(&notification("notifications/initialized", json!({})));
+    server.open_session("one", json!({}));
+    let stream = server.expect("GET");
+    host.send(&request(2, "tools/call", json!({})));
+    challenge(with_token(&server, Some("access-1")));
+    with_token(&server, Some("access-2")).answer(json!({}));
+    lacks_write(stream);
+    assert_eq!(server.expect("GET").header("authorization"), Some("Bearer access-2"));
 }

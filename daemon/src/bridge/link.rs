@@ -97,6 +97,14 @@ impl Link {
                     continue;
                 }
             }
+            if login == Login::Never && logins < MAX_LOGINS {
+                // Whoever waits for the next token would miss one that came during the request.
+                let next = self.credentials.token_at_hand().await;
+                if next.is_some() && next != token {
+                    (token, logins) = (next, logins + 1);
+                    continue;
+                }
+            }
             if login == Login::Never || logins == MAX_LOGINS || (unauthorized && logins > 0) {
                 let why = format!("the server refuses the login (HTTP {})", response.status());
                 return Err(self.credentials.login_required(&why));
