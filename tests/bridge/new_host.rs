@@ -113,3 +113,17 @@ fn a_subscription_gets_only_what_it_asked_for() {
         notification("notifications/tools/list_changed", json!({ "_meta": tag }))
     );
 }
+
+#[test]
+fn a_cancelled_call_does_not_leave_the_logs_off() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({ "logging": {} }));
+    let params = json!({ "_meta": { "io.modelcontextprotocol/logLevel": "info" } });
+    host.send(&new_request(1, "tools/call", params.clone()));
+    let unanswered = server.expect("logging/setLevel");
+    host.send(&notification("notifications/cancelled", json!({ "requestId": 1 })));
+    unanswered.assert_hung_up();
+    host.send(&new_request(2, "tools/call", params));
+    server.expect("logging/setLevel").answer(json!({}));
+    server.expect("tools/call");
+}

@@ -3,13 +3,14 @@
 //! When the server asks something in the middle of a call, the host gets `input_required`, and the
 //! call stays open here. The host's repeat of it carries the answer, and is not sent to the server.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use bearerd_proto::Result;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 use tokio::sync::mpsc::{Receiver, WeakSender};
 use tokio::task::spawn_local;
 
@@ -45,7 +46,7 @@ pub struct NewHost {
     carriers: RefCell<Vec<WeakSender<Message>>>,
     /// By `requestState`.
     parked: RefCell<HashMap<String, Parked>>,
-    logs_everything: Cell<bool>,
+    logs_everything: OnceCell<()>,
 }
 
 /// A call to the server. Dropping one that has no reply yet cancels it.
@@ -95,7 +96,7 @@ impl NewHost {
             server,
             carriers: RefCell::default(),
             parked: RefCell::default(),
-            logs_everything: Cell::new(false),
+            logs_everything: OnceCell::new(),
         });
         spawn_local(this.clone().relay(outside_calls));
         Ok(Some(this))
@@ -157,11 +158,13 @@ impl NewHost {
 
     /// The server's level is for the session and the host's for a request, so the bridge filters.
     async fn enable_logs(&self, meta: &Object) -> Result<()> {
-        let wanted = meta.has(LOG_LEVEL) && self.server.child("capabilities").has("logging");
-        if wanted && !self.logs_everything.replace(true) {
+        let enable = async || {
             let params = json!({ "level": LOG_LEVELS[0] });
             let request = Message::call(Some(&own_id()), "logging/setLevel", &params);
-            self.session.call(&request, &self.host.sink).await?;
+            self.session.call(&request, &self.host.sink).await.map(drop)
+        };
+        if meta.has(LOG_LEVEL) && self.server.child("capabilities").has("logging") {
+            self.logs_everything.get_or_try_init(enable).await?;
         }
         Ok(())
     }
