@@ -127,3 +127,49 @@ fn a_cancelled_call_does_not_leave_the_logs_off() {
     server.expect("logging/setLevel").answer(json!({}));
     server.expect("tools/call");
 }
+
+#[test]
+fn an_error_that_asks_for_a_visit_becomes_required_input() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({}));
+    let visit = json!({ "mode": "url", "url": "http://127.0.0.1/connect", "message": "Connect" });
+    let demand_visit = || {
+        let (call, mut visit) = (server.expect("tools/call"), visit.clone());
+        visit["elicitationId"] = "e".into();
+        let error = json!({ "code": -32042, "message": "m", "data": { "elicitations": [visit] } });
+        let body = json!({ "jsonrpc": "2.0", "id": call.json["id"], "error": error });
+        call.respond(200, &[], &body.to_string());
+    };
+    let can_visit = json!({ "elicitation": { "url": {} } });
+    let call = |id, params| {
+        let mut call = new_request(id, "tools/call", params);
+        call["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = can_visit.clone();
+        call
+    };
+    host.send(&call(1, json!({ "name": "t" })));
+    demand_visit();
+    let result = host.receive()["result"].clone();
+    assert_eq!(result["resultType"], "input_required");
+    let question = json!({ "method": "elicitation/create", "params": visit });
+    assert_eq!(result["inputRequests"], json!({ "0": question }));
+
+    let answer = |action: &str| {
+        let responses = json!({ "0": { "action": action } });
+        json!({ "name": "t", "requestState": result["requestState"], "inputResponses": responses })
+    };
+    host.send(&call(2, answer("decline")));
+    assert!(host.error(2).contains("declined"));
+    host.send(&call(3, answer("accept")));
+    let repeat = server.expect("tools/call");
+    assert_eq!(repeat.json["params"], json!({ "name": "t" }));
+    repeat.refuse(200, -32002, "not found");
+    assert_eq!(host.receive()["error"]["code"], -32602);
+
+    host.send(&new_request(4, "tools/call", json!({ "name": "t" })));
+    demand_visit();
+    let error = host.receive()["error"].clone();
+    assert_eq!(
+        (&error["code"], &error["data"]["requiredCapabilities"]),
+        (&json!(-32021), &can_visit)
+    );
+}

@@ -19,6 +19,7 @@ mod session;
 mod stateless;
 mod subscriptions;
 mod tasks;
+mod visits;
 
 use std::io;
 use std::rc::Rc;

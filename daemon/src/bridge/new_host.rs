@@ -29,6 +29,7 @@ use super::stateless::{
 };
 use super::subscriptions::Subscriptions;
 use super::tasks::Task;
+use super::visits::{self, VISIT_REQUIRED};
 
 /// How long a call waits for the host to come back with an answer.
 const INPUT_PATIENCE: Duration = Duration::from_secs(3600);
@@ -128,6 +129,9 @@ impl NewHost {
     pub async fn call(self: &Rc<Self>, request: &Message) -> Result<Message> {
         let mut params = request.body();
         let meta = params.child("_meta");
+        if params.get::<String>("requestState").as_deref() == Some(visits::STATE) {
+            visits::take_answers(&mut params)?;
+        }
         let call = match (request.method(), params.get::<String>("requestState")) {
             (DISCOVER, _) => return Ok(self.complete(request, request.reply(&self.discovery()))),
             (LISTEN, _) => {
@@ -262,11 +266,16 @@ impl NewHost {
     fn complete(&self, request: &Message, reply: Message) -> Message {
         let (mut body, method) = (reply.body(), request.method());
         if reply.is_error {
-            if method != "resources/read" || reply.error_code() != Some(RESOURCE_NOT_FOUND) {
-                return reply;
-            }
-            body.set("code", &INVALID_PARAMS);
-            return reply.with_body(&body);
+            return match reply.error_code() {
+                Some(VISIT_REQUIRED) => {
+                    visits::ask(request, &reply, MAY_NEED_INPUT.contains(&method))
+                }
+                Some(RESOURCE_NOT_FOUND) => {
+                    body.set("code", &INVALID_PARAMS);
+                    reply.with_body(&body)
+                }
+                _ => reply,
+            };
         }
         body.set("resultType", "complete");
         if method.ends_with("/list") || ["resources/read", DISCOVER].contains(&method) {
