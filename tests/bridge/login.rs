@@ -71,6 +71,12 @@ fn announced(host: &Host, earlier: usize) -> Url {
 /// scopes asked for.
 fn consent(host: &Host, earlier: usize) -> String {
     let url = announced(host, earlier);
+    come_back(&url).read_to_end(&mut Vec::new()).unwrap();
+    url.query_pairs().find(|(name, _)| name == "scope").unwrap_or_default().1.into()
+}
+
+/// The browser's request for the redirect that ends the login at `url`.
+fn come_back(url: &Url) -> TcpStream {
     let query: HashMap<_, _> = url.query_pairs().collect();
     let back: Url = query["redirect_uri"].parse().unwrap();
     let mut stream = TcpStream::connect(back.authority()).unwrap();
@@ -78,8 +84,7 @@ fn consent(host: &Host, earlier: usize) -> String {
     let get =
         format!("GET {target} HTTP/1.1\r\nhost: {}\r\nconnection: close\r\n\r\n", back.authority());
     stream.write_all(get.as_bytes()).unwrap();
-    stream.read_to_end(&mut Vec::new()).unwrap();
-    query.get("scope").map(ToString::to_string).unwrap_or_default()
+    stream
 }
 
 fn logged_in(server: &Server) -> Host {
@@ -266,4 +271,21 @@ fn a_refused_stream_takes_a_token_that_came_while_it_was_asking() {
     with_token(&server, Some("access-2")).answer(json!({}));
     lacks_write(stream);
     assert_eq!(server.expect("GET").header("authorization"), Some("Bearer access-2"));
+}
+
+#[test]
+fn a_login_in_a_terminal_does_not_cancel_an_exchange() {
+    let server = protected_with(|_, body| (body["access_token"] != "access-3").then_some(body));
+    let mut host = logged_in(&server);
+    host.send(&request(2, "tools/call", json!({})));
+    challenge(with_token(&server, Some("access-1")));
+    challenge(with_token(&server, Some("access-2")));
+    let address = announced(&host, 1);
+    let _browser = come_back(&address);
+    let exchange = server.expect("POST");
+    let mut login = host.home.spawn(&["login", &server.url(), "--no-browser"]);
+    login.wait_for_message(address.as_str());
+    exchange.respond(200, &[], &json!({ "access_token": "late" }).to_string());
+    with_token(&server, Some("late")).answer(json!({}));
+    login.finish().success();
 }

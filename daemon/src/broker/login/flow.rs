@@ -199,6 +199,7 @@ impl Flow<'_> {
                 let _ = arrival.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
                 continue;
             };
+            self.pending.note_answer();
             let outcome = self
                 .keep(endpoint, scopes, async || authorization.exchange(endpoint, &code?).await)
                 .await;

@@ -73,6 +73,11 @@ impl Pending {
         self.progress.send_modify(|progress| progress.step = Some(step));
     }
 
+    /// The server has redirected, so it knows the registration, and a code may be on its way.
+    pub fn note_answer(&self) {
+        self.may_be_stuck.set(false);
+    }
+
     pub fn is_over(&self) -> bool {
         self.progress.borrow().outcome.is_some()
     }
