@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Server;
 use super::server::Call;
-use crate::support::{Home, assert_says};
+use crate::support::{Home, OAuth, assert_says};
 
 fn challenge(call: Call) {
     call.respond(401, &[("www-authenticate", "Bearer")], "");
@@ -67,4 +67,28 @@ fn a_query_is_part_of_the_resource() {
         call.respond(503, &[], "");
         login.finish().failure(75);
     }
+}
+
+#[test]
+fn revocation_uses_the_method_that_its_endpoint_lists() {
+    let oauth = OAuth::default();
+    let server = Server::with(move |call| {
+        let origin = format!("http://{}", call.header("host")?);
+        let body = oauth.answer(&origin, &call.path, &call.text).filter(|_| call.path != "/revoke");
+        let Some(mut body) = body else { return Some(call) };
+        body["revocation_endpoint_auth_methods_supported"] = json!(["client_secret_post"]);
+        call.respond(200, &[], &body.to_string());
+        None
+    });
+    let (mut home, url) = (Home::empty(), server.url());
+    home.set("OURS", "a-long-fixed-secret");
+    let settings = "machine = true\nclient_id = 'us'\nclient_secret_variable = 'OURS'";
+    home.configure(format!("[server.'{url}']\n{settings}\n"));
+    let token = home.spawn(&["token", &url]);
+    challenge(server.expect("ping"));
+    assert_eq!(token.finish().success(), "access-1");
+    let _logout = home.spawn(&["logout", &url]);
+    let call = server.expect("POST");
+    assert_eq!((call.path.as_str(), call.header("authorization")), ("/revoke", None));
+    assert!(call.text.ends_with("&client_id=us&client_secret=a-long-fixed-secret"));
 }

@@ -101,7 +101,13 @@ impl Endpoint<'_> {
         let endpoint = self.metadata.revocation_endpoint.as_ref();
         let endpoint =
             endpoint.ok_or_else(|| Error::setup("the server offers no way to revoke a token"))?;
-        let reply = self.post(endpoint, &[("token", token), ("token_type_hint", kind)]).await?;
+        // RFC 8414, 2: this endpoint may list ways of its own to send a secret.
+        let mut metadata = self.metadata.clone();
+        if let Some(methods) = metadata.revocation_endpoint_auth_methods_supported.take() {
+            metadata.token_endpoint_auth_methods_supported = Some(methods);
+        }
+        let fields = [("token", token), ("token_type_hint", kind)];
+        let reply = Endpoint { metadata: &metadata, ..*self }.post(endpoint, &fields).await?;
         if reply.status.is_success() { Ok(()) } else { Err(failure(&reply)) }
     }
 
