@@ -144,7 +144,10 @@ impl File {
         drop(os::open_private(&self.path)?);
         let mut connection = Connection::open(&self.path)?;
         connection.busy_timeout(LOCKED_LIMIT)?;
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
+        // On macOS a plain `fsync` leaves the data in the drive's cache.
+        connection.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
+        )?;
         (self.schema)(&mut connection)?;
         // Last, since it writes to the file, and one that the schema refuses must stay as it is.
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
