@@ -4,30 +4,43 @@ use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::server::Call;
-use super::{Host, Server, reply, request};
+use super::{Host, Server, initialize, notification, reply, request};
 use crate::support::{Home, OAuth, assert_says, wait_for};
 
 /// A server whose OAuth endpoints answer by themselves.
 fn protected() -> Server {
+    protected_with(|_, body| Some(body))
+}
+
+/// `change` gets each of those answers, and may leave it to the test.
+fn protected_with(
+    mut change: impl FnMut(&Call, Value) -> Option<Value> + Send + 'static,
+) -> Server {
     let oauth = OAuth::default();
     Server::with(move |call| {
         let origin = format!("http://{}", call.header("host")?);
-        let Some(body) = oauth.answer(&origin, &call.path, &call.text) else { return Some(call) };
+        let body = oauth.answer(&origin, &call.path, &call.text);
+        let Some(body) = body.and_then(|body| change(&call, body)) else { return Some(call) };
         call.respond(200, &[], &body.to_string());
         None
     })
 }
 
 fn start(server: &Server, browser: &str) -> Host {
+    let host = calling(server, browser);
+    challenge(with_token(server, None));
+    host
+}
+
+fn calling(server: &Server, browser: &str) -> Host {
     let mut home = Home::empty();
     home.set("BROWSER", browser).set("SSH_CONNECTION", "so a Mac has no display either");
     let mut host = Host::start_in(home, &server.url());
     host.send(&request(1, "tools/call", json!({})));
-    challenge(with_token(server, None));
     host
 }
 
@@ -42,13 +55,28 @@ fn challenge(call: Call) {
     call.respond(401, &[("www-authenticate", "Bearer scope=\"read\"")], "");
 }
 
+fn lacks_write(call: Call) {
+    let lacking = "Bearer error=\"insufficient_scope\", scope=\"write\"";
+    call.respond(403, &[("www-authenticate", lacking)], "");
+}
+
+fn announced(host: &Host, earlier: usize) -> Url {
+    wait_for("a login's address", || {
+        let said = host.stderr();
+        said.split("log in at ").nth(earlier + 1)?.split_once('\n')?.0.parse().ok()
+    })
+}
+
 /// Agrees to the login that the bridge announces after `earlier` others. Returns the
 /// scopes asked for.
 fn consent(host: &Host, earlier: usize) -> String {
-    let url: Url = wait_for("a login's address", || {
-        let said = host.stderr();
-        said.split("log in at ").nth(earlier + 1)?.split_once('\n')?.0.parse().ok()
-    });
+    let url = announced(host, earlier);
+    come_back(&url).read_to_end(&mut Vec::new()).unwrap();
+    url.query_pairs().find(|(name, _)| name == "scope").unwrap_or_default().1.into()
+}
+
+/// The browser's request for the redirect that ends the login at `url`.
+fn come_back(url: &Url) -> TcpStream {
     let query: HashMap<_, _> = url.query_pairs().collect();
     let back: Url = query["redirect_uri"].parse().unwrap();
     let mut stream = TcpStream::connect(back.authority()).unwrap();
@@ -56,8 +84,7 @@ fn consent(host: &Host, earlier: usize) -> String {
     let get =
         format!("GET {target} HTTP/1.1\r\nhost: {}\r\nconnection: close\r\n\r\n", back.authority());
     stream.write_all(get.as_bytes()).unwrap();
-    stream.read_to_end(&mut Vec::new()).unwrap();
-    query["scope"].to_string()
+    stream
 }
 
 fn logged_in(server: &Server) -> Host {
@@ -166,7 +193,7 @@ fn a_refused_notification_does_not_start_a_stopped_daemon() {
     let server = protected();
     let mut host = logged_in(&server);
     host.home.stop();
-    host.send(&super::notification("tools/call", json!({})));
+    host.send(&notification("tools/call", json!({})));
     challenge(with_token(&server, Some("access-1")));
     host.close_input();
     wait_for("the bridge to exit", || host.child.try_wait().unwrap());
@@ -190,13 +217,75 @@ fn a_desktop_opener_that_fails_late_ends_the_wait() {
 }
 
 #[test]
-fn metadata_is_found_under_a_path_that_ends_in_a_slash() {
-    let (server, home) = (Server::with(Some), Home::empty());
-    let _login = home.spawn(&["login", &format!("{}/", server.url()), "--no-browser"]);
-    challenge(server.expect("ping"));
-    for path in ["/mcp", "/mcp/", ""] {
+fn more_scope_keeps_what_the_server_granted_unasked() {
+    let server = protected_with(|call, mut body| {
+        if call.text.contains("grant_type=authorization_code") {
+            body["scope"] = "basic".into();
+        }
+        Some(body)
+    });
+    let mut host = calling(&server, "true");
+    with_token(&server, None).respond(401, &[("www-authenticate", "Bearer")], "");
+    assert_eq!(consent(&host, 0), "");
+    with_token(&server, Some("access-1")).answer(json!({}));
+    host.receive();
+    host.send(&request(2, "tools/call", json!({})));
+    challenge(with_token(&server, Some("access-1")));
+    lacks_write(with_token(&server, Some("access-2")));
+    assert_eq!(consent(&host, 1), "basic write");
+}
+
+#[test]
+fn more_scope_finds_metadata_that_only_a_401_names() {
+    let server = protected_with(|call, body| (!call.path.contains("resource")).then_some(body));
+    let origin = format!("http://{}", server.address);
+    let name_metadata = |call: Call| {
+        let named = format!("Bearer resource_metadata=\"{origin}/named\", scope=\"read\"");
+        call.respond(401, &[("www-authenticate", &named)], "");
         let call = server.expect("GET");
-        assert_eq!(call.path, format!("/.well-known/oauth-protected-resource{path}"));
-        call.respond(404, &[], "");
-    }
+        assert_eq!(call.path, "/named");
+        let metadata = json!({ "resource": origin, "authorization_servers": [origin] });
+        call.respond(200, &[], &metadata.to_string());
+    };
+    let host = calling(&server, "true");
+    name_metadata(with_token(&server, None));
+    consent(&host, 0);
+    lacks_write(with_token(&server, Some("access-1")));
+    (0..2).for_each(|_| server.expect("GET").respond(404, &[], ""));
+    name_metadata(server.expect("ping"));
+    assert_eq!(consent(&host, 1), "read write");
+    let address = announced(&host, 1);
+    assert!(address.query_pairs().any(|(name, value)| name == "resource" && value == origin));
+}
+
+#[test]
+fn a_refused_stream_takes_a_token_that_came_while_it_was_asking() {
+    let server = protected();
+    let mut host = logged_in(&server);
+    host.send(&initialize());
+    host.send(&notification("notifications/initialized", json!({})));
+    server.open_session("one", json!({}));
+    let stream = server.expect("GET");
+    host.send(&request(2, "tools/call", json!({})));
+    challenge(with_token(&server, Some("access-1")));
+    with_token(&server, Some("access-2")).answer(json!({}));
+    lacks_write(stream);
+    assert_eq!(server.expect("GET").header("authorization"), Some("Bearer access-2"));
+}
+
+#[test]
+fn a_login_in_a_terminal_does_not_cancel_an_exchange() {
+    let server = protected_with(|_, body| (body["access_token"] != "access-3").then_some(body));
+    let mut host = logged_in(&server);
+    host.send(&request(2, "tools/call", json!({})));
+    challenge(with_token(&server, Some("access-1")));
+    challenge(with_token(&server, Some("access-2")));
+    let address = announced(&host, 1);
+    let _browser = come_back(&address);
+    let exchange = server.expect("POST");
+    let mut login = host.home.spawn(&["login", &server.url(), "--no-browser"]);
+    login.wait_for_message(address.as_str());
+    exchange.respond(200, &[], &json!({ "access_token": "late" }).to_string());
+    with_token(&server, Some("late")).answer(json!({}));
+    login.finish().success();
 }

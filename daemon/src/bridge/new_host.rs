@@ -3,13 +3,14 @@
 //! When the server asks something in the middle of a call, the host gets `input_required`, and the
 //! call stays open here. The host's repeat of it carries the answer, and is not sent to the server.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use bearerd_proto::Result;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 use tokio::sync::mpsc::{Receiver, WeakSender};
 use tokio::task::spawn_local;
 
@@ -28,6 +29,7 @@ use super::stateless::{
 };
 use super::subscriptions::Subscriptions;
 use super::tasks::Task;
+use super::visits::{self, VISIT_REQUIRED};
 
 /// How long a call waits for the host to come back with an answer.
 const INPUT_PATIENCE: Duration = Duration::from_secs(3600);
@@ -45,7 +47,7 @@ pub struct NewHost {
     carriers: RefCell<Vec<WeakSender<Message>>>,
     /// By `requestState`.
     parked: RefCell<HashMap<String, Parked>>,
-    logs_everything: Cell<bool>,
+    logs_everything: OnceCell<()>,
 }
 
 /// A call to the server. Dropping one that has no reply yet cancels it.
@@ -95,7 +97,7 @@ impl NewHost {
             server,
             carriers: RefCell::default(),
             parked: RefCell::default(),
-            logs_everything: Cell::new(false),
+            logs_everything: OnceCell::new(),
         });
         spawn_local(this.clone().relay(outside_calls));
         Ok(Some(this))
@@ -127,6 +129,9 @@ impl NewHost {
     pub async fn call(self: &Rc<Self>, request: &Message) -> Result<Message> {
         let mut params = request.body();
         let meta = params.child("_meta");
+        if params.get::<String>("requestState").as_deref() == Some(visits::STATE) {
+            visits::take_answers(&mut params)?;
+        }
         let call = match (request.method(), params.get::<String>("requestState")) {
             (DISCOVER, _) => return Ok(self.complete(request, request.reply(&self.discovery()))),
             (LISTEN, _) => {
@@ -157,11 +162,13 @@ impl NewHost {
 
     /// The server's level is for the session and the host's for a request, so the bridge filters.
     async fn enable_logs(&self, meta: &Object) -> Result<()> {
-        let wanted = meta.has(LOG_LEVEL) && self.server.child("capabilities").has("logging");
-        if wanted && !self.logs_everything.replace(true) {
+        let enable = async || {
             let params = json!({ "level": LOG_LEVELS[0] });
             let request = Message::call(Some(&own_id()), "logging/setLevel", &params);
-            self.session.call(&request, &self.host.sink).await?;
+            self.session.call(&request, &self.host.sink).await.map(drop)
+        };
+        if meta.has(LOG_LEVEL) && self.server.child("capabilities").has("logging") {
+            self.logs_everything.get_or_try_init(enable).await?;
         }
         Ok(())
     }
@@ -259,11 +266,16 @@ impl NewHost {
     fn complete(&self, request: &Message, reply: Message) -> Message {
         let (mut body, method) = (reply.body(), request.method());
         if reply.is_error {
-            if method != "resources/read" || reply.error_code() != Some(RESOURCE_NOT_FOUND) {
-                return reply;
-            }
-            body.set("code", &INVALID_PARAMS);
-            return reply.with_body(&body);
+            return match reply.error_code() {
+                Some(VISIT_REQUIRED) => {
+                    visits::ask(request, &reply, MAY_NEED_INPUT.contains(&method))
+                }
+                Some(RESOURCE_NOT_FOUND) => {
+                    body.set("code", &INVALID_PARAMS);
+                    reply.with_body(&body)
+                }
+                _ => reply,
+            };
         }
         body.set("resultType", "complete");
         if method.ends_with("/list") || ["resources/read", DISCOVER].contains(&method) {

@@ -26,6 +26,7 @@ pub struct Metadata {
     pub scopes_supported: Option<Vec<String>>,
     pub code_challenge_methods_supported: Option<Vec<String>>,
     pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
+    pub revocation_endpoint_auth_methods_supported: Option<Vec<String>>,
     pub authorization_response_iss_parameter_supported: Option<bool>,
     pub client_id_metadata_document_supported: Option<bool>,
 }
@@ -42,11 +43,23 @@ impl Discovery {
     /// `challenge` is `None` if the server has not asked for a token.
     pub async fn run(server: &Server, challenge: Option<&Challenge>) -> Result<Self> {
         let url = &server.address.url;
-        let found = resource_metadata(server, challenge).await?;
+        let mut found = resource_metadata(server, challenge).await?;
+        // A 403 need not repeat the URL that the server's 401 names.
+        if found.is_none()
+            && challenge.is_some_and(|challenge| challenge.insufficient_scope)
+            && let Some(first) = server.probe(None).await?
+            && first.resource_metadata.is_some()
+        {
+            found = resource_metadata(server, Some(&first)).await?;
+        }
         let resource = match (&server.settings.resource, &found) {
             (Resource::Fixed(resource), _) => Some(resource.clone()),
             (_, Some(found)) if !covers(&found.resource, url) => {
-                let claimed = printable(&found.resource);
+                // It may repeat a key from the server's query.
+                let claimed = match found.resource.split_once('?') {
+                    Some((start, _)) => printable(start) + "?****",
+                    None => printable(&found.resource),
+                };
                 return Err(Error::setup(format!(
                     "the server asks for tokens for another resource, {claimed}; use that URL, \
                      or set `resource` in config.toml"
@@ -85,7 +98,10 @@ async fn resource_metadata(
     let well_known = |path| with_path(url, &format!("/.well-known/oauth-protected-resource{path}"));
     // RFC 9728, 3.1 drops only a slash that follows the host. Most servers drop the last one too.
     let exact = if url.path() == "/" { "" } else { url.path() };
-    first_found(server, named.into_iter().chain([plain_path(url), exact, ""].map(well_known))).await
+    let mut with_query = well_known(exact);
+    with_query.set_query(url.query());
+    let own = named.into_iter().chain(url.query().map(|_| with_query));
+    first_found(server, own.chain([plain_path(url), exact, ""].map(well_known))).await
 }
 
 async fn first_found<T: serde::de::DeserializeOwned>(
@@ -170,6 +186,8 @@ fn covers(resource: &str, server: &Url) -> bool {
         let below = plain_path(server).strip_prefix(plain_path(&resource));
         resource.origin() == server.origin()
             && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            // RFC 8707, 2: a query can name the tenant.
+            && resource.query_pairs().all(|pair| server.query_pairs().any(|own| own == pair))
     })
 }
 
