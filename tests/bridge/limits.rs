@@ -35,6 +35,21 @@ fn a_reply_that_cannot_pass_never_fails_the_hosts_call_of_the_same_id() {
 }
 
 #[test]
+fn a_call_that_is_too_long_is_refused_by_an_id_at_its_end() {
+    let server = Server::start();
+    let mut host = opened(&server);
+    let start = format!(r#"{{"method":"a","params":{{"a":"{}""#, "x".repeat(129 << 20));
+    for (end, id) in [(r#"}, "id": 7, "jsonrpc": "2.0"}"#, json!(7)), (r#","id":8}}"#, json!(null))]
+    {
+        host.write(&start);
+        host.write(&format!("{end}\r\n"));
+        let refusal = host.receive();
+        assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&id, &json!(-32600)));
+    }
+    server.assert_no_more();
+}
+
+#[test]
 fn deep_nesting_passes_both_ways() {
     let (server, deep) = (Server::start(), "[".repeat(200_000) + &"]".repeat(200_000));
     let mut host = Host::start(&server);

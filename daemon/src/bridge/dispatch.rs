@@ -13,7 +13,8 @@ use tokio::task::{JoinSet, spawn_local};
 use super::eras::Eras;
 use super::host::{self, Host, Line};
 use super::link::{Link, may_have_run};
-use super::message::{CANCELLED, INVALID_REQUEST, Message, Salvage, TOO_LARGE, Unreadable, key};
+use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key};
+use super::salvage::Salvage;
 use super::session::{INITIALIZE, INITIALIZED};
 use super::stateless::{LISTEN, end_of_subscription};
 use super::tasks::Waiters;
@@ -74,10 +75,11 @@ impl Dispatcher {
                 Line::Whole(text) if text.is_empty() => {}
                 Line::Whole(text) => self.admit(text, &mut running).await,
                 Line::TooLong(start) => {
+                    let why = format!("the host's message is {TOO_LARGE}; send less");
+                    (self.link.say)(&why);
                     let salvage = Salvage::of(&start);
-                    drop(start);
-                    self.refuse_too_long(salvage, &mut running).await;
-                    host::skip_line(&mut input).await?;
+                    let end = host::skip_line(&mut input, start).await?;
+                    self.refuse(salvage.with_end(&end), &why, &mut running).await;
                 }
             }
         }
@@ -87,9 +89,7 @@ impl Dispatcher {
     }
 
     /// The error goes to whoever waits for an answer: for a reply, that is the server.
-    async fn refuse_too_long(self: &Rc<Self>, salvage: Salvage, running: &mut JoinSet<()>) {
-        let why = format!("the host's message is {TOO_LARGE}; send less");
-        (self.link.say)(&why);
+    async fn refuse(self: &Rc<Self>, salvage: Salvage, why: &str, running: &mut JoinSet<()>) {
         let error =
             Message::error(salvage.id.as_deref(), INVALID_REQUEST, &format!("bearerd: {why}"));
         if !salvage.is_reply {

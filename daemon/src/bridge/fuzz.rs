@@ -6,11 +6,12 @@ use serde::de::IgnoredAny;
 
 use super::headers;
 use super::incoming::Incoming;
-use super::message::{Message, Salvage, own_id};
+use super::message::{Message, own_id};
+use super::salvage::Salvage;
 use super::stateless::{REVISION, end_of_subscription, revision_of};
 
 pub fn message(input: &[u8]) {
-    assert_one_line(&Message::error(Salvage::of(input).id.as_deref(), 0, ""));
+    assert_one_line(&Message::error(Salvage::of(input).with_end(input).id.as_deref(), 0, ""));
     for text in Message::split_batch(input).unwrap_or_else(|| vec![input.into()]) {
         match Message::parse(text) {
             Ok(message) => edit(&message),

@@ -102,9 +102,19 @@ pub async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Op
     Ok(Some(Line::Whole(line)))
 }
 
-pub async fn skip_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<()> {
-    while let Some(Line::TooLong(_)) = read_line(input).await? {}
-    Ok(())
+/// Skips the rest of the line that begins with `read`, and gives its last few bytes.
+pub async fn skip_line(
+    input: &mut (impl AsyncBufRead + Unpin),
+    mut read: Vec<u8>,
+) -> io::Result<Vec<u8>> {
+    loop {
+        read = read.split_off(read.len().saturating_sub(1024));
+        if read.ends_with(b"\n")
+            || input.take(BUFFER_BYTES as u64).read_until(b'\n', &mut read).await? == 0
+        {
+            return Ok(read);
+        }
+    }
 }
 
 /// The only writer, so that a cancelled call cannot leave half a line. Once `finished`, it writes

@@ -2,15 +2,16 @@
 //! way to the field, so unknown fields and exact numbers survive it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 
 use bearerd_proto::Error;
 use bytes::Bytes;
-use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
+
+use super::salvage::Salvage;
 
 /// The largest message, in either direction.
 pub const MAX_BYTES: usize = 128 << 20;
@@ -255,44 +256,4 @@ impl Message {
 /// An id for a request of the bridge's own, which neither side will have chosen.
 pub fn own_id() -> Raw {
     raw(&format!("bearerd-{:016x}", fastrand::u64(..)))
-}
-
-/// What a line that cannot be read whole shows before the trouble.
-#[derive(Default)]
-pub struct Salvage {
-    pub id: Option<Raw>,
-    /// Its id is then the other side's, and may also be that of one of the sender's own calls.
-    pub is_reply: bool,
-}
-
-impl Salvage {
-    pub fn of(text: &[u8]) -> Self {
-        let mut salvage = Self::default();
-        let _ = serde_json::Deserializer::from_slice(text).deserialize_map(&mut salvage);
-        salvage
-    }
-
-    /// The id under which to answer its sender.
-    pub fn request_id(self) -> Option<Raw> {
-        self.id.filter(|_| !self.is_reply)
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Salvage {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        while let Some(name) = fields.next_key::<String>()? {
-            self.is_reply |= name == "result" || name == "error";
-            let value: &RawValue = fields.next_value()?;
-            if name == "id" {
-                self.id = Some(value.to_owned());
-            }
-        }
-        Ok(())
-    }
 }

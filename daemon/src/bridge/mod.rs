@@ -15,6 +15,7 @@ mod link;
 mod message;
 mod new_host;
 mod old_host;
+mod salvage;
 mod session;
 mod stateless;
 mod subscriptions;
