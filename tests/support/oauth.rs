@@ -53,6 +53,8 @@ impl OAuth {
                 "token_type": "Bearer",
                 "expires_in": 3600,
                 "vendor": { "team": 7 },
+                // As deep as a reply can be, and so too deep for a document.
+                "deep": (0..126).fold(json!(0), |inner, _| json!([inner])),
             }),
             "/revoke" => json!({}),
             _ => return None,

@@ -7,7 +7,7 @@
 
 use bearerd_proto::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use url::Url;
 
 use crate::config::ServerAddress;
@@ -90,7 +90,12 @@ impl Document {
     /// `None` if there is nothing worth storing.
     pub fn text(&self) -> Option<String> {
         let empty = self.client.is_none() && self.tokens.is_none() && self.unknown.is_empty();
-        (!empty).then(|| serde_json::to_string(self).expect("plain data with string keys"))
+        let mut kept = Some(self).filter(|_| !empty)?.clone();
+        for Record(fields) in kept.client.iter_mut().chain(&mut kept.tokens) {
+            fields.retain(|name, value| reads_back(&json!([{ name: value, "~": 0 }])));
+        }
+        kept.unknown.retain(|name, value| reads_back(&json!({ name: value, "~": 0 })));
+        Some(serde_json::to_string(&kept).expect("plain data with string keys"))
     }
 
     /// The tokens, if they were issued to the client in use: `fixed_id`, or else the stored one.
@@ -101,6 +106,12 @@ impl Document {
             client.is_none_or(|client| client.text("issuer") == tokens.text("issuer"));
         (tokens.text("client_id") == Some(id) && same_issuer).then_some(tokens)
     }
+}
+
+/// One field that cannot be read again would take the whole login with it. serde_json refuses deep
+/// nesting, and an object of several keys whose first is one that it reserves.
+fn reads_back(field_in_place: &Value) -> bool {
+    field_in_place.to_string().parse::<Value>().is_ok()
 }
 
 impl Record {
