@@ -7,8 +7,6 @@ mod host;
 mod limits;
 #[cfg(unix)]
 mod login;
-#[cfg(target_os = "linux")]
-mod network;
 mod new_host;
 mod old_host;
 #[cfg(target_os = "linux")]

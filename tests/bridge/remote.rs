@@ -6,9 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use super::network::{Front, isolated};
 use super::{Host, Server, reply, request};
-use crate::support::{Authority, Home, assert_says};
+use crate::support::{Authority, Front, Home, assert_says, isolated};
 
 fn trusting(authority: &Authority, url: &str, settings: &str) -> Home {
     let home = Home::empty();
@@ -26,7 +25,7 @@ fn call(home: Home, url: &str) -> Host {
 fn a_server_is_reached_wherever_its_name_leads_if_its_certificate_is_trusted() {
     isolated(|| {
         let (server, authority) = (Server::start(), Authority::generate());
-        let port = Front::start(&server, authority.certify("mcp.test"), false).port;
+        let port = Front::start(server.address, authority.certify("mcp.test"), false).port;
         let [url, other] =
             ["mcp", "loopback"].map(|name| format!("https://{name}.test:{port}/mcp"));
         assert_says(
@@ -46,7 +45,7 @@ fn a_server_is_reached_wherever_its_name_leads_if_its_certificate_is_trusted() {
 fn a_proxy_sees_only_the_tunnel() {
     isolated(|| {
         let (server, authority) = (Server::start(), Authority::generate());
-        let proxy = Front::start(&server, authority.certify("behind.test"), true);
+        let proxy = Front::start(server.address, authority.certify("behind.test"), true);
         let url = "https://behind.test/mcp";
         let settings =
             format!("proxy = 'http://localhost:{}'\nheaders = {{ X-Team = 'blue' }}", proxy.port);
@@ -103,7 +102,7 @@ fn a_remote_server_cannot_send_us_to_this_machine_or_its_link() {
         let server = luring(lure.clone());
         let url = format!(
             "https://mcp.test:{}/mcp",
-            Front::start(&server, authority.certify("mcp.test"), false).port
+            Front::start(server.address, authority.certify("mcp.test"), false).port
         );
         let home = trusting(&authority, &url, "");
         for host in [

@@ -5,6 +5,8 @@ mod child;
 mod issuers;
 mod orders;
 mod pace;
+#[cfg(target_os = "linux")]
+mod proxy;
 mod relay;
 mod server;
 mod survival;

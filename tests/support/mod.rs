@@ -14,6 +14,8 @@ mod disk;
 mod fake_broker;
 mod fake_ls;
 mod home;
+#[cfg(target_os = "linux")]
+mod network;
 mod oauth;
 mod process;
 #[cfg(target_os = "linux")]
@@ -30,6 +32,8 @@ pub use disk::Disk;
 pub use fake_broker::{Broker, FakeBroker, Ledger};
 pub use fake_ls::{FakeLs, response};
 pub use home::{BEARERD, Home};
+#[cfg(target_os = "linux")]
+pub use network::{Front, isolated};
 pub use oauth::{OAuth, ProtectedServer};
 pub use process::{Finished, Process};
 #[cfg(unix)]

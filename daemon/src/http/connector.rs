@@ -17,7 +17,7 @@ use rustls_platform_verifier::ConfigVerifierExt;
 use tower_service::Service;
 use url::Url;
 
-use super::route::choose_cryptography;
+use super::route::{check_proxy_variable, choose_cryptography};
 use super::{TIMEOUT, cannot_talk, is_loopback};
 
 /// Finds a peer that has vanished while a reply is awaited.
@@ -37,6 +37,9 @@ pub struct Connector {
 impl Connector {
     pub fn new(origin: &Url) -> Result<Self> {
         choose_cryptography();
+        if !is_loopback(origin) {
+            check_proxy_variable()?;
+        }
         let tls =
             (origin.scheme() == "https").then(ClientConfig::with_platform_verifier).transpose();
         let tls = tls.map_err(|error| cannot_talk(origin, Some(&error)))?;

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bearerd_proto::{Error, Result};
+use hyper::Uri;
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Certificate, Client, Proxy};
 use url::{Host, Url};
@@ -86,6 +88,8 @@ impl Route {
             builder = builder.no_proxy();
         } else if let Some(proxy) = self.proxy {
             builder = builder.proxy(Proxy::all(proxy).map_err(|error| failed(url, &error))?);
+        } else {
+            check_proxy_variable()?;
         }
         if url.scheme() == "http" {
             builder = builder.tls_certs_only([]);
@@ -106,6 +110,22 @@ impl Route {
         }
         builder.build().map_err(|error| failed(url, &error))
     }
+}
+
+/// The libraries pass over a proxy that they cannot read, and would connect directly.
+pub(super) fn check_proxy_variable() -> Result<()> {
+    let set = |name| Some((name, std::env::var(name).ok().filter(|value| !value.is_empty())?));
+    let names = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
+    let Some((name, value)) = names.into_iter().find_map(set) else { return Ok(()) };
+    let proxy =
+        Matcher::builder().all(value).build_lossy().intercept(&Uri::from_static("https://any"));
+    if proxy.is_some_and(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))) {
+        return Ok(());
+    }
+    Err(Error::setup(format!(
+        "{name} is not an http or https proxy; write it as http://host:port, with no quotes or \
+         spaces"
+    )))
 }
 
 pub(super) fn choose_cryptography() {

@@ -2,7 +2,7 @@
 //! lead to the test.
 
 use std::io::Write;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 
@@ -10,8 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
-use super::Server;
-use crate::support::{Process, assert_says};
+use super::{Process, assert_says};
 
 const INSIDE: &str = "BEARERD_TEST_NETWORK";
 const HOSTS: &str = "127.0.0.1 localhost mcp.test loopback.test\n169.254.7.7 link.test\n";
@@ -50,6 +49,7 @@ pub fn isolated(test: impl FnOnce()) {
 
 /// TLS in front of a server. It ends with the process, which runs one test.
 pub struct Front {
+    /// Its port on 127.0.0.1.
     pub port: u16,
     /// The head of each request for a tunnel.
     pub tunnels: Receiver<String>,
@@ -57,10 +57,10 @@ pub struct Front {
 
 impl Front {
     /// As a proxy, it takes a `CONNECT` before the handshake.
-    pub fn start(server: &Server, tls: TlsAcceptor, is_proxy: bool) -> Self {
+    pub fn start(behind: SocketAddr, tls: TlsAcceptor, is_proxy: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let (port, behind) = (listener.local_addr().unwrap().port(), server.address);
+        let port = listener.local_addr().unwrap().port();
         let (asked, tunnels) = channel();
         let accept = async move {
             let listener = tokio::net::TcpListener::from_std(listener).unwrap();
