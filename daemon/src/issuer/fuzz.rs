@@ -33,7 +33,12 @@ pub fn grants(input: &[u8]) -> Vec<(Rules, Grant)> {
             assert_eq!(error.message, printable(&error.message));
         }
         if let Ok((token, expiry)) = token {
-            assert!(reply.status.is_success());
+            let is_success = match issuer.name() {
+                // Its code decides, whatever the status.
+                "kiwoom" => reply.number("return_code") == Some(0),
+                _ => reply.status.is_success(),
+            };
+            assert!(is_success);
             grants
                 .push((issuer.rules(), Grant { token: token.into(), expiry, date: reply.date() }));
         }
