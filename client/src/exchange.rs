@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -25,6 +27,7 @@ pub(crate) struct Exchange<D> {
     endpoint: PathBuf,
     launcher: Launcher,
     idle: Mutex<Vec<Connection<D>>>,
+    drops: AtomicU64,
     /// Once a name has meant an account, it means that account for good.
     ids: Mutex<HashMap<String, String>>,
 }
@@ -32,7 +35,12 @@ pub(crate) struct Exchange<D> {
 impl<D: Driver> Exchange<D> {
     pub fn new(paths: &Paths, launcher: Launcher) -> Result<Self> {
         let endpoint = transport::endpoint(paths)?;
-        Ok(Self { endpoint, launcher, idle: Mutex::default(), ids: Mutex::default() })
+        let (idle, drops, ids) = Default::default();
+        Ok(Self { endpoint, launcher, idle, drops, ids })
+    }
+
+    pub fn drops(&self) -> u64 {
+        self.drops.load(Relaxed)
     }
 
     fn id_of(&self, account: &str) -> Option<String> {
@@ -112,6 +120,7 @@ impl<D: Driver> Exchange<D> {
                 Err(error) if error.code == ErrorCode::Busy => error,
                 answer => return answer,
             };
+            self.drops.fetch_add(1, Relaxed);
             if first_failure.get_or_insert_with(Instant::now).elapsed() > patience {
                 return Err(error);
             }

@@ -41,6 +41,18 @@ fn five_processes_use_the_budget_and_never_exceed_it() {
 }
 
 #[test]
+fn a_server_stays_inside_the_limit_through_a_restart_and_a_crash() {
+    let (ls, home, server, token) = scene();
+    ls.set_habits(Habits { limits: true, ..Habits::default() });
+    let calls = |count| (0..count).for_each(|_| assert_eq!(server.call("t1305", &token), FINE));
+    calls(1);
+    home.run(&["restart"]).success();
+    calls(4);
+    home.kill_daemon();
+    calls(4);
+}
+
+#[test]
 fn callers_that_give_up_are_not_sent_and_starve_nobody() {
     let (ls, home, server, token) = scene();
     assert_eq!(server.call("t1305", &token), FINE);

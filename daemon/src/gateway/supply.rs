@@ -19,7 +19,7 @@ use crate::pace::{self, Pacer};
 
 /// A start that has not helped is not repeated sooner.
 const START_INTERVAL: Millis = SECOND;
-/// For this long a new daemon's turns may come too close to those that we took without it.
+/// For this long a new daemon's turns may come too close to those of ours that it does not know.
 const OVERLAP: Millis = 2 * SECOND;
 const LONGEST_TOKEN: usize = 16 << 10;
 
@@ -34,6 +34,8 @@ pub struct Supply {
     /// Knows this process's turns, whoever granted them.
     pacer: Pacer,
     overlap: Cell<Option<Countdown>>,
+    /// The client's count of dropped connections, as of the last turn.
+    drops: Cell<u64>,
 }
 
 impl Supply {
@@ -51,6 +53,7 @@ impl Supply {
             last: RefCell::default(),
             pacer: Pacer::default(),
             overlap: Cell::default(),
+            drops: Cell::default(),
         })
     }
 
@@ -95,8 +98,14 @@ impl Supply {
                 None => Box::pin(self.ask_again(error, &request)).await?,
             },
         };
+        if self.drops.replace(self.client.drops()) != self.client.drops() {
+            self.begin_overlap();
+        }
         if self.overlap.get().is_some_and(|overlap| overlap.left(clock::now()) > 0) {
-            Box::pin(self.pacer.turn(lane, pace::patience(lane))).await?;
+            // After a wait here, the call is later than the daemon believes.
+            if Box::pin(self.pacer.turn(lane, pace::patience(lane))).await? {
+                self.begin_overlap();
+            }
         } else {
             self.pacer.note(lane);
         }
@@ -105,8 +114,12 @@ impl Supply {
 
     async fn own_turn(&self, lane: &Lane) -> Result<()> {
         Box::pin(self.pacer.turn(lane, pace::patience(lane))).await?;
-        self.overlap.set(Some(Countdown::new(clock::now(), OVERLAP)));
+        self.begin_overlap();
         Ok(())
+    }
+
+    fn begin_overlap(&self) {
+        self.overlap.set(Some(Countdown::new(clock::now(), OVERLAP)));
     }
 
     /// Reports that the broker refused `token`, and returns once there is another.
