@@ -7,6 +7,7 @@ mod call;
 mod censor;
 mod doors;
 mod headers;
+mod recovery;
 mod replies;
 mod stand_in;
 mod supply;

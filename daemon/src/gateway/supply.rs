@@ -10,15 +10,13 @@ use std::rc::Rc;
 use bearerd_client::{AsyncClient, Launcher};
 use bearerd_proto::{Error, ErrorCode, Paths, Recognition, Request, Result, Token};
 use serde::de::DeserializeOwned;
-use tokio::sync::Mutex;
 
+use super::recovery::{Probe, Revival};
 use crate::clock::{self, Countdown, Millis, SECOND};
 use crate::control::Starter;
 use crate::issuer::{Keys, Lane};
 use crate::pace::{self, Pacer};
 
-/// A start that has not helped is not repeated sooner.
-const START_INTERVAL: Millis = SECOND;
 /// For this long a new daemon's turns may come too close to those of ours that it does not know.
 const OVERLAP: Millis = 2 * SECOND;
 const LONGEST_TOKEN: usize = 16 << 10;
@@ -43,12 +41,8 @@ impl Supply {
         Ok(Self {
             account: keys.identity.id.clone(),
             client: AsyncClient::with(paths, Launcher::default())?,
-            revival: Rc::new(Revival { starter, say, last: Mutex::default() }),
-            probe: Rc::new(Probe {
-                client: AsyncClient::with(paths, Launcher::default())?,
-                say,
-                was_hung: Mutex::default(),
-            }),
+            revival: Revival::new(starter, say),
+            probe: Probe::new(AsyncClient::with(paths, Launcher::default())?, say),
             admitted: RefCell::default(),
             last: RefCell::default(),
             pacer: Pacer::default(),
@@ -150,7 +144,7 @@ impl Supply {
         let is_away = matches!(error.code, ErrorCode::NoDaemon | ErrorCode::UnknownAccount);
         let last = self.last.borrow().clone();
         let (token, _) = last.filter(|(_, life)| is_away && life.left(clock::now()) > 0)?;
-        if self.revival.last.try_lock().is_ok() {
+        if !self.revival.is_under_way() {
             tokio::task::spawn_local(self.revival.clone().run());
         }
         Some(token)
@@ -169,52 +163,5 @@ impl Supply {
         }
         tokio::task::spawn_local(self.revival.clone().run()).await.map_err(|_| error)??;
         self.client.call(request).await
-    }
-}
-
-/// One start at a time, whose outcome all who waited for it share.
-struct Revival {
-    starter: Starter,
-    say: fn(&str),
-    last: Mutex<Option<(Countdown, Result<()>)>>,
-}
-
-impl Revival {
-    async fn run(self: Rc<Self>) -> Result<()> {
-        let asked = clock::now();
-        let mut last = self.last.lock().await;
-        if let Some((pause, outcome)) = &*last {
-            let ended_since = pause.left(asked) >= pause.length();
-            if ended_since {
-                return outcome.clone();
-            }
-            tokio::time::sleep(clock::duration(pause.left(clock::now()))).await;
-        }
-        let outcome = self.starter.start().await;
-        // While calls go on with the last token, nobody else would tell of it.
-        let is_news = last.as_ref().is_none_or(|(_, before)| *before != outcome);
-        if let (true, Err(error)) = (is_news, &outcome) {
-            (self.say)(&error.message);
-        }
-        *last = Some((Countdown::new(clock::now(), START_INTERVAL), outcome.clone()));
-        outcome
-    }
-}
-
-/// A hung daemon looks to the server like a budget that is used up, so the user is told which it is.
-struct Probe {
-    client: AsyncClient,
-    say: fn(&str),
-    was_hung: Mutex<bool>,
-}
-
-impl Probe {
-    async fn run(self: Rc<Self>) {
-        let Ok(mut was_hung) = self.was_hung.try_lock() else { return };
-        let hang =
-            self.client.status().await.err().filter(|error| error.code == ErrorCode::NoAnswer);
-        if let (false, Some(error)) = (std::mem::replace(&mut *was_hung, hang.is_some()), hang) {
-            (self.say)(&error.message);
-        }
     }
 }
