@@ -16,6 +16,7 @@ fn at_ls_the_code_in_the_body_decides_and_the_status_does_not() {
         for code in ["IGW00121", "IGW00122", "IGW00123"] {
             assert!(judge(body(code).as_bytes()), "{status} {code}");
         }
+        assert!(judge(br#"{"rsp_cd":"\u0049GW00121"}"#), "{status}");
         for code in ["00000", "IGW00201", "IGW00001", ""] {
             assert!(!judge(body(code).as_bytes()), "{status} {code}");
         }

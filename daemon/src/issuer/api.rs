@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bearerd_proto::{Result, Token};
 use hyper::http::request::Parts;
+use memchr::memmem;
 use reqwest::header::HeaderMap;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -83,6 +84,11 @@ pub trait Api: Sync {
     /// The HTTP status and the body.
     fn canned(&self, reply: Canned) -> (u16, Value);
 
+    /// How the code of every complaint begins, if they have that in common.
+    fn code_prefix(&self) -> Option<&'static str> {
+        None
+    }
+
     /// What the issuer calls this request.
     fn call_name(&self, request: &Parts) -> String {
         format!("{} {}", request.method, request.uri.path())
@@ -116,11 +122,14 @@ pub trait Api: Sync {
 
 impl dyn Api {
     pub fn complaint(&self, status: u16, body: &[u8]) -> Option<Complaint> {
-        let fields: Option<BTreeMap<String, &RawValue>> = Some(body)
-            .filter(|body| body.len() <= LONGEST_COMPLAINT)
-            .and_then(|body| serde_json::from_slice(body).ok());
-        // Every short reply comes through here, and the blocks of a success are data,
-        // not worth building.
+        // Every reply comes through here, and parsing it would be a third of the gateway's work.
+        let body = if body.len() <= LONGEST_COMPLAINT { body } else { b"" };
+        let lacks = |text: &str| memmem::find(body, text.as_bytes()).is_none();
+        if self.code_prefix().is_some_and(|prefix| lacks(prefix) && lacks(r"\u00")) {
+            return None;
+        }
+        let fields: Option<BTreeMap<String, &RawValue>> = serde_json::from_slice(body).ok();
+        // The blocks of a success are data, not worth building.
         let is_data = |text: &str| (200..300).contains(&status) && text.starts_with(['[', '{']);
         let kept = fields.into_iter().flatten().filter(|(_, value)| !is_data(value.get()));
         let parsed =

@@ -58,6 +58,10 @@ impl Api for DbSec {
         Ls.read_complaint(status, json)
     }
 
+    fn code_prefix(&self) -> Option<&'static str> {
+        Ls.code_prefix()
+    }
+
     fn lane(&self, call: &str, _: bool) -> Lane {
         // Quotes have paths such as `/inquiry/orderbook`.
         let call = call.to_ascii_lowercase();

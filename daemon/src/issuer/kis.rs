@@ -87,6 +87,10 @@ impl Api for Kis {
         CODES.complaint(json)
     }
 
+    fn code_prefix(&self) -> Option<&'static str> {
+        Some(CODES.prefix)
+    }
+
     fn lane(&self, tr_id: &str, is_virtual: bool) -> Lane {
         // The id of a call that changes something ends in U, and that of a query in R or a digit.
         Lane::shared(Some(if is_virtual { 1.0 } else { 18.0 }), tr_id.ends_with(['U', 'u']))

@@ -1,5 +1,8 @@
 //! LS증권. One origin serves real and virtual accounts, and the key alone decides which this is.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use bearerd_proto::{Expiry, Result, Rules, Token};
 use hyper::http::request::Parts;
 use reqwest::{Client, RequestBuilder};
@@ -107,15 +110,24 @@ impl Api for Ls {
         CODES.complaint(json)
     }
 
+    fn code_prefix(&self) -> Option<&'static str> {
+        Some(CODES.prefix)
+    }
+
     fn lane(&self, tr: &str, _: bool) -> Lane {
-        let listed = LIMITS
-            .iter()
-            .find(|(_, codes)| codes.split(' ').any(|code| code.eq_ignore_ascii_case(tr)));
+        static BY_NAME: LazyLock<BTreeMap<String, f64>> = LazyLock::new(|| {
+            let each = |(limit, codes): (f64, &'static str)| {
+                codes.split(' ').map(move |code| (code.to_ascii_lowercase(), limit))
+            };
+            LIMITS.into_iter().flat_map(each).collect()
+        });
+        let name = tr.to_ascii_lowercase();
+        let listed = BY_NAME.get(&name).copied();
         // Orders are coded like CSPAT00601, and their queries like CSPAQ12200.
         let is_order = matches!(tr.as_bytes(), [b'C' | b'c', _, _, _, b'T' | b't', ..]);
         Lane {
-            name: tr.to_ascii_lowercase(),
-            per_second: Some(listed.map_or(1.0, |&(limit, _)| limit)),
+            name,
+            per_second: Some(listed.unwrap_or(1.0)),
             is_listed: listed.is_some(),
             is_order,
         }
