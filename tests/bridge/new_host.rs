@@ -173,3 +173,32 @@ fn an_error_that_asks_for_a_visit_becomes_required_input() {
         (&json!(-32021), &can_visit)
     );
 }
+
+#[test]
+fn any_json_survives_translation() {
+    let odd = format!(r#"{{"a":1e400,"b":{}{}}}"#, "[".repeat(500), "]".repeat(500));
+    let reserved = r#""z":0,"$serde_json::private::RawValue":0"#;
+    let server = Server::start();
+    let mut host = Host::start(&server);
+    let mut request = new_request(1, "tools/call", json!({ "name": "t" }));
+    request["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+        json!({ "elicitation": { "url": "ODD" } });
+    host.write(&format!("{request}\n").replace(r#""ODD""#, &odd));
+    // These are too odd for the test's own parser to find the method.
+    server.expect("POST").respond(400, &[], "");
+    server.expect("POST").respond(400, &[], "");
+    let opening = server.expect("POST");
+    assert!(opening.text.contains(r#""initialize""#) && opening.text.contains(&odd));
+    let id = opening.text.split('"').find(|word| word.starts_with("bearerd-")).unwrap();
+    let opened = reply(id, json!({ "protocolVersion": "2025-11-25", "capabilities": {} }));
+    opening.respond(200, &[], &opened.to_string());
+    server.expect("notifications/initialized").accept();
+
+    let visit = format!(r#"{{"url":{odd},{reserved}}}"#);
+    let error = format!(r#"{{"code":-32042,"data":{{"elicitations":[{visit}]}}}}"#);
+    let call = server.expect("tools/call");
+    let body = format!(r#"{{"id":{},"error":{error}}}"#, call.json["id"]);
+    call.respond(200, &[], &body);
+    let line = host.line();
+    assert!(line.contains("input_required") && line.contains(&odd), "{line}");
+}

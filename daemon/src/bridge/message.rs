@@ -31,6 +31,7 @@ pub const CANCELLED: &str = "notifications/cancelled";
 
 pub type Raw = Box<RawValue>;
 
+/// Outside JSON goes in as an [`Object`] or a [`Raw`]. A `Value`, and so `json!`, cannot hold all of it.
 pub fn raw(value: &(impl Serialize + ?Sized)) -> Raw {
     to_raw_value(value).expect("our values have only strings for keys")
 }
@@ -43,7 +44,16 @@ pub fn key(id: &RawValue) -> String {
 
 /// One level of a JSON object. Anything else reads as an empty one.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<String, Raw>")]
 pub struct Object(pub BTreeMap<String, Raw>);
+
+impl From<BTreeMap<String, Raw>> for Object {
+    fn from(mut fields: BTreeMap<String, Raw>) -> Self {
+        // serde_json refuses an object that begins with this, and sorting could put it there.
+        fields.remove("$serde_json::private::RawValue");
+        Self(fields)
+    }
+}
 
 impl Object {
     pub fn parse(text: &[u8]) -> Self {

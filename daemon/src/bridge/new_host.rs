@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bearerd_proto::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::OnceCell;
 use tokio::sync::mpsc::{Receiver, WeakSender};
 use tokio::task::spawn_local;
@@ -19,7 +19,7 @@ use super::incoming::no_reply;
 use super::link::Link;
 use super::message::{
     CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, RESOURCE_NOT_FOUND, Raw, key,
-    own_id,
+    own_id, raw,
 };
 use super::old_host::OLD_REVISIONS;
 use super::session::{INITIALIZE, INITIALIZED, Session};
@@ -76,12 +76,11 @@ impl Drop for Call {
 impl NewHost {
     /// `None` if the server refuses `initialize` too. `meta` is that of the host's first request.
     pub async fn open(host: Rc<Host>, link: Rc<Link>, meta: &Object) -> Result<Option<Rc<Self>>> {
-        let ours = || json!({ "name": "bearerd", "version": env!("CARGO_PKG_VERSION") });
-        let params = json!({
-            "protocolVersion": OLD_REVISIONS[0],
-            "capabilities": meta.child(CAPABILITIES),
-            "clientInfo": meta.get(CLIENT_INFO).unwrap_or_else(ours),
-        });
+        let ours = || raw(&json!({ "name": "bearerd", "version": env!("CARGO_PKG_VERSION") }));
+        let mut params = Object::default();
+        params.set("protocolVersion", OLD_REVISIONS[0]);
+        params.set("capabilities", &meta.child(CAPABILITIES));
+        params.set("clientInfo", &meta.get(CLIENT_INFO).unwrap_or_else(ours));
         let (sink, outside_calls) = host::channel();
         let session = Session::new(link, sink);
         let reply = session.open(&Message::call(Some(&own_id()), INITIALIZE, &params)).await?.reply;
@@ -282,7 +281,7 @@ impl NewHost {
             body.set("ttlMs", &0);
             body.set("cacheScope", "private");
         }
-        if let Some(info) = self.server.get::<Value>("serverInfo") {
+        if let Some(info) = self.server.get::<Raw>("serverInfo") {
             body.edit("_meta", |meta| meta.set(SERVER_INFO, &info));
         }
         reply.with_body(&body)

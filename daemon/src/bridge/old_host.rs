@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::host::{self, Host};
 use super::incoming::back_off;
-use super::message::{CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, own_id};
+use super::message::{CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, own_id, raw};
 use super::stateless::{
     ACKNOWLEDGED, CAPABILITIES, CLIENT_INFO, DISCOVER, INPUT_METHODS, LISTEN, LISTS, LOG_LEVEL,
     REVISION, SERVER_INFO, SUBSCRIPTION_ID, Stateless, VERSION, own_request,
@@ -207,11 +207,11 @@ fn describe_host(initialize: &Object) -> Object {
 fn describe_server(mut found: Object, initialize: &Object) -> Object {
     let wanted = initialize.get::<String>("protocolVersion");
     let version = wanted.as_deref().filter(|wanted| OLD_REVISIONS.contains(wanted));
-    let info = found.child("_meta").get::<Value>(SERVER_INFO);
+    let unnamed = || raw(&json!({ "name": "unnamed", "version": "0" }));
     let mut result = Object::default();
     result.set("protocolVersion", version.unwrap_or(OLD_REVISIONS[0]));
     result.set("capabilities", &found.child("capabilities"));
-    result.set("serverInfo", &info.unwrap_or_else(|| json!({ "name": "unnamed", "version": "0" })));
+    result.set("serverInfo", &found.child("_meta").get(SERVER_INFO).unwrap_or_else(unnamed));
     result.0.extend(found.take("instructions").map(|text| ("instructions".into(), text)));
     result
 }

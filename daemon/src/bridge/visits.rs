@@ -34,7 +34,9 @@ pub fn ask(request: &Message, error: &Message, may_need_input: bool) -> Message 
     result.edit("inputRequests", |requests| {
         for (number, mut visit) in visits.into_iter().enumerate() {
             visit.take("elicitationId");
-            let question = json!({ "method": "elicitation/create", "params": visit });
+            let mut question = Object::default();
+            question.set("method", "elicitation/create");
+            question.set("params", &visit);
             requests.set(&number.to_string(), &question);
         }
     });
