@@ -1,11 +1,18 @@
+using System.IO.Pipes;
+using System.Net.Sockets;
 using System.Runtime.CompilerServices;
 
 namespace Bearerd;
 
 /// <summary>One connection, for one caller at a time. After a failure to send or receive, dispose of it.</summary>
-internal sealed class Connection(Stream stream) : IDisposable
+internal sealed class Connection(PipeStream stream) : IDisposable
 {
     private const int MaxLineBytes = 1 << 20;
+    private static readonly TimeSpan BriefWait = TimeSpan.FromMilliseconds(1);
+
+    // On Unix the pipe is a socket. This second view of it is only polled.
+    private readonly Socket? socket =
+        OperatingSystem.IsWindows() ? null : new(new SafeSocketHandle(stream.SafePipeHandle.DangerousGetHandle(), ownsHandle: false));
 
     // Kept between requests, to spare each one a timer.
     private CancellationTokenSource deadline = new();
@@ -34,7 +41,12 @@ internal sealed class Connection(Stream stream) : IDisposable
         using var link = cancel.UnsafeRegister(static source => ((CancellationTokenSource)source!).Cancel(), deadline);
         try
         {
-            if (request is not null) await stream.WriteAsync(request, deadline.Token).ConfigureAwait(false);
+            if (request is not null)
+            {
+                await stream.WriteAsync(request, deadline.Token).ConfigureAwait(false);
+                // Nearly every reply comes within microseconds, which is less than a trip through the thread pool takes.
+                socket?.Poll(BriefWait, SelectMode.SelectRead);
+            }
             int length;
             while ((length = buffer.AsSpan(start..end).IndexOf((byte)'\n')) < 0)
             {
@@ -58,6 +70,7 @@ internal sealed class Connection(Stream stream) : IDisposable
 
     public void Dispose()
     {
+        socket?.Dispose();
         stream.Dispose();
         deadline.Dispose();
     }

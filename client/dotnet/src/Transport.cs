@@ -12,7 +12,7 @@ internal static class Transport
     private const int BusyPipeMilliseconds = 500;
 
     /// <summary>Blocks while a hung daemon's backlog is full, so the caller bounds the wait.</summary>
-    public static Stream Connect(string endpoint)
+    public static PipeStream Connect(string endpoint)
     {
         try
         {
