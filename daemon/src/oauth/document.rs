@@ -87,10 +87,17 @@ impl Document {
         Ok(document)
     }
 
-    /// `None` if there is nothing worth storing.
+    /// Whether there is nothing worth storing.
+    pub fn is_empty(&self) -> bool {
+        self.client.is_none() && self.tokens.is_none() && self.unknown.is_empty()
+    }
+
+    /// `None` if it is empty.
     pub fn text(&self) -> Option<String> {
-        let empty = self.client.is_none() && self.tokens.is_none() && self.unknown.is_empty();
-        let mut kept = Some(self).filter(|_| !empty)?.clone();
+        if self.is_empty() {
+            return None;
+        }
+        let mut kept = self.clone();
         for Record(fields) in kept.client.iter_mut().chain(&mut kept.tokens) {
             fields.retain(|name, value| reads_back(&json!([{ name: value, "~": 0 }])));
         }

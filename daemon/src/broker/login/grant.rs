@@ -95,7 +95,7 @@ impl Slot<Login> {
     /// Whether there is no login, none to be made unasked, and nothing left to store.
     pub fn is_blank(&self) -> bool {
         let login = &self.supplier;
-        login.document.borrow().text().is_none()
+        login.document.borrow().is_empty()
             && login.stored.borrow().is_none()
             && !login.server().settings.machine
     }

@@ -215,7 +215,7 @@ impl Logins {
         }
         if let Some(slot) = self.shut(&entry).await {
             let login = &slot.supplier;
-            done.cleared = login.document.borrow().text().is_some();
+            done.cleared = !login.document.borrow().is_empty();
             match login.revoke().await {
                 Ok(revoked) => done.revoked = revoked,
                 Err(error) => done.warning = Some(error.message),

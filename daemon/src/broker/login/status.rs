@@ -42,7 +42,7 @@ impl Logins {
         match entry.slot.borrow().as_ref() {
             Some(slot)
                 if logging_in
-                    || slot.supplier.document.borrow().text().is_some()
+                    || !slot.supplier.document.borrow().is_empty()
                     || slot.supplier.server().settings.machine =>
             {
                 status = slot.status();
