@@ -11,7 +11,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bearerd_proto::{
-    ErrorCode, Paths, Request, Result, Status, Stored, Token, Verdict, is_account_id,
+    ErrorCode, LONGEST_REFUSAL, Paths, Request, Result, Status, Stored, Token, Verdict,
+    is_account_id,
 };
 use serde::de::DeserializeOwned;
 
@@ -20,7 +21,6 @@ use crate::launcher::Launcher;
 use crate::transport;
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
-const LONGEST_REFUSAL: usize = 4096;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Exchange<D> {

@@ -88,7 +88,7 @@ fn document(input: &[u8]) {
 /// A mistake is safe to show, and what passes can be used.
 fn config(input: &[u8]) {
     let read = Config::from_text("config.toml".into(), String::from_utf8_lossy(input).into());
-    match read.and_then(|config| issuer::check_config(&config).map(|()| config)) {
+    match read.and_then(issuer::check_config) {
         Ok(config) => config.servers().for_each(|(address, _)| {
             let again = ServerAddress::parse(&address.to_string(), None);
             assert!(again.is_ok_and(|again| again == *address), "{address}");

@@ -23,7 +23,8 @@ pub use issuance::{Expiry, Grant, Identity, Rules};
 pub use login::{LoggedOut, LoginRequest, LoginStep};
 pub use paths::{HOME_VARIABLE, Paths};
 pub use reply::{
-    Done, Forgotten, Recognition, Revoked, Token, Verdict, decode_reply, encode_error, encode_reply,
+    Done, Forgotten, LONGEST_REFUSAL, Recognition, Revoked, Token, Verdict, decode_reply,
+    encode_error, encode_reply,
 };
 pub use request::{PROTOCOL_VERSION, Request};
 pub use slot::{MAX_SLOT_BYTES, Stored, check_slot};

@@ -44,6 +44,9 @@ impl fmt::Debug for Token {
     }
 }
 
+/// Refusals are short, so a longer body is none, and need not be looked at.
+pub const LONGEST_REFUSAL: usize = 4096;
+
 /// The reply to `judge`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {

@@ -53,7 +53,7 @@ impl Budgets {
         // Until the first has been read, nobody goes ahead on the built-in limits.
         self.read_at.update(|time| time.map(|_| Instant::now()));
         let read = Config::load_in_background(self.paths.clone()).await;
-        let read = read.and_then(|config| issuer::check_config(&config).map(|()| config));
+        let read = read.and_then(issuer::check_config);
         self.mistake.replace(read.map(|config| self.config.replace(config)).err());
         self.read_at.set(Some(Instant::now()));
     }

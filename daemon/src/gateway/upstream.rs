@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Result};
+use bearerd_proto::{Error, LONGEST_REFUSAL, Result};
 use hyper::Request;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{self, HeaderMap, HeaderValue};
@@ -19,7 +19,6 @@ use super::body::Relayed;
 use crate::clock::{self, Countdown, Millis, SECOND};
 use crate::errors::stopping;
 use crate::http::{self, Connector};
-use crate::issuer::LONGEST_COMPLAINT;
 
 /// Enough to connect again before a connection has been idle for too long.
 const RENEWAL_LEAD: Millis = SECOND;
@@ -136,7 +135,7 @@ impl Line {
         {
             Relayed::unread(body)
         } else {
-            Relayed::read(body, LONGEST_COMPLAINT).await?
+            Relayed::read(body, LONGEST_REFUSAL).await?
         };
         let upstream = self.upstream.clone();
         body.at_end(move || upstream.keep(sender, idle_from_now()));

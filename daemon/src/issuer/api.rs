@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bearerd_proto::{Result, Token};
+use bearerd_proto::{LONGEST_REFUSAL, Result, Token};
 use hyper::http::request::Parts;
 use memchr::memmem;
 use reqwest::header::HeaderMap;
@@ -11,9 +11,6 @@ use serde_json::{Value, json};
 
 use super::Credentials;
 use crate::config::Config;
-
-/// Refusals are short, so a longer body need not be looked at.
-pub const LONGEST_COMPLAINT: usize = 4096;
 
 /// A reply that says that the call did not run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,7 +120,7 @@ pub trait Api: Sync {
 impl dyn Api {
     pub fn complaint(&self, status: u16, body: &[u8]) -> Option<Complaint> {
         // Every reply comes through here, and parsing it would be a third of the gateway's work.
-        let body = if body.len() <= LONGEST_COMPLAINT { body } else { b"" };
+        let body = if body.len() <= LONGEST_REFUSAL { body } else { b"" };
         let lacks = |text: &str| memmem::find(body, text.as_bytes()).is_none();
         if self.code_prefix().is_some_and(|prefix| lacks(prefix) && lacks(r"\u00")) {
             return None;

@@ -29,8 +29,8 @@ pub fn all(config: &Config) -> Result<Vec<Rc<dyn Issuer>>> {
 }
 
 /// Fails at the first mistake in the entries of issuers and their limits.
-pub fn check_config(config: &Config) -> Result<()> {
-    all(config).map(drop)
+pub fn check_config(config: Config) -> Result<Config> {
+    all(&config).map(|_| config)
 }
 
 /// A limit that no call can meet would be ignored without a word.

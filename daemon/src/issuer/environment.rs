@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bearerd_proto::{Error, Identity, Offer, Paths, Result};
 
 use super::values::{Values, account_name};
-use super::{Credentials, Variables};
+use super::{Credentials, Issuer, Variables};
 use crate::config::Config;
 
 /// One account as the environment gives it.
@@ -63,24 +63,25 @@ impl Environment {
 
     /// The accounts of which a key or a secret is set, whole or not.
     pub fn account_names(config: &Config) -> Result<Vec<String>> {
-        let (values, mut names) = (Values::of_process(), Vec::new());
-        for issuer in super::configured::all(config)? {
-            let suffixes = values.suffixes(&issuer.variables());
-            names.extend(suffixes.into_iter().map(|suffix| account_name(&*issuer, suffix)));
-        }
-        Ok(names)
+        Self::for_each_account(config, account_name)
     }
 
     /// The names of those accounts' keys and secrets.
     pub fn key_variables(config: &Config) -> Result<Vec<String>> {
-        let (values, mut names) = (Values::of_process(), Vec::new());
+        let pairs = Self::for_each_account(config, |issuer, suffix| {
+            let Variables { key, secret, .. } = issuer.variables().with_suffix(suffix);
+            [key, secret]
+        });
+        Ok(pairs?.concat())
+    }
+
+    fn for_each_account<T>(config: &Config, of: fn(&dyn Issuer, &str) -> T) -> Result<Vec<T>> {
+        let (values, mut found) = (Values::of_process(), Vec::new());
         for issuer in super::configured::all(config)? {
-            for suffix in values.suffixes(&issuer.variables()) {
-                let Variables { key, secret, .. } = issuer.variables().with_suffix(suffix);
-                names.extend([key, secret]);
-            }
+            let suffixes = values.suffixes(&issuer.variables());
+            found.extend(suffixes.into_iter().map(|suffix| of(&*issuer, suffix)));
         }
-        Ok(names)
+        Ok(found)
     }
 
     /// For a command about the account `name` alone, which another account's mistake does not stop.

@@ -22,7 +22,7 @@ use std::rc::Rc;
 use bearerd_proto::{Error, ErrorCode, Expiry, Result, Rules};
 use reqwest::{Client, RequestBuilder};
 
-pub use api::{Api, Canned, Complaint, Door, LONGEST_COMPLAINT, Lane};
+pub use api::{Api, Canned, Complaint, Door, Lane};
 pub use configured::check_config;
 pub use credentials::Credentials;
 pub use environment::{Environment, Keys};

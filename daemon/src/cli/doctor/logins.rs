@@ -8,8 +8,7 @@ use crate::config::{Config, ServerAddress, ServerSettings};
 use crate::issuer;
 
 pub fn check_config(scene: &Scene) -> Vec<Finding> {
-    let checked = |config| issuer::check_config(&config).map(|()| config);
-    let config = match Config::load(&scene.paths).and_then(checked) {
+    let config = match Config::load(&scene.paths).and_then(issuer::check_config) {
         Ok(config) => config,
         Err(error) => {
             let fallback = (error.message.as_str(), "correct that line");
