@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use bearerd_client::AsyncClient;
-use bearerd_proto::{Calls, ErrorCode, Request, Result, Token};
+use bearerd_proto::{Calls, ErrorCode, PaceRequest, Request, Result, Token};
 
 use crate::support::{Broker, FakeBroker, FakeLs, Home, Wire, assert_says, wait_until};
 
@@ -26,7 +26,12 @@ fn queue(home: &Home, account: &str, call: &str) -> Wire {
     let mut wire = home.wire();
     wire.status();
     wire.send(
-        Request::Pace { account: account.into(), call: call.into(), asked_at_ms: None }.encode(),
+        Request::Pace(PaceRequest {
+            account: account.into(),
+            call: call.into(),
+            ..PaceRequest::default()
+        })
+        .encode(),
     );
     home.wire().status();
     wire
@@ -195,7 +200,15 @@ fn a_time_of_asking_that_lies_ahead_buys_no_longer_wait() {
     let ask = |at| {
         let mut wire = home.wire();
         let asked_at_ms = Some(at);
-        wire.send(Request::Pace { account: "ls".into(), call: ORDER.into(), asked_at_ms }.encode());
+        wire.send(
+            Request::Pace(PaceRequest {
+                account: "ls".into(),
+                call: ORDER.into(),
+                asked_at_ms,
+                ..PaceRequest::default()
+            })
+            .encode(),
+        );
         wire.reply::<Token>().map(drop).map_err(|error| error.code)
     };
     let refused = Err(ErrorCode::RateLimited);

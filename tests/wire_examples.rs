@@ -67,7 +67,7 @@ fn the_types_read_and_write_every_example() {
         assert_eq!(parse::<Value>(&request.encode()), example["request"], "{name}");
         let again = match request {
             _ if ["unknown_code", "unknown_fields"].contains(&name.as_str()) => continue,
-            Request::Token { .. } | Request::Pace { .. } | Request::Watch { .. } => {
+            Request::Token { .. } | Request::Pace(_) | Request::Watch { .. } => {
                 read_and_written::<Token>
             }
             Request::Judge { .. } => read_and_written::<Verdict>,

@@ -11,8 +11,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bearerd_proto::{
-    ErrorCode, LONGEST_REFUSAL, Paths, Request, Result, Status, Stored, Token, Verdict,
-    is_account_id,
+    ErrorCode, LONGEST_REFUSAL, PaceRequest, Paths, Request, Result, Status, Stored, Token,
+    Verdict, is_account_id,
 };
 use serde::de::DeserializeOwned;
 
@@ -69,7 +69,12 @@ impl<D: Driver> Exchange<D> {
             Some(id) => id,
             None => self.token(account, None).await?.id,
         };
-        let request = Request::Pace { account: id.clone(), call: call.to_owned(), asked_at_ms };
+        let request = Request::Pace(PaceRequest {
+            account: id.clone(),
+            call: call.to_owned(),
+            asked_at_ms,
+            ..PaceRequest::default()
+        });
         self.call_about(&id, &request).await
     }
 

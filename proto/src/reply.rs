@@ -24,6 +24,10 @@ pub struct Token {
     /// The account's label: `real` or `virtual`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub market: Option<String>,
+    /// The headers by which the issuer names a call, for [`HttpCall`](crate::HttpCall). `None` if
+    /// its calls are not paced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_headers: Option<Vec<String>>,
 }
 
 impl Token {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Error, ErrorCode, LoginRequest, Offer, Result};
+use crate::{Error, ErrorCode, LoginRequest, Offer, PaceRequest, Result};
 
 /// The `v` of every request.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -55,17 +55,7 @@ pub enum Request {
         account: Option<String>,
     },
     /// Waits for a turn in the key's call budget. The reply is the token to make the call with, at once.
-    Pace {
-        /// An id or a name.
-        account: String,
-        /// The issuer's name for the call, such as the TR code `t1102`.
-        #[serde(default)]
-        call: String,
-        /// When the caller first asked, in Unix milliseconds. Its wait then counts from there,
-        /// through a start, a crash or a freeze of the daemon.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        asked_at_ms: Option<u64>,
-    },
+    Pace(PaceRequest),
     /// Asks whether a token is an unexpired one of this account, even if it has been replaced.
     Recognize {
         /// An id or a name.
@@ -155,7 +145,7 @@ impl Request {
 
     /// Whether it has its connection to itself, so that anything more on it means that the caller has gone.
     pub fn is_long_wait(&self) -> bool {
-        matches!(self, Self::AwaitLogin { .. } | Self::Pace { .. })
+        matches!(self, Self::AwaitLogin { .. } | Self::Pace(_))
     }
 
     /// How long a client waits for the reply before it calls the daemon hung.

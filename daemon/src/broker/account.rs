@@ -15,6 +15,7 @@ use super::names::Names;
 use super::policy::{History, Policy};
 use super::slot::{Guard, Slot, Supplier};
 use crate::clock::{self, Moment, SECOND};
+use crate::issuer;
 use crate::secret::SealingKey;
 use crate::store::{Row, TokenCache, seal, unseal};
 
@@ -187,6 +188,16 @@ impl Supplier for Account {
 
     fn market(&self) -> Option<String> {
         self.identity.market.clone()
+    }
+
+    fn call_headers(&self) -> Option<Vec<String>> {
+        Some(
+            issuer::api_of(&self.identity.issuer)
+                .call_header()
+                .into_iter()
+                .map(Into::into)
+                .collect(),
+        )
     }
 
     fn check(&self, now: Moment) -> Result<()> {

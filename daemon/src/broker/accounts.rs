@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, Forgotten, Identity, Paths, Recognition, Result, Revoked,
-    is_account_id, tidy,
+    AccountState, AccountStatus, Forgotten, Identity, PaceRequest, Paths, Recognition, Result,
+    Revoked, is_account_id, tidy,
 };
 use tracing::info;
 
@@ -108,8 +108,8 @@ impl Accounts {
         self.find(account)?.token(refused).await
     }
 
-    pub async fn pace(&self, account: &str, call: &str, asked_at: Option<u64>) -> Result<Reply> {
-        self.budgets.turn(&*self.find(Some(account))?, call, asked_at).await
+    pub async fn pace(&self, request: &PaceRequest) -> Result<Reply> {
+        self.budgets.turn(&*self.find(Some(&request.account))?, request).await
     }
 
     pub fn recognize(&self, account: &str, token: &str) -> Result<Recognition> {

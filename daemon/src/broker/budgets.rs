@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bearerd_proto::{Calls, Error, ErrorCode, Paths, Result, tidy};
+use bearerd_proto::{Calls, Error, ErrorCode, HttpCall, PaceRequest, Paths, Result, tidy};
 use tokio::time::{Instant, timeout};
 
 use super::account::Account;
@@ -58,13 +58,20 @@ impl Budgets {
         self.read_at.set(Some(Instant::now()));
     }
 
-    /// Waits for the turn of `call`, and gives the token to make it with.
-    pub async fn turn(
-        &self,
-        slot: &Slot<Account>,
-        call: &str,
-        asked_at: Option<u64>,
-    ) -> Result<Reply> {
+    /// Waits for the turn of a call, and gives the token to make it with.
+    pub async fn turn(&self, slot: &Slot<Account>, request: &PaceRequest) -> Result<Reply> {
+        let (identity, asked_at) = (slot.supplier.identity(), request.asked_at_ms);
+        let api = issuer::api_of(&identity.issuer);
+        let named = request.request.as_ref().map(|HttpCall { method, path, headers }| {
+            let header = |wanted: &str| {
+                headers
+                    .iter()
+                    .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+                    .map(|(_, value)| value.as_str())
+            };
+            pace::shortened(api.call_name(method, path, header))
+        });
+        let call = named.as_ref().unwrap_or(&request.call);
         if call.len() > MAX_CALL_NAME_BYTES {
             return Err(Error::new(
                 ErrorCode::BadRequest,
@@ -76,8 +83,8 @@ impl Budgets {
         let asked =
             now.before(asked_at.map_or(0, |at| now.wall.saturating_sub_unsigned(at).max(0)));
         self.read_config().await;
-        let (identity, budget) = (slot.supplier.identity(), self.of(slot.supplier.id()));
-        let lane = issuer::api_of(&identity.issuer).lane(tidy(call), identity.is_virtual());
+        let budget = self.of(slot.supplier.id());
+        let lane = api.lane(tidy(call), identity.is_virtual());
         let lane = lane.configured(&self.config.borrow(), &identity.issuer);
         let patience = Countdown::new(asked, clock::millis(pace::patience(&lane)));
         let outcome = turn_with_token(slot, &budget.pacer, &lane, patience).await;

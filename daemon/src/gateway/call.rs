@@ -75,7 +75,9 @@ impl Gateway {
     }
 
     fn describe(&self, head: &Parts, arrivals: Arrivals) -> Call {
-        let name = pace::shortened(self.api.call_name(head));
+        let header = |name: &str| head.headers.get(name)?.to_str().ok();
+        let name =
+            pace::shortened(self.api.call_name(head.method.as_str(), head.uri.path(), header));
         let lane = self.api.lane(&name, self.identity.is_virtual());
         let lane = lane.configured(&self.config, &self.identity.issuer);
         // An order may have lain unread while this process stood still.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bearerd_client::{AsyncClient, Launcher};
-use bearerd_proto::{Error, ErrorCode, Paths, Recognition, Request, Result, Token};
+use bearerd_proto::{Error, ErrorCode, PaceRequest, Paths, Recognition, Request, Result, Token};
 use serde::de::DeserializeOwned;
 
 use super::recovery::{Probe, Revival};
@@ -83,8 +83,11 @@ impl Supply {
     /// Waits for the call's turn, and gives the token to make it with.
     pub async fn turn(&self, call: &str, lane: &Lane) -> Result<Token> {
         // The call has a countdown of its own.
-        let request =
-            Request::Pace { account: self.account.clone(), call: call.into(), asked_at_ms: None };
+        let request = Request::Pace(PaceRequest {
+            account: self.account.clone(),
+            call: call.into(),
+            ..PaceRequest::default()
+        });
         let token = match self.client.call(&request).await {
             Ok(token) => token,
             Err(error) => match self.stopgap(&error) {

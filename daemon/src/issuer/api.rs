@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use bearerd_proto::{LONGEST_REFUSAL, Result, Token};
-use hyper::http::request::Parts;
 use memchr::memmem;
 use reqwest::header::HeaderMap;
 use serde_json::value::RawValue;
@@ -54,6 +53,8 @@ pub struct Lane {
     /// Whether that figure is published for this very lane, and not one for all the rest.
     pub is_listed: bool,
     pub is_order: bool,
+    /// The limit on all of the key's calls together, where one holds beside this lane's own.
+    pub key_per_second: Option<f64>,
 }
 
 impl Lane {
@@ -62,7 +63,13 @@ impl Lane {
     pub const SHARED: &str = "default";
 
     pub(super) fn shared(per_second: Option<f64>, is_order: bool) -> Self {
-        Self { name: Self::SHARED.into(), per_second, is_listed: false, is_order }
+        Self {
+            name: Self::SHARED.into(),
+            per_second,
+            is_listed: false,
+            is_order,
+            key_per_second: None,
+        }
     }
 
     /// The lane with the limit that `config` sets for it at `issuer`, if it sets one.
@@ -75,7 +82,7 @@ impl Lane {
 
 pub trait Api: Sync {
     fn read_complaint(&self, status: u16, json: &Value) -> Option<Complaint>;
-    /// The lane of the call that [`call_name`](Self::call_name) names.
+    /// The lane of the call that `call_name` names.
     fn lane(&self, call: &str, is_virtual: bool) -> Lane;
     fn door(&self, path: &str) -> Option<Door>;
     /// The HTTP status and the body.
@@ -86,9 +93,14 @@ pub trait Api: Sync {
         None
     }
 
-    /// What the issuer calls this request.
-    fn call_name(&self, request: &Parts) -> String {
-        format!("{} {}", request.method, request.uri.path())
+    /// The header that names a call, in lower case. Without one, the method and the path do.
+    fn call_header(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The limit of the call's lane, if a reply's headers state it.
+    fn stated_limit(&self, _headers: &HeaderMap) -> Option<f64> {
+        None
     }
 
     /// What its token endpoint would say of `token`, at `now` in Unix seconds.
@@ -118,6 +130,19 @@ pub trait Api: Sync {
 }
 
 impl dyn Api {
+    /// What the issuer calls a request. `header` gives the value of one of its headers.
+    pub fn call_name<'a>(
+        &self,
+        method: &str,
+        path: &str,
+        header: impl FnOnce(&str) -> Option<&'a str>,
+    ) -> String {
+        match self.call_header() {
+            Some(name) => header(name).unwrap_or_default().trim().into(),
+            None => format!("{method} {path}"),
+        }
+    }
+
     pub fn complaint(&self, status: u16, body: &[u8]) -> Option<Complaint> {
         // Every reply comes through here, and parsing it would be a third of the gateway's work.
         let body = if body.len() <= LONGEST_REFUSAL { body } else { b"" };
@@ -141,14 +166,4 @@ pub(super) fn standard_token_reply(token: &Token, now: i64) -> Value {
         "token_type": "Bearer",
         "expires_in": (token.expires_at - now).max(1),
     })
-}
-
-pub(super) fn header(request: &Parts, name: &str) -> String {
-    request
-        .headers
-        .get(name)
-        .and_then(|value| value.to_str().ok())
-        .unwrap_or_default()
-        .trim()
-        .into()
 }

@@ -1,12 +1,11 @@
 //! 한국투자증권 (KIS). It messages the owner at each issuance, and every data call carries the secret.
 
 use bearerd_proto::{Error, Expiry, Result, Rules, Token};
-use hyper::http::request::Parts;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::api::{header, standard_token_reply};
+use super::api::standard_token_reply;
 use super::codes::Codes;
 use super::{
     Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, korean_time,
@@ -115,8 +114,8 @@ impl Api for Kis {
         (status, body)
     }
 
-    fn call_name(&self, request: &Parts) -> String {
-        header(request, "tr_id")
+    fn call_header(&self) -> Option<&'static str> {
+        Some("tr_id")
     }
 
     fn token_reply(&self, token: &Token, now: i64) -> Value {

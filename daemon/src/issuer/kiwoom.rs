@@ -1,11 +1,9 @@
 //! 키움증권. `return_code` tells success from failure, whatever the HTTP status.
 
 use bearerd_proto::{Error, Expiry, Result, Rules, Token};
-use hyper::http::request::Parts;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::api::header;
 use super::{
     Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, coded,
     korean_time, refused,
@@ -98,6 +96,7 @@ impl Api for Kiwoom {
             name,
             per_second: None,
             is_listed: false,
+            key_per_second: None,
         }
     }
 
@@ -121,8 +120,8 @@ impl Api for Kiwoom {
         (status, json!({ "return_code": code, "return_msg": message }))
     }
 
-    fn call_name(&self, request: &Parts) -> String {
-        header(request, "api-id")
+    fn call_header(&self) -> Option<&'static str> {
+        Some("api-id")
     }
 
     fn token_reply(&self, token: &Token, _: i64) -> Value {

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use bearerd_proto::{Expiry, Result, Rules, Token};
-use hyper::http::request::Parts;
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
-use super::api::{header, standard_token_reply};
+use super::api::standard_token_reply;
 use super::codes::Codes;
 use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
 use crate::http::Reply;
@@ -129,6 +128,7 @@ impl Api for Ls {
             name,
             per_second: Some(listed.unwrap_or(1.0)),
             is_listed: listed.is_some(),
+            key_per_second: None,
             is_order,
         }
     }
@@ -141,8 +141,8 @@ impl Api for Ls {
         CODES.canned(reply)
     }
 
-    fn call_name(&self, request: &Parts) -> String {
-        header(request, "tr_cd")
+    fn call_header(&self) -> Option<&'static str> {
+        Some("tr_cd")
     }
 
     fn token_reply(&self, token: &Token, now: i64) -> Value {

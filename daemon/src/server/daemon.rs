@@ -134,7 +134,13 @@ impl Daemon {
         let unsaved = self.logins.save_error().map(|error| error.message);
         Status {
             holders: self.holders.pids(),
-            warnings: self.accounts.warnings().into_iter().chain(unsaved).collect(),
+            warnings: self
+                .accounts
+                .warnings()
+                .into_iter()
+                .chain(unsaved)
+                .chain(self.slots.0.warning())
+                .collect(),
             accounts: [self.accounts.status(), logins].concat(),
             ..self.identity.clone()
         }

@@ -54,9 +54,7 @@ impl Daemon {
             Request::Token { account, refused } => {
                 self.accounts.token(account.as_deref(), refused.as_deref()).await
             }
-            Request::Pace { account, call, asked_at_ms } => {
-                self.accounts.pace(&account, &call, asked_at_ms).await
-            }
+            Request::Pace(request) => self.accounts.pace(&request).await,
             Request::Recognize { account, token } => {
                 self.accounts.recognize(&account, &token).map(|known| reply(&known))
             }

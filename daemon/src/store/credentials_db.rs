@@ -100,6 +100,11 @@ impl CredentialsDb {
         self.write(|connection| connection.execute(insert, [account])).await
     }
 
+    /// Damage that has been found in the file, for `status`.
+    pub fn warning(&self) -> Option<String> {
+        None
+    }
+
     pub async fn close(&self) {
         self.0.close().await;
     }

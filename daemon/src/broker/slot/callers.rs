@@ -35,6 +35,7 @@ impl<S: Supplier> Slot<S> {
             id: self.supplier.id().into(),
             origin: self.supplier.origin(),
             market: self.supplier.market(),
+            call_headers: self.supplier.call_headers(),
         };
         encode_reply(&token).into()
     }

@@ -36,6 +36,10 @@ pub trait Supplier: 'static {
     }
     fn origin(&self) -> String;
     fn market(&self) -> Option<String>;
+    /// See [`Token::call_headers`](bearerd_proto::Token::call_headers).
+    fn call_headers(&self) -> Option<Vec<String>> {
+        None
+    }
     /// Fails if there is nothing to ask the issuer with.
     fn check(&self, now: Moment) -> Result<()>;
     async fn issue(&self) -> Result<Grant>;
