@@ -3,7 +3,7 @@
 use bearerd::sandbox::Keys;
 use bearerd_proto::{ErrorCode, Token};
 
-use crate::support::{FakeLs, Home, Wire};
+use crate::support::{FakeLs, Home, Wire, wait_for};
 
 /// Lets a rival kill each new token until the daemon gives up, and gives the last one.
 fn lose_to_a_rival(ls: &FakeLs, home: &Home) -> Token {
@@ -65,40 +65,78 @@ fn a_report_of_some_other_token_issues_nothing() {
 }
 
 #[test]
-fn a_rival_that_keeps_issuing_meets_the_cap_and_is_named() {
+fn a_rival_that_keeps_issuing_is_named_and_its_victim_is_never_served() {
     let ls = FakeLs::start();
     let home = Home::with_keys(&ls);
     let _daemon = home.serve();
     let dead = lose_to_a_rival(&ls, &home);
-    for _ in 0..5 {
-        let error = home.wire().refused(&dead).unwrap_err();
-        assert_eq!(error.code, ErrorCode::RateLimited);
-        assert!(error.message.contains("another program"), "{error}");
-        assert!(error.retry_after.unwrap() <= 600);
-        // Asking without a report is no way round the cap.
-        let _ = home.wire().token("ls");
-    }
-    assert_eq!(ls.arrivals(), 1 + 3);
+    // On a slow machine the first pause may be over, and the rival gets one more token to kill.
+    let (mut last, mut issued) = (dead, 1 + 3);
+    let error = loop {
+        match home.wire().refused(&last) {
+            Ok(next) => (last, issued) = (next, issued + 1),
+            Err(error) => break error,
+        }
+        ls.issue_to_rival(&Keys::default());
+    };
+    assert_eq!((error.code, ls.arrivals()), (ErrorCode::RateLimited, issued));
+    assert!(error.message.contains("another program"), "{error}");
+    assert!(error.retry_after.unwrap() <= 60);
     assert!(home.account().last_error.unwrap().message.contains("another program"));
     assert!(home.run(&["status"]).success().contains("another program"));
+
+    let token = wait_for("service to return", || home.wire().token("ls").ok());
+    assert!(ls.accepts(&token.access_token));
+    assert_eq!(ls.arrivals(), issued + 1);
 }
 
 #[cfg(target_os = "linux")]
 mod in_time {
     use bearerd::clock::{HOUR, MINUTE};
+    use bearerd_proto::AccountState;
 
     use super::*;
     use crate::support::Timeline;
 
+    /// Loses tokens to the rival until the pause is the longest, and leaves the last one reported.
+    fn contest(time: &Timeline) {
+        let mut token = lose_to_a_rival(&time.ls, &time.home);
+        for _ in 0..5 {
+            let _ = time.home.wire().refused(&token);
+            time.pass(MINUTE);
+            token = time.token().unwrap();
+            assert!(time.ls.accepts(&token.access_token));
+            time.ls.issue_to_rival(&Keys::default());
+        }
+        let error = time.home.wire().refused(&token).unwrap_err();
+        assert!((20..=60).contains(&error.retry_after.unwrap()), "{error:?}");
+    }
+
     #[test]
-    fn the_cap_lifts_after_ten_minutes() {
-        let time = Timeline::start(FakeLs::start());
-        let dead = lose_to_a_rival(&time.ls, &time.home);
-        time.pass(9 * MINUTE);
-        assert_eq!(time.home.wire().refused(&dead).unwrap_err().code, ErrorCode::RateLimited);
+    fn a_contested_key_serves_no_dead_token_even_after_a_crash_and_recovers_in_a_minute() {
+        let mut time = Timeline::start(FakeLs::start());
+        contest(&time);
+        let arrivals = time.ls.arrivals();
+        for _ in 0..2 {
+            assert_eq!(time.token().unwrap_err().code, ErrorCode::RateLimited);
+            assert_eq!(time.home.account().state, AccountState::Contested);
+            time.restart();
+        }
         time.pass(MINUTE);
-        assert!(time.ls.accepts(&time.home.wire().refused(&dead).unwrap().access_token));
-        assert_eq!(time.ls.arrivals(), 1 + 3 + 1);
+        assert!(time.ls.accepts(&time.token().unwrap().access_token));
+        assert_eq!(time.ls.arrivals(), arrivals + 1);
+        assert_eq!(time.pass(10 * MINUTE).last_error, None);
+    }
+
+    #[test]
+    fn a_token_that_outlasted_the_pause_is_replaced_at_once() {
+        let time = Timeline::start(FakeLs::start());
+        contest(&time);
+        time.pass(MINUTE);
+        let token = time.token().unwrap();
+        time.pass(MINUTE);
+        time.ls.issue_to_rival(&Keys::default());
+        assert!(time.ls.accepts(&time.home.wire().refused(&token).unwrap().access_token));
     }
 
     #[test]

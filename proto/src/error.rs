@@ -45,6 +45,18 @@ pub enum ErrorCode {
     Unknown,
 }
 
+/// What became of a request to the issuer that got no reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Delivery {
+    /// The issuer never saw it, so it counts against no limit.
+    NotSent,
+    /// The issuer may have acted on it.
+    #[serde(other)]
+    Unanswered,
+}
+
 /// A failure, with a message that says what to do. It never holds a key, a secret or a token.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -60,12 +72,15 @@ pub struct Error {
     /// The issuer's own code, such as `IGW00105`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub issuer_code: Option<String>,
+    /// Set if the failure is that of a request to the issuer which got no reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<Delivery>,
 }
 
 impl Error {
     /// An error with nothing but a code and a message.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), retry_after: None, issuer_code: None }
+        Self { code, message: message.into(), retry_after: None, issuer_code: None, delivery: None }
     }
 
     /// An [`ErrorCode::BadSetup`].
@@ -77,6 +92,12 @@ impl Error {
     #[must_use]
     pub fn retry_after(self, seconds: u64) -> Self {
         Self { retry_after: Some(seconds), ..self }
+    }
+
+    /// The same error, with what became of the request.
+    #[must_use]
+    pub fn delivery(self, delivery: Delivery) -> Self {
+        Self { delivery: Some(delivery), ..self }
     }
 
     /// Whether more lines follow this one on a `watch`, because the daemon tries again by itself.

@@ -50,6 +50,8 @@ pub struct Rules {
     pub daily_cutoff_ms: Option<u32>,
     /// Whether a new token kills the one before it.
     pub reissue_kills: bool,
+    /// Whether it gives a refused token again and again, until that is revoked.
+    pub revoke_before_reissue: bool,
 }
 
 /// A token as its issuer returned it. It has no `Debug`.

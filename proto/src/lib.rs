@@ -17,7 +17,7 @@ mod status;
 mod text;
 
 pub use account::{account_id, is_account_id, is_server_url, key_hash};
-pub use error::{Error, ErrorCode, Result};
+pub use error::{Delivery, Error, ErrorCode, Result};
 pub use framing::{Lines, MAX_LINE_BYTES};
 pub use hold::{Action, Needed, Offer, Order, Report};
 pub use issuance::{Expiry, Grant, Identity, Rules};

@@ -94,6 +94,9 @@ pub enum AccountState {
     Issuing,
     /// The last attempt failed, and the next is not due yet.
     CoolingDown,
+    /// New tokens keep being refused, as when another program issues with the same key, and the
+    /// next issuance is not due yet.
+    Contested,
     /// The issuer refused the keys.
     Refused,
     /// The account is on record, but the daemon lacks its keys.

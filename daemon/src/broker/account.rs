@@ -4,16 +4,20 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use bearerd_proto::{AccountStatus, Error, ErrorCode, Grant, Identity, Result};
+use bearerd_proto::{
+    AccountStatus, Delivery, Error, ErrorCode, Grant, Identity, Paths, Result, key_hash,
+};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 use zeroize::Zeroizing;
 
 use super::issued::Issued;
 use super::keyring::{KeySource, Keyring, Refusals};
+use super::lease::Lease;
 use super::names::Names;
 use super::policy::{History, Policy};
 use super::slot::{Guard, Slot, Supplier};
+use super::stale_mark::StaleMark;
 use crate::clock::{self, Moment, SECOND};
 use crate::issuer;
 use crate::secret::SealingKey;
@@ -27,6 +31,9 @@ pub struct Account {
     sealed_with: RefCell<Option<SealingKey>>,
     issued: RefCell<Issued>,
     cache: Rc<TokenCache>,
+    stale: StaleMark,
+    /// The digest of the usable token in the row on disk.
+    saved_token: RefCell<Option<String>>,
     names: Rc<Names>,
     guard: Guard,
 }
@@ -43,6 +50,7 @@ struct Limits {
 impl Slot<Account> {
     pub fn for_account(
         identity: &Identity,
+        paths: &Paths,
         cache: Rc<TokenCache>,
         names: Rc<Names>,
         guard: Guard,
@@ -56,10 +64,16 @@ impl Slot<Account> {
             sealed_with: RefCell::default(),
             issued: RefCell::new(issued),
             cache,
+            stale: StaleMark::of(paths, &identity.id),
+            saved_token: RefCell::default(),
             names,
             guard,
         };
-        Self::start(account, Policy::new(identity.rules, history))
+        let (now, mut policy) = (clock::now(), Policy::new(identity.rules, history));
+        if let Some(last_attempt) = account.stale.read() {
+            policy.attempting(now.before((now.wall - last_attempt).max(0)));
+        }
+        Self::start(account, policy)
     }
 
     /// Adds a secret under a name, and takes up the cached token if that secret opens it.
@@ -67,8 +81,12 @@ impl Slot<Account> {
         let account = &self.supplier;
         let (id, key) = (account.id(), source.sealing_key());
         let opened = account.cache.row(id).and_then(|row| unseal(key, id, &row.sealed?));
-        let lease = opened.and_then(|text| serde_json::from_slice(&text).ok());
-        if lease.is_some() {
+        let mut lease = opened.and_then(|text| serde_json::from_slice::<Lease>(&text).ok());
+        if let Some(lease) = &mut lease {
+            lease.ended |= account.stale.read().is_some();
+            if !account.has_worked() {
+                account.saved_token.replace((!lease.ended).then(|| key_hash(&lease.token)));
+            }
             account.sealed_with.borrow_mut().get_or_insert_with(|| key.clone());
         }
         account.keyring.borrow_mut().add(source);
@@ -97,13 +115,14 @@ impl Slot<Account> {
                 "the cached token was issued with another secret; revoke it with that secret";
             return Err(Error::new(ErrorCode::BadCredentials, message));
         }
-        self.revoke(async |token| {
-            self.supplier.call(async |source| source.revoke(token).await).await?;
-            // Whoever revokes a token fears that it has leaked, and so may an earlier one have.
-            account.issued.take();
-            Ok(())
-        })
-        .await
+        let revoke =
+            async |token: &str| account.call(async |source| source.revoke(token).await).await;
+        let revoked = self.revoke(revoke).await?;
+        // Whoever revokes a token fears that it has leaked, and so may an earlier one have.
+        account.issued.take();
+        self.save_soon();
+        self.flush().await;
+        Ok(revoked)
     }
 
     pub fn account_status(&self) -> AccountStatus {
@@ -145,7 +164,11 @@ impl Account {
     }
 
     async fn call<T>(&self, call: impl AsyncFnOnce(&dyn KeySource) -> Result<T>) -> Result<T> {
-        let source = self.keyring.borrow().choose(clock::now())?;
+        let source = self
+            .keyring
+            .borrow()
+            .choose(clock::now())
+            .map_err(|error| error.delivery(Delivery::NotSent))?;
         let answer = call(&*source).await;
         self.keyring.borrow_mut().record(source.sealing_key(), &answer, clock::now());
         if answer.is_ok() {
@@ -205,7 +228,17 @@ impl Supplier for Account {
         self.keyring.borrow().choose(now).map(drop)
     }
 
-    async fn issue(&self) -> Result<Grant> {
+    async fn issue(&self, refused: Option<&str>) -> Result<Grant> {
+        if let Some(token) = refused.filter(|_| self.identity.rules.revoke_before_reissue) {
+            match self.call(async |source| source.revoke(token).await).await {
+                // Asking now would spend the issuer's interval on the same dead token. A
+                // revocation that the issuer turned down is no reason to never ask.
+                Err(error) if error.delivery.is_some() => {
+                    return Err(error.delivery(Delivery::NotSent));
+                }
+                _ => {}
+            }
+        }
         let grant = self.call(async |source| source.issue().await).await?;
         self.issued.borrow_mut().record(&grant, clock::now().wall / SECOND);
         // Only now is it known to be a key, and not a secret in the wrong variable.
@@ -220,6 +253,14 @@ impl Supplier for Account {
             self.cache.save(self.row(policy)),
             self.names.record(known_as, &self.identity)
         );
+        let token = policy.usable(clock::now()).map(|lease| key_hash(&lease.token));
+        // A row that no secret of ours opens is written back as it was, and so stays out of date.
+        if cached.is_ok() && self.has_worked() {
+            self.saved_token.replace(token);
+            self.stale.clear();
+        } else if cached.is_err() && (token.is_none() || token != *self.saved_token.borrow()) {
+            self.stale.set(policy.last_attempt());
+        }
         cached.and(recorded)
     }
 }

@@ -15,12 +15,14 @@ use super::budgets::Budgets;
 use super::keyring::{KeySource, no_keys};
 use super::names::Names;
 use super::slot::{Guard, Reply, Slot, Supplier};
+use super::stale_mark::StaleMark;
 use super::watch::{Watch, Watcher};
 use crate::secret::SealingKey;
 use crate::store::{CredentialsDb, NameRecord, TokenCache};
 
 pub struct Accounts {
     slots: RefCell<HashMap<String, Rc<Slot<Account>>>>,
+    paths: Paths,
     cache: Rc<TokenCache>,
     names: Rc<Names>,
     budgets: Budgets,
@@ -40,7 +42,8 @@ impl Accounts {
             slots: RefCell::default(),
             cache,
             names,
-            budgets: Budgets::new(paths),
+            budgets: Budgets::new(paths.clone()),
+            paths,
             guard,
             closed: Cell::new(false),
         }
@@ -50,7 +53,13 @@ impl Accounts {
     pub fn offer(&self, identity: &Identity, source: Rc<dyn KeySource>) {
         info!(account = identity.id, name = identity.name, "has keys");
         let new = || {
-            Slot::for_account(identity, self.cache.clone(), self.names.clone(), self.guard.clone())
+            Slot::for_account(
+                identity,
+                &self.paths,
+                self.cache.clone(),
+                self.names.clone(),
+                self.guard.clone(),
+            )
         };
         let slot = self.slots.borrow_mut().entry(identity.id.clone()).or_insert_with(new).clone();
         if self.closed.get() {
@@ -147,6 +156,7 @@ impl Accounts {
             return Err(no_keys());
         }
         self.cache.remove(&id).await?;
+        StaleMark::of(&self.paths, &id).clear();
         self.names.forget(&id).await?;
         info!(account = id, "forgotten");
         Ok(Forgotten { id })

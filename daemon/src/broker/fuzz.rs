@@ -7,8 +7,12 @@ use super::policy::{Decision, History, Policy};
 use crate::clock::{DAY, HOUR, MINUTE, Moment, SECOND};
 
 const START: Moment = Moment { wall: 1_800_000_000_000, monotonic: 0 };
-const STRICTEST: Rules =
-    Rules { min_interval_ms: 60_000, daily_cutoff_ms: Some(79_200_000), reissue_kills: true };
+const STRICTEST: Rules = Rules {
+    min_interval_ms: 60_000,
+    daily_cutoff_ms: Some(79_200_000),
+    reissue_kills: true,
+    revoke_before_reissue: true,
+};
 
 /// The lines of `input` are a stored history and a stored lease.
 pub fn stored(input: &[u8]) {
@@ -36,15 +40,15 @@ fn live(mut policy: Policy, grant: Grant) {
         let served = policy.hand_out(now).map(|lease| lease.life.ends_at());
         assert!(served.is_none_or(|end| end > now.wall));
         let _ = (policy.renewal_in(now), policy.last_error(now));
-        let wait = match (policy.decide(now), policy.clone().refused("t", false, now)) {
-            (Decision::Wait(wait), _) => wait,
-            (Decision::Fail(error), _) | (_, Err(error)) => {
-                assert!(error.retry_after <= Some(3600), "{:?}", error.retry_after);
-                0
+        let mut reported = policy.clone();
+        reported.refused("t", false, now, 0.5);
+        for decision in [policy.decide(now), reported.decide(now)] {
+            match decision {
+                Decision::Wait(wait) => assert!(wait <= 2 * MINUTE, "{wait}"),
+                Decision::Fail(error) => assert!(error.retry_after <= Some(3600), "{error:?}"),
+                Decision::Issue => {}
             }
-            (Decision::Issue, Ok(())) => 0,
-        };
-        assert!(wait <= 2 * MINUTE, "{wait}");
+        }
         let _ = policy.landed(&answer, Trip { sent: now, received: now }, 0.5);
     }
 }

@@ -78,6 +78,9 @@ pub struct Lease {
     pub lead: Millis,
     /// Expired, refused or revoked. Kept, so that the same token never comes back with a later end.
     pub ended: bool,
+    /// A caller reported it dead, and we have not revoked it since.
+    #[serde(default)]
+    pub refused: bool,
     /// Not stored, so that a restart issues nothing.
     #[serde(skip)]
     pub handed_out: bool,
@@ -137,6 +140,7 @@ impl Lease {
             doubt,
             lead,
             ended: false,
+            refused: false,
             postponed: false,
             handed_out: stuck.is_some_and(|stuck| stuck.handed_out),
         }

@@ -15,6 +15,7 @@ mod policy;
 #[cfg(test)]
 mod simulation;
 mod slot;
+mod stale_mark;
 mod watch;
 
 pub use accounts::Accounts;

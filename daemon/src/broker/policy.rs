@@ -1,7 +1,7 @@
 //! When to serve, issue, wait or fail, for one token. State and time go in and a decision comes
 //! out: nothing here reads a clock or does I/O, so weeks can be simulated in milliseconds.
 
-use bearerd_proto::{Error, ErrorCode, Grant, Result, Rules};
+use bearerd_proto::{Delivery, Error, ErrorCode, Grant, Result, Rules};
 use serde::{Deserialize, Serialize};
 
 use super::cool_down::CoolDown;
@@ -28,7 +28,8 @@ pub struct History {
     backoff: Option<CoolDown>,
     /// One for each recent issuance that a refused token forced.
     forced: Vec<Countdown>,
-    rival_seen: Option<Countdown>,
+    /// The back-off between forced issuances, once there have been [`MAX_FORCED`] of them.
+    contest: Option<CoolDown>,
     skew: Skew,
 }
 
@@ -40,19 +41,17 @@ pub struct Policy {
     /// The error for one refused token too many.
     pub excess: fn() -> Error,
     lost_to_cutoff: bool,
+    /// The last renewal got no reply, and was repeated at once.
+    repeated: bool,
 }
 
 impl Policy {
     pub fn new(rules: Rules, mut history: History) -> Self {
         // A damaged number must not hold back every issuance for years.
         history.interval.iter_mut().for_each(|wait| wait.limit(rules.min_interval_ms.into()));
-        history
-            .forced
-            .iter_mut()
-            .chain(&mut history.rival_seen)
-            .for_each(|wait| wait.limit(FORCED_WINDOW));
+        history.forced.iter_mut().for_each(|wait| wait.limit(FORCED_WINDOW));
         history.skew = Some(history.skew).filter(Skew::is_of_use).unwrap_or_default();
-        Self { rules, lease: None, history, excess: rival, lost_to_cutoff: false }
+        Self { rules, lease: None, history, excess: rival, lost_to_cutoff: false, repeated: false }
     }
 
     /// The same rules, for a new grant that owes nothing to the old one.
@@ -70,12 +69,13 @@ impl Policy {
 
     /// Takes in the time. Returns whether what is stored is now out of date.
     pub fn observe(&mut self, now: Moment) -> bool {
-        let History { interval, backoff, forced, rival_seen, .. } = &mut self.history;
-        let waits = interval.iter_mut().chain(rival_seen).chain(&mut *forced);
-        for wait in waits.chain(backoff.iter_mut().map(|backoff| &mut backoff.wait)) {
+        let History { interval, backoff, forced, contest, .. } = &mut self.history;
+        let cool_downs = backoff.iter_mut().chain(&mut *contest).map(|pause| &mut pause.wait);
+        for wait in interval.iter_mut().chain(&mut *forced).chain(cool_downs) {
             wait.settle(now);
         }
         forced.retain(|window| window.left(now) > 0);
+        contest.take_if(|_| forced.len() < MAX_FORCED);
         let Some(lease) = &mut self.lease else { return false };
         let moved = lease.life.settle(now);
         let expired = !lease.ended && lease.life.left(now) <= 0;
@@ -98,7 +98,9 @@ impl Policy {
     }
 
     pub fn decide(&self, now: Moment) -> Decision {
-        if let Some(error) = self.history.backoff.as_ref().and_then(|wait| wait.in_force(now)) {
+        let cool_downs = self.history.backoff.iter().chain(&self.history.contest);
+        let in_force = cool_downs.filter_map(|pause| pause.in_force(now));
+        if let Some(error) = in_force.max_by_key(|error| error.retry_after) {
             return Decision::Fail(error);
         }
         let interval = self.history.interval.map_or(0, |interval| interval.left(now));
@@ -133,23 +135,46 @@ impl Policy {
         Some(due + skew.pause_left(self.rules, now.wall + due).unwrap_or(0))
     }
 
-    /// A caller says that the API refused `token`. While `flying`, its successor is
-    /// already on its way.
-    pub fn refused(&mut self, token: &str, flying: bool, now: Moment) -> Result<()> {
-        if self.usable(now).is_none_or(|lease| lease.token != token) {
-            return Ok(());
-        }
-        if !flying {
-            if self.history.forced.len() >= MAX_FORCED {
-                self.history.rival_seen = Some(Countdown::new(now, FORCED_WINDOW));
-                return Err(
-                    (self.excess)().retry_after(seconds_to_wait(self.history.forced[0].left(now)))
-                );
-            }
-            self.history.forced.push(Countdown::new(now, FORCED_WINDOW));
-        }
+    /// A caller says that the API refused `token`, which is then not served again. While `flying`,
+    /// its successor is already on its way. `jitter` is in `0..1`.
+    pub fn refused(&mut self, token: &str, flying: bool, now: Moment, jitter: f64) {
+        let Some(lease) = self.lease.as_mut().filter(|it| it.usable(now) && it.token == token)
+        else {
+            return;
+        };
+        lease.refused = true;
+        let issued = now.before(lease.life.length() - lease.life.left(now));
         self.end_lease();
-        Ok(())
+        if flying {
+            return;
+        }
+        let History { forced, contest, .. } = &mut self.history;
+        if forced.len() >= MAX_FORCED {
+            forced.drain(..=forced.len() - MAX_FORCED);
+            // Counted from the issuance, so that a token that lasted is replaced without a wait,
+            // and service returns within a minute of the rival's last kill.
+            let mut pause = CoolDown::passing((self.excess)(), contest.as_ref(), issued, jitter);
+            pause.wait = Countdown::new(issued, pause.wait.length().min(MINUTE));
+            *contest = Some(pause);
+        }
+        forced.push(Countdown::new(now, FORCED_WINDOW));
+    }
+
+    /// Whether tokens have been refused so often that the next issuance has to wait.
+    pub fn is_contested(&self, now: Moment) -> bool {
+        self.history.contest.as_ref().is_some_and(|contest| contest.wait.left(now) > 0)
+    }
+
+    /// The token, if it was reported dead before its end. Its issuer may still count it as live.
+    pub fn refused_token(&self, now: Moment) -> Option<&str> {
+        let lease =
+            self.lease.as_ref().filter(|lease| lease.refused && lease.life.left(now) > 0)?;
+        Some(&lease.token)
+    }
+
+    /// When the running interval between two requests to the issuer began, on the wall clock.
+    pub fn last_attempt(&self) -> Option<Millis> {
+        self.history.interval.map(|interval| interval.ends_at() - interval.length())
     }
 
     /// The token is dead. Nothing replaces it until someone asks.
@@ -179,10 +204,25 @@ impl Policy {
     pub fn landed(&mut self, answer: &Result<Grant>, trip: Trip, jitter: f64) -> Result<()> {
         let now = trip.received;
         self.attempting(now);
+        let is_repeat = std::mem::take(&mut self.repeated);
         let mut error = match answer.clone().and_then(|grant| self.granted(&grant, trip)) {
             Ok(()) => return Ok(()),
             Err(error) => error,
         };
+        let delivery = error.delivery.take();
+        if delivery == Some(Delivery::NotSent) {
+            self.history.interval = None;
+        }
+        if delivery == Some(Delivery::Unanswered) && self.rules.reissue_kills {
+            // The issuer may have killed the token in service. Only a new one ends that doubt. If
+            // the issuer is silent again, it is more likely down, and the token is our best.
+            if !is_passing(&error) {
+                self.end_lease();
+            } else if !is_repeat && self.usable(now).is_some() {
+                self.repeated = true;
+                return Err(error);
+            }
+        }
         if !is_passing(&error) {
             return Err(error);
         }
@@ -190,7 +230,7 @@ impl Policy {
             self.end_lease();
         }
         // A caller that came back any sooner would only be turned away again.
-        let interval = Millis::from(self.rules.min_interval_ms);
+        let interval = self.history.interval.map_or(0, |interval| interval.length());
         if interval > LONGEST_INTERVAL_WAIT {
             error.retry_after = error.retry_after.max(Some(seconds_to_wait(interval)));
         }
@@ -221,9 +261,8 @@ impl Policy {
 
     /// The failure that `status` shows.
     pub fn last_error(&self, now: Moment) -> Option<Error> {
-        let rival =
-            self.history.rival_seen.filter(|seen| seen.left(now) > 0).map(|_| (self.excess)());
-        self.history.backoff.as_ref().map(|backoff| backoff.describe(now)).or(rival)
+        let History { backoff, contest, .. } = &self.history;
+        backoff.as_ref().or(contest.as_ref()).map(|pause| pause.describe(now))
     }
 }
 

@@ -13,11 +13,14 @@ use crate::clock::{DAY, HOUR, MINUTE, Millis, Moment, SECOND};
 
 const CUTOFF: Millis = 22 * HOUR;
 const START: Millis = 20_000 * DAY;
-const DAILY: Rules =
-    Rules { min_interval_ms: 0, daily_cutoff_ms: Some(CUTOFF as u32), reissue_kills: true };
-const SAME_TOKEN: Rules =
-    Rules { min_interval_ms: 60_000, daily_cutoff_ms: None, reissue_kills: false };
-const PLAIN: Rules = Rules { min_interval_ms: 0, daily_cutoff_ms: None, reissue_kills: false };
+const PLAIN: Rules = Rules {
+    min_interval_ms: 0,
+    daily_cutoff_ms: None,
+    reissue_kills: false,
+    revoke_before_reissue: false,
+};
+const DAILY: Rules = Rules { daily_cutoff_ms: Some(CUTOFF as u32), reissue_kills: true, ..PLAIN };
+const SAME_TOKEN: Rules = Rules { min_interval_ms: 60_000, ..PLAIN };
 
 struct World {
     rng: Rng,
@@ -142,7 +145,8 @@ impl World {
             14..20 => {
                 for _ in 0..10 {
                     if let Some(token) = self.ask() {
-                        let _ = self.policy.refused(&token, false, self.now);
+                        self.policy.refused(&token, false, self.now, self.rng.f64());
+                        assert!(self.policy.usable(self.now).is_none(), "a dead token is served");
                     }
                 }
             }
@@ -212,7 +216,7 @@ fn the_issuers_interval_binds_every_issuance_across_restarts() {
     world.down_until = START + HOUR;
     while world.time < START + 2 * HOUR {
         if let Some(token) = world.ask() {
-            let _ = world.policy.refused(&token, false, world.now);
+            world.policy.refused(&token, false, world.now, 0.5);
         }
         world.restart();
         world.pass(SECOND);
@@ -229,4 +233,24 @@ fn a_caller_at_the_very_end_of_an_unrenewed_token_is_not_sent_the_same_one() {
     world.tick(left);
     world.expiries[0] = world.time + SECOND;
     assert_eq!(world.ask().as_deref(), Some("1"));
+}
+
+#[test]
+fn a_rival_costs_an_issuance_a_minute_and_service_returns_within_a_minute_of_its_end() {
+    for seed in 0..20 {
+        let mut world = World::new(seed, DAILY, 30 * HOUR);
+        while world.time < START + HOUR {
+            if let Some(token) = world.ask() {
+                world.policy.refused(&token, false, world.now, world.rng.f64());
+            }
+            if world.rng.u8(..100) == 0 {
+                world.restart();
+            }
+            world.pass(SECOND);
+        }
+        let most = world.most_attempts_within(FORCED_WINDOW);
+        assert!((12..=17 + MAX_FORCED).contains(&most), "seed {seed}: {most} attempts");
+        world.pass(MINUTE);
+        assert!(world.ask().is_some(), "seed {seed}: no recovery");
+    }
 }

@@ -82,6 +82,7 @@ fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
         AccountState::Idle => "idle",
         AccountState::Issuing => "issuing",
         AccountState::CoolingDown => "cooling down",
+        AccountState::Contested => "contested",
         AccountState::Refused => "refused",
         AccountState::NoKeys => "no keys",
         AccountState::LoggedOut => "logged out",

@@ -6,7 +6,7 @@ mod route;
 use std::error::Error as StdError;
 use std::time::Duration;
 
-use bearerd_proto::{Error, ErrorCode, Result, printable};
+use bearerd_proto::{Delivery, Error, ErrorCode, Result, printable};
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{DATE, HeaderMap, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
@@ -53,7 +53,7 @@ pub fn redirection(response: &Response) -> Option<Url> {
 
 /// A client for `url`, by the usual way.
 pub async fn client(url: &Url) -> Result<Client> {
-    Route::default().client(url).await
+    Route::default().client(url).await.map_err(|error| error.delivery(Delivery::NotSent))
 }
 
 /// A whole reply. Its body may repeat what was sent, so none of it goes into a message.
@@ -129,6 +129,9 @@ impl Reply {
             ))
         };
         error.retry_after = self.retry_after();
+        // A proxy in front of the issuer says this also when the issuer has done the work.
+        let lost = [StatusCode::BAD_GATEWAY, StatusCode::GATEWAY_TIMEOUT].contains(&self.status);
+        error.delivery = (lost && error.retry_after.is_none()).then_some(Delivery::Unanswered);
         error
     }
 }
@@ -140,8 +143,10 @@ fn http_date(text: &str) -> Option<i64> {
 /// Sends `request` once, and reads the reply.
 pub async fn send(request: RequestBuilder) -> Result<Reply> {
     let (client, request) = request.timeout(TIMEOUT).build_split();
-    let request = request
-        .map_err(|_| Error::setup("a key or a header holds characters that HTTP forbids"))?;
+    let request = request.map_err(|_| {
+        Error::setup("a key or a header holds characters that HTTP forbids")
+            .delivery(Delivery::NotSent)
+    })?;
     let url = request.url().clone();
     let mut response = client.execute(request).await.map_err(|error| failed(&url, &error))?;
     let mut body = Vec::new();
@@ -159,7 +164,12 @@ pub async fn send(request: RequestBuilder) -> Result<Reply> {
 
 /// The failure of a request to `url`.
 pub fn failed(url: &Url, error: &reqwest::Error) -> Error {
-    cannot_talk(url, error.source().filter(|_| !error.is_timeout()))
+    let unsent = error.is_connect() || error.is_builder();
+    cannot_talk(url, error.source().filter(|_| !error.is_timeout())).delivery(if unsent {
+        Delivery::NotSent
+    } else {
+        Delivery::Unanswered
+    })
 }
 
 /// Names the origin and the root cause, of which a time-out has none. The layers between repeat the

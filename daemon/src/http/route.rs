@@ -79,7 +79,8 @@ impl Route {
         choose_cryptography();
         let mut builder = Client::builder()
             .user_agent(USER_AGENT)
-            .connect_timeout(TIMEOUT)
+            // Shorter than a whole request's, so that a request that was never sent is known as such.
+            .connect_timeout(TIMEOUT - Duration::from_secs(1))
             .pool_idle_timeout(LONGEST_IDLE)
             // On 307 and 308 the body, secret and all, would follow to another origin.
             .redirect(reqwest::redirect::Policy::none())

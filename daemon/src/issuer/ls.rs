@@ -59,7 +59,7 @@ impl Issuer for Ls {
         Rules {
             daily_cutoff_ms: Some(CUTOFF_AFTER_UTC_MIDNIGHT_MS),
             reissue_kills: true,
-            min_interval_ms: 0,
+            ..Rules::default()
         }
     }
 

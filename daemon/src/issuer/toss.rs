@@ -27,7 +27,7 @@ impl Issuer for Toss {
     }
 
     fn rules(&self) -> Rules {
-        Rules { min_interval_ms: 200, reissue_kills: true, daily_cutoff_ms: None }
+        Rules { min_interval_ms: 200, reissue_kills: true, ..Rules::default() }
     }
 
     fn api(&self) -> &'static dyn Api {

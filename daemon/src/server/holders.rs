@@ -10,7 +10,8 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use bearerd_proto::{
-    Action, Error, ErrorCode, Grant, Lines, Needed, Offer, Order, Report, Result, encode_reply,
+    Action, Delivery, Error, ErrorCode, Grant, Lines, Needed, Offer, Order, Report, Result,
+    encode_reply,
 };
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
@@ -168,7 +169,9 @@ impl Held {
 
     /// The ping finds a frozen holder in seconds, and before it has an order to act on.
     async fn call(&self, action: Action) -> Result<Option<Grant>> {
-        self.ask(Action::Ping, PING_LIMIT).await?;
+        self.ask(Action::Ping, PING_LIMIT)
+            .await
+            .map_err(|error| error.delivery(Delivery::NotSent))?;
         self.ask(action, CALL_LIMIT).await
     }
 }
@@ -204,4 +207,5 @@ fn holder_gone() -> Error {
         ErrorCode::UnknownAccount,
         "the process that held this account's keys is gone; run `bearerd start` with them",
     )
+    .delivery(Delivery::Unanswered)
 }

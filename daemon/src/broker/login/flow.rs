@@ -80,6 +80,7 @@ impl Flow<'_> {
         loop {
             let token = match self.slot.token_text(refused.as_deref()).await {
                 Err(error) if error.code == ErrorCode::LoginRequired => return Ok(false),
+                Err(_) if self.slot.is_contested() => return Ok(false),
                 Err(error) if error.code == ErrorCode::RateLimited && refused.is_some() => {
                     return Ok(false);
                 }

@@ -139,7 +139,7 @@ impl Supplier for Login {
         }
     }
 
-    async fn issue(&self) -> Result<Grant> {
+    async fn issue(&self, _: Option<&str>) -> Result<Grant> {
         self.renew().await.map_err(|error| self.take_in(error))
     }
 

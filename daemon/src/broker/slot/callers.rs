@@ -43,10 +43,14 @@ impl<S: Supplier> Slot<S> {
     /// A usable token, issued if need be. `refused` is one that the API would not take.
     pub async fn token(&self, refused: Option<&str>) -> Result<Reply> {
         let answer = async {
-            if let Some(refused) = refused {
-                self.refuse(refused).await?;
+            let Some(refused) = refused else { return self.obtain().await };
+            self.refuse(refused).await;
+            let reply = self.obtain().await;
+            if reply.is_err() {
+                // No issuance has stored the report, and a crash must not bring the token back.
+                self.flush().await;
             }
-            self.obtain().await
+            reply
         };
         timeout(Request::LONGEST_WAIT, answer).await.unwrap_or_else(|_| Err(no_token_yet()))
     }
@@ -84,14 +88,20 @@ impl<S: Supplier> Slot<S> {
         self.state.borrow().policy.usable(clock::now()).is_some()
     }
 
-    async fn refuse(&self, token: &str) -> Result<()> {
-        let flying = self.update(|state, now| {
-            state.policy.refused(token, state.flying, now).map(|()| state.flying)
-        })?;
-        if flying {
+    pub fn is_contested(&self) -> bool {
+        self.state.borrow().policy.is_contested(clock::now())
+    }
+
+    async fn refuse(&self, token: &str) {
+        let now = clock::now();
+        if self.state.borrow().policy.usable(now).is_some_and(|lease| lease.token == token) {
+            self.update(|state, now| {
+                state.policy.refused(token, state.flying, now, fastrand::f64())
+            });
+        }
+        if self.state.borrow().flying {
             self.landed.notified().await;
         }
-        Ok(())
     }
 
     async fn obtain(&self) -> Result<Reply> {

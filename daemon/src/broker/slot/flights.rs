@@ -65,7 +65,7 @@ impl<S: Supplier> Slot<S> {
         self.save(&ahead).await;
 
         let sent = clock::now();
-        let answer = self.supplier.issue().await;
+        let answer = self.supplier.issue(ahead.refused_token(sent)).await;
         let (trip, jitter) = (Trip { sent, received: clock::now() }, fastrand::f64());
 
         let mut landed = self.update(|state, _| {
@@ -113,13 +113,17 @@ impl<S: Supplier> Slot<S> {
         state.save_error = error;
     }
 
-    /// Ends the usable token by `revoke`, between flights. Returns whether there was one.
+    /// Ends the token that the issuer counts as live by `revoke`, between flights. Returns whether there was one.
     pub async fn revoke(&self, revoke: impl AsyncFnOnce(&str) -> Result<()>) -> Result<bool> {
         let _turn = self.turn.lock().await;
-        let lease = self.state.borrow().policy.usable(clock::now()).cloned();
-        let Some(lease) = lease else { return Ok(false) };
-        revoke(&lease.token).await?;
-        self.update(|state, _| state.policy.end_lease());
+        let (now, policy) = (clock::now(), self.state.borrow().policy.clone());
+        let usable = policy.usable(now).map(|lease| lease.token.as_str());
+        let Some(token) = usable.or(policy.refused_token(now)) else { return Ok(false) };
+        revoke(token).await?;
+        self.update(|state, _| {
+            state.policy.end_lease();
+            state.policy.lease.iter_mut().for_each(|lease| lease.refused = false);
+        });
         self.save_current().await;
         Ok(true)
     }

@@ -42,7 +42,8 @@ pub trait Supplier: 'static {
     }
     /// Fails if there is nothing to ask the issuer with.
     fn check(&self, now: Moment) -> Result<()>;
-    async fn issue(&self) -> Result<Grant>;
+    /// `refused` is the last token, if it was reported dead before its end.
+    async fn issue(&self, refused: Option<&str>) -> Result<Grant>;
     async fn save(&self, policy: &Policy) -> Result<()>;
 }
 
@@ -140,6 +141,11 @@ impl<S: Supplier> Slot<S> {
         while self.state.borrow().flying {
             self.landed.notified().await;
         }
+        self.flush().await;
+    }
+
+    /// Stores what has changed, once any other save is done.
+    pub async fn flush(&self) {
         let _turn = self.turn.lock().await;
         if self.state.borrow().changed || self.state.borrow().save_error.is_some() {
             self.save_current().await;

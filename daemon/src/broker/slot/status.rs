@@ -22,6 +22,7 @@ impl<S: Supplier> Slot<S> {
                 (_, Some(ErrorCode::UnknownAccount)) => AccountState::NoKeys,
                 (_, Some(ErrorCode::LoginRequired)) => AccountState::LoggedOut,
                 (_, Some(_)) => AccountState::Refused,
+                _ if state.policy.is_contested(now) => AccountState::Contested,
                 _ if matches!(state.policy.decide(now), Decision::Fail(_)) => {
                     AccountState::CoolingDown
                 }
