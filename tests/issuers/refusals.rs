@@ -22,7 +22,7 @@ fn a_wrong_secret_names_its_variable_and_is_tried_once() {
 #[test]
 fn a_refused_issuance_is_told_by_its_body() {
     let kiwoom = |code: Value, text: &str| json!({ "return_code": code, "return_msg": text });
-    let cases: [(Broker, u16, Value, ErrorCode, &str); 11] = [
+    let cases: [(Broker, u16, Value, ErrorCode, &str); 17] = [
         (Broker::KIS, 403, json!({ "error_code": "EGW00133" }), RateLimited, "EGW00133"),
         (Broker::KIS, 403, json!({ "error_code": "EGW00002" }), IssuerUnavailable, "EGW00002"),
         (Broker::DBSEC, 403, json!({ "error_code": "IGW00001" }), IssuerUnavailable, "IGW00001"),
@@ -32,6 +32,12 @@ fn a_refused_issuance_is_told_by_its_body() {
         (Broker::KIWOOM, 200, kiwoom("8010".into(), ""), BadSetup, "IP address"),
         (Broker::KIWOOM, 429, kiwoom(5.into(), "[1700:…]"), RateLimited, "1700"),
         (Broker::KIWOOM, 200, kiwoom(0.into(), "no token"), IssuerUnavailable, "HTTP 200"),
+        (Broker::KIWOOM, 200, kiwoom(3.into(), "[8050:…]"), BadSetup, "device"),
+        (Broker::KIWOOM, 200, kiwoom(3.into(), "[8103:…]"), BadSetup, "device"),
+        (Broker::KIWOOM, 200, kiwoom(3.into(), "[8009:…]"), IssuerUnavailable, "8009"),
+        (Broker::DBSEC, 403, json!({ "rsp_cd": "IGW00133" }), IssuerUnavailable, "IGW00133"),
+        (Broker::DBSEC, 403, json!({ "rsp_cd": "IGW00303" }), BadSetup, "IP addresses"),
+        (Broker::KIS, 403, json!({ "error_code": "EGW00104" }), BadCredentials, "KIS_APP_SECRET"),
         (Broker::TOSS, 403, json!({}), BadSetup, "allow-list"),
         (Broker::TOSS, 503, json!({ "error": "invalid_client" }), IssuerUnavailable, "HTTP 503"),
     ];
@@ -62,7 +68,7 @@ fn only_a_dead_token_is_judged_a_refusal() {
     let others = [
         (500, json!({ "rsp_cd": "IGW00201", "msg_cd": "EGW00201" })),
         (200, json!({ "return_code": 20, "return_msg": "주문가격 8005원은 호가단위가 아닙니다" })),
-        (401, json!({ "error": { "code": "account-not-allowed" } })),
+        (401, json!({ "error": { "code": "edge-blocked" }, "return_code": 8050 })),
     ];
     for broker in Broker::ALL {
         let (_server, fake, home) = scene(broker);

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use address::ServerAddress;
-pub use issuer::{ClientAuthentication, IssuerSettings};
+pub use issuer::{ClientAuthentication, IssuerSettings, is_plain_name};
 use issuer::{Named, Rate};
 use mistake::Mistake;
 pub use server::{Resource, ServerSettings};
@@ -44,7 +44,7 @@ pub struct Config {
 struct Written {
     server: BTreeMap<Spanned<String>, ServerSettings>,
     issuer: Named<IssuerSettings>,
-    limits: Named<Named<Rate>>,
+    limits: Named<BTreeMap<Spanned<String>, Rate>>,
 }
 
 impl Config {

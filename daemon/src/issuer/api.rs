@@ -8,7 +8,7 @@ use reqwest::header::HeaderMap;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Credentials;
+use super::{Credentials, api_of};
 use crate::config::Config;
 
 /// A reply that says that the call did not run.
@@ -44,6 +44,17 @@ pub enum Canned {
     TooFast,
 }
 
+/// How an issuer divides its calls among budgets, and so what `[limits.NAME]` may set.
+pub enum Lanes {
+    /// `default` is the only setting.
+    One,
+    /// Any call's code names a lane, and `default` is the limit of each that has no other.
+    ByCode,
+    /// Only those that the issuer publishes can be set, and `default` is the limit of all calls
+    /// together. The function takes a name, and fails with what to write instead.
+    Published(fn(&str) -> Result<(), String>),
+}
+
 /// The budget that a call counts against.
 pub struct Lane {
     /// Calls with the same name share it, and `config.toml` overrides it by this name.
@@ -58,8 +69,8 @@ pub struct Lane {
 }
 
 impl Lane {
-    /// The name of the lane of an issuer that has one budget for all calls. For any other issuer,
-    /// `config.toml` gives the figure of every unlisted lane by this name.
+    /// The name of the lane of an issuer that has one budget for all calls. [`Lanes`] says what
+    /// it means in `config.toml` for the others.
     pub const SHARED: &str = "default";
 
     pub(super) fn shared(per_second: Option<f64>, is_order: bool) -> Self {
@@ -72,11 +83,17 @@ impl Lane {
         }
     }
 
-    /// The lane with the limit that `config` sets for it at `issuer`, if it sets one.
+    /// The lane with the limits that `config` sets for it at `issuer`, if it sets any.
     pub fn configured(self, config: &Config, issuer: &str) -> Self {
-        let for_the_rest = config.limit(issuer, Self::SHARED).filter(|_| !self.is_listed);
-        let per_second = config.limit(issuer, &self.name).or(for_the_rest).or(self.per_second);
-        Self { per_second, ..self }
+        let (for_the_key, for_the_rest) = match config.limit(issuer, Self::SHARED) {
+            Some(all) if matches!(api_of(issuer).lanes(), Lanes::Published(_)) => (Some(all), None),
+            default => (None, default.filter(|_| !self.is_listed)),
+        };
+        let own = config.limit(issuer, &self.name).or(for_the_rest).or(self.per_second);
+        let key_per_second = for_the_key.or(self.key_per_second);
+        // No lane is faster than its key.
+        let per_second = own.into_iter().chain(key_per_second).reduce(f64::min);
+        Self { per_second, key_per_second, ..self }
     }
 }
 
@@ -87,6 +104,10 @@ pub trait Api: Sync {
     fn door(&self, path: &str) -> Option<Door>;
     /// The HTTP status and the body.
     fn canned(&self, reply: Canned) -> (u16, Value);
+
+    fn lanes(&self) -> Lanes {
+        Lanes::One
+    }
 
     /// How the code of every complaint begins, if they have that in common.
     fn code_prefix(&self) -> Option<&'static str> {
@@ -158,6 +179,16 @@ impl dyn Api {
             kept.filter_map(|(name, value)| Some((name, value.get().parse::<Value>().ok()?)));
         self.read_complaint(status, &parsed.collect())
     }
+}
+
+/// The two parts of a call that is named `METHOD /path`, in lower case. A server may be lax about
+/// slashes, so the path has one before each segment and no other, and it has no query.
+pub(super) fn method_and_path(call: &str) -> (String, String) {
+    let call = call.to_ascii_lowercase();
+    let (method, target) = call.split_once(' ').unwrap_or(("", &call));
+    let path = target.trim().split(['?', '#']).next().unwrap_or_default();
+    let segments = path.split('/').filter(|segment| !segment.is_empty());
+    (method.into(), segments.flat_map(|segment| ["/", segment]).collect())
 }
 
 pub(super) fn standard_token_reply(token: &Token, now: i64) -> Value {

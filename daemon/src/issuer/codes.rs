@@ -1,6 +1,7 @@
 //! The error codes of the API gateway that LS, DB증권 and KIS all run, each with a prefix of its own.
 //!
-//! The HTTP status says little: passing faults can be 403 as well, and refusals 500 or 200.
+//! The HTTP status says little: passing faults can be 403 as well, and refusals 500 or 200. The
+//! numbers are those of `docs/errors_and_rate_limits.md` in DBsecurities/dbsec-open-api.
 
 use bearerd_proto::Error;
 use serde_json::{Value, json};
@@ -8,17 +9,22 @@ use serde_json::{Value, json};
 use super::{Canned, Complaint, Variables, coded, refused};
 use crate::http::Reply;
 
+const NO_KEY: u32 = 102;
 const BAD_KEY: u32 = 103;
+const NO_SECRET: u32 = 104;
 const BAD_SECRET: u32 = 105;
 const INVALID_TOKEN: u32 = 121;
 const EXPIRED_TOKEN: u32 = 123;
-const ISSUED_TOO_SOON: u32 = 133;
 const TOO_FAST: u32 = 201;
 
 pub struct Codes {
     pub prefix: &'static str,
     /// The fields of a data call's code and message.
     pub fields: (&'static str, &'static str),
+    /// The numbers that mean "too fast" at this broker alone.
+    pub also_too_fast: &'static [u32],
+    /// Those for a key that may not use the API, or not from this IP address.
+    pub not_permitted: &'static [u32],
 }
 
 impl Codes {
@@ -32,10 +38,14 @@ impl Codes {
         format!("{}{number:05}", self.prefix)
     }
 
+    fn is_too_fast(&self, number: u32) -> bool {
+        number == TOO_FAST || self.also_too_fast.contains(&number)
+    }
+
     pub fn complaint(&self, json: &Value) -> Option<Complaint> {
         match self.number(json)? {
             INVALID_TOKEN..=EXPIRED_TOKEN => Some(Complaint::DeadToken),
-            TOO_FAST => Some(Complaint::TooFast),
+            number if self.is_too_fast(number) => Some(Complaint::TooFast),
             _ => None,
         }
     }
@@ -43,9 +53,13 @@ impl Codes {
     pub fn failure(&self, reply: &Reply, variables: &Variables) -> Error {
         let Some(number) = self.number(&reply.json) else { return reply.unusable() };
         let error = match number {
-            BAD_KEY => refused("app key", &variables.key),
-            BAD_SECRET => refused("secret", &variables.secret),
-            ISSUED_TOO_SOON | TOO_FAST => reply.too_often(),
+            NO_KEY | BAD_KEY => refused("app key", &variables.key),
+            NO_SECRET | BAD_SECRET => refused("secret", &variables.secret),
+            _ if self.is_too_fast(number) => reply.too_often(),
+            _ if self.not_permitted.contains(&number) => Error::setup(
+                "the issuer does not let this key use its API from here; check the key's \
+                 permissions and allowed IP addresses",
+            ),
             _ => reply.unusable(),
         };
         coded(error, &self.code(number))

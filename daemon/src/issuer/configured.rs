@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use bearerd_proto::Result;
 
+use super::api::Lanes;
 use super::generic::Generic;
 use super::{Issuer, Lane, built_in};
-use crate::config::Config;
+use crate::config::{Config, is_plain_name};
 
 /// The built-in issuers, and those that `config` adds.
 pub fn all(config: &Config) -> Result<Vec<Rc<dyn Issuer>>> {
@@ -35,16 +36,28 @@ pub fn check_config(config: Config) -> Result<Config> {
 
 /// A limit that no call can meet would be ignored without a word.
 fn check_limits(config: &Config, issuers: &[Rc<dyn Issuer>]) -> Result<()> {
-    for (name, mut lanes) in config.limits() {
+    for (name, lanes) in config.limits() {
         let Some(issuer) = issuers.iter().find(|issuer| issuer.name() == name) else {
             let names: Vec<_> = issuers.iter().map(|issuer| issuer.name()).collect();
             let what = format!("no issuer has this name; use one of: {}", names.join(", "));
             return Err(config.mistake(&["limits", name], &what));
         };
-        if let Some(lane) = lanes.find(|&lane| issuer.api().lane(lane, false).name != lane) {
-            let what = format!("all its calls share one budget; set `{}`", Lane::SHARED);
-            return Err(config.mistake(&["limits", name, lane], &what));
+        let kind = issuer.api().lanes();
+        for lane in lanes.filter(|&lane| lane != Lane::SHARED) {
+            check_lane(&kind, lane)
+                .map_err(|what| config.mistake(&["limits", name, lane], &what))?;
         }
     }
     Ok(())
+}
+
+fn check_lane(kind: &Lanes, name: &str) -> Result<(), String> {
+    match kind {
+        Lanes::One => Err(format!("all its calls share one budget; set `{}`", Lane::SHARED)),
+        Lanes::ByCode if is_plain_name(name) => Ok(()),
+        Lanes::ByCode => Err("name a call by its code: letters, digits, `_` and `-`".into()),
+        Lanes::Published(check) => check(name).map_err(|advice| {
+            format!("{advice}; or set `{}`, for all calls together", Lane::SHARED)
+        }),
+    }
 }

@@ -4,9 +4,13 @@ use bearerd_proto::{Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
+use super::api::{Lanes, method_and_path};
+use super::dbsec_limits::published;
 use super::ls::Ls;
 use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
 use crate::http::Reply;
+
+const KEY_PER_SECOND: f64 = 20.0;
 
 pub struct DbSec;
 
@@ -62,10 +66,26 @@ impl Api for DbSec {
         Ls.code_prefix()
     }
 
+    /// An endpoint that is newer than our table is held to the key's limit alone.
     fn lane(&self, call: &str, _: bool) -> Lane {
-        // Quotes have paths such as `/inquiry/orderbook`.
-        let call = call.to_ascii_lowercase();
-        Lane::shared(Some(20.0), call.contains("/order") && !call.contains("/inquiry/"))
+        let (_, path) = method_and_path(call);
+        let per_second = published(&path);
+        Lane {
+            // Quotes have paths such as `/inquiry/orderbook`.
+            is_order: path.contains("/order") && !path.contains("/inquiry/"),
+            name: path,
+            per_second,
+            is_listed: per_second.is_some(),
+            key_per_second: Some(KEY_PER_SECOND),
+        }
+    }
+
+    fn lanes(&self) -> Lanes {
+        Lanes::Published(|name| {
+            let advice = "no endpoint has this path; write its whole path in quotes, as \
+                          \"/api/v1/trading/kr-stock/order\"";
+            published(name).map(drop).ok_or_else(|| advice.into())
+        })
     }
 
     fn door(&self, path: &str) -> Option<Door> {

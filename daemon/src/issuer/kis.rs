@@ -18,7 +18,13 @@ const APPROVAL_PATH: &str = "/oauth2/Approval";
 const HASH_PATH: &str = "/uapi/hashkey";
 const END_FIELD: &str = "access_token_token_expired";
 const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
-const CODES: Codes = Codes { prefix: "EGW", fields: ("msg_cd", "msg1") };
+const CODES: Codes = Codes {
+    prefix: "EGW",
+    fields: ("msg_cd", "msg1"),
+    // A second token within a minute, and the limit of the account system behind the gateway.
+    also_too_fast: &[133, 215],
+    not_permitted: &[206, 207],
+};
 
 pub struct Kis;
 

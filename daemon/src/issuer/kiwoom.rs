@@ -1,9 +1,14 @@
 //! 키움증권. `return_code` tells success from failure, whatever the HTTP status.
+//!
+//! The codes and ids are those of `kiwoom_api_spec.json` in its own client, kwcli 1.0.3.
+
+use std::ops::RangeInclusive;
 
 use bearerd_proto::{Error, Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
+use super::api::Lanes;
 use super::{
     Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, coded,
     korean_time, refused,
@@ -14,12 +19,19 @@ const TOKEN_PATH: &str = "/oauth2/token";
 const REVOCATION_PATH: &str = "/oauth2/revoke";
 const TIME_FORMAT: &str = "%Y%m%d%H%M%S";
 const SUCCESS: i64 = 0;
+/// The general code of every refused key, token or device.
+const NOT_AUTHENTICATED: i64 = 3;
 const DEAD_TOKEN: i64 = 8005;
-/// The codes that may come inside the message of a general one.
-const DETAILED: [i64; 11] =
-    [1700, 1701, 1702, 8001, 8002, DEAD_TOKEN, 8010, 8011, 8012, 8030, 8031];
-/// How the ids of orders begin: for stocks and credit, for gold, and for American stocks.
-const ORDERS: [&str; 3] = ["kt1000", "kt5000", "ust2000"];
+const OTHER_ADDRESS: i64 = 8010;
+const KEY_OF_OTHER_MARKET: i64 = 8030;
+const TOKEN_OF_OTHER_MARKET: i64 = 8031;
+const TOKEN_OR_DEVICE: i64 = 8103;
+const UNKNOWN_DEVICE: [i64; 2] = [8040, 8050];
+const BAD_KEYS: [i64; 5] = [8001, 8002, 8011, 8012, 8020];
+const TOO_FAST: RangeInclusive<i64> = 1700..=1702;
+/// How the ids of the calls that move money begin: orders for stocks and on credit, for gold and
+/// for American stocks, and the exchange of currency.
+const ORDERS: [&str; 4] = ["kt1000", "kt5000", "ust2000", "ust31302"];
 
 pub struct Kiwoom;
 
@@ -80,10 +92,15 @@ impl Issuer for Kiwoom {
 }
 
 impl Api for Kiwoom {
-    fn read_complaint(&self, _: u16, json: &Value) -> Option<Complaint> {
-        match code(json)? {
-            DEAD_TOKEN => Some(Complaint::DeadToken),
-            1700..=1702 => Some(Complaint::TooFast),
+    fn read_complaint(&self, status: u16, json: &Value) -> Option<Complaint> {
+        match (code(json), status) {
+            (Some(DEAD_TOKEN | OTHER_ADDRESS | TOKEN_OF_OTHER_MARKET | TOKEN_OR_DEVICE), _) => {
+                Some(Complaint::DeadToken)
+            }
+            (Some(code), _) if TOO_FAST.contains(&code) => Some(Complaint::TooFast),
+            // With any other code, the call may have run, or a new token would not help.
+            (None | Some(NOT_AUTHENTICATED), 401) => Some(Complaint::DeadToken),
+            (_, 429) => Some(Complaint::TooFast),
             _ => None,
         }
     }
@@ -98,6 +115,10 @@ impl Api for Kiwoom {
             is_listed: false,
             key_per_second: None,
         }
+    }
+
+    fn lanes(&self) -> Lanes {
+        Lanes::ByCode
     }
 
     fn door(&self, path: &str) -> Option<Door> {
@@ -133,17 +154,21 @@ impl Api for Kiwoom {
     }
 }
 
-/// The most exact code in a reply. Only the general codes of a refused request hide another: a
-/// failed order's message may hold any number, such as a price.
+/// The most exact code in a reply. The general codes of a refused request, 1 to 5, have it in their
+/// message, as `[8005:…]`. Any other number there may be a price.
 fn code(json: &Value) -> Option<i64> {
-    let outer = &json["return_code"];
-    let outer = outer.as_i64().or_else(|| outer.as_str()?.trim().parse().ok())?;
-    let numbers =
-        json["return_msg"].as_str().unwrap_or_default().split(|c: char| !c.is_ascii_digit());
-    let mut detailed =
-        numbers.filter_map(|digits| digits.parse().ok()).filter(|code| DETAILED.contains(code));
-    let fits = |&code: &i64| if code == DEAD_TOKEN { outer == 3 } else { (1..=5).contains(&outer) };
-    Some(detailed.find(fits).unwrap_or(outer))
+    let general = &json["return_code"];
+    let general = general.as_i64().or_else(|| general.as_str()?.trim().parse().ok())?;
+    let message = json["return_msg"].as_str().filter(|_| (1..=5).contains(&general));
+    let message = message.unwrap_or_default();
+    let marked =
+        || message.split(['[', ']']).skip(1).find_map(|part| part.split_once(':')?.0.parse().ok());
+    // The message of this one is about nothing but authentication, however it is written.
+    let of_authentication = || {
+        let numbers = message.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse);
+        numbers.filter(|_| general == NOT_AUTHENTICATED).find(|code| (8000..=8200).contains(code))
+    };
+    Some(marked().or_else(of_authentication).unwrap_or(general))
 }
 
 fn failure(reply: &Reply, variables: &Variables) -> Error {
@@ -151,15 +176,20 @@ fn failure(reply: &Reply, variables: &Variables) -> Error {
         return reply.unusable();
     };
     let error = match code {
-        8001 | 8002 | 8011 | 8012 => {
+        _ if BAD_KEYS.contains(&code) => {
             refused("key or the secret", &format!("{} and {}", variables.key, variables.secret))
         }
-        8030 | 8031 => refused("key for this market", &variables.market),
-        8010 => Error::setup(
+        KEY_OF_OTHER_MARKET | TOKEN_OF_OTHER_MARKET => {
+            refused("key for this market", &variables.market)
+        }
+        OTHER_ADDRESS => Error::setup(
             "the issuer ties a token to the IP address that got it; revoke it there, or wait \
              for it to expire",
         ),
-        1700..=1702 => reply.too_often(),
+        _ if code == TOKEN_OR_DEVICE || UNKNOWN_DEVICE.contains(&code) => Error::setup(
+            "the issuer does not accept this device; register it and its IP address for the key",
+        ),
+        _ if TOO_FAST.contains(&code) => reply.too_often(),
         _ => reply.unusable(),
     };
     coded(error, &code.to_string())

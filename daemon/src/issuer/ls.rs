@@ -7,7 +7,7 @@ use bearerd_proto::{Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
-use super::api::standard_token_reply;
+use super::api::{Lanes, standard_token_reply};
 use super::codes::Codes;
 use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
 use crate::http::Reply;
@@ -16,7 +16,12 @@ use crate::http::Reply;
 const CUTOFF_AFTER_UTC_MIDNIGHT_MS: u32 = 22 * 3_600_000;
 const TOKEN_PATH: &str = "/oauth2/token";
 const REVOCATION_PATH: &str = "/oauth2/revoke";
-const CODES: Codes = Codes { prefix: "IGW", fields: ("rsp_cd", "rsp_msg") };
+const CODES: Codes = Codes {
+    prefix: "IGW",
+    fields: ("rsp_cd", "rsp_msg"),
+    also_too_fast: &[],
+    not_permitted: &[303, 40342],
+};
 
 /// Calls a second for each key and TR, as published for personal accounts in July 2026.
 /// Any other has 1.
@@ -131,6 +136,10 @@ impl Api for Ls {
             key_per_second: None,
             is_order,
         }
+    }
+
+    fn lanes(&self) -> Lanes {
+        Lanes::ByCode
     }
 
     fn door(&self, path: &str) -> Option<Door> {

@@ -6,6 +6,7 @@ mod codes;
 mod configured;
 mod credentials;
 mod dbsec;
+mod dbsec_limits;
 mod environment;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;

@@ -1,15 +1,41 @@
 //! 토스증권. A standard `client_credentials` server, where a new token kills the last.
 
 use bearerd_proto::{Error, Expiry, Result, Rules};
+use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 
+use super::api::{Lanes, method_and_path};
 use super::generic::{self, Standard};
 use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
 use crate::http::Reply;
 
 const TOKEN_PATH: &str = "/oauth2/token";
-const DEAD_TOKEN: [&str; 2] = ["token-revoked", "expired-token"];
+const DEAD_TOKEN: [&str; 3] = ["token-revoked", "expired-token", "invalid-token"];
+
+/// Each group's name, calls a second, and paths under `/api/v1`, where `*` is any one segment.
+/// The first that fits counts. From Toss's API overview and OpenAPI document of September 2026.
+type Group = (&'static str, f64, &'static str);
+const ORDER_GROUPS: [Group; 2] = [
+    ("order", 10.0, "orders orders/* orders/*/*"),
+    ("conditional_order", 5.0, "conditional-orders conditional-orders/* conditional-orders/*/*"),
+];
+const READ_GROUPS: [Group; 14] = [
+    ("market_data", 15.0, "prices orderbook trades price-limits"),
+    ("market_data_chart", 20.0, "candles"),
+    ("account", 1.0, "accounts"),
+    ("asset", 5.0, "holdings"),
+    ("order_history", 5.0, "orders orders/*"),
+    ("order_info", 6.0, "buying-power sellable-quantity commissions"),
+    ("conditional_order_history", 10.0, "conditional-orders conditional-orders/*"),
+    ("stock", 5.0, "stocks stocks/*/warnings"),
+    ("stock_all", 1.0, "stocks/all"),
+    ("stock_trading_trend", 10.0, "stocks/*/*"),
+    ("market_info", 3.0, "exchange-rate market-calendar/*"),
+    ("ranking", 5.0, "rankings"),
+    ("market_indicator_chart", 5.0, "market-indicators/*/candles"),
+    ("market_indicator", 10.0, "market-indicators/prices market-indicators/*/investor-trading"),
+];
 
 pub struct Toss;
 
@@ -69,9 +95,37 @@ impl Api for Toss {
             .filter(|&complaint| complaint != Complaint::DeadToken || says_so)
     }
 
+    /// A path that is newer than our table shares a lane with its like, which has no limit until
+    /// a reply states one.
     fn lane(&self, call: &str, _: bool) -> Lane {
-        let call = call.to_ascii_lowercase();
-        Lane::shared(None, !call.starts_with("get ") && call.contains("/orders"))
+        let (method, path) = method_and_path(call);
+        let path = path.strip_prefix("/api/v1").unwrap_or(&path).trim_start_matches('/');
+        let is_order = !matches!(method.as_str(), "get" | "head") && path.contains("orders");
+        let groups: &[Group] = if is_order { &ORDER_GROUPS } else { &READ_GROUPS };
+        let group = groups.iter().find(|(.., paths)| paths.split(' ').any(|one| fits(one, path)));
+        let unlisted = || format!("{method} /{}", path.split('/').next().unwrap_or_default());
+        Lane {
+            name: group.map_or_else(unlisted, |&(name, ..)| name.into()),
+            per_second: group.map(|&(_, limit, _)| limit),
+            is_listed: group.is_some(),
+            is_order,
+            key_per_second: None,
+        }
+    }
+
+    fn lanes(&self) -> Lanes {
+        Lanes::Published(|name| {
+            let names: Vec<_> =
+                ORDER_GROUPS.iter().chain(&READ_GROUPS).map(|&(name, ..)| name).collect();
+            let advice = || format!("no group has this name; use one of: {}", names.join(", "));
+            names.contains(&name).then_some(()).ok_or_else(advice)
+        })
+    }
+
+    fn stated_limit(&self, headers: &HeaderMap) -> Option<f64> {
+        let stated: u16 = headers.get("x-ratelimit-limit")?.to_str().ok()?.trim().parse().ok()?;
+        // At 0 no call would be sent, and so no reply could ever raise it.
+        (stated > 0).then_some(stated.into())
     }
 
     fn door(&self, path: &str) -> Option<Door> {
@@ -91,4 +145,11 @@ impl Api for Toss {
             _ => Standard.canned(reply),
         }
     }
+}
+
+fn fits(pattern: &str, path: &str) -> bool {
+    let mut segments = path.split('/');
+    let mut takes =
+        |wanted: &str| segments.next().is_some_and(|next| wanted == "*" || wanted == next);
+    pattern.split('/').all(&mut takes) && segments.next().is_none()
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use bearerd::sandbox::Sandbox;
 use bytes::Bytes;
-use hyper::Request;
+use hyper::{Request, Response};
 use serde_json::Value;
 
 use super::{FakeLs, Home, response};
@@ -75,22 +75,32 @@ impl FakeBroker {
 
     /// Answers again, after a script has stood in.
     pub fn resume(&self, server: &FakeLs) {
+        server.script(self.answerer());
+    }
+
+    /// What answers its requests, for a script that stands in front of it.
+    pub fn answerer(&self) -> impl Fn(&Request<Bytes>) -> Response<Bytes> + Send + use<> {
         let (ledger, clock, answer) = (self.ledger.clone(), self.clock.clone(), self.broker.answer);
-        server.script(move |request| {
+        move |request| {
             let call = Call { request, now: clock.now() };
             let (status, body) = answer(&mut ledger.lock().unwrap(), &call);
             response(status, &[("content-type", "application/json")], body.to_string())
-        });
+        }
     }
 
     /// A home that has the account's keys.
     pub fn home(&self) -> Home {
         let mut home = Home::empty();
+        self.give_keys(&mut home);
+        home
+    }
+
+    /// Sets the account's variables in `home`.
+    pub fn give_keys(&self, home: &mut Home) {
         let [key, secret] = self.broker.variables;
         home.set(key, Self::KEY).set(secret, Self::secret());
         home.set(&self.broker.variable("MARKET"), "real");
         home.set(&self.broker.variable("BASE_URL"), &self.origin);
-        home
     }
 
     /// Its state.
