@@ -47,6 +47,8 @@ mod service;
 mod seven_oclock;
 mod single_flight;
 mod tls;
+#[cfg(target_os = "linux")]
+mod unsent;
 mod watch;
 #[cfg(windows)]
 mod windows;

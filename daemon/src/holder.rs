@@ -27,7 +27,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 
 type Secret = (Offer, Rc<Credentials>);
 
-/// Holds until every secret is released, or until the daemon's folder is deleted with
+/// Holds until every secret is released, or until the daemon's folder is deleted or renamed with
 /// `presence` in it.
 pub async fn hold(paths: &Paths, environment: Environment, presence: &Lock) -> Result<()> {
     let endpoint = transport::endpoint(paths)?;

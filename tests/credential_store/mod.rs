@@ -8,3 +8,5 @@ mod full_disk;
 mod library;
 mod scene;
 mod slots;
+#[cfg(unix)]
+mod stopping;

@@ -111,3 +111,26 @@ fn start_says_which_keys_it_passed_on() {
         &["no keys"],
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_daemon_that_cannot_pass_on_its_keys_goes_on_serving_with_them() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    let (token, daemon) = (home.token(), home.status().pid);
+    // No holder can make its lock where a file has the folder's name.
+    let obstacle = home.paths().folder().join("holders");
+    std::fs::write(&obstacle, "").unwrap();
+    home.drop_keys();
+    assert_says(&home.run(&["restart"]).failure(78), &["holders"]);
+    // This one asks by a signal, and twice shows that the daemon still hears it.
+    for _ in 0..2 {
+        assert_says(&home.run(&["serve"]).failure(78), &["goes on serving", "bearerd.log"]);
+    }
+    assert_eq!(home.status().pid, daemon);
+
+    std::fs::remove_file(obstacle).unwrap();
+    let _managed = home.serve();
+    only_holder(&home);
+    assert!(ls.accepts(&super::replace(&home, &token)));
+}

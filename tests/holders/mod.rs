@@ -4,6 +4,8 @@
 mod crashes;
 #[cfg(target_os = "linux")]
 mod detached;
+#[cfg(target_os = "linux")]
+mod folder;
 mod handover;
 mod hosts;
 #[cfg(target_os = "linux")]

@@ -1,7 +1,7 @@
 //! Ends the daemon and its holders, also those that no longer answer.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 use bearerd_proto::{Done, Error, ErrorCode, Paths, Request, Result};
 
@@ -9,8 +9,9 @@ use super::{client, poll, presence};
 use crate::os::{self, Lock};
 use crate::service::{self, Service};
 
-/// Long enough for a flight to time out and be saved.
-const TIME_TO_FINISH: Duration = Duration::from_secs(30);
+/// A daemon that is stopping takes as long as its requests' own time limits allow, and touches its
+/// lock each second meanwhile. One that has not for this long is frozen.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
 
 /// Returns once every process is gone: whether there was one.
@@ -22,7 +23,7 @@ pub fn stop(paths: &Paths) -> Result<bool> {
     let holders = presence::holders(paths);
     for (lock, pid) in &holders {
         // With no daemon to report to, a holder has nothing to finish.
-        see_out(lock, *pid, Duration::ZERO)?;
+        kill(lock, *pid)?;
     }
     Ok(had_daemon || !holders.is_empty())
 }
@@ -36,16 +37,15 @@ fn stop_daemon(paths: &Paths, keep_keys: bool) -> Result<bool> {
     if service::is_dormant(paths) {
         return Ok(false);
     }
-    let (lock, client) = (paths.lock(), client(paths)?);
-    let owner = Lock::owner(&lock);
+    let (owner, client) = (Lock::owner(&paths.lock()), client(paths)?);
     match (client.call(&Request::Stop { keep_keys }), owner) {
         (Ok(Done {}), None) => Ok(true),
-        (Ok(Done {}), Some(pid)) => see_out(&lock, pid, TIME_TO_FINISH).map(|()| true),
+        (Ok(Done {}), Some(pid)) => see_out(paths, pid, heartbeat(paths)).map(|_| true),
         (Err(error), None) if error.code == ErrorCode::NoDaemon => Ok(false),
         (Err(error), Some(_))
             if matches!(error.code, ErrorCode::NoDaemon | ErrorCode::NoAnswer) =>
         {
-            signal(&lock, keep_keys).map(|()| true)
+            signal(paths, keep_keys).map(|()| true)
         }
         (Err(error), _) => Err(error),
     }
@@ -55,7 +55,7 @@ fn stop_daemon(paths: &Paths, keep_keys: bool) -> Result<bool> {
 pub fn take_over(paths: &Paths) -> Result<()> {
     match Lock::owner(&presence::on_demand(paths)) {
         // A service manager may have put its own socket in place of that daemon's.
-        Some(_) if os::HAS_SIGNALS => signal(&paths.lock(), true),
+        Some(_) if os::HAS_SIGNALS => signal(paths, true),
         Some(_) => hand_over(paths),
         None => Ok(()),
     }
@@ -67,16 +67,16 @@ pub fn clear_the_way(paths: &Paths) -> Result<()> {
     let settled =
         || Lock::owner(&paths.lock()).is_none() || Lock::owner(&paths.serving()).is_some();
     // A daemon that is starting cannot hand over yet, and one that is stopping need not.
-    poll(TIME_TO_FINISH, || settled().then_some(()));
+    poll(LONGEST_SILENCE, || settled().then_some(()));
     take_over(paths)
 }
 
-fn signal(lock: &Path, keep_keys: bool) -> Result<()> {
-    let Some(pid) = Lock::owner(lock) else { return Ok(()) };
+fn signal(paths: &Paths, keep_keys: bool) -> Result<()> {
+    let Some(pid) = Lock::owner(&paths.lock()) else { return Ok(()) };
+    let before = heartbeat(paths);
     os::ask_to_stop(pid, keep_keys);
-    let asked = Instant::now();
-    see_out(lock, pid, TIME_TO_FINISH)?;
-    if keep_keys && (!os::HAS_SIGNALS || asked.elapsed() >= TIME_TO_FINISH) {
+    let exited = see_out(paths, pid, before)?;
+    if keep_keys && !(os::HAS_SIGNALS && exited) {
         return Err(Error::setup(
             "the daemon hung and was killed, so its own keys are lost; run `bearerd start` with \
              them",
@@ -85,14 +85,39 @@ fn signal(lock: &Path, keep_keys: bool) -> Result<()> {
     Ok(())
 }
 
-/// Waits for `pid` to let go of `lock`, and kills it if it will not.
-fn see_out(lock: &Path, pid: u32, patience: Duration) -> Result<()> {
+fn heartbeat(paths: &Paths) -> Option<SystemTime> {
+    std::fs::metadata(paths.lock()).and_then(|lock| lock.modified()).ok()
+}
+
+/// Waits for the daemon `pid`, whose heartbeat was `last` when it was asked to stop, and kills it
+/// if that stops. Returns whether it exited by itself.
+fn see_out(paths: &Paths, pid: u32, mut last: Option<SystemTime>) -> Result<bool> {
+    let is_gone = || Lock::owner(&paths.lock()) != Some(pid);
+    loop {
+        let news = || Some(heartbeat(paths)).filter(|beat| *beat != last || is_gone());
+        match poll(LONGEST_SILENCE, news) {
+            _ if is_gone() => return Ok(true),
+            None => return kill(&paths.lock(), pid).map(|()| false),
+            Some(_) if Lock::owner(&paths.serving()) == Some(pid) => {
+                return Err(Error::setup(format!(
+                    "the daemon (pid {pid}) would lose keys or a login if it made way, and so \
+                     goes on serving; {} says why",
+                    paths.log().display()
+                )));
+            }
+            Some(beat) => last = beat,
+        }
+    }
+}
+
+/// Kills `pid`, unless it has let go of `lock`, and waits until it has.
+fn kill(lock: &Path, pid: u32) -> Result<()> {
     let gone = || (Lock::owner(lock) != Some(pid)).then_some(());
     let killed = || {
         os::kill(pid);
         poll(TIME_TO_DIE, gone)
     };
-    poll(patience, gone).or_else(killed).ok_or_else(|| {
+    gone().or_else(killed).ok_or_else(|| {
         Error::new(
             ErrorCode::NoAnswer,
             format!("process {pid} will not end; it may be stuck on a disk"),

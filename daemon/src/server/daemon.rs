@@ -73,12 +73,24 @@ impl Daemon {
         }
     }
 
-    /// Passes our own keys to a holder, which waits for the next daemon.
+    /// Passes our own keys to a holder, which waits for the next daemon. After a failure nothing
+    /// has changed, and we go on serving.
     pub fn hand_over(&self) -> Result<()> {
+        if self.phase.get() == Phase::Ending {
+            return Ok(());
+        }
+        if let Some(mut unsaved) = self.logins.save_error() {
+            unsaved.message = format!(
+                "a new daemon would lack a login that is not stored yet: {unsaved}. Mend that \
+                 first, or give the login up with `bearerd stop`"
+            );
+            return Err(unsaved);
+        }
         self.drop_unused_keys();
-        let own = &self.environment.borrow().accounts;
-        if !own.is_empty() && self.phase.get() == Phase::Serving {
-            detached::spawn(&["hold"], own)?;
+        let own = &mut self.environment.borrow_mut().accounts;
+        if !own.is_empty() {
+            detached::spawn(&["hold"], &*own)?;
+            own.clear();
         }
         self.phase.set(Phase::MakingWay);
         Ok(())

@@ -9,22 +9,27 @@ mod holders;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bearerd_client::transport;
 use bearerd_proto::{Error, ErrorCode, Mode, Paths, Result};
 use tokio::sync::Notify;
+use tokio::time::timeout;
 use tracing::{debug, info, warn};
 
 use self::clients::Clients;
 use self::daemon::Daemon;
 use crate::broker::{Accounts, Guard, Logins};
+use crate::clock;
 use crate::errors::stopping;
 use crate::issuer::Environment;
 use crate::os::{self, Inherited, Listener, Lock};
 use crate::store::{CredentialsDb, Slots, TokenCache};
 
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(20);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// Lets a deletion finish before our last saves, and a folder that was moved by mistake come back.
+const DISPLACEMENT_GRACE: Duration = Duration::from_secs(2);
 /// Kept from clients for SQLite, the log and the event loop, and for each account's issuance.
 const RESERVED_DESCRIPTORS: usize = 48;
 const DESCRIPTORS_PER_ACCOUNT: usize = 2;
@@ -76,7 +81,7 @@ impl Instance {
     ) -> Result<()> {
         let endpoint = transport::endpoint(&self.paths)?;
         let stop_signal = os::stop_signal().map_err(unusable(&endpoint))?;
-        let hand_over_signal = os::hand_over_signal().map_err(unusable(&endpoint))?;
+        let mut hand_over_signal = os::hand_over_signal().map_err(unusable(&endpoint))?;
         let (cache, database) = (self.paths.token_cache(), self.paths.credentials());
         let database = Rc::new(CredentialsDb::new(&database).map_err(unusable(&database))?);
         let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
@@ -98,17 +103,30 @@ impl Instance {
 
         // Cached tokens are served to the last: only new flights are turned away.
         let stopped = async {
-            let hand_over = || daemon.hand_over().unwrap_or_else(|error| warn!("{error}"));
+            let handed_over = async {
+                loop {
+                    hand_over_signal().await;
+                    let Err(error) = daemon.hand_over() else { break };
+                    warn!("still serving, since {error}");
+                    self.heartbeat();
+                }
+            };
             tokio::select! {
                 () = stop_signal => {}
-                () = hand_over_signal => hand_over(),
-                () = orphaned.notified() => warn!("our lock was deleted"),
+                () = handed_over => {}
+                () = self.displaced(&orphaned) => warn!("our folder was deleted or renamed"),
                 () = daemon.stop.notified() => {}
             }
             drop(serving);
             info!("stopping");
-            daemon.drain().await;
-            tokio::join!(clients.finish_replies(), cache.close(), database.close());
+            let finish = async {
+                daemon.drain().await;
+                tokio::join!(clients.finish_replies(), cache.close(), database.close());
+            };
+            let mut finish = std::pin::pin!(finish);
+            while timeout(HEARTBEAT_INTERVAL, &mut finish).await.is_err() {
+                self.heartbeat();
+            }
         };
         tokio::select! {
             () = accept_clients(&listener, &daemon, &clients) => {}
@@ -122,7 +140,26 @@ impl Instance {
         Ok(())
     }
 
-    /// With its folder deleted a daemon can be neither reached nor stopped, and its next renewal
+    /// Shows whoever waits for our exit that we are at work, and not frozen.
+    fn heartbeat(&self) {
+        let _ = self.lock.set_modified(UNIX_EPOCH + clock::duration(clock::now().wall));
+    }
+
+    /// Returns once our folder is gone for good, or a caller has found it gone.
+    async fn displaced(&self, found: &Notify) {
+        let stays_gone = async {
+            while self.lock.is_in_place() {
+                self.lock.displaced().await;
+                tokio::time::sleep(DISPLACEMENT_GRACE).await;
+            }
+        };
+        tokio::select! {
+            () = stays_gone => {}
+            () = found.notified() => {}
+        }
+    }
+
+    /// With its folder deleted or renamed a daemon can be neither reached nor stopped, and its next renewal
     /// would kill the token of its successor.
     fn guard(&self, orphaned: Rc<Notify>) -> Guard {
         let lock = self.lock.clone();

@@ -9,6 +9,7 @@ use super::grant::Login;
 use super::pending::Pending;
 use crate::broker::slot::Slot;
 use crate::clock;
+use crate::config::Resource;
 use crate::oauth::{
     Arrival, Authorization, Challenge, Client, DeviceCode, Discovery, Endpoint, Flavour, Issued,
     Record, RedirectListener, Server, is_refusal,
@@ -36,7 +37,13 @@ impl Flow<'_> {
                 .chain(step_up)
                 .chain(self.server.settings.scopes.iter().flatten()),
         );
+        // A grant keeps the resource that it began with, so a changed setting takes a new one.
+        let has_other_resource = match (&self.server.settings.resource, tokens.stamp().resource) {
+            (Resource::Fixed(wanted), had) => had.as_ref() != Some(wanted),
+            (Resource::Discovered(sent), had) => !sent && had.is_some(),
+        };
         if wanted.iter().all(|scope| had.contains(scope))
+            && !(self.request.by_user && has_other_resource)
             && self.has_working_token(given.as_ref()).await?
         {
             return Ok(());

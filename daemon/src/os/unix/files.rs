@@ -3,7 +3,8 @@
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
@@ -39,14 +40,17 @@ pub fn open_private(path: &Path) -> io::Result<File> {
 
 /// A lock that ends with its process at the latest. That process must not open the file again:
 /// closing any descriptor of it releases the lock.
-pub struct Lock(File);
+pub struct Lock {
+    file: File,
+    path: PathBuf,
+}
 
 impl Lock {
     /// `None` if another process has it.
     pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
         let file = open_private(path)?;
         match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-            Ok(()) => Ok(Some(Self(file))),
+            Ok(()) => Ok(Some(Self { file, path: path.into() })),
             Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
             Err(error) => Err(error.into()),
         }
@@ -59,8 +63,28 @@ impl Lock {
         Some(held.pid.map_or(0, |pid| pid.as_raw_pid().unsigned_abs()))
     }
 
-    /// False once the file has been deleted, after which another process can lock the same path.
+    /// False once the file or a folder above it has been deleted or renamed, after which another
+    /// process can lock the same path.
     pub fn is_in_place(&self) -> bool {
-        self.0.metadata().is_ok_and(|file| file.nlink() > 0)
+        match (self.file.metadata(), fs::metadata(&self.path)) {
+            (Ok(ours), Ok(there)) => (ours.dev(), ours.ino()) == (there.dev(), there.ino()),
+            (_, Err(error)) => {
+                !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+            }
+            (Err(_), Ok(_)) => false,
+        }
+    }
+
+    /// Returns once it is no longer [in place](Self::is_in_place).
+    pub async fn displaced(&self) {
+        let mut changes = super::path_watch::PathWatch::new(&self.path);
+        while self.is_in_place() {
+            changes.next().await;
+        }
+    }
+
+    /// Sets the file's time of modification, which other processes can read.
+    pub fn set_modified(&self, time: SystemTime) -> io::Result<()> {
+        self.file.set_modified(time)
     }
 }

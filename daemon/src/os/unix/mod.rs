@@ -3,6 +3,7 @@
 mod access;
 mod files;
 mod group;
+mod path_watch;
 mod process;
 mod service;
 mod socket;

@@ -68,22 +68,24 @@ pub fn close_stdout() -> io::Result<()> {
 
 /// From now on SIGTERM and SIGINT end the returned future instead of the process.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    any_of(&[SIGINT, SIGTERM])
+    let mut signalled = any_of(&[SIGINT, SIGTERM])?;
+    Ok(async move { signalled().await })
 }
 
-/// The same for SIGUSR1, which asks a daemon to pass its keys to a holder and then stop.
-pub fn hand_over_signal() -> io::Result<impl Future<Output = ()>> {
+/// The same for SIGUSR1, which asks a daemon to pass its keys to a holder and then stop. Each call
+/// waits for the next one.
+pub fn hand_over_signal() -> io::Result<impl AsyncFnMut()> {
     any_of(&[SIGUSR1])
 }
 
-fn any_of(signals: &[i32]) -> io::Result<impl Future<Output = ()> + use<>> {
+fn any_of(signals: &[i32]) -> io::Result<impl AsyncFnMut() + use<>> {
     let (receiver, sender) = UnixStream::pair()?;
     for &signal in signals {
         signal_hook::low_level::pipe::register(signal, sender.try_clone()?)?;
     }
     receiver.set_nonblocking(true)?;
     let mut receiver = tokio::net::UnixStream::from_std(receiver)?;
-    Ok(async move {
+    Ok(async move || {
         let _ = receiver.read_u8().await;
     })
 }

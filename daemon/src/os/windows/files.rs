@@ -4,7 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ;
@@ -22,9 +22,7 @@ pub fn open_private(path: &Path) -> io::Result<File> {
 }
 
 /// A file that holds its owner's pid, and that no other process can write or delete.
-pub struct Lock {
-    _file: File,
-}
+pub struct Lock(File);
 
 impl Lock {
     /// `None` if another process has it.
@@ -36,7 +34,7 @@ impl Lock {
             match options.open(path) {
                 Ok(mut file) => {
                     file.write_all(std::process::id().to_string().as_bytes())?;
-                    return Ok(Some(Self { _file: file }));
+                    return Ok(Some(Self(file)));
                 }
                 Err(error) if !is_in_use(&error) => return Err(error),
                 Err(_) if Self::owner(path).is_some() => return Ok(None),
@@ -53,8 +51,18 @@ impl Lock {
         Some(fs::read_to_string(path).ok().and_then(|pid| pid.parse().ok()).unwrap_or(0))
     }
 
+    /// Windows refuses to delete or rename an open file, or a folder above it.
     pub fn is_in_place(&self) -> bool {
         true
+    }
+
+    pub async fn displaced(&self) {
+        std::future::pending().await
+    }
+
+    /// Sets the file's time of modification, which other processes can read.
+    pub fn set_modified(&self, time: SystemTime) -> io::Result<()> {
+        self.0.set_modified(time)
     }
 }
 

@@ -69,8 +69,8 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-pub fn hand_over_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(std::future::pending())
+pub fn hand_over_signal() -> io::Result<impl AsyncFnMut()> {
+    Ok(async || std::future::pending::<()>().await)
 }
 
 /// A process with no console cannot be asked.
