@@ -9,24 +9,15 @@ use std::os::unix::net::{UnixListener, UnixStream};
 
 use bearerd_client::AsyncClient;
 use bearerd_proto::ErrorCode;
-use rustix::process::{Uid, geteuid};
+use rustix::process::Uid;
 
 use crate::support::{FakeLs, Home, PATIENCE, assert_says};
 
 const NOBODY: u32 = 65534;
 
-fn skipped(test: &str) -> bool {
-    let skipped = !geteuid().is_root();
-    if skipped {
-        // `eprintln!` would be captured, and hidden for a test that passes.
-        let _ = writeln!(std::io::stderr(), "SKIPPED, since it needs root: {test}");
-    }
-    skipped
-}
-
 fn as_stranger<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let stranger = || {
-        rustix::thread::set_thread_uid(Uid::from_raw(NOBODY)).unwrap();
+        rustix::thread::set_thread_uid(Uid::from_raw(NOBODY)).expect("this test needs root");
         work()
     };
     std::thread::scope(|scope| scope.spawn(stranger).join().unwrap())
@@ -37,10 +28,8 @@ fn open_to_all(path: impl AsRef<std::path::Path>) {
 }
 
 #[test]
+#[ignore = "needs root; .ci/privileged runs it"]
 fn the_daemon_refuses_another_user_even_through_a_loosened_socket() {
-    if skipped("the daemon refuses another user") {
-        return;
-    }
     let ls = FakeLs::start();
     let home = Home::with_keys(&ls);
     let (token, socket) = (home.token(), home.endpoint());
@@ -63,10 +52,8 @@ fn the_daemon_refuses_another_user_even_through_a_loosened_socket() {
 }
 
 #[tokio::test]
+#[ignore = "needs root; .ci/privileged runs it"]
 async fn clients_tell_another_users_socket_nothing() {
-    if skipped("clients refuse another user's socket") {
-        return;
-    }
     let ls = FakeLs::start();
     let home = Home::with_keys(&ls);
     fs::create_dir(home.paths().folder()).unwrap();

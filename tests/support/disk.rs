@@ -13,6 +13,12 @@ use rustix::thread::{UnshareFlags, unshare_unsafe};
 pub struct Disk(PathBuf);
 
 impl Disk {
+    /// Fails the test if this user may not mount one. Mark that test `#[ignore]`.
+    #[track_caller]
+    pub fn require(folder: &Path) -> Self {
+        Self::mount(folder).expect("this test needs root, to mount a tmpfs")
+    }
+
     /// `None` if this user may not mount one.
     pub fn mount(folder: &Path) -> Option<Self> {
         fs::create_dir_all(folder).unwrap();
