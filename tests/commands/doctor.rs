@@ -4,8 +4,9 @@ use std::fs;
 use std::sync::mpsc;
 
 use bearerd::sandbox::Keys;
-use bearerd_proto::key_hash;
+use serde_json::{Value, json};
 
+use crate::credential_store::scene::Scene;
 use crate::support::{Authority, FakeLs, Home, assert_says, response};
 
 const TRY_LATER: i32 = 75;
@@ -18,6 +19,7 @@ fn report(home: &Home, code: i32) -> String {
     assert_eq!(finished.code, Some(code), "{finished:#?}");
     let report = finished.stdout + &finished.stderr;
     assert_eq!(report.matches("WRONG").count(), report.matches(" fix: ").count(), "{report}");
+    assert!(code == 0 || !report.contains("Nothing is wrong"), "{report}");
     report
 }
 
@@ -101,6 +103,121 @@ fn a_refused_secret_is_reported() {
     home.set("LS_APPSECRETKEY", "not-the-secret").run(&["token"]).failure(FIX_YOUR_SETUP);
     answer_on_time(&ls, 404);
     assert_says(&report(&home, FIX_YOUR_SETUP), &["IGW00105"]);
+    home.stop();
+    assert_says(&report(&home, FIX_YOUR_SETUP), &["IGW00105"]);
+}
+
+#[test]
+fn an_account_with_no_keys_is_reported_until_it_has_them_or_is_forgotten() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.token();
+    let id = home.account().id;
+    answer_on_time(&ls, 404);
+    home.stop();
+    let unsure = report(&home, 0);
+    assert!(unsure.contains("to check: ") && !unsure.contains("Nothing is wrong"), "{unsure}");
+
+    let words = ["no daemon has its keys", "bearerd start", &format!("bearerd forget {id}")];
+    assert_says(&report(home.drop_keys(), FIX_YOUR_SETUP), &words);
+    home.run(&["token", "ls"]).failure(FIX_YOUR_SETUP);
+    assert_says(&report(&home, FIX_YOUR_SETUP), &words);
+    home.run(&["forget", &id]).success();
+    assert_says(&report(&home, 0), &["Nothing is wrong"]);
+}
+
+#[test]
+fn a_name_that_two_accounts_share_is_reported() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.token();
+    let first = home.account().id;
+    home.add_account("", &ls, 2);
+    home.token();
+    answer_on_time(&ls, 404);
+    home.drop_keys().run(&["token", "ls"]).failure(FIX_YOUR_SETUP);
+    assert_says(&report(&home, FIX_YOUR_SETUP), &["ls names", &first, "bearerd forget"]);
+    home.run(&["forget", &first]).success();
+    assert_says(&report(&home, 0), &["Nothing is wrong"]);
+}
+
+#[test]
+fn a_cool_down_is_reported_though_the_issuer_answers_again() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    ls.reply_with(503, &[("retry-after", "600")], "");
+    home.run(&["token"]).failure(TRY_LATER);
+    answer_on_time(&ls, 404);
+    assert_says(&report(&home, TRY_LATER), &["WRONG  accounts", "next attempt in"]);
+    home.stop();
+    assert_says(&report(&home, TRY_LATER), &["WRONG  accounts"]);
+}
+
+#[test]
+fn a_contested_key_is_reported() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    super::status::contest(&home);
+    answer_on_time(&ls, 404);
+    assert_says(&report(&home, TRY_LATER), &["WRONG  accounts", "another program"]);
+}
+
+#[test]
+fn a_warning_of_status_is_reported() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    home.configure("");
+    fs::write(home.paths().token_cache(), "not a database ".repeat(100)).unwrap();
+    home.token();
+    answer_on_time(&ls, 404);
+    assert_says(&report(&home, FIX_YOUR_SETUP), &["WRONG  daemon", "token.db.damaged"]);
+}
+
+#[test]
+fn a_login_that_waits_for_consent_is_reported() {
+    let scene = Scene::new();
+    let state = scene.begin_login();
+    assert_says(&report(&scene.home, FIX_YOUR_SETUP), &["waits for your consent"]);
+    scene.consent(&state).unwrap();
+    assert_says(&report(&scene.home, 0), &["is logged in", "Nothing is wrong"]);
+}
+
+#[test]
+fn a_login_that_has_ended_or_cannot_be_read_is_reported_with_and_without_a_daemon() {
+    let ended = |document: &mut Value| document["tokens"]["bearerd"] = json!({ "doubted": true });
+    let foreign = |document: &mut Value| document["serverUrl"] = "https://other.test/".into();
+    let cases: [(fn(&mut Value), _); 2] =
+        [(ended, "bearerd login URL"), (foreign, "bearerd logout URL")];
+    for (change, remedy) in cases {
+        let scene = Scene::with_file();
+        scene.log_in();
+        scene.edit(change);
+        let before = report(&scene.home, FIX_YOUR_SETUP);
+        assert_ne!(scene.token().code, Some(0));
+        for report in [before, report(&scene.home, FIX_YOUR_SETUP)] {
+            assert_says(&report, &["WRONG  logins", remedy]);
+            assert!(!report.contains("/mcp"), "{report}");
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_keychain_that_was_not_opened_is_not_called_fine() {
+    let scene = Scene::new();
+    fs::write(&scene.file, "").unwrap();
+    let file = json!(scene.file);
+    scene.configure(&format!(r#"store = {{ load = ["cat", {file}], save = ["tee", {file}] }}"#));
+    scene.log_in();
+    scene.home.run(&["restart"]).success();
+    fs::remove_file(&scene.file).unwrap();
+    let unsure = report(&scene.home, 0);
+    assert!(
+        unsure.contains("bearerd token URL") && !unsure.contains("Nothing is wrong"),
+        "{unsure}"
+    );
+    scene.token().failure(FIX_YOUR_SETUP);
+    assert_says(&report(&scene.home, FIX_YOUR_SETUP), &["WRONG  logins"]);
 }
 
 #[test]
@@ -160,17 +277,7 @@ fn only_a_rivals_live_token_for_one_of_our_keys_is_reported() {
     let mut home = Home::with_keys(&ls);
     home.token();
     answer_on_time(&ls, 404);
-    let folder = home.root().join(".local/share/RedoxNet/LsOpenApi");
-    fs::create_dir_all(&folder).unwrap();
-    let rival = home.database(folder.join("token.db"));
-    rival
-        .execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE tokens (key, expires_at_utc)")
-        .unwrap();
-    let insert = |app_key: &str, year: u16| {
-        let row =
-            [format!("{}:real", key_hash(app_key)), format!("{year}-01-01T22:00:00.0000000+00:00")];
-        rival.execute("INSERT INTO tokens VALUES (?, ?)", row).unwrap();
-    };
+    let insert = |app_key: &str, year| super::status::give_rival_a_token(&home, app_key, year);
     insert(&Keys::default().app_key, 2000);
     insert("another key", 2100);
     report(&home, 0);

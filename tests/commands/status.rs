@@ -1,7 +1,7 @@
 //! `bearerd status`.
 
 use bearerd::sandbox::Keys;
-use bearerd_proto::{Status, decode_reply};
+use bearerd_proto::{Status, decode_reply, key_hash};
 
 use crate::support::{FakeLs, Home, assert_says};
 
@@ -57,4 +57,42 @@ fn json_counts_issuances_against_fetches_and_tells_the_next_renewal() {
     assert_eq!((account.issuances, account.fetches, &*account.origin), (1, 3, ls.origin()));
     let lead = account.expires_at.unwrap() - account.renews_at.unwrap();
     assert!((299..=301).contains(&lead), "{account:?}");
+}
+
+/// Reports tokens as refused until the daemon holds back, as it does beside a rival.
+pub fn contest(home: &Home) {
+    home.token();
+    let mut wire = home.wire();
+    let first = wire.token("ls").unwrap();
+    (0..10).try_fold(first, |token, _| wire.refused(&token)).unwrap_err();
+}
+
+/// Puts a token that ends in `year` into the cache of the mcp-lsopenapi server.
+pub fn give_rival_a_token(home: &Home, app_key: &str, year: u16) {
+    let folder = home.root().join(".local/share/RedoxNet/LsOpenApi");
+    std::fs::create_dir_all(&folder).unwrap();
+    let rival = home.database(folder.join("token.db"));
+    let table =
+        "PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS tokens (key, expires_at_utc)";
+    rival.execute_batch(table).unwrap();
+    let row =
+        [format!("{}:real", key_hash(app_key)), format!("{year}-01-01T22:00:00.0000000+00:00")];
+    rival.execute("INSERT INTO tokens VALUES (?, ?)", row).unwrap();
+}
+
+#[test]
+fn a_contested_key_is_shown_with_the_rival_that_has_a_token_for_it() {
+    for (rivals_key, is_named) in [(&*Keys::default().app_key, true), ("another key", false)] {
+        let ls = FakeLs::start();
+        let home = Home::with_keys(&ls);
+        give_rival_a_token(&home, rivals_key, 2100);
+        contest(&home);
+        let table = home.run(&["status"]).success();
+        assert_says(&table, &["contested", "another program"]);
+        assert_eq!(
+            table.contains("ls: the likely rival is the mcp-lsopenapi"),
+            is_named,
+            "{table}"
+        );
+    }
 }

@@ -2,11 +2,13 @@
 
 #[cfg(unix)]
 mod commands;
+mod crashes;
+mod damage;
 mod document;
 #[cfg(target_os = "linux")]
 mod full_disk;
 mod library;
-mod scene;
+pub mod scene;
 mod slots;
 #[cfg(unix)]
 mod stopping;

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use bearerd_proto::{Done, LoginRequest, LoginStep, Request, Result};
+use bearerd_proto::{Done, LoginRequest, LoginStep, Request, Result, Stored};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::support::{Finished, Home, ProtectedServer};
+use crate::support::{Finished, Home, ProtectedServer, Wire};
 
 pub struct Scene {
     pub home: Home,
@@ -87,4 +87,22 @@ impl Scene {
 
 pub fn file_store(path: &Path) -> String {
     format!("store = {{ file = {} }}", json!(path))
+}
+
+pub fn save(wire: &mut Wire, name: &str, text: &str) -> Result<Done> {
+    wire.send(Request::StoreSave { name: name.into(), text: text.into() }.encode());
+    wire.reply()
+}
+
+pub fn load(wire: &mut Wire, name: &str) -> Result<Option<String>> {
+    wire.send(Request::StoreLoad { name: name.into() }.encode());
+    wire.reply().map(|Stored { text }| text)
+}
+
+/// A home that has `bytes` as its `credentials.db`, and no other file.
+pub fn home_with(bytes: &[u8]) -> Home {
+    let home = Home::empty();
+    fs::create_dir(home.paths().folder()).unwrap();
+    fs::write(home.paths().credentials(), bytes).unwrap();
+    home
 }

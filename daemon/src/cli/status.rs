@@ -1,10 +1,13 @@
 //! `bearerd status`.
 
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+
 use bearerd_proto::{AccountState, AccountStatus, Calls, Mode, Paths, Result, Status, printable};
 
 use super::output;
-use crate::clock::{self, SECOND};
-use crate::control;
+use crate::clock::{self, Millis, SECOND};
+use crate::{control, store};
 
 const HEADINGS: [&str; 8] =
     ["ACCOUNT", "MARKET", "KEY", "STATE", "TIME LEFT", "RENEWAL", "ISSUED/FETCHED", "ID"];
@@ -20,11 +23,13 @@ pub struct ShowStatus {
 
 impl ShowStatus {
     pub fn run(self) -> Result<()> {
-        let status = Paths::from_env().and_then(|paths| control::status(&paths));
+        let paths = Paths::from_env();
+        let status = paths.clone().and_then(|paths| control::status(&paths));
         if self.json {
             return output::json(status);
         }
-        let lines = describe(&status?, clock::now().wall / SECOND);
+        let (status, now) = (status?, clock::now().wall);
+        let lines = describe(&status, &rivals(&status, &paths?, now), now / SECOND);
         output::line(&lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"))
     }
 }
@@ -33,7 +38,29 @@ pub fn mode_in_words(mode: Mode) -> &'static str {
     if mode == Mode::OnDemand { "started on demand" } else { "managed" }
 }
 
-fn describe(status: &Status, now: i64) -> Vec<String> {
+/// Each one once: an unreadable database is reported by all that needs it.
+pub fn warnings(status: &Status) -> impl Iterator<Item = &String> {
+    let mut seen = BTreeSet::new();
+    status.warnings.iter().filter(move |&warning| seen.insert(warning))
+}
+
+/// A line for each contested key on which a program that we know has left a token of its own.
+fn rivals(status: &Status, paths: &Paths, now: Millis) -> Vec<String> {
+    let known = LazyCell::new(|| store::accounts_of_rival(paths, now));
+    let is_known = |account: &&AccountStatus| {
+        account.state == AccountState::Contested && known.contains(&account.id)
+    };
+    let describe = |account: &AccountStatus| {
+        format!(
+            "{}: the likely rival is the mcp-lsopenapi server, which has a live token of its own \
+             for this key; stop it, or start it with `bearerd run --`",
+            account.names.join(",")
+        )
+    };
+    status.accounts.iter().filter(is_known).map(describe).collect()
+}
+
+fn describe(status: &Status, rivals: &[String], now: i64) -> Vec<String> {
     let Status { version, pid, endpoint, .. } = status;
     let mode = mode_in_words(status.mode);
     let up = span(now - status.started_at);
@@ -57,12 +84,13 @@ fn describe(status: &Status, now: i64) -> Vec<String> {
             &[HEADINGS.map(String::from)].into_iter().chain(rows).collect::<Vec<_>>(),
         ));
     }
-    let warnings = status.warnings.iter().map(|warning| format!("warning: {warning}"));
+    let warnings = warnings(status).map(|warning| format!("warning: {warning}"));
     let notes: Vec<_> = status
         .accounts
         .iter()
         .flat_map(|account| [calls(account), last_error(account)])
         .flatten()
+        .chain(rivals.iter().cloned())
         .chain(warnings)
         .collect();
     lines.extend((!notes.is_empty()).then(String::new).into_iter().chain(notes));

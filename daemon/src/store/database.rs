@@ -10,14 +10,15 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use bearerd_proto::{Error, ErrorCode};
-use rusqlite::Connection;
-use rusqlite::ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, ReadOnly, SystemIoFailure};
+use rusqlite::ErrorCode::{
+    CannotOpen, DatabaseBusy, DiskFull, OutOfMemory, ReadOnly, SystemIoFailure,
+};
+use rusqlite::{Connection, OpenFlags};
 use tokio::sync::oneshot;
-
-use crate::os;
+use url::Url;
 
 const CLOSE_WHEN_IDLE_FOR: Duration = Duration::from_secs(1);
-const LOCKED_LIMIT: Duration = Duration::from_secs(2);
+pub const LOCKED_LIMIT: Duration = Duration::from_secs(2);
 /// A caller waits this long for the disk. The work itself still runs to its end.
 const PATIENCE: Duration = Duration::from_secs(4);
 
@@ -31,6 +32,8 @@ pub enum Fault {
     Slow,
     #[error("it was written by a newer bearerd")]
     Newer,
+    #[error("{0}")]
+    Damaged(&'static str),
 }
 
 impl Fault {
@@ -39,35 +42,40 @@ impl Fault {
         match self {
             Self::Sqlite(error) => matches!(
                 error.sqlite_error_code(),
-                Some(CannotOpen | DatabaseBusy | DiskFull | ReadOnly | SystemIoFailure)
+                Some(
+                    CannotOpen | DatabaseBusy | DiskFull | OutOfMemory | ReadOnly | SystemIoFailure
+                )
             ),
             Self::Io(_) | Self::Slow => true,
-            Self::Newer => false,
+            Self::Newer | Self::Damaged(_) => false,
         }
     }
 }
 
-/// Makes the tables of a connection that has just been opened.
-pub type Schema = fn(&mut Connection) -> Result<(), Fault>;
-
-type Job = Box<dyn FnOnce(&mut File) + Send>;
-
-pub struct Database {
-    pub path: PathBuf,
-    jobs: Sender<Job>,
+/// The thread's side of a [`Database`]. It opens itself when a job needs that.
+pub trait DatabaseFile: Send + 'static {
+    fn is_open(&self) -> bool;
+    fn close(&mut self);
 }
 
-impl Database {
-    pub fn new(path: &Path, schema: Schema) -> io::Result<Self> {
+type Job<F> = Box<dyn FnOnce(&mut F) + Send>;
+
+pub struct Database<F> {
+    pub path: PathBuf,
+    jobs: Sender<Job<F>>,
+}
+
+impl<F: DatabaseFile> Database<F> {
+    pub fn new(path: &Path, file: F) -> io::Result<Self> {
         let (jobs, queue) = mpsc::channel();
-        let file = File { path: path.into(), schema, connection: None };
-        std::thread::Builder::new().name("store".into()).spawn(move || file.work(&queue))?;
+        std::thread::Builder::new().name("store".into()).spawn(move || work(file, &queue))?;
         Ok(Self { path: path.into(), jobs })
     }
 
+    /// A job that fails leaves the file closed.
     pub async fn run<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut File) -> Result<T, Fault> + Send + 'static,
+        job: impl FnOnce(&mut F) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
         let (finish, finished) = oneshot::channel();
         let _ = self.jobs.send(Box::new(move |file| {
@@ -81,9 +89,9 @@ impl Database {
         outcome.ok().and_then(Result::ok).unwrap_or(Err(Fault::Slow))
     }
 
-    /// Folds the WAL into the file, so that a copy of the file alone is whole.
+    /// Returns once the jobs before it are done. A WAL is folded into its file.
     pub async fn close(&self) {
-        let close = |file: &mut File| {
+        let close = |file: &mut F| {
             file.close();
             Ok(())
         };
@@ -98,59 +106,38 @@ impl Database {
     }
 }
 
-/// The thread's side of a [`Database`].
-pub struct File {
-    pub path: PathBuf,
-    schema: Schema,
-    connection: Option<Connection>,
-}
-
-impl File {
-    fn work(mut self, queue: &Receiver<Job>) {
-        loop {
-            let job = match self.connection {
-                Some(_) => queue.recv_timeout(CLOSE_WHEN_IDLE_FOR),
-                None => queue.recv().map_err(RecvTimeoutError::from),
-            };
-            match job {
-                Ok(job) => job(&mut self),
-                Err(RecvTimeoutError::Timeout) => self.close(),
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
+fn work<F: DatabaseFile>(mut file: F, queue: &Receiver<Job<F>>) {
+    loop {
+        let job = match file.is_open() {
+            true => queue.recv_timeout(CLOSE_WHEN_IDLE_FOR),
+            false => queue.recv().map_err(RecvTimeoutError::from),
+        };
+        match job {
+            Ok(job) => job(&mut file),
+            Err(RecvTimeoutError::Timeout) => file.close(),
+            Err(RecvTimeoutError::Disconnected) => return,
         }
     }
+}
 
-    pub fn exists(&self) -> io::Result<bool> {
-        self.path.try_exists()
-    }
+/// The write-ahead log that SQLite keeps beside the database at `path` in WAL mode.
+pub fn wal_of(path: &Path) -> PathBuf {
+    with_suffix(path, "-wal")
+}
 
-    pub fn close(&mut self) {
-        self.connection = None;
-    }
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
 
-    /// The connection, to a file that is made if there is none.
-    pub fn connection(&mut self) -> Result<&mut Connection, Fault> {
-        let exists = self.exists()?;
-        let connection = match self.connection.take().filter(|_| exists) {
-            Some(connection) => connection,
-            None => self.open()?,
-        };
-        Ok(self.connection.insert(connection))
+/// Opens a database for reading. Unless `with_wal`, any WAL is ignored and none is made.
+pub fn open_read_only(path: &Path, with_wal: bool) -> rusqlite::Result<Connection> {
+    let mut uri =
+        Url::from_file_path(path).map_err(|()| rusqlite::Error::InvalidPath(path.into()))?;
+    if !with_wal {
+        uri.set_query(Some("immutable=1"));
     }
-
-    fn open(&self) -> Result<Connection, Fault> {
-        // SQLite gives `-wal` and `-shm` the mode of the main file, so that is made private first.
-        os::create_private_folder(self.path.parent().unwrap_or(&self.path))?;
-        drop(os::open_private(&self.path)?);
-        let mut connection = Connection::open(&self.path)?;
-        connection.busy_timeout(LOCKED_LIMIT)?;
-        // On macOS a plain `fsync` leaves the data in the drive's cache.
-        connection.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
-        )?;
-        (self.schema)(&mut connection)?;
-        // Last, since it writes to the file, and one that the schema refuses must stay as it is.
-        connection.execute_batch("PRAGMA journal_mode = WAL")?;
-        Ok(connection)
-    }
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    Connection::open_with_flags(uri.as_str(), flags)
 }

@@ -2,17 +2,16 @@
 //! threads of its own.
 
 mod commands;
-mod credentials_db;
+mod credentials;
 mod database;
 mod documents;
 mod rival;
 mod sealing;
-mod slots;
 mod token_cache;
+mod wal_file;
 
-pub use credentials_db::{CredentialsDb, NameRecord};
+pub use credentials::{CredentialsDb, Inspection, NameRecord, Slots};
 pub use documents::DocumentStore;
-pub use rival::{cached_keys, keys_of_rival};
+pub use rival::{accounts_of_rival, cached_keys, cached_limits, keys_of_rival};
 pub use sealing::{seal, unseal};
-pub use slots::Slots;
 pub use token_cache::{Row, TokenCache};

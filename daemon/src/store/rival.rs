@@ -3,14 +3,13 @@
 //!
 //! No token is read. A file that is missing, damaged or without the table has no rows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::{Path, PathBuf};
 
 use bearerd_proto::Paths;
-use rusqlite::{Connection, OpenFlags};
-use url::Url;
 
+use super::database::{open_read_only, wal_of};
 use crate::clock::Millis;
 
 /// Under .NET's local application data folder.
@@ -19,6 +18,18 @@ const RIVAL_CACHE: &str = "RedoxNet/LsOpenApi/token.db";
 /// The hash of each app key in our cache at `path`, with its account's id.
 pub fn cached_keys(path: &Path) -> Vec<(String, String)> {
     rows(path, "SELECT key, id FROM bearerd_tokens").unwrap_or_default()
+}
+
+/// The cool-downs in our cache at `path`, as JSON, by account id.
+pub fn cached_limits(path: &Path) -> BTreeMap<String, String> {
+    BTreeMap::from_iter(rows(path, "SELECT id, limits FROM bearerd_tokens").unwrap_or_default())
+}
+
+/// The ids of our accounts for whose key that server has a token that lives beyond `now`.
+pub fn accounts_of_rival(paths: &Paths, now: Millis) -> BTreeSet<String> {
+    let live = keys_of_rival(paths, now);
+    let ours = cached_keys(paths.token_cache()).into_iter();
+    ours.filter(|(key_hash, _)| live.contains(key_hash)).map(|(_, id)| id).collect()
 }
 
 /// The hash of each app key for which that server has a token that lives beyond `now`.
@@ -45,24 +56,14 @@ fn rival_caches(paths: &Paths) -> impl Iterator<Item = PathBuf> {
     shared.map(|paths| paths.token_cache().into()).chain(own)
 }
 
-/// Two columns, of which the first is `SHA256(appkey):market` and loses its market.
+/// Two columns. If the first is `SHA256(appkey):market`, it loses its market.
 fn rows(path: &Path, query: &str) -> rusqlite::Result<Vec<(String, String)>> {
-    let connection = open(path)?;
+    // With no WAL the file is whole, and an ordinary reader would leave `-wal` and `-shm` behind.
+    let connection = open_read_only(path, wal_of(path).exists())?;
     let mut query = connection.prepare(query)?;
     let rows = query.query_map([], |row| {
         let key: String = row.get(0)?;
         Ok((key.split(':').next().unwrap_or_default().to_owned(), row.get(1)?))
     })?;
     Ok(rows.flatten().collect())
-}
-
-fn open(path: &Path) -> rusqlite::Result<Connection> {
-    let mut uri =
-        Url::from_file_path(path).map_err(|()| rusqlite::Error::InvalidPath(path.into()))?;
-    // With no WAL the file is whole, and an ordinary reader would leave `-wal` and `-shm` behind.
-    if !path.with_extension("db-wal").exists() {
-        uri.set_query(Some("immutable=1"));
-    }
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    Connection::open_with_flags(uri.as_str(), flags)
 }

@@ -14,7 +14,8 @@ use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
 use rusqlite::{Connection, params};
 use tracing::warn;
 
-use super::database::{Database, Fault, File};
+use super::database::{Database, DatabaseFile, Fault};
+use super::wal_file::WalFile;
 
 #[derive(Clone)]
 pub struct Row {
@@ -29,7 +30,7 @@ pub struct Row {
 }
 
 pub struct TokenCache {
-    database: Database,
+    database: Database<WalFile>,
     rows: RefCell<HashMap<String, Row>>,
     on_disk: Cell<bool>,
     warning: RefCell<Option<String>>,
@@ -44,9 +45,13 @@ enum Found {
 
 impl TokenCache {
     pub async fn load(path: &Path) -> io::Result<Self> {
-        let database = Database::new(path, create_table)?;
-        let read = |file: &mut File| match file.exists()? {
-            true => repairing(file, read_rows),
+        let database = Database::new(path, WalFile::new(path, create_table))?;
+        let read = |file: &mut WalFile| match file.exists()? {
+            true => repairing(file, read_rows).or_else(|fault| {
+                // Tokens that cannot be read are issued anew, which some brokers ration.
+                let rows = file.open_without_space().and_then(|mut open| read_rows(&mut open));
+                Ok((rows.map_err(|_| fault)?, Found::Intact))
+            }),
             false => Ok((Vec::new(), Found::Missing)),
         };
         let loaded = database.run(read).await;
@@ -100,7 +105,7 @@ impl TokenCache {
             self.database.run(move |file| repairing(file, job)).await.map_err(unwritable)?;
         if self.note(&found) {
             let rows: Vec<_> = self.rows.borrow().values().cloned().collect();
-            let rebuild = move |file: &mut File| Ok(write_rows(file.connection()?, &rows)?);
+            let rebuild = move |file: &mut WalFile| Ok(write_rows(file.connection()?, &rows)?);
             self.database.run(rebuild).await.map_err(unwritable)?;
         }
         self.on_disk.set(true);
@@ -128,7 +133,7 @@ impl TokenCache {
 
 /// Runs `job`, on a new file if the old one is damaged.
 fn repairing<T>(
-    file: &mut File,
+    file: &mut WalFile,
     job: impl Fn(&mut Connection) -> rusqlite::Result<T>,
 ) -> Result<(T, Found), Fault> {
     let found = if file.exists()? { Found::Intact } else { Found::Missing };

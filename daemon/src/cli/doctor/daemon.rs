@@ -1,9 +1,9 @@
-//! The running daemon, its key holders and its accounts.
+//! The running daemon and its key holders.
 
-use bearerd_proto::{AccountState, AccountStatus, Error, ErrorCode, Status, is_server_url};
+use bearerd_proto::{Error, Status};
 
 use super::{Finding, Scene, VERSION};
-use crate::cli::status::mode_in_words;
+use crate::cli::status::{mode_in_words, warnings};
 use crate::control::presence;
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
@@ -14,8 +14,10 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
             "run `bearerd restart`",
         )],
         Some((_, Ok(status))) => {
-            let warning = |text| Finding::failed(&Error::new(ErrorCode::StoreUnwritable, text));
-            [version(status)].into_iter().chain(status.warnings.iter().map(warning)).collect()
+            let damage = scene.stored.trouble.as_ref().map(|error| &error.message);
+            let others = warnings(status).filter(|&warning| Some(warning) != damage);
+            let findings = others.map(|warning| Finding::failed(&Error::setup(warning)));
+            [version(status)].into_iter().chain(findings).collect()
         }
     }
 }
@@ -44,23 +46,6 @@ pub fn check_holders(scene: &Scene) -> Vec<Finding> {
         ),
     };
     presence::holders(&scene.paths).into_iter().map(|(_, pid)| finding(pid)).collect()
-}
-
-pub fn check_accounts(scene: &Scene) -> Vec<Finding> {
-    let accounts = scene.status().into_iter().flat_map(|status| &status.accounts);
-    accounts.filter(|account| !is_server_url(&account.id)).map(account).collect()
-}
-
-fn account(account: &AccountStatus) -> Finding {
-    let finding = match (&account.last_error, account.state) {
-        (Some(error), _) => Finding::failed(error),
-        (None, AccountState::NoKeys) => {
-            Finding::fine("on record, and waits for a program with its keys")
-        }
-        (None, AccountState::Ready) => Finding::fine("has a token"),
-        (None, _) => Finding::fine("gets a token when asked"),
-    };
-    finding.about(&format!("{} ({})", account.names.join(","), account.id))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Where the files are, and who can get at them.
+//! Where the files are, who can get at them, and whether the database is intact.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -23,6 +23,12 @@ pub fn check(Scene { paths, .. }: &Scene) -> Vec<Finding> {
         findings.extend(folders.iter().map(fine));
     }
     findings
+}
+
+pub fn check_database(Scene { paths, stored, .. }: &Scene) -> Vec<Finding> {
+    let path = paths.credentials();
+    let intact = path.exists().then(|| Finding::fine(format!("{} is intact", path.display())));
+    stored.trouble.as_ref().map(Finding::failed).or(intact).into_iter().collect()
 }
 
 fn files(paths: &Paths) -> Vec<PathBuf> {

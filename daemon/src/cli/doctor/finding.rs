@@ -10,18 +10,27 @@ const TOPIC_WIDTH: usize = 11;
 
 pub struct Finding {
     fact: String,
-    problem: Option<Problem>,
+    verdict: Verdict,
 }
 
-struct Problem {
-    /// Decides the exit code.
-    code: ErrorCode,
-    fix: String,
+enum Verdict {
+    Fine,
+    /// Doctor cannot see it without starting something. It has the way to find out.
+    Unchecked(String),
+    /// Its code decides the exit code.
+    Problem {
+        code: ErrorCode,
+        fix: String,
+    },
 }
 
 impl Finding {
     pub fn fine(fact: impl Into<String>) -> Self {
-        Self { fact: fact.into(), problem: None }
+        Self { fact: fact.into(), verdict: Verdict::Fine }
+    }
+
+    pub fn unchecked(fact: impl Into<String>, how: impl Into<String>) -> Self {
+        Self { fact: fact.into(), verdict: Verdict::Unchecked(how.into()) }
     }
 
     /// A problem that stays until the user acts.
@@ -34,11 +43,18 @@ impl Finding {
         Self::problem(ErrorCode::IssuerUnavailable, fact.into(), fix.into())
     }
 
-    /// Our errors read "cause; remedy".
     pub fn failed(error: &Error) -> Self {
-        let (cause, remedy) =
-            error.message.split_once("; ").unwrap_or((&error.message, "see `bearerd status`"));
-        Self::problem(error.code, cause.into(), remedy.into())
+        let fix = match error.code {
+            code if output::may_pass(code) => "try again later",
+            ErrorCode::StoreUnreadable | ErrorCode::StoreUnwritable => {
+                "check the store and its disk, then run `bearerd restart`"
+            }
+            _ => "correct that, then run `bearerd restart`",
+        };
+        // Most of our errors read "cause; remedy".
+        let (cause, fix) = error.message.split_once("; ").unwrap_or((&error.message, fix));
+        let wait = error.retry_after.map(|seconds| format!(" (next attempt in {seconds} s)"));
+        Self::problem(error.code, format!("{cause}{}", wait.unwrap_or_default()), fix.into())
     }
 
     /// The same, said of `subject`.
@@ -47,31 +63,39 @@ impl Finding {
     }
 
     fn problem(code: ErrorCode, fact: String, fix: String) -> Self {
-        Self { fact, problem: Some(Problem { code, fix }) }
+        Self { fact, verdict: Verdict::Problem { code, fix } }
     }
 
     pub fn describe(&self, topic: &str, redaction: &Redaction) -> String {
         let line = |verdict: &str, topic: &str, text: &str| {
             format!("{verdict:VERDICT_WIDTH$}{topic:TOPIC_WIDTH$}{}", redaction.apply(text))
         };
-        match &self.problem {
-            None => line("ok", topic, &self.fact),
-            Some(Problem { fix, .. }) => {
-                [line("WRONG", topic, &self.fact), line("", "", &format!("fix: {fix}"))].join("\n")
-            }
-        }
+        let (verdict, advice) = match &self.verdict {
+            Verdict::Fine => return line("ok", topic, &self.fact),
+            Verdict::Unchecked(how) => ("?", format!("to check: {how}")),
+            Verdict::Problem { fix, .. } => ("WRONG", format!("fix: {fix}")),
+        };
+        [line(verdict, topic, &self.fact), line("", "", &advice)].join("\n")
     }
 }
 
 /// "Try later" only if every problem may pass by itself.
 pub fn conclude(findings: &[Finding]) -> Result<()> {
-    let problems: Vec<_> = findings.iter().filter_map(|finding| finding.problem.as_ref()).collect();
+    let (mut problems, mut all_checked) = (Vec::new(), true);
+    for finding in findings {
+        match finding.verdict {
+            Verdict::Fine => {}
+            Verdict::Unchecked(_) => all_checked = false,
+            Verdict::Problem { code, .. } => problems.push(code),
+        }
+    }
     let message = match problems.len() {
-        0 => return output::line("\nNothing is wrong."),
+        0 if all_checked => return output::line("\nNothing is wrong."),
+        0 => return output::line("\nNo problem was found, but what is marked ? was not checked."),
         1 => "1 problem; its fix is under it".into(),
         count => format!("{count} problems; each has its fix under it"),
     };
-    let passing = problems.iter().all(|problem| output::may_pass(problem.code));
+    let passing = problems.into_iter().all(output::may_pass);
     Err(Error::new(
         if passing { ErrorCode::IssuerUnavailable } else { ErrorCode::BadSetup },
         message,

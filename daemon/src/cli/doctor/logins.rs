@@ -1,11 +1,16 @@
 //! `config.toml`, and the logins to MCP servers. A URL's path can hold a key, so only
 //! origins are shown.
 
-use bearerd_proto::{AccountState, AccountStatus, Error, is_server_url};
+use bearerd_client::{CredentialStore, FileStore};
+use bearerd_proto::{AccountState, Result, is_server_url};
 
-use super::{Finding, Scene};
-use crate::config::{Config, ServerAddress, ServerSettings};
+use super::{Finding, Scene, state};
+use crate::config::{Config, ServerAddress, ServerSettings, StoreChoice};
 use crate::issuer;
+use crate::oauth::Document;
+
+const IN_KEYCHAIN: &str = "its store is a command, which may prompt and so was not run";
+const ASK_FOR_A_TOKEN: &str = "run `bearerd token URL`";
 
 pub fn check_config(scene: &Scene) -> Vec<Finding> {
     let config = match Config::load(&scene.paths).and_then(issuer::check_config) {
@@ -40,23 +45,55 @@ fn flaw(scene: &Scene, (address, settings): (&ServerAddress, &ServerSettings)) -
 }
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
-    let accounts = scene.status().into_iter().flat_map(|status| &status.accounts);
-    accounts.filter(|account| is_server_url(&account.id)).map(login).collect()
+    let config = Config::load(&scene.paths).unwrap_or_default();
+    let Some(status) = scene.status() else {
+        let stored = scene.stored.logins.iter().filter_map(|(account, document)| {
+            let address = ServerAddress::parse(account, None).ok()?;
+            Some(login(&address, without_daemon(&address, &config.server(&address), document)))
+        });
+        return stored.collect();
+    };
+    let logins = status.accounts.iter().filter(|account| is_server_url(&account.id));
+    let running = logins.filter_map(|account| {
+        let address = ServerAddress::parse(&account.id, None).ok()?;
+        let unopened = account.state == AccountState::Idle
+            && account.last_error.is_none()
+            && config.server(&address).store.may_prompt();
+        let standing = match unopened {
+            true => Ok(Finding::unchecked(IN_KEYCHAIN, ASK_FOR_A_TOKEN)),
+            false => state::judge(account),
+        };
+        Some(login(&address, standing))
+    });
+    running.collect()
 }
 
-fn login(login: &AccountStatus) -> Finding {
-    let (url, label) = login.id.split_once('#').unwrap_or((&login.id, ""));
-    let label = if label.is_empty() { String::new() } else { format!(" --as {label}") };
-    let finding = match (&login.last_error, login.state) {
-        (Some(error), _) => {
-            Finding::failed(&Error::new(error.code, error.message.replace(url, "URL")))
-        }
-        (None, AccountState::LoggedOut) => {
-            Finding::wrong("is logged out", format!("run `bearerd login URL{label}`"))
-        }
-        (None, AccountState::LoggingIn) => Finding::fine("waits for your consent"),
-        (None, AccountState::Ready) => Finding::fine("is logged in"),
-        (None, _) => Finding::fine("is on record, and gets a token when asked"),
+/// What the stored document tells, where it can be read with no prompt.
+fn without_daemon(
+    address: &ServerAddress,
+    settings: &ServerSettings,
+    in_database: &Option<String>,
+) -> Result<Finding> {
+    let text = match &settings.store {
+        StoreChoice::Database => in_database.clone(),
+        StoreChoice::Memory => None,
+        StoreChoice::File(path) => FileStore::new(path)?.load()?,
+        StoreChoice::Commands(_) => return Ok(Finding::unchecked(IN_KEYCHAIN, ASK_FOR_A_TOKEN)),
     };
-    finding.about(&format!("{}{label}", login.origin))
+    let document = text.map(|text| Document::parse(&text, address)).transpose()?;
+    let tokens =
+        document.as_ref().and_then(|stored| stored.tokens_of(settings.client_id.as_deref()));
+    if !settings.machine && tokens.is_none_or(|tokens| tokens.stamp().doubted) {
+        return Err(address.login_required("the login has ended"));
+    }
+    Ok(state::needs_daemon())
+}
+
+fn login(address: &ServerAddress, standing: Result<Finding>) -> Finding {
+    let label = address.label().map(|label| format!(" --as {label}")).unwrap_or_default();
+    let finding = standing.unwrap_or_else(|mut error| {
+        error.message = error.message.replace(&address.unlabelled().shown(), "URL");
+        Finding::failed(&error)
+    });
+    finding.about(&format!("{}{label}", address.url.origin().ascii_serialization()))
 }

@@ -2,6 +2,7 @@
 //!
 //! A new check is a function from the [`Scene`] to its findings, and a row in [`CHECKS`].
 
+mod accounts;
 mod daemon;
 mod files;
 mod finding;
@@ -10,6 +11,7 @@ mod logins;
 mod redaction;
 mod rivals;
 mod service;
+mod state;
 mod variables;
 
 use std::env::consts::{ARCH, OS};
@@ -20,6 +22,7 @@ use super::output;
 use crate::control;
 use crate::issuer::{Environment, Keys};
 use crate::os::Lock;
+use crate::store::Inspection;
 use finding::Finding;
 use redaction::Redaction;
 
@@ -29,11 +32,12 @@ type Check = fn(&Scene) -> Vec<Finding>;
 
 const CHECKS: &[(&str, Check)] = &[
     ("files", files::check),
+    ("database", files::check_database),
     ("variables", variables::check),
     ("config", logins::check_config),
     ("daemon", daemon::check),
     ("holders", daemon::check_holders),
-    ("accounts", daemon::check_accounts),
+    ("accounts", accounts::check),
     ("logins", logins::check),
     ("service", service::check),
     ("rivals", rivals::check),
@@ -67,6 +71,8 @@ struct Scene {
     environment: Result<Environment>,
     /// The pid that has the daemon's lock, and its answer.
     daemon: Option<(u32, Result<Status>)>,
+    /// `credentials.db`, as it is on disk now.
+    stored: Inspection,
 }
 
 impl Scene {
@@ -74,7 +80,8 @@ impl Scene {
         // The lock is asked first, since a connection to a service's socket would start the daemon.
         let status = || control::client(&paths)?.status();
         let daemon = Lock::owner(&paths.lock()).map(|pid| (pid, status()));
-        Self { paths, environment: Environment::read(), daemon }
+        let stored = Inspection::of(&paths.credentials());
+        Self { paths, environment: Environment::read(), daemon, stored }
     }
 
     fn status(&self) -> Option<&Status> {

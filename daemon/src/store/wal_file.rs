@@ -1,0 +1,76 @@
+//! A SQLite file in WAL mode, changed in place.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+
+use super::database::{DatabaseFile, Fault, LOCKED_LIMIT, open_read_only, wal_of};
+use crate::os;
+
+/// Makes the tables of a connection that has just been opened.
+pub type Schema = fn(&mut Connection) -> Result<(), Fault>;
+
+pub struct WalFile {
+    pub path: PathBuf,
+    schema: Schema,
+    connection: Option<Connection>,
+}
+
+impl DatabaseFile for WalFile {
+    fn is_open(&self) -> bool {
+        self.connection.is_some()
+    }
+
+    fn close(&mut self) {
+        self.connection = None;
+    }
+}
+
+impl WalFile {
+    pub fn new(path: &Path, schema: Schema) -> Self {
+        Self { path: path.into(), schema, connection: None }
+    }
+
+    pub fn exists(&self) -> io::Result<bool> {
+        self.path.try_exists()
+    }
+
+    /// The connection, to a file that is made if there is none.
+    pub fn connection(&mut self) -> Result<&mut Connection, Fault> {
+        let exists = self.exists()?;
+        let connection = match self.connection.take().filter(|_| exists) {
+            Some(connection) => connection,
+            None => self.open()?,
+        };
+        Ok(self.connection.insert(connection))
+    }
+
+    /// A connection for reading on a full disk, where SQLite cannot make the WAL's `-shm` index.
+    pub fn open_without_space(&mut self) -> rusqlite::Result<Connection> {
+        self.close();
+        if !wal_of(&self.path).metadata().is_ok_and(|wal| wal.len() > 0) {
+            return open_read_only(&self.path, false);
+        }
+        // A connection that shares the file with nobody keeps that index in memory.
+        let connection = Connection::open(&self.path)?;
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        Ok(connection)
+    }
+
+    fn open(&self) -> Result<Connection, Fault> {
+        // SQLite gives `-wal` and `-shm` the mode of the main file, so that is made private first.
+        os::create_private_folder(self.path.parent().unwrap_or(&self.path))?;
+        drop(os::open_private(&self.path)?);
+        let mut connection = Connection::open(&self.path)?;
+        connection.busy_timeout(LOCKED_LIMIT)?;
+        // On macOS a plain `fsync` leaves the data in the drive's cache.
+        connection.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
+        )?;
+        (self.schema)(&mut connection)?;
+        // Last, since it writes to the file, and one that the schema refuses must stay as it is.
+        connection.execute_batch("PRAGMA journal_mode = WAL")?;
+        Ok(connection)
+    }
+}
