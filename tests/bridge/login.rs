@@ -12,7 +12,7 @@ use super::{Host, Server, initialize, notification, reply, request};
 use crate::support::{Home, OAuth, assert_says, wait_for};
 
 /// A server whose OAuth endpoints answer by themselves.
-fn protected() -> Server {
+pub fn protected() -> Server {
     protected_with(|_, body| Some(body))
 }
 
@@ -45,13 +45,13 @@ fn calling(server: &Server, browser: &str) -> Host {
 }
 
 #[track_caller]
-fn with_token(server: &Server, token: Option<&str>) -> Call {
+pub fn with_token(server: &Server, token: Option<&str>) -> Call {
     let call = server.expect("tools/call");
     assert_eq!(call.header("authorization").map(|value| &value["Bearer ".len()..]), token);
     call
 }
 
-fn challenge(call: Call) {
+pub fn challenge(call: Call) {
     call.respond(401, &[("www-authenticate", "Bearer scope=\"read\"")], "");
 }
 

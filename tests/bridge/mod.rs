@@ -1,6 +1,8 @@
 //! `bearerd mcp`, between a host and a server that each test plays step by step.
 
 mod calls;
+#[cfg(target_os = "linux")]
+mod desktop;
 mod discovery;
 mod failures;
 mod host;

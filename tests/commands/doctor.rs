@@ -318,5 +318,7 @@ fn a_service_is_asked_about_and_its_socket_is_not_woken() {
         fs::set_permissions(&systemctl, private.clone()).unwrap();
         assert_says(&report(&home, code), &[words]);
     }
+    fs::write(units.join("bearerd.service"), "[Service]\nExecStart=:\"/gone/50%%\" serve").unwrap();
+    assert_says(&report(&home, FIX_YOUR_SETUP), &["/gone/50%, which is no", "service install"]);
     assert_eq!(socket.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }

@@ -1,13 +1,19 @@
 //! The asker's side of a login: it has the display, so it opens the browser.
 
 use std::env;
+use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
 
-use bearerd_proto::{Error, Result, tidy};
+use bearerd_proto::{Error, HOME_VARIABLE, Result, tidy};
 
 use crate::os;
+use crate::service::{self, Kind};
 
 const BROWSER_VARIABLE: &str = "BROWSER";
+const DISPLAYS: [&str; 2] = ["DISPLAY", "WAYLAND_DISPLAY"];
+/// What else `xdg-open` and a browser need to reach the desktop.
+const DESKTOP: [&str; 4] =
+    ["XAUTHORITY", "XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP", "DBUS_SESSION_BUS_ADDRESS"];
 
 fn chosen_browser() -> Option<String> {
     env::var(BROWSER_VARIABLE).ok().filter(|browser| !browser.trim().is_empty())
@@ -15,7 +21,20 @@ fn chosen_browser() -> Option<String> {
 
 /// Whether there is a browser to open on this machine.
 pub fn has_browser() -> bool {
-    chosen_browser().is_some() || os::has_display()
+    chosen_browser().is_some() || os::has_display() || stripped_desktop().is_some()
+}
+
+/// The desktop's variables, which many MCP hosts on Linux strip from their children. A person at a
+/// terminal or on SSH may be far from that screen, and a home of its own is kept apart from it.
+fn stripped_desktop() -> Option<Vec<(String, String)>> {
+    let is_apart = io::stdin().is_terminal()
+        || ["SSH_CONNECTION", HOME_VARIABLE].into_iter().any(|name| env::var_os(name).is_some());
+    if Kind::NATIVE != Kind::Systemd || os::has_display() || is_apart {
+        return None;
+    }
+    let mut variables = service::session_variables();
+    variables.retain(|(name, _)| DISPLAYS.contains(&&**name) || DESKTOP.contains(&&**name));
+    variables.iter().any(|(name, _)| DISPLAYS.contains(&&**name)).then_some(variables)
 }
 
 /// Opens an http(s) `url`, as one argument and through no shell. The browser gets none of our
@@ -24,7 +43,8 @@ pub fn open_browser(url: &str, failed: impl FnOnce(Error) + Send + 'static) -> R
     let cannot = |why: String| {
         Error::setup(format!("cannot open a browser ({why}); set {BROWSER_VARIABLE} to one"))
     };
-    let Some(browser) = chosen_browser() else {
+    let desktop = stripped_desktop();
+    let Some(browser) = chosen_browser().or(desktop.as_ref().map(|_| "xdg-open".into())) else {
         let url = url.to_owned();
         std::thread::spawn(move || {
             os::open_url(&url).map_err(|error| failed(cannot(error.to_string())))
@@ -39,6 +59,7 @@ pub fn open_browser(url: &str, failed: impl FnOnce(Error) + Send + 'static) -> R
     let (program, arguments) =
         words.split_first().ok_or_else(|| cannot("its quotes do not match".into()))?;
     let mut command = Command::new(program);
+    command.envs(desktop.into_iter().flatten());
     command.args(arguments.iter().map(|argument| argument.replace("%s", url)));
     command.args((!arguments.iter().any(|argument| argument.contains("%s"))).then_some(url));
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use bearerd_proto::Result;
-use html_escape::encode_text;
+use html_escape::{decode_html_entities, encode_text};
 
-use super::template::{fill, text};
+use super::template::{between, fill, text};
 use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
 use crate::detached;
 
@@ -30,6 +30,11 @@ impl Manager for Launchd {
             ("SOCKET", &encode_text(text(&socket)?)),
         ];
         Ok(vec![File { path: file(service), text: fill(PLIST, &values) }])
+    }
+
+    fn program(&self, file: &[u8]) -> Option<PathBuf> {
+        let arguments = between(str::from_utf8(file).ok()?, "ProgramArguments", "</array>")?;
+        Some(decode_html_entities(between(arguments, "<string>", "</string>")?).into_owned().into())
     }
 
     fn reach(&self) -> Result<()> {

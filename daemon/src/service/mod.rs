@@ -14,6 +14,8 @@ use std::{env, fs, io};
 
 use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, key_hash};
 
+pub use systemd::session_variables;
+
 use crate::os::{self, Lock};
 
 /// A service manager.
@@ -37,6 +39,8 @@ trait Manager {
     /// The file whose presence means "installed", if it is there.
     fn installed(&self, service: &Service) -> Option<PathBuf>;
     fn files(&self, service: &Service, env_file: Option<&Path>) -> Result<Vec<File>>;
+    /// The executable that an installed file names.
+    fn program(&self, file: &[u8]) -> Option<PathBuf>;
     fn encode(&self, text: &str) -> Vec<u8> {
         text.into()
     }
@@ -89,6 +93,12 @@ pub fn state(paths: &Paths) -> State {
         Ok(()) if service.manager.is_active(&service) => State::Active(file),
         Ok(()) => State::Inactive(file),
     }
+}
+
+/// The executable that the installed service would run, if it has been moved or deleted.
+pub fn missing_program(paths: &Paths) -> Option<PathBuf> {
+    let (service, file) = Service::find(paths)?;
+    service.manager.program(&fs::read(file).ok()?).filter(|program| !program.exists())
 }
 
 /// Whether a service is installed and no daemon runs, so that connecting may start one.
@@ -203,4 +213,25 @@ fn refuse_env_file(env_file: Option<&Path>) -> Result<()> {
              with the keys",
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+
+    #[test]
+    fn each_format_gives_back_the_program_that_it_was_filled_with() {
+        for &kind in Kind::value_variants() {
+            let service = Service::new(&Paths::in_folder(&env::temp_dir()), kind).unwrap();
+            // systemd cannot spell a Windows path.
+            let Ok(files) = service.manager.files(&service, None) else {
+                assert!(Kind::NATIVE == Kind::Windows && kind == Kind::Systemd);
+                continue;
+            };
+            let named = |file: &File| service.manager.program(&service.manager.encode(&file.text));
+            assert_eq!(files.iter().find_map(named).as_deref(), Some(crate::detached::program()));
+        }
+    }
 }

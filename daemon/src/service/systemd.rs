@@ -2,10 +2,11 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use bearerd_proto::Result;
 
-use super::template::{fill, text, unfit};
+use super::template::{between, fill, text, unfit};
 use super::{File, Manager, Service, remove_file, tool};
 use crate::detached;
 
@@ -40,6 +41,12 @@ impl Manager for Systemd {
         let filled =
             |(kind, template)| File { path: file(service, kind), text: fill(template, &values) };
         Ok([("socket", SOCKET), ("service", SERVICE)].map(filled).into())
+    }
+
+    fn program(&self, file: &[u8]) -> Option<PathBuf> {
+        Some(
+            between(str::from_utf8(file).ok()?, "\nExecStart=:\"", "\"")?.replace("%%", "%").into(),
+        )
     }
 
     fn reach(&self) -> Result<()> {
@@ -106,14 +113,28 @@ fn manage(service: &Service, arguments: &[&str]) -> Result<()> {
     systemctl(arguments, &remedy)
 }
 
+/// The variables of the user's manager, where a desktop publishes its own. None without systemd.
+pub fn session_variables() -> Vec<(String, String)> {
+    let output = command().ok().and_then(|mut it| it.arg("show-environment").output().ok());
+    let text = output.and_then(|output| String::from_utf8(output.stdout).ok()).unwrap_or_default();
+    let pairs = text.lines().filter_map(|line| line.split_once('='));
+    // A value with special characters is printed as `$'…'`. No display's name needs that.
+    let plain = pairs.filter(|(_, value)| !value.is_empty() && !value.starts_with("$'"));
+    plain.map(|(name, value)| (name.into(), value.into())).collect()
+}
+
 fn systemctl(arguments: &[&str], remedy: &str) -> Result<()> {
+    tool::run(command()?, arguments, remedy)
+}
+
+fn command() -> Result<Command> {
     let mut command = tool::command("systemctl");
     command.arg("--user");
     // MCP hosts strip the variable by which systemctl finds the manager.
     if env::var_os("XDG_RUNTIME_DIR").is_none_or(|folder| folder.is_empty()) {
         command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", Service::user()?));
     }
-    tool::run(command, arguments, remedy)
+    Ok(command)
 }
 
 fn unit(service: &Service, kind: &str) -> String {

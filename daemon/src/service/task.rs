@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use bearerd_proto::Result;
-use html_escape::encode_text;
+use html_escape::{decode_html_entities, encode_text};
 
-use super::template::{fill, text, unfit};
+use super::template::{between, fill, text, unfit};
 use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
 use crate::detached;
 
@@ -31,6 +31,13 @@ impl Manager for Scheduler {
         }
         let values = [("USER", &*Service::user()?), ("ARGUMENTS", &encode_text(&arguments))];
         Ok(vec![File { path: file(service), text: fill(TASK, &values) }])
+    }
+
+    fn program(&self, file: &[u8]) -> Option<PathBuf> {
+        let units: Vec<_> = file.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
+        let xml = String::from_utf16(&units).ok()?;
+        let arguments = between(&xml, "<Arguments>", "</Arguments>")?;
+        Some(decode_html_entities(between(arguments, "\"", "\"")?).into_owned().into())
     }
 
     /// schtasks reads UTF-16 with a byte order mark, whatever the code page.

@@ -4,6 +4,12 @@ use super::{Finding, Scene};
 use crate::service::{self, State};
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
+    if let Some(program) = service::missing_program(&scene.paths) {
+        return vec![Finding::wrong(
+            format!("the service runs {}, which is no longer there", program.display()),
+            "run `bearerd service install` again",
+        )];
+    }
     vec![match service::state(&scene.paths) {
         State::NotInstalled => Finding::fine("none is installed, and none is needed"),
         State::Active(file) => Finding::fine(format!("{} is active", file.display())),
