@@ -17,6 +17,12 @@ fn toss(code: &str) -> Value {
     json!({ "error": { "code": code } })
 }
 
+fn call(program: &Program, token: &str) -> (u16, String) {
+    let headers = format!("authorization: Bearer {token}\r\n");
+    let mut connection = program.connect().unwrap();
+    connection.post("/quote", &headers, "{}").and_then(|()| connection.reply()).unwrap()
+}
+
 /// A wrapped program, whose broker gives the first so many of its data calls one reply.
 struct Scene {
     program: Program,
@@ -44,9 +50,7 @@ impl Scene {
     }
 
     fn call(&self) -> (u16, String) {
-        let headers = format!("authorization: Bearer {}\r\n", self.token);
-        let mut connection = self.program.connect().unwrap();
-        connection.post("/quote", &headers, "{}").and_then(|()| connection.reply()).unwrap()
+        call(&self.program, &self.token)
     }
 
     /// The data calls and the requests for a token that reached the broker.
@@ -102,6 +106,22 @@ fn a_refusal_that_outlasts_new_tokens_causes_few_issuances() {
     }
     // The first, three forced ones, and one for each shortest back-off.
     assert!(scene.counts().1 <= 4 + began.elapsed().as_secs() / 4, "{:?}", scene.counts());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn db_would_give_a_refused_token_back_so_it_is_revoked_first() {
+    let (server, fake, home) = scene(Broker::DBSEC);
+    let time = crate::support::Timeline::in_home(home, server);
+    let program = Program::start(time.home.command(&[]), "DBSEC_BASE_URL").unwrap();
+    let first = time.home.token();
+    time.pass(2 * bearerd::clock::MINUTE);
+    fake.ledger().is_refused = true;
+    for _ in 0..2 {
+        assert!(call(&program, &first).1.contains("71000"));
+    }
+    assert!(!fake.accepts(&first) && fake.accepts(&time.home.token()));
+    assert_eq!(fake.ledger().attempts, 2);
 }
 
 #[test]

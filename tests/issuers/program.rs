@@ -1,6 +1,7 @@
 //! A program behind `bearerd run`, played by the test, at any broker. Its calls can fail, since
 //! the fault run kills its gateway.
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
@@ -9,6 +10,8 @@ use crate::support::{PATIENCE, Process, wait_for};
 
 pub struct Program {
     pub run: Process,
+    /// What `run` gave it.
+    pub variables: HashMap<String, String>,
     /// The gateway's `host:port`.
     host: String,
 }
@@ -22,14 +25,16 @@ pub struct Connection {
 impl Program {
     /// `bearerd` is a command without arguments. It fails with what `run` said as it ended.
     pub fn start(mut bearerd: Command, url_variable: &str) -> Result<Self, String> {
-        let child = format!("echo ${url_variable}; read line");
-        let command = bearerd.args(["run", "--", "sh", "-c", &child]);
+        let command = bearerd.args(["run", "--", "sh", "-c", "env; echo listed; read line"]);
         let mut run = Process::spawn_reading(command, Stdio::piped());
-        let host = wait_for("the gateway's URL", || match run.stdout().strip_suffix('\n') {
-            Some(url) => Some(Ok(url.split('/').nth(2).unwrap().to_owned())),
-            None => (!run.is_running()).then(|| Err(run.stderr())),
+        let listing = wait_for("the program to start", || match run.stdout() {
+            listing if listing.ends_with("listed\n") => Some(Ok(listing)),
+            _ => (!run.is_running()).then(|| Err(run.stderr())),
         })?;
-        Ok(Self { run, host })
+        let pairs = listing.lines().filter_map(|line| line.split_once('='));
+        let variables: HashMap<_, String> = pairs.map(|(a, b)| (a.into(), b.into())).collect();
+        let host = variables[url_variable].split('/').nth(2).unwrap().into();
+        Ok(Self { run, variables, host })
     }
 
     pub fn connect(&self) -> io::Result<Connection> {
@@ -58,6 +63,7 @@ impl Connection {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
+        head.make_ascii_lowercase();
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
         let mut body = vec![0; length.expect("a short reply has a length").parse().unwrap()];
         self.stream.read_exact(&mut body)?;

@@ -28,7 +28,8 @@ impl Issuer for DbSec {
     }
 
     fn rules(&self) -> Rules {
-        Rules { min_interval_ms: 60_000, ..Rules::default() }
+        // Even a token that it refuses comes back until it is revoked.
+        Rules { min_interval_ms: 60_000, revoke_before_reissue: true, ..Rules::default() }
     }
 
     fn api(&self) -> &'static dyn Api {

@@ -1,5 +1,5 @@
 //! DB증권: one request for a token a minute, and the same token until it ends, claiming a
-//! day each time.
+//! day each time. It gives even a token that it refuses, until that is revoked.
 
 use bearerd::clock::DAY;
 use serde_json::{Value, json};
@@ -35,7 +35,11 @@ fn issue(ledger: &mut Ledger, call: &Call) -> (u16, Value) {
     if ledger.granted_within_a_minute(call.now) {
         return refusal("IGW00201");
     }
-    let (token, _) = ledger.grant(call.now, DAY);
+    let refused = ledger.token.clone().filter(|_| ledger.is_refused);
+    let (token, _) = match refused.filter(|&(_, end)| call.now < end) {
+        Some(refused) => ledger.record_grant(call.now, refused),
+        None => ledger.grant(call.now, DAY),
+    };
     let reply = json!({
         "access_token": token,
         "scope": "oob",

@@ -14,6 +14,8 @@ use super::FakeBroker;
 pub struct Ledger {
     /// The latest token and its end. `None` is a token that died early.
     pub token: Option<(String, Millis)>,
+    /// Data calls with that token are refused, though it has not ended.
+    pub is_refused: bool,
     /// When a token was last given, new or not.
     pub last_grant: Option<Millis>,
     /// Requests for a token.
@@ -31,7 +33,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub(super) fn live(&self, now: Millis) -> Option<(String, Millis)> {
-        self.token.clone().filter(|&(_, end)| now < end)
+        self.token.clone().filter(|&(_, end)| now < end && !self.is_refused)
     }
 
     pub(super) fn takes(&self, call: &Call) -> bool {
@@ -47,8 +49,17 @@ impl Ledger {
             (format!("token-of-a-fake-broker-{serial:08}"), (now + DAY) / SECOND * SECOND)
         };
         let token = self.live(now).filter(|(_, end)| now < end - DAY + reused_for);
+        self.is_refused = false;
+        self.record_grant(now, token.unwrap_or_else(new))
+    }
+
+    pub(super) fn record_grant(
+        &mut self,
+        now: Millis,
+        token: (String, Millis),
+    ) -> (String, Millis) {
         (self.grants, self.last_grant) = (self.grants + 1, Some(now));
-        self.token.insert(token.unwrap_or_else(new)).clone()
+        self.token.insert(token).clone()
     }
 
     pub(super) fn revoke(&mut self, token: &str) -> bool {
