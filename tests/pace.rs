@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use bearerd_client::AsyncClient;
-use bearerd_proto::{Calls, ErrorCode, PaceRequest, Request, Result, Token};
+use bearerd_proto::{CallFeedback, Calls, Done, ErrorCode, PaceRequest, Request, Result, Token};
 
 use crate::support::{Broker, FakeBroker, FakeLs, Home, Wire, assert_says, wait_until};
 
@@ -69,9 +69,10 @@ fn an_order_that_cannot_go_in_time_is_refused_and_status_counts_it() {
     turn(&home, "ls", ORDER).unwrap();
     let refusal = turn(&home, "ls", ORDER).unwrap_err();
     assert_eq!((refusal.code, refusal.retry_after), (ErrorCode::RateLimited, Some(1)));
+    assert!(refusal.over_budget);
     assert_says(&home.run(&["status"]).success(), &["ls: 1 call, 0 after a wait; 1 refused"]);
     turn(&home, "ls", "t1102").unwrap();
-    assert_eq!(calls(&home), Calls { granted: 2, waited: 0, refused: 1 });
+    assert_eq!(calls(&home), Calls { granted: 2, refused: 1, ..Calls::default() });
     assert_says(&home.run(&["status"]).success(), &["ls: 2 calls, 0 after a wait; 1 refused"]);
 }
 
@@ -112,8 +113,6 @@ fn an_order_goes_before_the_calls_that_were_waiting() {
     home.set("KIS_MARKET", "virtual").token();
     turn(&home, "kis", "FHKST01010100").unwrap();
     let _waiting = [(); 8].map(|()| queue(&home, "kis", "FHKST01010100"));
-    // A whole second must pass, and a little more, which is all the patience of an order.
-    std::thread::sleep(Duration::from_millis(50));
     turn(&home, "kis", "VTTC0012U").unwrap();
     assert!(calls(&home).granted < 10);
 }
@@ -126,7 +125,7 @@ fn callers_that_give_up_starve_nobody() {
     let mut patient = queue(&home, "ls", "t1102");
     drop(leaving);
     patient.reply::<Token>().unwrap();
-    assert_eq!(calls(&home), Calls { granted: 2, waited: 1, refused: 0 });
+    assert_eq!(calls(&home), Calls { granted: 2, waited: 1, ..Calls::default() });
 }
 
 #[test]
@@ -170,11 +169,11 @@ fn an_order_that_waited_for_a_frozen_daemon_gets_no_turn_and_spends_none() {
     signal(pid, Signal::STOP);
     let refusal = std::thread::scope(|scope| {
         let order = scope.spawn(|| client.pace(&id, ORDER));
-        std::thread::sleep(Duration::from_secs(3));
+        std::thread::sleep(Duration::from_secs(6));
         signal(pid, Signal::CONT);
         order.join().unwrap().unwrap_err()
     });
-    assert_eq!(refusal.code, ErrorCode::RateLimited);
+    assert_eq!((refusal.code, refusal.over_budget), (ErrorCode::RateLimited, false));
     turn(&home, "ls", ORDER).unwrap();
 }
 
@@ -187,7 +186,7 @@ fn the_wait_for_a_first_token_counts_towards_an_orders_time() {
     let refusal = std::thread::scope(|scope| {
         let order = scope.spawn(|| client.pace("ls", ORDER));
         ls.wait_for_arrivals(1);
-        std::thread::sleep(Duration::from_secs(2));
+        std::thread::sleep(Duration::from_secs(6));
         ls.release();
         order.join().unwrap().unwrap_err()
     });
@@ -213,6 +212,121 @@ fn a_time_of_asking_that_lies_ahead_buys_no_longer_wait() {
     };
     let refused = Err(ErrorCode::RateLimited);
     assert_eq!([0, u64::MAX, u64::MAX].map(ask), [refused, Ok(()), refused]);
+}
+
+#[test]
+fn time_that_the_caller_has_waited_counts_towards_an_orders_time() {
+    let (_ls, home) = with_limits("");
+    let ask = |waited| {
+        let (account, call, waited_ms) = ("ls".into(), ORDER.into(), Some(waited));
+        let request = PaceRequest { account, call, waited_ms, ..PaceRequest::default() };
+        home.client()
+            .call::<Token>(&Request::Pace(request))
+            .map(drop)
+            .map_err(|error| error.over_budget)
+    };
+    assert_eq!([2000, 5001, u64::MAX].map(ask), [Ok(()), Err(false), Err(false)]);
+}
+
+#[test]
+fn orders_inside_the_published_limit_are_not_held() {
+    let (_ls, home) = with_limits("");
+    let client = home.client();
+    for _ in 0..7 {
+        client.pace("ls", "CSPAT00801").unwrap();
+        std::thread::sleep(Duration::from_millis(335));
+    }
+    assert_eq!(calls(&home), Calls { granted: 7, ..Calls::default() });
+}
+
+#[test]
+fn an_order_whose_turn_is_over_two_seconds_off_is_refused_before_those_ahead_have_theirs() {
+    let (_ls, home) = with_limits(&format!("{ORDER} = 0.57"));
+    turn(&home, "ls", ORDER).unwrap();
+    let [mut second, mut third] = [(); 2].map(|()| {
+        let mut wire = home.wire();
+        let (account, call) = ("ls".into(), ORDER.into());
+        wire.send(Request::Pace(PaceRequest { account, call, ..PaceRequest::default() }).encode());
+        wire
+    });
+    wait_until("a refusal", || calls(&home).refused == 1);
+    assert_eq!(calls(&home).granted, 1);
+    let refusals = [second.reply::<Token>(), third.reply()].map(|turn| turn.err());
+    assert!(matches!(&refusals, [None, Some(error)] | [Some(error), None] if error.over_budget));
+}
+
+#[test]
+fn the_next_daemon_counts_the_last_ones_turns_and_holds_up_no_other_lane() {
+    let (_ls, home) = with_limits(&format!("{ORDER} = {ONCE}"));
+    turn(&home, "ls", ORDER).unwrap();
+    home.kill_daemon();
+    home.token();
+    assert!(turn(&home, "ls", ORDER).unwrap_err().over_budget);
+    turn(&home, "ls", "t1305").unwrap();
+    home.run(&["restart"]).success();
+    assert!(turn(&home, "ls", ORDER).unwrap_err().over_budget);
+    turn(&home, "ls", "CSPAT00801").unwrap();
+    assert_eq!(calls(&home).waited, 0);
+}
+
+#[test]
+fn a_file_of_turns_that_is_damaged_or_unusable_refuses_no_call() {
+    let (_ls, home) = with_limits("");
+    let file = home.paths().folder().join("turns");
+    std::fs::write(&file, [0x7f, 0xff, 0x80].repeat(999)).unwrap();
+    turn(&home, "ls", ORDER).unwrap();
+    home.kill_daemon();
+    std::fs::remove_file(&file).unwrap();
+    std::fs::create_dir(&file).unwrap();
+    home.token();
+    let began = Instant::now();
+    turn(&home, "ls", ORDER).unwrap();
+    assert_eq!(calls(&home).waited, 0);
+    turn(&home, "ls", "t1102").unwrap();
+    assert!(began.elapsed() > Duration::from_secs(1), "the last daemon may have used the budget");
+}
+
+/// A daemon that has a token of `broker`, and `config`.
+fn at(broker: Broker, config: &str) -> (FakeLs, Home) {
+    let server = FakeLs::start();
+    let home = FakeBroker::on(&server, broker).home();
+    home.configure(config);
+    home.token();
+    (server, home)
+}
+
+#[test]
+fn calls_to_different_endpoints_share_the_limit_of_their_key() {
+    let (_server, home) = at(Broker::DBSEC, "");
+    let (client, began) = (home.client(), Instant::now());
+    (0..21).for_each(|number| drop(client.pace("dbsec", &format!("POST /{number}")).unwrap()));
+    assert!(began.elapsed() > Duration::from_secs(1), "21 calls at 20 a second");
+}
+
+#[test]
+fn a_full_lane_holds_up_no_other_lane_of_its_key() {
+    const PATH: &str = "/api/v1/quote/kr-stock/inquiry/price";
+    let (_server, home) = at(Broker::DBSEC, &format!("[limits.dbsec]\n\"{PATH}\" = {ONCE}"));
+    turn(&home, "dbsec", &format!("POST {PATH}")).unwrap();
+    let _waiting = queue(&home, "dbsec", &format!("POST {PATH}"));
+    turn(&home, "dbsec", "POST /another").unwrap();
+    assert_eq!(calls(&home), Calls { granted: 2, ..Calls::default() });
+}
+
+#[test]
+fn a_stated_limit_binds_unless_the_config_sets_the_lane() {
+    const CALL: &str = "POST /api/v1/orders";
+    for (config, binds) in [("", true), ("[limits.toss]\norder = 10", false)] {
+        let (_server, home) = at(Broker::TOSS, config);
+        let state = |limit| {
+            let (account, call, stated_limit) = ("toss".into(), CALL.into(), Some(limit));
+            let feedback = CallFeedback { account, call, stated_limit, too_fast: false };
+            home.client().call::<Done>(&Request::Feedback(feedback))
+        };
+        assert_eq!(state(0.0).unwrap_err().code, ErrorCode::BadRequest);
+        state(0.1).unwrap();
+        assert_eq!([(); 2].map(|()| turn(&home, "toss", CALL).is_ok()), [true, !binds]);
+    }
 }
 
 #[test]

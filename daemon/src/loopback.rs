@@ -1,9 +1,11 @@
 //! Serves HTTP/1 to this machine only. What a request means is its handler's business.
 
 use std::error::Error as StdError;
+use std::future::poll_fn;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::OnceLock;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -19,7 +21,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::OnceCell;
 
 /// Keeps a lack of descriptors from becoming a busy loop.
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
+pub const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
 
 /// Why a request got no reply. Its connection is closed.
 pub type Hangup = Box<dyn StdError + Send + Sync>;
@@ -62,13 +64,20 @@ impl Listener {
     /// The next connection.
     pub async fn accept(&self) -> TcpStream {
         loop {
-            if let Ok((stream, _)) = self.socket.accept().await {
-                // This fails only if the peer has gone, which the first read reports.
-                let _ = stream.set_nodelay(true);
+            if let Ok(stream) = poll_fn(|context| self.poll_accept(context)).await {
                 return stream;
             }
             tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
         }
+    }
+
+    /// One attempt at [`accept`](Self::accept).
+    pub fn poll_accept(&self, context: &mut Context<'_>) -> Poll<io::Result<TcpStream>> {
+        self.socket.poll_accept(context).map_ok(|(stream, _)| {
+            // This fails only if the peer has gone, which the first read reports.
+            let _ = stream.set_nodelay(true);
+            stream
+        })
     }
 
     /// Serves each connection in a task of its own, until this future is dropped.

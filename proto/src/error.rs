@@ -24,6 +24,8 @@ pub enum ErrorCode {
     IssuerUnavailable,
     /// Issuing again now would be too often.
     RateLimited,
+    /// The account was revoked or forgotten after the `epoch` that `pace` was given.
+    TokenRevoked,
     /// A person must log in to the MCP server.
     LoginRequired,
     /// Stored data cannot be read. It was left as it is.
@@ -75,12 +77,22 @@ pub struct Error {
     /// Set if the failure is that of a request to the issuer which got no reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delivery: Option<Delivery>,
+    /// Whether `pace` gave no turn because the key's call budget is used up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub over_budget: bool,
 }
 
 impl Error {
     /// An error with nothing but a code and a message.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), retry_after: None, issuer_code: None, delivery: None }
+        Self {
+            code,
+            message: message.into(),
+            retry_after: None,
+            issuer_code: None,
+            delivery: None,
+            over_budget: false,
+        }
     }
 
     /// An [`ErrorCode::BadSetup`].

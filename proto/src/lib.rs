@@ -22,7 +22,7 @@ pub use framing::{Lines, MAX_LINE_BYTES};
 pub use hold::{Action, Needed, Offer, Order, Report};
 pub use issuance::{Expiry, Grant, Identity, Rules};
 pub use login::{LoggedOut, LoginRequest, LoginStep};
-pub use pace::{HttpCall, PaceRequest};
+pub use pace::{CallFeedback, HttpCall, PaceRequest};
 pub use paths::{HOME_VARIABLE, Paths};
 pub use reply::{
     Done, Forgotten, LONGEST_REFUSAL, Recognition, Revoked, Token, Verdict, decode_reply,

@@ -19,6 +19,30 @@ pub struct PaceRequest {
     /// through a start, a crash or a freeze of the daemon.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asked_at_ms: Option<u64>,
+    /// The same as a span, for a caller whose clock may not be the daemon's. It cannot cover a
+    /// freeze of the daemon, so such a caller also times the reply itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waited_ms: Option<u64>,
+    /// A [`Recognition::epoch`](crate::Recognition::epoch). If the account has been revoked or
+    /// forgotten since then, the reply is [`TokenRevoked`](crate::ErrorCode::TokenRevoked).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<String>,
+}
+
+/// What the reply to a call said about the issuer's rate limit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CallFeedback {
+    /// An id or a name.
+    pub account: String,
+    /// As in [`PaceRequest`].
+    #[serde(default)]
+    pub call: String,
+    /// The calls a second that the reply's headers allow. It replaces the built-in figure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stated_limit: Option<f64>,
+    /// Whether the issuer refused the call as too fast.
+    #[serde(default)]
+    pub too_fast: bool,
 }
 
 /// As much of an HTTP request as the daemon needs to name it.

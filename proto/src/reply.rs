@@ -63,6 +63,10 @@ pub struct Verdict {
 pub struct Recognition {
     /// When the token expires, in Unix seconds. `None` if it has, or is not the account's.
     pub until: Option<i64>,
+    /// The same for all the account's tokens until it is next revoked or forgotten. `None` if
+    /// `until` is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<String>,
 }
 
 /// The reply to `revoke`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Error, ErrorCode, LoginRequest, Offer, PaceRequest, Result};
+use crate::{CallFeedback, Error, ErrorCode, LoginRequest, Offer, PaceRequest, Result};
 
 /// The `v` of every request.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -56,6 +56,8 @@ pub enum Request {
     },
     /// Waits for a turn in the key's call budget. The reply is the token to make the call with, at once.
     Pace(PaceRequest),
+    /// Tells the call budget what the issuer's reply said about its rate limit.
+    Feedback(CallFeedback),
     /// Asks whether a token is an unexpired one of this account, even if it has been replaced.
     Recognize {
         /// An id or a name.

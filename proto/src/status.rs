@@ -79,6 +79,9 @@ pub struct Calls {
     pub waited: u64,
     /// Those that did not come in time.
     pub refused: u64,
+    /// Calls that had their turn, and that the issuer was reported to refuse as too fast.
+    #[serde(default)]
+    pub too_fast: u64,
 }
 
 /// What a caller of an account would meet now.

@@ -2,13 +2,16 @@
 
 mod admission;
 mod child;
+mod connections;
 mod issuers;
 mod orders;
 mod pace;
 #[cfg(target_os = "linux")]
 mod proxy;
+mod raw_broker;
 mod relay;
 mod server;
+mod streaming;
 mod survival;
 
 use crate::support::{FakeLs, Home};

@@ -4,10 +4,12 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use bearerd::sandbox::Habits;
+use bytes::Bytes;
+use hyper::Response;
 
 use super::scene;
-use super::server::{FINE, Server, TOO_FAST};
-use crate::support::wait_until;
+use super::server::{FINE, ORDER, Server, TOO_FAST};
+use crate::support::{Broker, FakeBroker, FakeLs, Home, assert_says, response, wait_until};
 
 #[test]
 fn five_processes_use_the_budget_and_never_exceed_it() {
@@ -41,15 +43,57 @@ fn five_processes_use_the_budget_and_never_exceed_it() {
 }
 
 #[test]
-fn a_server_stays_inside_the_limit_through_a_restart_and_a_crash() {
-    let (ls, home, server, token) = scene();
+fn five_processes_stay_inside_the_limit_through_a_restart_and_a_crash() {
+    let (ls, home, _first, token) = scene();
     ls.set_habits(Habits { limits: true, ..Habits::default() });
-    let calls = |count| (0..count).for_each(|_| assert_eq!(server.call("t1305", &token), FINE));
-    calls(1);
-    home.run(&["restart"]).success();
-    calls(4);
-    home.kill_daemon();
-    calls(4);
+    let servers = [(); 5].map(|()| Server::start(&home, &[]));
+    std::thread::scope(|scope| {
+        for server in &servers {
+            scope.spawn(|| (0..10).for_each(|_| assert_eq!(server.call("t1102", &token), FINE)));
+        }
+        wait_until("the budget to be used", || ls.counts().data_calls >= 10);
+        home.run(&["restart"]).success();
+        wait_until("it to be used again", || ls.counts().data_calls >= 30);
+        home.kill_daemon();
+        assert_eq!(servers[0].call(ORDER, &token), FINE);
+    });
+    assert_eq!((ls.counts().too_fast, ls.counts().orders), (0, 1));
+}
+
+/// A wrapped server of another broker, whose data calls get `reply`, and its token's header.
+fn wrapped(broker: Broker, market: &str, reply: Response<Bytes>) -> (FakeLs, Home, Server, String) {
+    let origin = FakeLs::start();
+    let mut home = FakeBroker::on(&origin, broker).home();
+    let server = Server::start(home.set("KIS_MARKET", market), &[]);
+    let header = format!("authorization: Bearer {}\r\n", home.token());
+    origin.script(move |_| reply.clone());
+    (origin, home, server, header)
+}
+
+#[test]
+fn on_kis_paper_an_order_follows_a_quote_and_a_hash_key() {
+    let (origin, home, server, header) = wrapped(Broker::KIS, "virtual", response(200, &[], "{}"));
+    let before = origin.arrivals();
+    for (path, id) in
+        [("/uapi/quote", "FHKST01010100"), ("/uapi/hashkey", ""), ("/uapi/order", "VTTC0012U")]
+    {
+        let reply = server.post(path, &format!("{header}tr_id: {id}\r\n"), "{}").reply();
+        assert_eq!((reply.status, &*reply.body), (200, "{}"), "{path}");
+    }
+    assert_eq!(origin.arrivals(), before + 3);
+    assert!(home.account().calls.unwrap().waited <= 1, "the hash key waits for nothing");
+}
+
+#[test]
+fn a_limit_that_toss_states_binds_every_process() {
+    let reply = response(200, &[("x-ratelimit-limit", "1")], "{}");
+    let (_origin, home, server, header) = wrapped(Broker::TOSS, "real", reply);
+    let began = Instant::now();
+    assert_eq!(server.post("/api/v1/orders", &header, "{}").reply().status, 200);
+    let client = home.client();
+    // The built-in figure would allow these at once. The first may overtake the report.
+    (0..4).for_each(|_| drop(client.pace("toss", "POST /api/v1/orders").unwrap()));
+    assert!(began.elapsed() > Duration::from_secs(2));
 }
 
 #[test]
@@ -75,4 +119,7 @@ fn the_sandbox_does_refuse_what_is_not_paced() {
     assert!(calls.map(|call| call.reply().code()).contains(&TOO_FAST.into()));
     assert_eq!(ls.counts().data_calls, 8, "none is sent again");
     server.run.wait_for_message("calls come too fast");
+    let counted = || home.account().calls.unwrap().too_fast;
+    wait_until("the daemon to count them", || counted() == ls.counts().too_fast);
+    assert_says(&home.run(&["status"]).success(), &["too fast for the broker"]);
 }

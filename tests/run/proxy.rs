@@ -6,6 +6,7 @@ use crate::support::{Authority, FakeLs, Front, Home, assert_says, isolated};
 const ORIGIN: &str = "https://broker.test:8080";
 
 #[test]
+#[ignore = "needs namespaces; .ci/privileged runs it"]
 fn tokens_and_calls_go_through_the_proxy() {
     isolated(|| {
         let (ls, authority) = (FakeLs::start(), Authority::generate());
@@ -25,6 +26,7 @@ fn tokens_and_calls_go_through_the_proxy() {
 }
 
 #[test]
+#[ignore = "needs namespaces; .ci/privileged runs it"]
 fn a_proxy_that_cannot_be_used_is_named_and_not_passed_over() {
     isolated(|| {
         let ls = FakeLs::start();

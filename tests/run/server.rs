@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use bearerd::sandbox::{ORDER_PATH, QUOTE_PATH, TOKEN_PATH};
 use serde_json::{Value, json};
@@ -30,7 +30,21 @@ pub struct Server {
 impl Server {
     #[track_caller]
     pub fn start(home: &Home, flags: &[&str]) -> Self {
-        let mut command = home.command(&[&["run"], flags, &["--"], &CHILD].concat());
+        Self::spawn(home.command(&[&["run"], flags, &["--"], &CHILD].concat()))
+    }
+
+    /// One that is started after `ulimit` with these options. Its child has its limit in `LIMIT`.
+    #[cfg(unix)]
+    pub fn under_ulimit(home: &Home, options: &str) -> Self {
+        let script = format!(r#"ulimit {options}; exec "$0" run -- sh -c "$1""#);
+        let child = format!("export LIMIT=$(ulimit -n); {}", CHILD[2]);
+        let mut command = home.program("sh");
+        command.args(["-c", &script, crate::support::BEARERD, &child]);
+        Self::spawn(command)
+    }
+
+    #[track_caller]
+    fn spawn(mut command: Command) -> Self {
         let mut run = Process::spawn_reading(&mut command, Stdio::piped());
         run.wait_for_message("listed");
         let listing = run.stdout();
@@ -42,14 +56,20 @@ impl Server {
         Self { run, host: url.split('/').nth(2).unwrap().into(), variables }
     }
 
-    /// Sends `head`, which ends in a line break, as it is.
-    pub fn send_raw(&self, head: &str, body: &str) -> Sent {
+    /// Sends `text` as it is, on a new connection.
+    pub fn send_text(&self, text: &str) -> Sent {
         let mut stream = TcpStream::connect(&self.host).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let request =
-            format!("{head}connection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-        stream.write_all(request.as_bytes()).unwrap();
+        stream.write_all(text.as_bytes()).unwrap();
         Sent(stream)
+    }
+
+    /// Sends `head`, which ends in a line break, as it is.
+    pub fn send_raw(&self, head: &str, body: &str) -> Sent {
+        let length = body.len();
+        self.send_text(&format!(
+            "{head}connection: close\r\ncontent-length: {length}\r\n\r\n{body}"
+        ))
     }
 
     pub fn post(&self, path: &str, headers: &str, body: &str) -> Sent {
@@ -87,7 +107,7 @@ impl Server {
 }
 
 /// A request whose reply has not been read. Dropping it is giving up.
-pub struct Sent(TcpStream);
+pub struct Sent(pub TcpStream);
 
 impl Sent {
     #[track_caller]
@@ -107,6 +127,12 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Asserts that this is the gateway's own 503, for a call that was not sent for this `cause`.
+    #[track_caller]
+    pub fn assert_unsent(&self, cause: &str) {
+        assert!(self.status == 503 && self.body.contains(cause), "{self:?}");
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("{self:?}"))

@@ -1,7 +1,6 @@
 //! A network of the test's own, in which servers have names and link-local addresses
 //! lead to the test.
 
-use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
@@ -25,24 +24,13 @@ pub fn isolated(test: impl FnOnce()) {
     }
     let hosts = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&hosts, HOSTS).unwrap();
-    let unshare = || {
-        let mut command = Command::new("unshare");
-        command
-            .args(["--map-root-user", "--net", "--mount", "sh", "-ec", SET_UP, "sh"])
-            .arg(hosts.path());
-        command
-    };
     let name = std::thread::current().name().unwrap().to_owned();
-    if !unshare().arg("true").output().is_ok_and(|output| output.status.success()) {
-        // `eprintln!` would be captured, and hidden for a test that passes.
-        let _ =
-            writeln!(std::io::stderr(), "SKIPPED, since it needs `ip` and user namespaces: {name}");
-        return;
-    }
-    let mut command = unshare();
+    let mut command = Command::new("unshare");
     command
+        .args(["--map-root-user", "--net", "--mount", "sh", "-ec", SET_UP, "sh"])
+        .arg(hosts.path())
         .arg(std::env::current_exe().unwrap())
-        .args(["--exact", &name, "--nocapture"])
+        .args(["--exact", &name, "--include-ignored", "--nocapture"])
         .env(INSIDE, "1");
     assert_says(&Process::spawn(&mut command).finish().success(), &["1 passed"]);
 }

@@ -119,7 +119,7 @@ impl Slot<Account> {
             async |token: &str| account.call(async |source| source.revoke(token).await).await;
         let revoked = self.revoke(revoke).await?;
         // Whoever revokes a token fears that it has leaked, and so may an earlier one have.
-        account.issued.take();
+        account.disown_tokens();
         self.save_soon();
         self.flush().await;
         Ok(revoked)
@@ -144,6 +144,16 @@ impl Account {
     /// Until when `token` counts as one of this account's, in Unix seconds.
     pub fn recognizes(&self, token: &str) -> Option<i64> {
         self.issued.borrow().until(token, clock::now().wall / SECOND)
+    }
+
+    /// See [`Issued::epoch`].
+    pub fn token_epoch(&self) -> Option<String> {
+        self.issued.borrow().epoch().map(Into::into)
+    }
+
+    /// After this no token issued so far opens a gateway.
+    pub fn disown_tokens(&self) {
+        self.issued.take();
     }
 
     pub fn has_secret(&self, key: &SealingKey) -> bool {

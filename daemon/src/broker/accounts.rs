@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, Forgotten, Identity, PaceRequest, Paths, Recognition, Result,
-    Revoked, is_account_id, tidy,
+    AccountState, AccountStatus, CallFeedback, Forgotten, Identity, PaceRequest, Paths,
+    Recognition, Result, Revoked, is_account_id, tidy,
 };
 use tracing::info;
 
@@ -121,8 +121,14 @@ impl Accounts {
         self.budgets.turn(&*self.find(Some(&request.account))?, request).await
     }
 
+    pub fn feedback(&self, feedback: &CallFeedback) -> Result<()> {
+        self.budgets.feedback(&self.find(Some(&feedback.account))?.supplier, feedback)
+    }
+
     pub fn recognize(&self, account: &str, token: &str) -> Result<Recognition> {
-        Ok(Recognition { until: self.find(Some(account))?.supplier.recognizes(token) })
+        let account = &self.find(Some(account))?.supplier;
+        let until = account.recognizes(token);
+        Ok(Recognition { until, epoch: until.and(account.token_epoch()) })
     }
 
     pub fn watch(&self, account: Option<&str>) -> Result<Box<dyn Watch>> {
@@ -151,6 +157,7 @@ impl Accounts {
             slot.close();
             slot.drain().await;
             slot.supplier.drop_keys();
+            slot.supplier.disown_tokens();
             self.slots.borrow_mut().remove(&id);
         } else if self.cache.row(&id).is_none() && !self.names.by_account().contains_key(&id) {
             return Err(no_keys());

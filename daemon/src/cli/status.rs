@@ -131,10 +131,14 @@ fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
 }
 
 fn calls(account: &AccountStatus) -> Option<String> {
-    let Calls { granted, waited, refused } = account.calls?;
+    let Calls { granted, waited, refused, too_fast } = account.calls?;
     let noun = if granted == 1 { "call" } else { "calls" };
+    let by_broker = match too_fast {
+        0 => String::new(),
+        count => format!("; {count} too fast for the broker"),
+    };
     Some(format!(
-        "{}: {granted} {noun}, {waited} after a wait; {refused} refused",
+        "{}: {granted} {noun}, {waited} after a wait; {refused} refused{by_broker}",
         account.names.join(",")
     ))
 }

@@ -5,11 +5,12 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
 use super::censor::{Censor, Censoring};
+use super::descriptors::ActiveRequest;
 
 #[derive(Default)]
 pub struct Relayed {
@@ -17,6 +18,7 @@ pub struct Relayed {
     rest: Option<Incoming>,
     censoring: Option<Censoring>,
     at_end: Option<Box<dyn FnOnce()>>,
+    request: Option<ActiveRequest>,
 }
 
 impl From<Bytes> for Relayed {
@@ -28,23 +30,39 @@ impl From<Bytes> for Relayed {
 impl Relayed {
     /// Reads all of a body of at most `limit` bytes, and no more of a longer one than
     /// shows it to be so.
-    pub async fn read(mut body: Incoming, limit: usize) -> hyper::Result<Self> {
-        let (mut chunks, mut length) = (Vec::new(), 0);
+    pub async fn read(body: Incoming, limit: usize) -> hyper::Result<Self> {
+        Self::read_while(body, limit, |_| true).await
+    }
+
+    /// The same, but only for as long as `wants_more` says so of what has been read.
+    pub async fn read_while(
+        mut body: Incoming,
+        limit: usize,
+        wants_more: impl Fn(&[u8]) -> bool,
+    ) -> hyper::Result<Self> {
+        let mut start = Bytes::new();
         let mut ended = body.is_end_stream();
-        while !ended && length + body.size_hint().lower() <= limit as u64 {
+        while !ended
+            && start.len() as u64 + body.size_hint().lower() <= limit as u64
+            && wants_more(&start)
+        {
             let frame = body.frame().await.transpose()?;
             ended = frame.is_none() || body.is_end_stream();
-            if let Some(chunk) = frame.and_then(|frame| frame.into_data().ok()) {
-                length += chunk.len() as u64;
-                chunks.push(chunk);
+            let chunk = frame.and_then(|frame| frame.into_data().ok()).unwrap_or_default();
+            if start.is_empty() {
+                start = chunk;
+            } else {
+                let mut joined = BytesMut::from(start);
+                joined.extend_from_slice(&chunk);
+                start = joined.freeze();
             }
         }
-        let start = if chunks.len() == 1 { chunks.remove(0) } else { chunks.concat().into() };
         Ok(Self { start, rest: Some(body).filter(|_| !ended), ..Self::default() })
     }
 
-    pub fn unread(body: Incoming) -> Self {
-        Self { rest: Some(body), ..Self::default() }
+    /// Keeps `guard` until the body has been sent or given up.
+    pub fn hold(&mut self, guard: ActiveRequest) {
+        self.request = Some(guard);
     }
 
     pub fn start(&self) -> &[u8] {

@@ -3,44 +3,87 @@
 //! It is sent again only if the broker has said that it refused the token. Anything else, a
 //! time-out or a plain 500 too, may be an order that went through.
 
-use bearerd_proto::{Error, ErrorCode, Result, Token, printable};
-use hyper::body::Incoming;
+use std::cell::Cell;
+
+use bearerd_proto::{Error, ErrorCode, HttpCall, PaceRequest, Result, Token, printable};
+use hyper::body::{Body, Incoming};
 use hyper::ext::ReasonPhrase;
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
 use tokio::time::timeout;
 
+use super::arrival::Arrivals;
 use super::body::Relayed;
-use super::upstream::Line;
+use super::daemon_link::Admission;
+use super::descriptors::ActiveRequest;
+use super::upstream::{SendError, UpstreamConnection, closed_early};
 use super::{Gateway, Reply, headers, replies};
 use crate::clock::{self, Countdown, Millis};
 use crate::issuer::{Canned, Complaint, Lane};
-use crate::os::Arrivals;
 use crate::pace;
 
 /// A longer request is streamed, and so cannot be sent again.
 const LONGEST_KEPT_BODY: usize = 1 << 20;
-/// Lets the daemon's own verdict on a turn arrive first.
-const GRACE: Millis = 150;
+/// Lets the daemon's own verdict arrive first, since that knows the cause.
+const VERDICT_GRACE: Millis = 150;
+/// A call other than an order may get its turn at the very end of its time, on a busy machine.
+const CALL_GRACE: Millis = 500;
+/// A call that leaves later than this after its turn would use up the margin, and needs another.
+const TURN_LIFE: Millis = 100;
 
-struct Call {
+const NO_DAEMON: &str = "the daemon did not answer in time; run `bearerd restart`";
+const NO_TOKEN: &str = "the issuer sent no token in time; see `bearerd status`";
+const NO_CONNECTION: &str = "no connection to the broker was made in time; check the network";
+const NO_PERMIT: &str = "earlier calls are still under way; send fewer at once";
+const OVERDUE: &str = "its time ran out in a sleep, a stop or a stall; try again";
+
+struct Call<'a> {
     name: String,
     lane: Lane,
+    /// Set for a call that takes the keys and no token, which the daemon knows by its path.
+    keys_only: Option<HttpCall>,
     /// Runs from its arrival, through connecting and a refused token. A sleep ends it too.
     patience: Countdown,
+    /// What to tell the caller if the time runs out now.
+    waiting_for: Cell<&'static str>,
+    active: &'a ActiveRequest,
+    arrivals: &'a Arrivals,
 }
 
-impl Call {
+impl Call<'_> {
+    fn time_left(&self) -> Millis {
+        self.patience.left(clock::now())
+    }
+
     /// The outcome of `work`, if that comes while the call may still be sent.
     async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let left = || self.patience.left(clock::now());
-        match timeout(clock::duration(left()), work).await {
-            Ok(outcome) if left() > 0 => outcome,
-            _ => {
-                let message = "a call could not be sent in time, and so was not sent; try again";
-                Err(Error::new(ErrorCode::RateLimited, message).retry_after(1))
-            }
+        let late = |cause| {
+            Error::new(ErrorCode::NoAnswer, format!("a call was not sent: {cause}")).retry_after(1)
+        };
+        let left = self.time_left();
+        if left <= 0 {
+            return Err(late(OVERDUE));
+        }
+        let work = async {
+            if self.lane.is_order { work.await } else { self.active.unless_shed(work).await }
+        };
+        match timeout(clock::duration(left + VERDICT_GRACE), work).await {
+            Ok(Ok(_)) if self.time_left() <= 0 => Err(late(OVERDUE)),
+            Ok(outcome) => outcome,
+            // A timer that fires so late was itself held up.
+            Err(_) if self.time_left() < -VERDICT_GRACE - CALL_GRACE => Err(late(OVERDUE)),
+            Err(_) => Err(late(self.waiting_for.get())),
+        }
+    }
+
+    fn pace_request(&self, admission: &Admission) -> PaceRequest {
+        PaceRequest {
+            call: self.name.clone(),
+            request: self.keys_only.clone(),
+            waited_ms: (self.patience.length() - self.time_left()).try_into().ok(),
+            epoch: admission.epoch.clone(),
+            ..PaceRequest::default()
         }
     }
 }
@@ -50,50 +93,66 @@ impl Gateway {
         &self,
         mut head: Parts,
         body: Incoming,
-        arrivals: Arrivals,
+        active: &ActiveRequest,
+        arrivals: &Arrivals,
     ) -> Result<Reply> {
-        let call = self.describe(&head, arrivals);
-        if !call.in_time(self.admits(&head)).await? {
+        let call = self.describe(&head, body.size_hint().exact(), active, arrivals);
+        let Some(admission) = self.admit(&call, &head).await? else {
             return Ok(replies::canned(self.api, Canned::DeadToken));
+        };
+        if call.lane.is_order {
+            active.protect();
         }
         let body = Relayed::read(body, LONGEST_KEPT_BODY).await.map_err(unreadable)?;
         self.prepare(&mut head, &body)?;
         let again = body.whole().map(|body| Request::from_parts(head.clone(), body.into()));
 
-        let (reply, refused) = self.attempt(&call, Request::from_parts(head, body)).await?;
+        let first = Request::from_parts(head, body);
+        let (reply, refused) = self.attempt(&call, &admission, first).await?;
         let Some(refused) = refused else { return Ok(reply) };
-        let replaced = Box::pin(call.in_time(self.supply.replace(&refused))).await;
-        match (replaced, again) {
-            (Ok(()), Some(again)) => Ok(Box::pin(self.attempt(&call, again)).await?.0),
-            (Ok(()), None) => Ok(reply),
-            (Err(error), _) if call.patience.left(clock::now()) <= 0 => Err(error),
-            (Err(error), _) => {
-                self.tell(&error.message);
-                Ok(reply)
-            }
+        call.waiting_for.set(NO_TOKEN);
+        Box::pin(call.in_time(self.daemon.replace(&refused))).await?;
+        match again {
+            Some(again) => Ok(Box::pin(self.attempt(&call, &admission, again)).await?.0),
+            None => Ok(reply),
         }
     }
 
-    fn describe(&self, head: &Parts, arrivals: Arrivals) -> Call {
+    fn describe<'a>(
+        &self,
+        head: &Parts,
+        body_length: Option<u64>,
+        active: &'a ActiveRequest,
+        arrivals: &'a Arrivals,
+    ) -> Call<'a> {
+        let (method, path) = (head.method.as_str(), head.uri.path());
         let header = |name: &str| head.headers.get(name)?.to_str().ok();
-        let name =
-            pace::shortened(self.api.call_name(head.method.as_str(), head.uri.path(), header));
+        let name = pace::shortened(self.api.call_name(method, path, header));
         let lane = self.api.lane(&name, self.identity.is_virtual());
+        let keys_only = self.api.needs_no_token(path).then(|| HttpCall {
+            method: method.into(),
+            path: path.into(),
+            ..HttpCall::default()
+        });
+        let lane = if keys_only.is_some() { pace::unlimited(lane) } else { lane };
         let lane = lane.configured(&self.config, &self.identity.issuer);
-        // An order may have lain unread while this process stood still.
-        let unread = if lane.is_order { clock::millis(arrivals.since_last()) } else { 0 };
-        let arrived = clock::now().before(unread);
-        let patience = Countdown::new(arrived, clock::millis(pace::patience(&lane)) + GRACE);
-        Call { name, lane, patience }
+        let (time, arrived) = (clock::millis(pace::patience(&lane)), arrivals.of(body_length));
+        let patience = match lane.is_order {
+            true => Countdown::new(arrived, time),
+            false => Countdown::new(clock::now(), time + CALL_GRACE),
+        };
+        let waiting_for = Cell::new(NO_DAEMON);
+        Call { name, lane, keys_only, patience, waiting_for, active, arrivals }
     }
 
-    async fn admits(&self, head: &Parts) -> Result<bool> {
-        if self.api.needs_no_token(head.uri.path()) && self.has_stand_ins(head, b"") {
-            return Ok(true);
+    async fn admit(&self, call: &Call<'_>, head: &Parts) -> Result<Option<Admission>> {
+        if call.keys_only.is_some() && self.has_stand_ins(head, b"") {
+            return Ok(Some(Admission::BY_KEYS));
         }
-        match headers::authorization(&head.headers, "Bearer") {
-            Some(token) => self.supply.admits(token).await,
-            None => Ok(false),
+        let Some(token) = headers::authorization(&head.headers, "Bearer") else { return Ok(None) };
+        match self.daemon.known_admission(token) {
+            Some(admission) => Ok(Some(admission)),
+            None => Box::pin(call.in_time(self.daemon.recognize(token))).await,
         }
     }
 
@@ -123,43 +182,77 @@ impl Gateway {
     /// Sends the call once. Gives the reply, and the token if the broker refused that.
     async fn attempt(
         &self,
-        call: &Call,
+        call: &Call<'_>,
+        admission: &Admission,
         mut request: Request<Relayed>,
     ) -> Result<(Reply, Option<Token>)> {
-        let (line, token) = call.in_time(self.line_and_turn(call)).await?;
-        let mut bearer = HeaderValue::try_from(token.authorization()).map_err(|_| {
-            Error::setup("the daemon's token cannot go into a header; run `bearerd restart`")
-        })?;
-        bearer.set_sensitive(true);
-        request.headers_mut().insert(header::AUTHORIZATION, bearer);
-        let reply = match line.send(request).await {
-            Ok(reply) => reply,
-            Err(error) => return Ok((self.broken(&error), None)),
+        let may_be_refusal = |status, start: &[u8]| self.refusals.may_be(status, start);
+        let (reply, token) = loop {
+            let (connection, token) = call.in_time(self.turn(call, admission)).await?;
+            if call.lane.is_order && call.arrivals.has_caller_gone() {
+                let message = "the caller of an order has gone, so it was not sent";
+                return Err(Error::new(ErrorCode::NoAnswer, message));
+            }
+            let mut bearer = HeaderValue::try_from(token.authorization()).map_err(|_| {
+                Error::setup("the daemon's token cannot go into a header; run `bearerd restart`")
+            })?;
+            bearer.set_sensitive(true);
+            request.headers_mut().insert(header::AUTHORIZATION, bearer);
+            call.active.protect();
+            let was_used = connection.was_used();
+            match connection.send(request, may_be_refusal).await {
+                Ok(reply) => break (reply, token),
+                Err(SendError::Unsent(unsent)) if was_used => request = *unsent,
+                Err(SendError::Unsent(_)) => return Err(closed_early()),
+                Err(SendError::Broken(error)) => return Ok((self.broken(&error), None)),
+            }
         };
         let complaint = self.api.complaint(reply.status().as_u16(), reply.body().start());
-        if complaint == Some(Complaint::TooFast) {
+        let too_fast = complaint == Some(Complaint::TooFast);
+        if too_fast {
             self.tell(
                 "the broker says that calls come too fast; wrap every program that uses this \
                  key, or lower its limit in config.toml",
             );
         }
+        let stated_limit = self.api.stated_limit(reply.headers());
+        self.daemon.give_feedback(&call.name, &call.lane, stated_limit, too_fast);
         Ok((self.pass_on(reply), Some(token).filter(|_| complaint == Some(Complaint::DeadToken))))
     }
 
-    /// The connection comes first, so that nothing slow stands between the turn and the send.
-    async fn line_and_turn(&self, call: &Call) -> Result<(Line, Token)> {
-        let mut line = self.upstream.line().await?;
+    /// Waits for the call's turn. Gives the token, and a connection to send on at once.
+    async fn turn(
+        &self,
+        call: &Call<'_>,
+        admission: &Admission,
+    ) -> Result<(UpstreamConnection, Token)> {
+        let mut _lane_permit = None;
+        if !call.lane.is_order {
+            call.waiting_for.set(NO_PERMIT);
+            _lane_permit = self.lane_queues.enter(&call.lane).await;
+            call.active.take_call_permit().await?;
+        }
+        let demand = self.upstream.demand(call.lane.is_order);
         loop {
+            // Nothing slow may stand between the turn and the send.
+            call.waiting_for.set(NO_CONNECTION);
+            demand.warm_up().await?;
+            call.waiting_for.set(NO_DAEMON);
             let token = tokio::select! {
                 biased;
-                token = self.supply.turn(&call.name, &call.lane) => token?,
-                never = line.keep_fresh() => match never {},
+                token = self.daemon.turn(|| call.pace_request(admission)) => token?,
+                never = demand.keep_warm() => match never {},
             };
-            // The broker may have closed the connection during the wait.
-            if let Some(line) = line.or_spare() {
-                return Ok((line, token));
+            if let Some(connection) = demand.take() {
+                return Ok((connection, token));
             }
-            line = Box::pin(self.upstream.line()).await?;
+            // The broker has closed the spare connection, or an order has taken it.
+            let turn = Countdown::new(clock::now(), TURN_LIFE);
+            call.waiting_for.set(NO_CONNECTION);
+            let connection = Box::pin(self.upstream.connect()).await?;
+            if turn.left(clock::now()) > 0 || pace::burst(&call.lane).is_none() {
+                return Ok((connection, token));
+            }
         }
     }
 

@@ -45,17 +45,24 @@ impl Censor {
         self.runs(text).next().is_some()
     }
 
+    /// How many of the last bytes of `text` may be the beginning of a run.
+    fn open_end(&self, text: &[u8]) -> usize {
+        let lengths = 1..self.run.min(text.len() + 1);
+        lengths.take_while(|length| self.is_part(&text[text.len() - length..])).count()
+    }
+
+    fn is_part(&self, text: &[u8]) -> bool {
+        self.spellings.iter().any(|secret| memmem::find(secret.as_bytes(), text).is_some())
+    }
+
     /// Each run holds one of the words that are sampled, so most bytes are not looked up.
     fn runs(&self, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
         let slack = self.run - WORD;
         let samples = text.windows(WORD).enumerate().step_by(slack + 1);
         let hits = samples.filter(|(_, sample)| self.words.binary_search(&word(sample)).is_ok());
         let near = hits.flat_map(move |(at, _)| at.saturating_sub(slack)..=at);
-        near.map(|start| start..start + self.run).filter(|range| {
-            text.get(range.clone()).is_some_and(|run| {
-                self.spellings.iter().any(|secret| memmem::find(secret.as_bytes(), run).is_some())
-            })
-        })
+        near.map(|start| start..start + self.run)
+            .filter(|range| text.get(range.clone()).is_some_and(|run| self.is_part(run)))
     }
 }
 
@@ -63,7 +70,7 @@ fn word(bytes: &[u8]) -> u64 {
     u64::from_ne_bytes(bytes.try_into().expect("windows are a word long"))
 }
 
-/// One body's passage. The end of each chunk is held back, since a run may begin there.
+/// One body's passage. The end of a chunk is held back only if it spells a part of the secret.
 pub struct Censoring {
     censor: Rc<Censor>,
     held: Vec<u8>,
@@ -84,7 +91,7 @@ impl Censoring {
         let mut text = [&self.held, chunk].concat();
         let runs: Vec<_> =
             std::iter::once(0..self.condemned).chain(self.censor.runs(&text)).collect();
-        let cut = text.len().saturating_sub(if is_last { 0 } else { self.censor.run - 1 });
+        let cut = text.len() - if is_last { 0 } else { self.censor.open_end(&text) };
         self.held = text[cut..].to_vec();
         self.condemned = runs.iter().map(|run| run.end.saturating_sub(cut)).max().unwrap_or(0);
         for run in runs {

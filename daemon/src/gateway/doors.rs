@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use bearerd_proto::Result;
+use bearerd_proto::{ErrorCode, Result};
 use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
@@ -11,6 +11,8 @@ use hyper::{Method, Request, StatusCode};
 
 use super::body::Relayed;
 use super::call::unreadable;
+use super::descriptors::ActiveRequest;
+use super::upstream::{SendError, closed_early};
 use super::{Gateway, Reply, headers, replies};
 use crate::clock::{self, SECOND};
 use crate::issuer::{Canned, Door};
@@ -19,7 +21,13 @@ use crate::issuer::{Canned, Door};
 const MOST_READ: usize = 16 << 10;
 
 impl Gateway {
-    pub(super) async fn enter(&self, door: Door, head: Parts, body: Incoming) -> Result<Reply> {
+    pub(super) async fn enter(
+        &self,
+        door: Door,
+        head: Parts,
+        body: Incoming,
+        active: &ActiveRequest,
+    ) -> Result<Reply> {
         let body = Relayed::read(body, MOST_READ).await.map_err(unreadable)?;
         if !self.has_stand_ins(&head, body.start()) {
             self.tell(
@@ -30,13 +38,19 @@ impl Gateway {
         }
         match door {
             Door::Token => {
-                let token = self.supply.hand_out().await?;
+                let token = match active.unless_shed(self.daemon.hand_out()).await {
+                    Err(error) if error.code == ErrorCode::BadCredentials => {
+                        self.tell(&error.message);
+                        return Ok(replies::canned(self.api, Canned::BadKeys));
+                    }
+                    token => token?,
+                };
                 let reply = self.api.token_reply(&token, clock::now().wall / SECOND);
                 Ok(replies::json(StatusCode::OK, &reply))
             }
             // Others share the token.
             Door::Revocation => Ok(replies::canned(self.api, Canned::Revoked)),
-            Door::Approval => self.approve(head).await,
+            Door::Approval => self.approve(head, active).await,
         }
     }
 
@@ -50,15 +64,20 @@ impl Gateway {
     }
 
     /// Of the caller's request only the path is kept, as this one has the secret in it.
-    async fn approve(&self, mut head: Parts) -> Result<Reply> {
+    async fn approve(&self, mut head: Parts, active: &ActiveRequest) -> Result<Reply> {
         let body = self.api.approval_request(&self.credentials).unwrap_or_default().to_string();
         head.method = Method::POST;
         head.uri = head.uri.path().parse().unwrap_or_default();
         head.headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         self.upstream.address(&mut head.headers);
-        let line = self.upstream.line().await?;
-        let sent = line.send(Request::from_parts(head, Bytes::from(body).into())).await;
-        Ok(sent.map_or_else(|error| self.broken(&error), |reply| self.pass_on(reply)))
+        active.unless_shed(active.take_call_permit()).await?;
+        let connection = self.upstream.connect().await?;
+        let request = Request::from_parts(head, Bytes::from(body).into());
+        Ok(match connection.send(request, |_, _| false).await {
+            Ok(reply) => self.pass_on(reply),
+            Err(SendError::Unsent(_)) => return Err(closed_early()),
+            Err(SendError::Broken(error)) => self.broken(&error),
+        })
     }
 }

@@ -2,24 +2,28 @@
 //!
 //! Whatever a request says, it goes to that origin or nowhere.
 
+mod arrival;
 mod body;
 mod call;
 mod censor;
+mod daemon_link;
+mod descriptors;
 mod doors;
 mod headers;
+mod lane_queues;
 mod recovery;
+mod refusal;
 mod replies;
 mod stand_in;
-mod supply;
 mod upstream;
 
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, ErrorCode, Identity, Paths, Result};
+use bearerd_proto::{Error, Identity, Paths, Result};
 use hyper::body::Incoming;
-use hyper::header::HeaderMap;
+use hyper::header::{CONNECTION, HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -30,11 +34,15 @@ use crate::config::Config;
 use crate::control::Starter;
 use crate::issuer::{Api, Credentials, Door, Keys};
 use crate::loopback::Listener;
-use crate::os::Arrivals;
+use arrival::{Acceptor, Arrivals, TimedStream};
 use body::Relayed;
 use censor::Censor;
+use daemon_link::DaemonLink;
+pub use descriptors::Descriptors;
+use descriptors::{ActiveRequest, InboundSlot};
+use lane_queues::LaneQueues;
+use refusal::Refusals;
 pub use stand_in::StandIns;
-use supply::Supply;
 use upstream::Upstream;
 
 type Reply = Response<Relayed>;
@@ -49,7 +57,9 @@ pub struct Gateway {
     signature: HeaderMap,
     /// Only an origin that is sent the secret can repeat it.
     censor: Option<Rc<Censor>>,
-    supply: Supply,
+    refusals: Refusals,
+    daemon: Rc<DaemonLink>,
+    lane_queues: LaneQueues,
     upstream: Rc<Upstream>,
     /// The values of `Host` that mean this gateway.
     hosts: [String; 2],
@@ -64,6 +74,7 @@ impl Gateway {
         config: Rc<Config>,
         keys: &Keys,
         starter: Starter,
+        descriptors: Rc<Descriptors>,
         say: fn(&str),
     ) -> Result<Rc<Self>> {
         let credentials = keys.credentials.clone().ok_or_else(|| {
@@ -80,8 +91,10 @@ impl Gateway {
             identity: keys.identity.clone(),
             stand_ins: StandIns::derive(&keys.identity.id, &credentials),
             censor: Censor::of(&credentials.secret).filter(|_| sends_secret).map(Rc::new),
-            supply: Supply::new(paths, keys, starter, say)?,
-            upstream: Upstream::new(&credentials.origin)?,
+            refusals: Refusals::of(api),
+            daemon: DaemonLink::new(paths, keys, starter)?,
+            lane_queues: LaneQueues::default(),
+            upstream: Upstream::new(&credentials.origin, descriptors.clone())?,
             hosts: [
                 listener.address().to_string(),
                 format!("localhost:{}", listener.address().port()),
@@ -93,7 +106,7 @@ impl Gateway {
             signature,
             say,
         });
-        tokio::task::spawn_local(gateway.clone().serve(listener));
+        tokio::task::spawn_local(gateway.clone().serve(listener, descriptors));
         Ok(gateway)
     }
 
@@ -102,43 +115,54 @@ impl Gateway {
         format!("http://{}{}", self.hosts[0], self.api.path_prefix(self.identity.is_virtual()))
     }
 
-    /// An idle connection is never closed from here: that could cross an order on its way in.
-    async fn serve(self: Rc<Self>, listener: Listener) {
+    async fn serve(self: Rc<Self>, listener: Listener, descriptors: Rc<Descriptors>) {
+        let mut acceptor = Acceptor::new(listener);
         loop {
-            let (stream, gateway) = (listener.accept().await, self.clone());
-            tokio::task::spawn_local(async move {
-                let arrivals = Arrivals::on(&stream);
-                // hyper drops the answer's future when the caller leaves, and so
-                // nothing is sent for it.
-                let service = service_fn(|request| async {
-                    Ok::<_, Infallible>(gateway.answer(request, arrivals).await)
-                });
-                // Our own headers are spelled as brokers spell them. Relayed ones keep
-                // their spelling.
-                let mut server = http1::Builder::new();
-                let _ = server
-                    .title_case_headers(true)
-                    .serve_connection(TokioIo::new(stream), service)
-                    .await;
-            });
+            let stream = acceptor.accept().await;
+            tokio::task::spawn_local(self.clone().serve_connection(stream, descriptors.register()));
+            descriptors.make_room().await;
         }
     }
 
-    async fn answer(&self, request: Request<Incoming>, arrivals: Arrivals) -> Reply {
+    async fn serve_connection(self: Rc<Self>, stream: TimedStream, slot: InboundSlot) {
+        let arrivals = stream.arrivals();
+        // hyper drops the answer's future when the caller leaves, and so nothing is sent for it.
+        let service = service_fn(|request| async {
+            let active = slot.begin_request();
+            let mut reply = self.answer(request, &active, &arrivals).await;
+            if active.was_shed() {
+                reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            reply.body_mut().hold(active);
+            Ok::<_, Infallible>(reply)
+        });
+        // Our own headers are spelled as brokers spell them. Relayed ones keep their spelling.
+        let mut server = http1::Builder::new();
+        tokio::select! {
+            // A request that has come meanwhile is read first, and so is not cut off.
+            biased;
+            _ = server.title_case_headers(true).serve_connection(TokioIo::new(stream), service) => {}
+            () = slot.evicted() => {}
+        }
+    }
+
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+        active: &ActiveRequest,
+        arrivals: &Arrivals,
+    ) -> Reply {
         let (mut head, body) = request.into_parts();
         if let Some(reason) = headers::objection(&head, &self.hosts) {
             return replies::own(StatusCode::FORBIDDEN, reason);
         }
         headers::localize(&mut head, self.api.path_prefix(self.identity.is_virtual()));
         let outcome = match self.door(&head) {
-            Some(door) => Box::pin(self.enter(door, head, body)).await,
-            None => self.call(head, body, arrivals).await,
+            Some(door) => Box::pin(self.enter(door, head, body, active)).await,
+            None => self.call(head, body, active, arrivals).await,
         };
         outcome.unwrap_or_else(|error| {
             self.tell(&error.message);
-            if error.code == ErrorCode::RateLimited {
-                self.supply.probe();
-            }
             replies::failure(self.api, &error)
         })
     }

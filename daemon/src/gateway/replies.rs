@@ -31,8 +31,8 @@ pub fn own(status: StatusCode, message: &str) -> Reply {
 /// For a request that was not sent.
 pub fn failure(api: &dyn Api, error: &Error) -> Reply {
     let mut reply = match error.code {
-        ErrorCode::RateLimited => canned(api, Canned::TooFast),
-        ErrorCode::BadCredentials => canned(api, Canned::BadKeys),
+        _ if error.over_budget => canned(api, Canned::TooFast),
+        ErrorCode::TokenRevoked => canned(api, Canned::DeadToken),
         ErrorCode::BadRequest => own(StatusCode::BAD_REQUEST, &error.message),
         _ => own(StatusCode::SERVICE_UNAVAILABLE, &error.message),
     };

@@ -1,4 +1,4 @@
-//! When data came in on a connection, which a process that was stopped or stalled cannot tell itself.
+//! What the kernel knows of a connection, and a process that was stopped or stalled cannot.
 
 use std::time::Duration;
 
@@ -6,38 +6,52 @@ use tokio::net::TcpStream;
 
 /// A look at a stream that another owns. It means nothing once that is closed.
 #[derive(Clone, Copy)]
-pub struct Arrivals(#[cfg(target_os = "linux")] std::os::fd::RawFd);
+pub struct SocketState(#[cfg(target_os = "linux")] std::os::fd::RawFd);
 
 #[cfg(target_os = "linux")]
-impl Arrivals {
-    pub fn on(stream: &TcpStream) -> Self {
+impl SocketState {
+    pub fn of(stream: &TcpStream) -> Self {
         Self(std::os::fd::AsRawFd::as_raw_fd(stream))
     }
 
     /// How long ago the kernel took in the latest data.
+    pub fn since_last_data(self) -> Option<Duration> {
+        self.info().map(|info| Duration::from_millis(info.tcpi_last_data_recv.into()))
+    }
+
+    /// Whether the peer is known to have closed it, even behind data that is still unread.
+    pub fn is_closed_by_peer(self) -> bool {
+        const ESTABLISHED: u8 = 1;
+        self.info().is_some_and(|info| info.tcpi_state != ESTABLISHED)
+    }
+
     #[expect(unsafe_code, reason = "no crate in use wraps TCP_INFO")]
-    pub fn since_last(self) -> Duration {
+    fn info(self) -> Option<libc::tcp_info> {
         let mut length = size_of::<libc::tcp_info>() as libc::socklen_t;
         // SAFETY: zeroes are a valid `tcp_info`. The call writes `length` bytes of it at most, and
         // none if it fails.
-        let info = unsafe {
+        unsafe {
             let mut info: libc::tcp_info = std::mem::zeroed();
             let place = (&raw mut info).cast();
-            libc::getsockopt(self.0, libc::IPPROTO_TCP, libc::TCP_INFO, place, &raw mut length);
-            info
-        };
-        Duration::from_millis(info.tcpi_last_data_recv.into())
+            let failed =
+                libc::getsockopt(self.0, libc::IPPROTO_TCP, libc::TCP_INFO, place, &raw mut length);
+            (failed == 0).then_some(info)
+        }
     }
 }
 
 /// Only Linux tells.
 #[cfg(not(target_os = "linux"))]
-impl Arrivals {
-    pub fn on(_: &TcpStream) -> Self {
+impl SocketState {
+    pub fn of(_: &TcpStream) -> Self {
         Self()
     }
 
-    pub fn since_last(self) -> Duration {
-        Duration::ZERO
+    pub fn since_last_data(self) -> Option<Duration> {
+        None
+    }
+
+    pub fn is_closed_by_peer(self) -> bool {
+        false
     }
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, io};
 
-pub use arrival::Arrivals;
+pub use arrival::SocketState;
 use bearerd_proto::Error;
 pub use glibc::*;
 pub use platform::*;

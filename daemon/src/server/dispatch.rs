@@ -55,6 +55,7 @@ impl Daemon {
                 self.accounts.token(account.as_deref(), refused.as_deref()).await
             }
             Request::Pace(request) => self.accounts.pace(&request).await,
+            Request::Feedback(feedback) => self.accounts.feedback(&feedback).map(done),
             Request::Recognize { account, token } => {
                 self.accounts.recognize(&account, &token).map(|known| reply(&known))
             }

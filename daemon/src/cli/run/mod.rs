@@ -14,7 +14,7 @@ use bearerd_proto::{Error, Paths, Result};
 use super::{block_on, output};
 use crate::config::Config;
 use crate::control::{self, Starter};
-use crate::gateway::Gateway;
+use crate::gateway::{Descriptors, Gateway};
 use crate::issuer::STAND_INS;
 use crate::os::{self, Ward};
 pub use names::Names;
@@ -44,12 +44,20 @@ impl Run {
             variables.withhold(&keys);
         }
         let starter = Starter::new(&environment.accounts, &config)?;
+        let descriptors = Descriptors::new();
         for keys in &environment.accounts {
             if keys.credentials.is_none() && env::var_os(STAND_INS).is_some() {
                 return Err(Error::setup("this is already under `bearerd run`; wrap it only once"));
             }
-            let gateway =
-                Gateway::open(&paths, config.clone(), keys, starter.clone(), output::say).await?;
+            let gateway = Gateway::open(
+                &paths,
+                config.clone(),
+                keys,
+                starter.clone(),
+                descriptors.clone(),
+                output::say,
+            )
+            .await?;
             variables.point_at(&gateway, keys, &aliases);
         }
         control::start(&paths, &environment)?;
@@ -65,6 +73,8 @@ impl Run {
         command.args(self.command[1..].iter().map(|argument| variables.disguise(argument)));
         command.env_clear().envs(variables.finish());
         let ward = Ward::spawn(&mut command).map_err(cannot)?;
+        // Only now, so that the child has the limit that we were started with.
+        descriptors.share_out(os::descriptor_limit());
         // The host must see the end of the output when the server closes it.
         let _ = os::close_stdout();
         let ended = tokio::task::spawn_blocking(|| ward.wait()).await;

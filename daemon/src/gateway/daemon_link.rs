@@ -1,0 +1,168 @@
+//! The gateway's side of the daemon: tokens, turns, and which tokens are let in.
+//!
+//! No call goes out without the daemon's word, since only the daemon knows of other programs' turns
+//! and of a revocation. If it has gone, it is started again, and calls wait for that.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use bearerd_client::{AsyncClient, Launcher};
+use bearerd_proto::{
+    CallFeedback, Done, ErrorCode, PaceRequest, Paths, Recognition, Request, Result, Token,
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+
+use super::recovery::Revival;
+use crate::clock::{self, Countdown, Millis, SECOND};
+use crate::control::Starter;
+use crate::issuer::{Keys, Lane};
+use crate::pace::MANY_LANES;
+
+const LONGEST_TOKEN: usize = 16 << 10;
+/// Each request takes a descriptor. Those for turns are bounded by their callers.
+const MOST_OTHER_REQUESTS: usize = 4;
+/// An unchanged stated limit is reported again after this, since the daemon may be a new one.
+const REPORT_LIFE: Millis = SECOND;
+
+/// What lets a caller in.
+#[derive(Clone)]
+pub struct Admission {
+    until: Millis,
+    /// The daemon checks with each turn that the account has not been revoked since.
+    pub epoch: Option<String>,
+}
+
+impl Admission {
+    /// A revocation ends tokens, and not the keys.
+    pub const BY_KEYS: Self = Self { until: Millis::MAX, epoch: None };
+}
+
+pub struct DaemonLink {
+    account: String,
+    client: AsyncClient,
+    revival: Rc<Revival>,
+    other_requests: Semaphore,
+    /// By token.
+    admitted: RefCell<HashMap<String, Admission>>,
+    /// The stated limit that was last reported, by lane.
+    reported: RefCell<HashMap<String, (f64, Countdown)>>,
+}
+
+impl DaemonLink {
+    pub fn new(paths: &Paths, keys: &Keys, starter: Starter) -> Result<Rc<Self>> {
+        Ok(Rc::new(Self {
+            account: keys.identity.id.clone(),
+            client: AsyncClient::with(paths, Launcher::default())?,
+            revival: Revival::new(starter),
+            other_requests: Semaphore::new(MOST_OTHER_REQUESTS),
+            admitted: RefCell::default(),
+            reported: RefCell::default(),
+        }))
+    }
+
+    /// The current token, which is let in for the rest of this run, or until a revocation.
+    pub async fn hand_out(&self) -> Result<Token> {
+        let request = Request::Token { account: Some(self.account.clone()), refused: None };
+        let token: Token = self.ask(request).await?;
+        if let Some(admission) = self.recognize(&token.access_token).await? {
+            let lasting = Admission { until: Millis::MAX, ..admission };
+            self.admitted.borrow_mut().insert(token.access_token.clone(), lasting);
+        }
+        Ok(token)
+    }
+
+    pub fn known_admission(&self, token: &str) -> Option<Admission> {
+        self.admitted.borrow().get(token).filter(|known| known.until > clock::now().wall).cloned()
+    }
+
+    /// Asks the daemon whether `token` is let in.
+    pub async fn recognize(&self, token: &str) -> Result<Option<Admission>> {
+        if token.len() > LONGEST_TOKEN {
+            return Ok(None);
+        }
+        let request = Request::Recognize { account: self.account.clone(), token: token.into() };
+        let Recognition { until, epoch } = self.ask(request).await?;
+        let admission = until.map(|until| Admission { until: until.saturating_mul(SECOND), epoch });
+        if let Some(admission) = &admission {
+            self.admitted.borrow_mut().entry(token.into()).or_insert_with(|| admission.clone());
+        }
+        Ok(admission)
+    }
+
+    /// Waits for a call's turn, and gives the token to make it with.
+    pub async fn turn(&self, request: impl Fn() -> PaceRequest) -> Result<Token> {
+        let pace = || Request::Pace(PaceRequest { account: self.account.clone(), ..request() });
+        self.call_or_revive::<Token>(pace).await.inspect_err(|error| {
+            if error.code == ErrorCode::TokenRevoked {
+                let ended = request().epoch;
+                self.admitted.borrow_mut().retain(|_, admission| admission.epoch != ended);
+            }
+        })
+    }
+
+    /// Reports that the broker refused `token`, and returns once there is another.
+    pub async fn replace(&self, token: &Token) -> Result<()> {
+        let (account, refused) = (Some(self.account.clone()), Some(token.access_token.clone()));
+        self.ask::<Token>(Request::Token { account, refused }).await.map(drop)
+    }
+
+    /// Tells the daemon, unawaited, what a reply said about the rate limit, if that is news.
+    pub fn give_feedback(
+        self: &Rc<Self>,
+        call: &str,
+        lane: &Lane,
+        stated_limit: Option<f64>,
+        too_fast: bool,
+    ) {
+        let stated_limit = stated_limit.filter(|&limit| self.note_stated_limit(lane, limit));
+        if stated_limit.is_none() && !too_fast {
+            return;
+        }
+        let (link, account, call) = (self.clone(), self.account.clone(), call.into());
+        let request = Request::Feedback(CallFeedback { account, call, stated_limit, too_fast });
+        tokio::task::spawn_local(async move {
+            let _permit = link.other_requests.acquire().await;
+            let _ = link.client.call::<Done>(&request).await;
+        });
+    }
+
+    /// Returns whether the limit is due to be reported.
+    fn note_stated_limit(&self, lane: &Lane, limit: f64) -> bool {
+        let (now, mut reported) = (clock::now(), self.reported.borrow_mut());
+        let last = reported.get(&lane.name);
+        if last.is_some_and(|(last, life)| *last == limit && life.left(now) > 0) {
+            return false;
+        }
+        if reported.len() >= MANY_LANES {
+            reported.clear();
+        }
+        reported.insert(lane.name.clone(), (limit, Countdown::new(now, REPORT_LIFE)));
+        true
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        let _permit = self.other_requests.acquire().await;
+        self.call_or_revive(|| request.clone()).await
+    }
+
+    /// A daemon that is lost again right after its start is started again, a second later.
+    async fn call_or_revive<T: DeserializeOwned>(
+        &self,
+        request: impl Fn() -> Request,
+    ) -> Result<T> {
+        let mut has_started = false;
+        loop {
+            let error = match self.client.call(&request()).await {
+                Err(error) if error.start_may_help() => error,
+                answer => return answer,
+            };
+            if has_started && error.code != ErrorCode::NoDaemon {
+                return Err(error);
+            }
+            tokio::task::spawn_local(self.revival.clone().run()).await.map_err(|_| error)??;
+            has_started = true;
+        }
+    }
+}
