@@ -1,12 +1,15 @@
 //! The Rust client, blocking and async.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::process::Command;
 use std::sync::Arc;
 
+use bearerd::sandbox::Keys;
 use bearerd_client::{AsyncClient, Client, ErrorCode, Launcher, Token};
 use tokio::task::JoinSet;
 
-use crate::support::{FakeLs, Home, assert_says};
+use crate::support::{BEARERD, FakeLs, Home, Process, assert_says};
 
 const NAMES: [&str; 3] = ["ls:a", "ls:b", "ls:c"];
 const CALLERS: usize = 12;
@@ -132,4 +135,82 @@ fn it_links_no_sqlite_tls_or_http() {
     for word in ["sql", "tls", "ssl", "http", "hyper", "reqwest", "ureq", "curl"] {
         assert!(!crates.iter().any(|name| name.contains(word)), "{word} is in:\n{tree}");
     }
+}
+
+/// Whether this is the calling test's second run, which has a process to itself.
+fn is_alone() -> bool {
+    const ALONE: &str = "BEARERD_TEST_ALONE";
+    if std::env::var_os(ALONE).is_some() {
+        return true;
+    }
+    let (home, name) = (Home::empty(), std::thread::current().name().unwrap().to_owned());
+    let mut command = home.program(std::env::current_exe().unwrap().to_str().unwrap());
+    command.args(["--exact", &name]).env(ALONE, "1").env("BEARERD_BIN", BEARERD);
+    assert_says(&Process::spawn(&mut command).finish().success(), &["1 passed"]);
+    false
+}
+
+#[expect(unsafe_code, reason = "the variables of the process are what is tested")]
+fn set_variable(name: &str, value: impl AsRef<std::ffi::OsStr>) {
+    // SAFETY: the process runs one test, whose other threads read no variable but through `std`.
+    unsafe { std::env::set_var(name, value) }
+}
+
+#[test]
+fn a_client_follows_its_environment_and_a_watch_keeps_to_its_account() {
+    if !is_alone() {
+        return;
+    }
+    let (ls, other_home) = (FakeLs::start(), Home::empty());
+    let home = Home::with_keys(&ls);
+    let real = home.client().token("ls").unwrap();
+    set_variable("BEARERD_HOME", home.paths().folder());
+    let client = Client::new().unwrap();
+    let mut watch = client.watch("ls");
+    assert_eq!(watch.next(), Some(Ok(real.clone())));
+
+    set_variable("LS_MARKET", "virtual");
+    for answer in [client.token("ls"), client.pace("ls", "t1102"), client.refused(&real)] {
+        assert_says(&answer.unwrap_err().message, &["LS_MARKET"]);
+    }
+    let keys = Keys::numbered(2);
+    ls.register(&keys);
+    set_variable("LS_APPKEY", &keys.app_key);
+    set_variable("LS_APPSECRETKEY", &keys.secret);
+    set_variable("LS_BASEURL", ls.origin());
+    let paper = client.token("ls").unwrap();
+    assert!(paper.id != real.id && ls.accepts(&paper.access_token));
+    assert_eq!(client.pace("ls", "t1102").unwrap(), paper);
+    assert_says(&watch.next().unwrap().unwrap_err().message, &[&real.id, &paper.id]);
+
+    set_variable("BEARERD_HOME", other_home.paths().folder());
+    assert_eq!(client.status().unwrap_err().code, ErrorCode::NoDaemon);
+    assert_eq!(client.token("ls").unwrap().id, other_home.account().id);
+}
+
+#[tokio::test]
+async fn forty_requests_that_the_daemon_names_stay_within_the_limit() {
+    let mut home = Home::empty();
+    let mut sandbox = home.spawn(&["sandbox", "--limits", "--lifetime", "3600"]);
+    sandbox.wait_for_message("listening");
+    crate::support::wait_until("its variables", || sandbox.stdout().contains("=virtual"));
+    for line in sandbox.stdout().lines() {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=').unwrap();
+        home.set(name, value);
+    }
+    let client = async_client(&home);
+    for _ in 0..40 {
+        let (path, headers) = (bearerd::sandbox::QUOTE_PATH, [("TR_CD", "t1102")]);
+        let token = client.pace_request("ls", "POST", path, &headers).await.unwrap();
+        let body = r#"{"t1102InBlock":{"shcode":"005930"}}"#;
+        let mut api = TcpStream::connect(token.origin.trim_start_matches("http://")).unwrap();
+        let (authorization, length) = (token.authorization(), body.len());
+        let request = format!(
+            "POST {path} HTTP/1.1\r\nhost: ls\r\nauthorization: {authorization}\r\n\
+             tr_cd: t1102\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{body}"
+        );
+        api.write_all(request.as_bytes()).unwrap();
+        assert_says(&std::io::read_to_string(api).unwrap(), &["71000"]);
+    }
+    assert_eq!(home.account().calls.unwrap().granted, 40);
 }

@@ -100,7 +100,9 @@ fn the_daemon_answers_as_the_examples_do() {
         assert_like(name, &reply);
         reply
     };
-    for name in ["token", "status", "pace", "watch", "judge_refused", "judge_not_refused"] {
+    for name in
+        ["token", "status", "pace", "pace_request", "watch", "judge_refused", "judge_not_refused"]
+    {
         check(name, &first);
     }
     for name in SLOT_EXAMPLES {
@@ -138,12 +140,20 @@ fn the_protocol_page_shows_only_these_lines() {
 fn the_rust_client_sends_the_requests_and_reads_the_replies() {
     use std::io::{BufRead, BufReader, Write};
 
-    use bearerd_client::{CredentialStore, DaemonStore};
+    use bearerd_client::{Client, CredentialStore, DaemonStore, Launcher};
 
     let home = Home::empty();
     std::fs::create_dir_all(home.paths().folder()).unwrap();
     let listener = std::os::unix::net::UnixListener::bind(home.endpoint()).unwrap();
-    let asks = ["refused", "pace", "judge_refused", "status", "issuer_unavailable"];
+    let asks = [
+        "refused",
+        "pace",
+        "token",
+        "pace_request",
+        "judge_refused",
+        "status",
+        "issuer_unavailable",
+    ];
     let script = std::thread::spawn(move || {
         for names in [&asks[..], &["token"], &["watch"], &SLOT_EXAMPLES] {
             let mut stream = BufReader::new(listener.accept().unwrap().0);
@@ -156,11 +166,20 @@ fn the_rust_client_sends_the_requests_and_reads_the_replies() {
             }
         }
     });
-    let client = home.client();
-    let first: Token = serde_json::from_value(EXAMPLES["token"]["reply"].clone()).unwrap();
+    let command = Launcher::command(|| {
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", r#"echo "$0""#, &EXAMPLES["command"]["reply"].to_string()]);
+        command
+    });
+    let client = Client::with(home.paths(), command).unwrap();
+    let first = client.token("ls").unwrap();
+    assert_eq!(first, serde_json::from_value(EXAMPLES["token"]["reply"].clone()).unwrap());
     let second = client.refused(&first).unwrap();
     assert_eq!(second.access_token, "second-token");
     assert_eq!(client.pace(&first.id, "t1102").unwrap(), first);
+    let headers = [("tr_cd", "t1102"), ("appsecret", "hidden")];
+    let turn = client.pace_request("ls", "post", "/stock/market-data?key=hidden", &headers);
+    assert_eq!(turn.unwrap(), first);
     let body = EXAMPLES["judge_refused"]["request"]["body"].as_str().unwrap();
     assert!(client.is_refusal(&first, 500, body.as_bytes()).unwrap());
     assert_eq!(client.status().unwrap().accounts[0].fetches, 12);

@@ -21,7 +21,7 @@ pub struct AsyncClient(Exchange<AsyncStream>);
 impl AsyncClient {
     /// A client of this user's daemon. Nothing is started until a token is asked for.
     pub fn new() -> Result<Self> {
-        Self::with(&Paths::from_env()?, Launcher::default())
+        Exchange::from_env().map(Self)
     }
 
     /// A client of the daemon at `paths`, which `launcher` can start.
@@ -39,6 +39,17 @@ impl AsyncClient {
         self.0.pace(account, call).await
     }
 
+    /// See [`Client::pace_request`](crate::Client::pace_request).
+    pub async fn pace_request(
+        &self,
+        account: &str,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+    ) -> Result<Token> {
+        self.0.pace_request(account, method, path, headers).await
+    }
+
     /// Reports that the API refused `token`, and gets the one to use instead.
     pub async fn refused(&self, token: &Token) -> Result<Token> {
         self.0.token(&token.id, Some(&token.access_token)).await
@@ -52,6 +63,13 @@ impl AsyncClient {
     /// See [`Client::watch`](crate::Client::watch).
     pub fn watch(&self, account: &str) -> AsyncWatch<'_> {
         AsyncWatch(Following::new(&self.0, account))
+    }
+
+    /// [`watch`](Self::watch) for the command itself, which has just checked the account of `first`.
+    #[doc(hidden)]
+    pub fn watch_from(&self, first: &Token) -> AsyncWatch<'_> {
+        self.0.assume(&first.id);
+        self.watch(&first.id)
     }
 
     /// The daemon and its accounts. Starts nothing.

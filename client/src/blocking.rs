@@ -21,7 +21,7 @@ pub struct Client(Exchange<Blocking>);
 impl Client {
     /// A client of this user's daemon. Nothing is started until a token is asked for.
     pub fn new() -> Result<Self> {
-        Self::with(&Paths::from_env()?, Launcher::default())
+        Exchange::from_env().map(Self)
     }
 
     /// A client of the daemon at `paths`, which `launcher` can start.
@@ -36,10 +36,21 @@ impl Client {
 
     /// Waits for a turn in the call budget that all processes on the key share, and gives the token
     /// to make `call` with, at once. `call` is the issuer's name for it, such as the TR code
-    /// `t1102`. An order waits 1 s at most and any other call 10 s; the error is then
-    /// `RateLimited`.
+    /// `t1102`. If the turn is too far off, the error is `RateLimited`.
     pub fn pace(&self, account: &str, call: &str) -> Result<Token> {
         finish(self.0.pace(account, call))
+    }
+
+    /// [`pace`](Self::pace) for an HTTP request, which the daemon names. It is shown neither the
+    /// query nor any header but those that name a call. A login's token comes at once.
+    pub fn pace_request(
+        &self,
+        account: &str,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+    ) -> Result<Token> {
+        finish(self.0.pace_request(account, method, path, headers))
     }
 
     /// Reports that the API refused `token`, and gets the one to use instead.

@@ -7,81 +7,147 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bearerd_proto::{
-    ErrorCode, LONGEST_REFUSAL, PaceRequest, Paths, Request, Result, Status, Stored, Token,
-    Verdict, is_account_id,
+    ErrorCode, HttpCall, LONGEST_REFUSAL, PaceRequest, Paths, Request, Result, Status, Stored,
+    Token, Verdict,
 };
 use serde::de::DeserializeOwned;
 
 use crate::connection::{Connection, Driver};
-use crate::launcher::Launcher;
+use crate::environment::Snapshot;
+use crate::launcher::{Answer, Launcher};
 use crate::transport;
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Exchange<D> {
-    endpoint: PathBuf,
     launcher: Launcher,
-    idle: Mutex<Vec<Connection<D>>>,
+    /// Whether the daemon is the one that the variables lead to at the time of each call.
+    follows_home: bool,
+    pool: Mutex<Arc<Pool<D>>>,
     drops: AtomicU64,
-    /// Once a name has meant an account, it means that account for good.
-    ids: Mutex<HashMap<String, String>>,
+    /// A name means one account for as long as the variables stay as they were.
+    meanings: Mutex<HashMap<String, Arc<Meaning>>>,
+}
+
+/// The kept connections to one daemon.
+struct Pool<D> {
+    paths: Paths,
+    endpoint: PathBuf,
+    idle: Mutex<Vec<Connection<D>>>,
+}
+
+impl<D> Pool<D> {
+    fn new(paths: Paths) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { endpoint: transport::endpoint(&paths)?, paths, idle: Mutex::default() }))
+    }
+}
+
+struct Meaning {
+    id: String,
+    variables: Snapshot,
 }
 
 impl<D: Driver> Exchange<D> {
+    pub fn from_env() -> Result<Self> {
+        Ok(Self { follows_home: true, ..Self::new(&Paths::from_env()?, Launcher::default())? })
+    }
+
     pub fn new(paths: &Paths, launcher: Launcher) -> Result<Self> {
-        let endpoint = transport::endpoint(paths)?;
-        let (idle, drops, ids) = Default::default();
-        Ok(Self { endpoint, launcher, idle, drops, ids })
+        let pool = Mutex::new(Pool::new(paths.clone())?);
+        let (drops, meanings) = Default::default();
+        Ok(Self { launcher, follows_home: false, pool, drops, meanings })
     }
 
     pub fn drops(&self) -> u64 {
         self.drops.load(Relaxed)
     }
 
-    fn id_of(&self, account: &str) -> Option<String> {
-        let known = lock(&self.ids).get(account).cloned();
-        known.or_else(|| is_account_id(account).then(|| account.to_owned()))
+    fn pool(&self) -> Result<Arc<Pool<D>>> {
+        let paths = self.follows_home.then(Paths::from_env).transpose()?;
+        let mut pool = lock(&self.pool);
+        if let Some(paths) = paths.filter(|paths| *paths != pool.paths) {
+            *pool = Pool::new(paths)?;
+        }
+        Ok(pool.clone())
+    }
+
+    /// The id of `account`, unless the command has yet to be asked with these variables.
+    pub fn id_of(&self, account: &str) -> Option<String> {
+        let meaning = lock(&self.meanings).get(account).cloned()?;
+        meaning.variables.is_current().then(|| meaning.id.clone())
+    }
+
+    /// Takes it that `id` fits the variables as they are now.
+    #[cfg(feature = "tokio")]
+    pub fn assume(&self, id: &str) {
+        self.remember(id, id, Snapshot::take());
+    }
+
+    fn remember(&self, account: &str, id: &str, variables: Snapshot) {
+        let meaning = Arc::new(Meaning { id: id.into(), variables });
+        lock(&self.meanings).extend([account, id].map(|name| (name.into(), meaning.clone())));
     }
 
     pub async fn token(&self, account: &str, refused: Option<&str>) -> Result<Token> {
-        let id = self.id_of(account);
         let refused = refused.map(str::to_owned);
-        if id.is_some() {
-            let request = Request::Token { account: id.clone(), refused: refused.clone() };
-            match self.call(&request).await {
-                Err(error) if error.start_may_help() => {}
-                answer => return answer,
-            }
+        // An id too goes to the command at first, which checks it against the variables.
+        let Some(id) = self.id_of(account) else {
+            let before = Snapshot::take();
+            let Answer { token, variables } = self.launch(account.into(), refused).await?;
+            self.remember(account, &token.id, before.narrowed(variables));
+            return Ok(token);
+        };
+        let request = Request::Token { account: Some(id.clone()), refused: refused.clone() };
+        match self.call(&request).await {
+            Err(error) if error.start_may_help() => Ok(self.launch(id, refused).await?.token),
+            answer => answer,
         }
-        let token = self.launch(id.unwrap_or_else(|| account.to_owned()), refused).await?;
-        lock(&self.ids).insert(account.to_owned(), token.id.clone());
-        Ok(token)
     }
 
     pub async fn pace(&self, account: &str, call: &str) -> Result<Token> {
-        let asked_at_ms = UNIX_EPOCH.elapsed().ok().and_then(|now| now.as_millis().try_into().ok());
-        let id = match self.id_of(account) {
+        let asked_at_ms = now_ms();
+        let account = match self.id_of(account) {
             Some(id) => id,
             None => self.token(account, None).await?.id,
         };
-        let request = Request::Pace(PaceRequest {
-            account: id.clone(),
-            call: call.to_owned(),
-            asked_at_ms,
-            ..PaceRequest::default()
+        self.turn(PaceRequest { account, call: call.into(), asked_at_ms, request: None }).await
+    }
+
+    pub async fn pace_request(
+        &self,
+        account: &str,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+    ) -> Result<Token> {
+        let asked_at_ms = now_ms();
+        let token = self.token(account, None).await?;
+        let Some(listed) = &token.call_headers else { return Ok(token) };
+        // The query and the other headers may hold a secret.
+        let is_listed = |name| listed.iter().any(|listed| listed.eq_ignore_ascii_case(name));
+        let headers = headers.iter().filter(|(name, _)| is_listed(name));
+        let request = Some(HttpCall {
+            method: method.to_ascii_uppercase(),
+            path: path.split(['?', '#']).next().unwrap_or_default().into(),
+            headers: headers.map(|&(name, value)| (name.into(), value.into())).collect(),
         });
-        self.call_about(&id, &request).await
+        self.turn(PaceRequest { account: token.id, call: String::new(), asked_at_ms, request })
+            .await
+    }
+
+    async fn turn(&self, request: PaceRequest) -> Result<Token> {
+        self.call_about(&request.account.clone(), &Request::Pace(request)).await
     }
 
     /// Sends a request about the account `id`, and brings the daemon its keys if that may help.
     async fn call_about<T: DeserializeOwned>(&self, id: &str, request: &Request) -> Result<T> {
         match self.call(request).await {
-            Err(error) if error.start_may_help() => self.token(id, None).await?,
+            Err(error) if error.start_may_help() => self.launch(id.into(), None).await?,
             answer => return answer,
         };
         self.call(request).await
@@ -100,7 +166,7 @@ impl<D: Driver> Exchange<D> {
         self.call(request).await
     }
 
-    async fn launch(&self, account: String, refused: Option<String>) -> Result<Token> {
+    async fn launch(&self, account: String, refused: Option<String>) -> Result<Answer> {
         let run = |launcher: Launcher| {
             let (account, refused) = (account.clone(), refused.clone());
             D::unblock(move || launcher.token(&account, refused.as_deref()))
@@ -118,10 +184,11 @@ impl<D: Driver> Exchange<D> {
     /// Sends one request, connecting again for as long as the daemon drops the connection.
     pub async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         let (line, patience) = (request.encode(), request.patience());
+        let pool = self.pool()?;
         let mut first_failure = None;
         let mut pause = Duration::ZERO;
         loop {
-            let error = match self.round_trip(&line, patience).await {
+            let error = match pool.round_trip(&line, patience).await {
                 Err(error) if error.code == ErrorCode::Busy => error,
                 answer => return answer,
             };
@@ -129,7 +196,7 @@ impl<D: Driver> Exchange<D> {
             if first_failure.get_or_insert_with(Instant::now).elapsed() > patience {
                 return Err(error);
             }
-            lock(&self.idle).clear();
+            lock(&pool.idle).clear();
             D::sleep(pause).await;
             pause = (pause * 2 + Duration::from_millis(5)).min(LONGEST_PAUSE);
         }
@@ -137,7 +204,7 @@ impl<D: Driver> Exchange<D> {
 
     /// Sends a request on a connection of its own.
     pub async fn open(&self, request: &Request) -> Result<Connection<D>> {
-        let mut connection = Connection::open(&self.endpoint).await?;
+        let mut connection = Connection::open(&self.pool()?.endpoint).await?;
         connection.send(&request.encode(), request.patience()).await?;
         Ok(connection)
     }
@@ -152,7 +219,9 @@ impl<D: Driver> Exchange<D> {
         let verdict: Verdict = self.call_about(&token.id, &request).await?;
         Ok(verdict.refused)
     }
+}
 
+impl<D: Driver> Pool<D> {
     async fn round_trip<T: DeserializeOwned>(&self, line: &[u8], patience: Duration) -> Result<T> {
         let kept = lock(&self.idle).pop();
         let mut connection = match kept {
@@ -167,6 +236,10 @@ impl<D: Driver> Exchange<D> {
         }
         Ok(reply)
     }
+}
+
+fn now_ms() -> Option<u64> {
+    UNIX_EPOCH.elapsed().ok().and_then(|now| now.as_millis().try_into().ok())
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -7,11 +7,21 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use bearerd_proto::{Error, Result, Token, decode_reply, printable, tidy};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::transport;
 
 const PROGRAM_VARIABLE: &str = "BEARERD_BIN";
+
+/// What `bearerd token --json` prints.
+#[derive(Deserialize)]
+pub(crate) struct Answer {
+    #[serde(flatten)]
+    pub token: Token,
+    /// The variables that can change it. `None` if any can.
+    pub variables: Option<Vec<String>>,
+}
 
 /// How to run `bearerd`.
 #[derive(Clone)]
@@ -20,10 +30,10 @@ pub struct Launcher(Arc<dyn Fn() -> Command + Send + Sync>);
 impl Default for Launcher {
     /// The program that `BEARERD_BIN` names, or else `bearerd` from `PATH`.
     fn default() -> Self {
-        match env::var(PROGRAM_VARIABLE).as_deref().map(tidy) {
-            Ok(program) if !program.is_empty() => Self::program(program),
-            _ => Self::program("bearerd"),
-        }
+        Self::command(|| match env::var(PROGRAM_VARIABLE).as_deref().map(tidy) {
+            Ok(program) if !program.is_empty() => Command::new(program),
+            _ => Command::new("bearerd"),
+        })
     }
 }
 
@@ -34,12 +44,13 @@ impl Launcher {
         Self::command(move || Command::new(&program))
     }
 
-    /// A command of your own making. Its environment must lead to the client's paths.
+    /// A command of your own making. Its environment must lead to the client's paths. The client
+    /// follows this process's variables only: make a new one if `make` is to set others.
     pub fn command(make: impl Fn() -> Command + Send + Sync + 'static) -> Self {
         Self(Arc::new(make))
     }
 
-    pub(crate) fn token(&self, account: &str, refused: Option<&str>) -> Result<Result<Token>> {
+    pub(crate) fn token(&self, account: &str, refused: Option<&str>) -> Result<Result<Answer>> {
         let flag = refused.map(|_| "--refused");
         self.run(&[&["token", "--json"], flag.as_slice(), &["--", account]].concat(), refused)
     }

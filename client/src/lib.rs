@@ -10,8 +10,9 @@
 //! Ask for the token before each use: it costs one round trip on a local socket. If the API refuses
 //! it, call [`Client::refused`] and use the token that comes back.
 //!
-//! The first request for a name runs `bearerd token` once, with this process's environment. That
-//! starts the daemon if need be, and settles which account the name means. `bearerd` is taken from
+//! The first request for a name runs `bearerd token` with this process's environment, and so does
+//! the first after a change to its variables. That starts the daemon if need be, and settles which
+//! account the name means. `bearerd` is taken from
 //! `BEARERD_BIN`, or else from `PATH`, or else from a daemon that is already running.
 //!
 //! A program that keeps credentials of its own does so in a [`CredentialStore`].
@@ -22,6 +23,7 @@
 mod asynchronous;
 mod blocking;
 mod connection;
+mod environment;
 mod exchange;
 mod launcher;
 mod store;

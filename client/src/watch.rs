@@ -15,6 +15,8 @@ const LONGEST_BACKOFF_SECONDS: u64 = 8;
 pub(crate) struct Following<'a, D> {
     exchange: &'a Exchange<D>,
     account: String,
+    /// The account of the first token. A watch never moves to another.
+    pinned: Option<String>,
     connection: Option<Connection<D>>,
     told: Option<String>,
     /// A time and not a length, so that a caller who keeps cancelling does not put it off for ever.
@@ -27,6 +29,7 @@ impl<'a, D: Driver> Following<'a, D> {
         Self {
             exchange,
             account: account.into(),
+            pinned: None,
             connection: None,
             told: None,
             next_attempt: Instant::now(),
@@ -39,6 +42,11 @@ impl<'a, D: Driver> Following<'a, D> {
             let news = match &mut self.connection {
                 Some(connection) => {
                     let line = connection.receive(Request::FOR_EVER).await;
+                    if self.exchange.id_of(&self.account) != self.pinned {
+                        // The variables have changed, so the command must be asked again.
+                        self.connection = None;
+                        continue;
+                    }
                     self.heard(line)?
                 }
                 None => Some(self.begin().await.inspect_err(|error| self.back_off(error))?),
@@ -81,6 +89,13 @@ impl<'a, D: Driver> Following<'a, D> {
     async fn begin(&mut self) -> Result<Token> {
         D::sleep(self.next_attempt.saturating_duration_since(Instant::now())).await;
         let token = self.exchange.token(&self.account, None).await?;
+        let pinned = self.pinned.get_or_insert_with(|| token.id.clone());
+        if *pinned != token.id {
+            return Err(Error::setup(format!(
+                "the environment now means {}, but this watch began on {pinned}; begin a new one",
+                token.id
+            )));
+        }
         match self.exchange.open(&Request::Watch { account: Some(token.id.clone()) }).await {
             Ok(connection) => self.connection = Some(connection),
             Err(error) if is_lost(&error) => self.next_attempt = Instant::now() + PAUSE,

@@ -15,7 +15,7 @@ pub struct Forget {
 impl Forget {
     pub fn run(self) -> Result<()> {
         let target = Target::new(Some(&self.account), None)?;
-        let account = target.account.clone().unwrap_or(self.account);
+        let account = target.bound_account()?.unwrap_or(self.account);
         let Forgotten { id } = target.call(&Request::Forget { account })?;
         output::say(&format!("forgot {id}"));
         Ok(())

@@ -15,7 +15,7 @@ pub struct Revoke {
 impl Revoke {
     pub fn run(self) -> Result<()> {
         let target = Target::new(Some(&self.account), None)?;
-        let account = target.account.clone().unwrap_or(self.account);
+        let account = target.bound_account()?.unwrap_or(self.account);
         let Revoked { id, revoked } = target.call(&Request::Revoke { account })?;
         output::say(&if revoked {
             format!("revoked the token of {id}")

@@ -38,26 +38,34 @@ impl Token {
     }
 
     pub fn run(self) -> Result<()> {
-        let token = Target::new(self.account.as_deref(), self.label.as_deref())
-            .and_then(|target| target.token(self.refused.then(read_refused).transpose()?));
-        self.print(token.clone())?;
-        if self.watch { super::block_on(self.follow(token?)) } else { Ok(()) }
+        let target = match Target::new(self.account.as_deref(), self.label.as_deref()) {
+            Ok(target) => target,
+            Err(error) => return self.print(Err(error), None),
+        };
+        let refused = self.refused.then(read_refused).transpose();
+        let token = refused.and_then(|refused| target.token(refused));
+        self.print(token.clone(), target.variables())?;
+        if self.watch { super::block_on(self.follow(&target, token?)) } else { Ok(()) }
     }
 
-    fn print(&self, token: Result<bearerd_proto::Token>) -> Result<()> {
+    fn print(
+        &self,
+        token: Result<bearerd_proto::Token>,
+        variables: Option<Vec<String>>,
+    ) -> Result<()> {
         if !self.json {
             return output::line(&token?.access_token);
         }
         output::json(token.and_then(|token| {
-            Ok(Located { token, endpoint: transport::endpoint(&Paths::from_env()?)? })
+            Ok(Located { token, endpoint: transport::endpoint(&Paths::from_env()?)?, variables })
         }))
     }
 
     /// Goes on through passing failures, until there is one that will not pass or nobody reads.
-    async fn follow(&self, first: bearerd_proto::Token) -> Result<()> {
+    async fn follow(&self, target: &Target, first: bearerd_proto::Token) -> Result<()> {
         let client =
             AsyncClient::with(&Paths::from_env()?, Launcher::program(detached::program()))?;
-        let mut watch = client.watch(&first.id);
+        let mut watch = client.watch_from(&first);
         while !output::reader_has_left() {
             let token = tokio::select! {
                 token = watch.next() => token,
@@ -67,7 +75,7 @@ impl Token {
             if token.as_ref().is_ok_and(|token| token.access_token == first.access_token) {
                 continue;
             }
-            match self.print(token) {
+            match self.print(token, target.variables()) {
                 Err(error) if output::may_pass(error.code) => output::say(&output::explain(&error)),
                 outcome => outcome?,
             }
@@ -76,12 +84,15 @@ impl Token {
     }
 }
 
-/// With the endpoint, a thin client needs no logic for paths.
+/// With the endpoint, a thin client needs no logic for paths. With the variables, it need not
+/// compare its whole environment on each call.
 #[derive(Serialize)]
 struct Located {
     #[serde(flatten)]
     token: bearerd_proto::Token,
     endpoint: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variables: Option<Vec<String>>,
 }
 
 fn read_refused() -> Result<String> {

@@ -1,7 +1,8 @@
 //! Which account a command means, and asking the daemon about it.
 
 use bearerd_proto::{
-    Error, ErrorCode, Paths, Request, Result, Token, is_account_id, is_server_url, tidy,
+    AccountStatus, Error, ErrorCode, HOME_VARIABLE, Paths, Request, Result, Status, Token,
+    is_account_id, is_server_url, tidy,
 };
 use serde::de::DeserializeOwned;
 
@@ -9,12 +10,18 @@ use super::{client, start};
 use crate::config::ServerAddress;
 use crate::issuer::{self, Environment, Keys};
 
+const MAX_LISTED: usize = 20;
+/// Those that `Paths::from_env` reads on any OS.
+const PATH_VARIABLES: [&str; 4] = [HOME_VARIABLE, "HOME", "LOCALAPPDATA", "USERPROFILE"];
+
 /// An account, as this environment understands it.
 pub struct Target {
     paths: Paths,
     environment: Environment,
     /// An id if the environment has the key, so that the answer is that account's or an error.
-    pub account: Option<String>,
+    account: Option<String>,
+    /// What the caller calls it: the name that it gave, or else that of its keys.
+    name: Option<String>,
 }
 
 impl Target {
@@ -28,8 +35,7 @@ impl Target {
         let environment = name.as_deref().map_or_else(Environment::read, Environment::read_for)?;
         let accounts = &environment.accounts;
         let is_certain = |name: &String| {
-            is_account_id(name)
-                || issuer::is_built_in(name)
+            issuer::is_built_in(issuer_of(name))
                 || accounts.iter().any(|keys| keys.identity.name == *name)
         };
         if let Some(mistake) =
@@ -38,7 +44,7 @@ impl Target {
             // The account that was meant may be one of that file's.
             return Err(mistake);
         }
-        let account = match name {
+        let account = match name.clone() {
             Some(name) => {
                 let own = accounts.iter().find(|keys| keys.identity.name == name);
                 Some(own.map_or(name, |keys| keys.identity.id.clone()))
@@ -54,13 +60,16 @@ impl Target {
             }
             None => accounts.first().map(|keys| keys.identity.id.clone()),
         };
-        Ok(Self { paths: Paths::from_env()?, environment, account })
+        let mut target = Self { paths: Paths::from_env()?, environment, account, name: None };
+        let of_keys = target.own_keys().map(|keys| keys.identity.name.clone());
+        target.name = name.filter(|name| !is_account_id(name)).or(of_keys);
+        Ok(target)
     }
 
     /// For what needs no broker, and so must work in spite of a mistake in a broker's variables.
     pub fn no_account() -> Result<Self> {
         let environment = Environment::read_for("")?;
-        Ok(Self { paths: Paths::from_env()?, environment, account: None })
+        Ok(Self { paths: Paths::from_env()?, environment, account: None, name: None })
     }
 
     fn own_keys(&self) -> Option<&Keys> {
@@ -70,8 +79,61 @@ impl Target {
             .find(|keys| Some(&keys.identity.id) == self.account.as_ref())
     }
 
+    /// The variables that can change the answer, or `None` if a client must assume that any can.
+    pub fn variables(&self) -> Option<Vec<String>> {
+        let mut variables = match self.account.as_deref()? {
+            url if is_server_url(url) => Vec::new(),
+            _ => self.environment.variables_behind(self.name.as_deref()?)?,
+        };
+        variables.extend(PATH_VARIABLES.map(String::from));
+        Some(variables)
+    }
+
+    /// The account to ask the daemon about, once it is known to fit the market and the base URL
+    /// that the caller has set. Among several of one name, those pick.
+    pub fn bound_account(&self) -> Result<Option<String>> {
+        let (asked, bindings) = (self.account.as_deref(), &self.environment.bindings);
+        // A key with its secret defines the account: the origin is in its id, and the market is
+        // the caller's own label for it.
+        let is_defined = self.own_keys().is_some_and(|keys| keys.credentials.is_some());
+        if is_defined
+            || asked.is_some_and(is_server_url)
+            || bindings.is_empty_for(asked.map(issuer_of))
+        {
+            return Ok(self.account.clone());
+        }
+        let is_meant = |account: &&AccountStatus| {
+            let goes_by = |asked| account.id == asked || account.names.iter().any(|it| it == asked);
+            !is_server_url(&account.id) && asked.is_none_or(goes_by)
+        };
+        let mut known = self.call::<Status>(&Request::Status)?.accounts;
+        if !known.iter().any(|account| is_meant(&account)) {
+            known = start(&self.paths, &self.environment)?.accounts;
+        }
+        let (mut fitting, mut ruled_out) = (Vec::new(), Vec::new());
+        for account in known.iter().filter(is_meant) {
+            match bindings.check(account, self.name.as_deref(), &known) {
+                Ok(()) => fitting.push(account),
+                Err(mismatch) => ruled_out.push((account, mismatch)),
+            }
+        }
+        // Ruling out `kis` must not hand `ls` to a caller that named no account.
+        let is_namesake_of_all = |only: &AccountStatus| {
+            let shares_a_name =
+                |other: &AccountStatus| other.names.iter().any(|name| only.names.contains(name));
+            ruled_out.iter().all(|(other, _)| shares_a_name(other))
+        };
+        match (&fitting[..], ruled_out.first()) {
+            ([only], _) if is_namesake_of_all(only) => Ok(Some(only.id.clone())),
+            // The daemon's own rules pick, or explain why they cannot.
+            (_, None) => Ok(self.account.clone()),
+            ([] | [_], Some((_, mismatch))) => Err(mismatch.clone()),
+            (several, Some(_)) => Err(ambiguous(several)),
+        }
+    }
+
     pub fn token(&self, refused: Option<String>) -> Result<Token> {
-        self.call(&Request::Token { account: self.account.clone(), refused })
+        self.call(&Request::Token { account: self.bound_account()?, refused })
     }
 
     /// The token, for a caller that will not hear if it is refused.
@@ -103,4 +165,19 @@ impl Target {
             _ => error,
         })
     }
+}
+
+/// The issuer of a name or an id.
+fn issuer_of(account: &str) -> &str {
+    account.split([':', '@']).next().unwrap_or_default()
+}
+
+fn ambiguous(accounts: &[&AccountStatus]) -> Error {
+    let ids: Vec<_> = accounts.iter().take(MAX_LISTED).map(|account| account.id.as_str()).collect();
+    let message = format!(
+        "several accounts fit the market and the base URL: {}; ask by id, or set the account's \
+         key in the environment",
+        ids.join(", ")
+    );
+    Error::new(ErrorCode::AmbiguousAccount, message)
 }

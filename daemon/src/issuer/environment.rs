@@ -1,14 +1,17 @@
 //! Accounts from the process environment, which is the only place that a secret comes from.
 
+mod bindings;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::rc::Rc;
 
 use bearerd_proto::{Error, Identity, Offer, Paths, Result};
 
-use super::values::{Values, account_name};
+use super::values::{STAND_INS, Values, account_name};
 use super::{Credentials, Issuer, Variables};
 use crate::config::Config;
+use bindings::Bindings;
 
 /// One account as the environment gives it.
 #[derive(Clone)]
@@ -45,6 +48,9 @@ pub struct Environment {
     pub accounts: Vec<Keys>,
     /// Why the issuers of `config.toml` are unknown. The built-in ones work all the same.
     pub config_mistake: Option<Error>,
+    pub bindings: Bindings,
+    /// Each issuer's variables with no suffix, by its name.
+    plain_variables: BTreeMap<String, Variables>,
 }
 
 impl Environment {
@@ -95,9 +101,11 @@ impl Environment {
         let issuers =
             Paths::from_env().and_then(|paths| super::configured::all(&Config::load(&paths)?));
         let mut environment =
-            Self { accounts: Vec::new(), config_mistake: issuers.as_ref().err().cloned() };
+            Self { config_mistake: issuers.as_ref().err().cloned(), ..Self::default() };
         let mut mistakes = Vec::new();
         for issuer in issuers.unwrap_or_else(|_| super::built_in().into()) {
+            environment.bindings.add(values, &*issuer);
+            environment.plain_variables.insert(issuer.name().into(), issuer.variables());
             for suffix in values.suffixes(&issuer.variables()) {
                 match values.account(&issuer, suffix) {
                     Ok(keys) => environment.accounts.extend(keys),
@@ -106,6 +114,22 @@ impl Environment {
             }
         }
         (environment, mistakes)
+    }
+
+    /// The variables that can change which account `name` means, or `None` if they cannot be listed.
+    pub fn variables_behind(&self, name: &str) -> Option<Vec<String>> {
+        let (issuer, rest) = name.split_once(':').unwrap_or((name, ""));
+        let plain = self.plain_variables.get(issuer)?;
+        let mut own = plain.clone();
+        let mut names = vec![STAND_INS.to_owned()];
+        if !rest.is_empty() {
+            own = plain.with_suffix(&format!("_{}", rest.to_uppercase()));
+            // A suffix may be set in any case. Only a key in capitals, which wins, settles it.
+            self.accounts.iter().find(|keys| keys.variables.key == own.key)?;
+            names.push(plain.origin.clone());
+        }
+        names.extend([own.key, own.secret, own.market, own.origin]);
+        Some(names)
     }
 
     /// What to tell one who expects this environment to give the daemon all its accounts.

@@ -30,14 +30,24 @@ impl Values {
 
     /// `""` and each `_NAME` that follows the name of the key or the secret.
     pub fn suffixes(&self, variables: &Variables) -> BTreeSet<&str> {
+        self.suffixes_of(variables, [&variables.key, &variables.secret])
+    }
+
+    /// The same for two `wanted` of the `variables`.
+    pub fn suffixes_of(&self, variables: &Variables, wanted: [&String; 2]) -> BTreeSet<&str> {
         let Variables { key, secret, market, origin } = variables;
         // One name may begin another, as `ACME` begins `ACME_SECRET`. The longest is the one meant.
         let rests = self.0.keys().filter_map(|name| {
             let begun = [key, secret, market, origin].into_iter().filter(|&s| name.starts_with(s));
             let start = begun.max_by_key(|start| start.len())?;
-            (start == key || start == secret).then(|| &name[start.len()..])
+            wanted.contains(&start).then(|| &name[start.len()..])
         });
         rests.filter(|rest| rest.is_empty() || (rest.starts_with('_') && rest.len() > 1)).collect()
+    }
+
+    /// Whether it has a value, right or wrong.
+    pub fn is_set(&self, name: &str) -> bool {
+        self.get(name) != Ok(None)
     }
 
     /// The tidied value. An empty one counts as unset, as hosts write it for a field left blank.
@@ -62,14 +72,22 @@ impl Values {
         }
     }
 
-    /// The id of the account for which `key` stands in, if it does.
-    fn account_behind(&self, key: &Secret) -> Option<String> {
-        let pairs = self.0.get(STAND_INS)?.to_str()?.split(' ');
-        let mut pairs = pairs.filter_map(|pair| pair.split_once('='));
-        pairs.find(|(stand_in, _)| *stand_in == key.expose()).map(|(_, id)| id.into())
+    /// Each stand-in key, with the id of its account.
+    pub fn stand_ins(&self) -> impl Iterator<Item = (&str, &str)> {
+        let pairs = self.0.get(STAND_INS).and_then(|pairs| pairs.to_str()).unwrap_or_default();
+        pairs.split(' ').filter_map(|pair| pair.split_once('='))
     }
 
-    fn market(&self, name: &str) -> Result<Option<Market>> {
+    /// The id of the account for which `key` stands in, if it does.
+    fn account_behind(&self, key: &Secret) -> Option<String> {
+        self.stand_ins().find(|(stand_in, _)| *stand_in == key.expose()).map(|(_, id)| id.into())
+    }
+
+    pub fn url(&self, name: &str) -> Result<Url> {
+        safe_url(self.get(name)?.unwrap_or_default()).map_err(|reason| mistake(name, reason))
+    }
+
+    pub fn market(&self, name: &str) -> Result<Option<Market>> {
         let parse = |value: &str| match value.to_lowercase().as_str() {
             "real" | "prod" | "production" | "live" => Ok(Market::Real),
             "virtual" | "paper" | "mock" | "sandbox" | "test" => Ok(Market::Virtual),
@@ -78,7 +96,7 @@ impl Values {
         self.get(name)?.map(parse).transpose()
     }
 
-    fn origin(
+    pub fn origin(
         &self,
         issuer: &dyn Issuer,
         variables: &Variables,
@@ -148,7 +166,7 @@ impl Values {
             name: account_name(&**issuer, suffix),
             issuer: issuer.name().into(),
             origin: origin_text,
-            market: Some(if market == Some(Market::Virtual) { "virtual" } else { "real" }.into()),
+            market: Some(market.unwrap_or(Market::Real).label().into()),
             key_hash: key_hash(key.expose()),
             masked_key: mask(key.expose()),
             rules: issuer.rules(),
@@ -159,6 +177,13 @@ impl Values {
             Rc::new(Credentials { issuer, variables, origin, key, secret, sealing_key })
         });
         Ok(Some(Keys { identity, variables, credentials }))
+    }
+}
+
+impl Market {
+    /// Its word on the wire.
+    pub fn label(self) -> &'static str {
+        if self == Self::Virtual { "virtual" } else { "real" }
     }
 }
 
