@@ -1,18 +1,21 @@
 namespace Bearerd;
 
-/// <summary>The account that a name has meant once, and so means for good.</summary>
+/// <summary>The account that a name means, for as long as the variables stay as they were.</summary>
 internal sealed class Account
 {
     private Reply? latest;
 
-    public Account(string id)
+    public Account(string id, Snapshot environment)
     {
+        Environment = environment;
         Id = id;
         Request = Wire.Request("token", ("account", id));
         Read = ReadToken;
     }
 
     public string Id { get; }
+
+    public Snapshot Environment { get; }
 
     /// <summary>The line that fetches its token.</summary>
     public byte[] Request { get; }

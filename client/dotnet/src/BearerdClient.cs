@@ -32,7 +32,24 @@ public sealed class BearerdClient : IDisposable
 
     private readonly TimeSpan timeout = TimeSpan.FromSeconds(30);
 
-    internal Pool Pool { get; } = new();
+    private volatile Pool pool = new();
+
+    /// <summary>The connections to the daemon that the variables now lead to.</summary>
+    internal Pool Pool
+    {
+        get
+        {
+            var known = pool;
+            if (known.Home.IsCurrent || known.IsDisposed) return known;
+            lock (accounts)
+            {
+                if (pool == known) pool = new();
+                known.CloseIdle();
+                accounts.Clear();
+                return pool;
+            }
+        }
+    }
 
     /// <summary>A working token for a name such as <c>ls</c>, an id or an MCP server's URL. Starts the daemon if need be.</summary>
     public Task<Token> GetTokenAsync(string account, CancellationToken cancel = default) => FetchAsync(account, null, cancel);
@@ -44,10 +61,9 @@ public sealed class BearerdClient : IDisposable
     /// </summary>
     public async Task<Token> PaceAsync(string account, string call, CancellationToken cancel = default)
     {
-        var askedAt = DateTimeOffset.UtcNow.ToUnixTimeMilliseconds();
-        var id = accounts.GetValueOrDefault(account)?.Id ?? (await GetTokenAsync(account, cancel).ConfigureAwait(false)).Id;
-        var request = Wire.Request("pace", ("account", id), ("call", call), ("asked_at_ms", askedAt));
-        return await CallAsync(request, Wire.Token, () => GetTokenAsync(id, cancel), cancel).ConfigureAwait(false);
+        var askedAt = DateTimeOffset.UtcNow;
+        var id = Known(account)?.Id ?? (await GetTokenAsync(account, cancel).ConfigureAwait(false)).Id;
+        return await TurnAsync(id, call, null, askedAt, cancel).ConfigureAwait(false);
     }
 
     /// <summary>Reports that the API refused <paramref name="token"/>, and gets the one to use instead.</summary>
@@ -68,12 +84,13 @@ public sealed class BearerdClient : IDisposable
     /// <summary>The daemon and its accounts. Starts nothing.</summary>
     public async Task<Status> GetStatusAsync(CancellationToken cancel = default)
     {
-        if (Pool.Endpoint is not null)
+        var daemon = Pool;
+        if (daemon.Endpoint is not null)
         {
-            return await Pool.CallAsync(Wire.Request("status"), Wire.Status, Timeout, cancel).ConfigureAwait(false);
+            return await daemon.CallAsync(Wire.Request("status"), Wire.Status, Timeout, cancel).ConfigureAwait(false);
         }
         var status = Wire.Status(await RunAsync(["status", "--json"], null, cancel).ConfigureAwait(false));
-        Pool.Endpoint = status.Endpoint;
+        daemon.Endpoint = status.Endpoint;
         return status;
     }
 
@@ -99,10 +116,20 @@ public sealed class BearerdClient : IDisposable
         };
 
     /// <summary>Closes the kept connections. The daemon carries on.</summary>
-    public void Dispose() => Pool.Dispose();
+    public void Dispose() => pool.Dispose();
 
-    internal Task<byte[]> RunAsync(string[] arguments, string? input, CancellationToken cancel) =>
-        command.RunAsync(Program, arguments, input, 2 * Timeout, cancel);
+    internal Task<byte[]> RunAsync(string[] arguments, string? input, CancellationToken cancel, Snapshot? environment = null) =>
+        command.RunAsync(Program, arguments, input, environment ?? new(), 2 * Timeout, cancel);
+
+    /// <summary>What <paramref name="name"/> means, unless the command has yet to be asked with these variables.</summary>
+    internal Account? Known(string name) => accounts.TryGetValue(name, out var account) && account.Environment.IsCurrent ? account : null;
+
+    internal Task<Token> TurnAsync(string id, string call, HttpCall? named, DateTimeOffset askedAt, CancellationToken cancel)
+    {
+        var request = Wire.Request(
+            "pace", ("account", id), ("call", call), ("request", named), ("asked_at_ms", askedAt.ToUnixTimeMilliseconds()));
+        return CallAsync(request, Wire.Token, () => GetTokenAsync(id, cancel), cancel);
+    }
 
     /// <summary>Sends a request, and once more after <paramref name="start"/> if that may help.</summary>
     internal async Task<T> CallAsync<T>(byte[] request, ReplyReader<T> read, Func<Task> start, CancellationToken cancel)
@@ -120,12 +147,13 @@ public sealed class BearerdClient : IDisposable
 
     private async Task<Token> FetchAsync(string name, string? refused, CancellationToken cancel)
     {
-        if (accounts.TryGetValue(name, out var account))
+        var (daemon, account) = (Pool, Known(name));
+        if (account is not null)
         {
             var request = refused is null ? account.Request : Wire.Request("token", ("account", account.Id), ("refused", refused));
             try
             {
-                return await Pool.CallAsync(request, account.Read, Timeout, cancel).ConfigureAwait(false);
+                return await daemon.CallAsync(request, account.Read, Timeout, cancel).ConfigureAwait(false);
             }
             catch (BearerdException error) when (error.CommandMayHelp)
             {
@@ -133,10 +161,11 @@ public sealed class BearerdClient : IDisposable
             }
         }
         string[] flags = refused is null ? [] : ["--refused"];
-        var line = await RunAsync(["token", "--json", .. flags, "--", account?.Id ?? name], refused, cancel).ConfigureAwait(false);
+        var environment = new Snapshot();
+        var line = await RunAsync(["token", "--json", .. flags, "--", account?.Id ?? name], refused, cancel, environment).ConfigureAwait(false);
         var token = Wire.Token(line);
-        Pool.Endpoint = Wire.Endpoint(line);
-        accounts.TryAdd(name, accounts.GetOrAdd(token.Id, id => new Account(id)));
+        daemon.Endpoint = Wire.Endpoint(line);
+        if (account is null) accounts[name] = accounts[token.Id] = new(token.Id, environment.Narrow(Wire.Variables(line)));
         return token;
     }
 }

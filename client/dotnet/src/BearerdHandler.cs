@@ -3,14 +3,16 @@ using System.Net.Http.Json;
 namespace Bearerd;
 
 /// <summary>
-/// Adds an account's token to each request. If the API refuses the token, it reports that and sends the request
-/// once more. It sends nothing else again: a time-out or a plain 500 may be an order that went through.
+/// Waits for each request's turn in the call budget, and adds the account's token. If the API refuses the token, it
+/// reports that and sends the request once more. It sends nothing else again: a time-out or a plain 500 may be an
+/// order that went through. It keeps to the account of its first request.
 /// </summary>
 /// <param name="account">A name such as <c>ls</c>, an id or an MCP server's URL.</param>
 /// <param name="client">By default <see cref="BearerdClient.Shared"/>.</param>
 public sealed class BearerdHandler(string account, BearerdClient? client = null) : DelegatingHandler
 {
     private readonly BearerdClient bearerd = client ?? BearerdClient.Shared;
+    private readonly Pin pin = new("handler");
 
     /// <summary>As a <see cref="HttpClient.BaseAddress"/>, it stands for the token's origin, which is not known until there is a token.</summary>
     public static Uri AccountOrigin { get; } = new("https://account.bearerd.invalid/");
@@ -25,8 +27,10 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
     /// <inheritdoc/>
     protected override async Task<HttpResponseMessage> SendAsync(HttpRequestMessage request, CancellationToken cancellationToken)
     {
-        var token = await bearerd.GetTokenAsync(account, cancellationToken).ConfigureAwait(false);
+        var askedAt = DateTimeOffset.UtcNow;
+        var token = pin.Check(await bearerd.GetTokenAsync(account, cancellationToken).ConfigureAwait(false));
         var url = request.RequestUri = Destination(request.RequestUri, token);
+        token = await InTurnAsync(token, request, askedAt, cancellationToken).ConfigureAwait(false);
         var response = await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
         try
         {
@@ -42,11 +46,31 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
             throw;
         }
         response.Dispose();
+        token = await InTurnAsync(token, request, DateTimeOffset.UtcNow, cancellationToken).ConfigureAwait(false);
         return await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
+    }
+
+    private Task<Token> InTurnAsync(Token token, HttpRequestMessage request, DateTimeOffset askedAt, CancellationToken cancel)
+    {
+        if (token.CallHeaders is null) return Task.FromResult(token);
+        // The query and the other headers may hold a secret. .NET sends a content's headers like the request's own.
+        var headers = new Dictionary<string, string>();
+        foreach (var name in token.CallHeaders.Split(',', StringSplitOptions.RemoveEmptyEntries))
+        {
+            if (request.Headers.NonValidated.TryGetValues(name, out var values)
+                || (request.Content is { } content && content.Headers.NonValidated.TryGetValues(name, out values)))
+            {
+                headers[name] = values.ToString();
+            }
+        }
+        var call = new HttpCall(request.Method.Method.ToUpperInvariant(), request.RequestUri!.AbsolutePath, headers);
+        return bearerd.TurnAsync(token.Id, "", call, askedAt, cancel);
     }
 
     private async Task<HttpResponseMessage> SendWithAsync(Token token, HttpRequestMessage request, CancellationToken cancel)
     {
+        // The turn may have come just as the caller gave up.
+        cancel.ThrowIfCancellationRequested();
         request.Headers.Authorization = token.ToHeader();
         try
         {

@@ -11,35 +11,37 @@ internal sealed class Command
     private const string Remedy = $"put bearerd on PATH, or set {ProgramVariable} to it";
     private static readonly UTF8Encoding Utf8 = new(encoderShouldEmitUTF8Identifier: false);
 
-    private readonly Dictionary<(string, string?), Task<byte[]>> running = [];
+    private readonly List<(string Arguments, string? Input, Snapshot Environment, Task<byte[]> Reply)> running = [];
 
-    /// <summary>The reply line. Callers with the same question share one process, which none of them can cancel.</summary>
-    public Task<byte[]> RunAsync(string? program, string[] arguments, string? input, TimeSpan patience, CancellationToken cancel)
+    /// <summary>The reply line. Callers with the same question and variables share one process, which none of them can cancel.</summary>
+    public Task<byte[]> RunAsync(
+        string? program, string[] arguments, string? input, Snapshot environment, TimeSpan patience, CancellationToken cancel)
     {
         if (arguments.Any(argument => argument.Contains('\0')))
         {
             throw new BearerdException(ErrorCode.BadRequest, "a name cannot hold a NUL character");
         }
-        var question = (string.Join('\0', arguments), input);
+        var question = string.Join('\0', arguments);
         lock (running)
         {
-            if (!running.TryGetValue(question, out var run))
-            {
-                running[question] = run = Task.Run(RunOnceAsync, CancellationToken.None);
-            }
+            var run = running.Find(IsSame).Reply;
+            if (run is null) running.Add((question, input, environment, run = Task.Run(RunOnceAsync, CancellationToken.None)));
             return run.WaitAsync(cancel);
         }
+
+        bool IsSame((string Arguments, string? Input, Snapshot Environment, Task<byte[]>) other) =>
+            other.Arguments == question && other.Input == input && other.Environment.IsSameAs(environment);
 
         async Task<byte[]> RunOnceAsync()
         {
             try
             {
-                using var child = Start(Find(program), arguments);
+                using var child = Start(Find(program), arguments, environment);
                 return await ConverseAsync(child, input, patience).ConfigureAwait(false);
             }
             finally
             {
-                lock (running) running.Remove(question);
+                lock (running) running.RemoveAll(IsSame);
             }
         }
     }
@@ -57,7 +59,7 @@ internal sealed class Command
             ?? throw new BearerdException(ErrorCode.BadSetup, $"cannot find `{name}`; {Remedy}");
     }
 
-    private static Process Start(string program, string[] arguments)
+    private static Process Start(string program, string[] arguments, Snapshot environment)
     {
         // Under an MCP host, stdin and stdout carry the protocol: the child gets neither.
         var start = new ProcessStartInfo(program, arguments)
@@ -69,6 +71,8 @@ internal sealed class Command
             StandardErrorEncoding = Utf8,
             CreateNoWindow = true,
         };
+        start.Environment.Clear();
+        foreach (var variable in environment.Variables) start.Environment.Add(variable);
         try
         {
             return Process.Start(start)!;

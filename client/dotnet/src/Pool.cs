@@ -15,6 +15,11 @@ internal sealed class Pool : IDisposable
     private readonly Stack<Connection> idle = new();
     private volatile bool disposed;
 
+    /// <summary>The variables that say where its daemon is.</summary>
+    public Snapshot Home { get; } = new Snapshot().Narrow(["BEARERD_HOME", "HOME", "LOCALAPPDATA", "USERPROFILE"]);
+
+    public bool IsDisposed => disposed;
+
     /// <summary>The socket or pipe, once the command has named it.</summary>
     public string? Endpoint { get; set; }
 
@@ -69,7 +74,7 @@ internal sealed class Pool : IDisposable
         }
     }
 
-    private void CloseIdle()
+    public void CloseIdle()
     {
         while (Take() is { } connection) connection.Dispose();
     }

@@ -12,6 +12,9 @@ namespace Bearerd;
 public sealed record Token(
     string AccessToken, string TokenType, DateTimeOffset ExpiresAt, string Id, Uri Origin, string? Market)
 {
+    /// <summary>The headers by which the issuer names a call, or null if calls are not paced. One text, so that equal tokens compare equal.</summary>
+    internal string? CallHeaders { get; init; }
+
     /// <summary>The value of an <c>Authorization</c> header.</summary>
     public AuthenticationHeaderValue ToHeader() => new(TokenType, AccessToken);
 

@@ -9,6 +9,8 @@ internal sealed class Watcher(BearerdClient client, string account, Action<Beare
     private static readonly TimeSpan ShortPause = TimeSpan.FromMilliseconds(100);
     private static readonly TimeSpan UsualPause = TimeSpan.FromSeconds(1);
 
+    private readonly Pin pin = new("watch");
+    private Account? meaning;
     private Connection? connection;
     private byte[]? unsent;
     private TimeSpan pause;
@@ -37,7 +39,8 @@ internal sealed class Watcher(BearerdClient client, string account, Action<Beare
         pause = ShortPause;
         try
         {
-            var token = await client.GetTokenAsync(account, cancel).ConfigureAwait(false);
+            var token = pin.Check(await client.GetTokenAsync(account, cancel).ConfigureAwait(false));
+            meaning = client.Known(account) is { } known && known.Id == token.Id ? known : null;
             connection = await client.Pool.OpenAsync(client.Timeout, cancel).ConfigureAwait(false);
             unsent = Wire.Request("watch", ("account", token.Id));
             return token;
@@ -55,18 +58,20 @@ internal sealed class Watcher(BearerdClient client, string account, Action<Beare
         (var request, unsent) = (unsent, null);
         try
         {
-            return Wire.Token(await open.ExchangeAsync(request, Timeout.InfiniteTimeSpan, cancel).ConfigureAwait(false));
+            var token = Wire.Token(await open.ExchangeAsync(request, Timeout.InfiniteTimeSpan, cancel).ConfigureAwait(false));
+            if (meaning is { Environment.IsCurrent: true }) return token;
         }
         catch (BearerdException error) when (error.Code is ErrorCode.IssuerUnavailable or ErrorCode.RateLimited)
         {
             onFailure?.Invoke(error);
+            return null;
         }
         catch (BearerdException error) when (error.Code == ErrorCode.Busy || error.CommandMayHelp)
         {
             // An ordinary fetch gives the same failure, or cures it by starting the daemon.
-            open.Dispose();
-            connection = null;
         }
+        open.Dispose();
+        connection = null;
         return null;
     }
 }

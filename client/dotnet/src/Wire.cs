@@ -6,6 +6,9 @@ namespace Bearerd;
 /// <summary>Makes a value of a reply line, or throws the failure that it tells of.</summary>
 internal delegate T ReplyReader<out T>(ReadOnlyMemory<byte> line);
 
+/// <summary>As much of a request as the daemon needs to name it.</summary>
+internal sealed record HttpCall(string Method, string Path, Dictionary<string, string> Headers);
+
 /// <summary>The protocol's lines. It uses no reflection, so trimming an application cannot break it.</summary>
 internal static class Wire
 {
@@ -23,6 +26,7 @@ internal static class Wire
                 if (value is int number) json.WriteNumber(name, number);
                 if (value is long time) json.WriteNumber(name, time);
                 if (value is string text) json.WriteString(name, text);
+                if (value is HttpCall call) Write(json, name, call);
             }
             json.WriteEndObject();
         }
@@ -32,7 +36,13 @@ internal static class Wire
 
     public static Token Token(ReadOnlyMemory<byte> line) => Read(line, reply => new Token(
         reply.Text("access_token"), reply.Text("token_type"), Time(reply.GetProperty("expires_at")),
-        reply.Text("id"), new Uri(reply.Text("origin")), reply.Optional("market")?.GetString()));
+        reply.Text("id"), new Uri(reply.Text("origin")), reply.Optional("market")?.GetString())
+    {
+        CallHeaders = reply.Optional("call_headers") is null ? null : string.Join(',', reply.List("call_headers", Text)),
+    });
+
+    public static string[]? Variables(ReadOnlyMemory<byte> line) =>
+        Read(line, reply => reply.Optional("variables") is null ? null : reply.List("variables", Text));
 
     public static string Endpoint(ReadOnlyMemory<byte> line) => Read(line, reply => reply.Text("endpoint"));
 
@@ -49,6 +59,17 @@ internal static class Wire
 
     public static BearerdException Garbled() =>
         new(ErrorCode.NoAnswer, "the daemon's reply cannot be read; run `bearerd restart`");
+
+    private static void Write(Utf8JsonWriter json, string name, HttpCall call)
+    {
+        json.WriteStartObject(name);
+        json.WriteString("method", call.Method);
+        json.WriteString("path", call.Path);
+        json.WriteStartObject("headers");
+        foreach (var (header, value) in call.Headers) json.WriteString(header, value);
+        json.WriteEndObject();
+        json.WriteEndObject();
+    }
 
     private static T Read<T>(ReadOnlyMemory<byte> line, Func<JsonElement, T> body)
     {

@@ -38,3 +38,6 @@ static class Check
         return watch.Current;
     }
 }
+
+/// <summary>Ends a test that cannot run here.</summary>
+sealed class SkippedException(string reason) : Exception(reason);

@@ -10,7 +10,7 @@ static class HandlerTests
 {
     private const string Refusal = """{"rsp_cd":"IGW00121"}""";
 
-    private static HttpRequestMessage Quote(HttpContent? body = null) => new(HttpMethod.Post, "/stock/market-data")
+    internal static HttpRequestMessage Quote(HttpContent? body = null) => new(HttpMethod.Post, "/stock/market-data")
     {
         Content = body ?? JsonContent.Create(new { t1102InBlock = new { shcode = "005930" } }),
         Headers = { { "tr_cd", "t1102" } },
@@ -34,6 +34,42 @@ static class HandlerTests
         Equal(3, await home.Count("issuances"));
         await home.Rival();
         That(http.Send(Quote()).IsSuccessStatusCode);
+    }
+
+    public static async Task FortyCallsAndAResendStayWithinTheLimit(Home home)
+    {
+        home.UseNewSandbox("--limits");
+        using var http = home.Client.CreateHttpClient("ls");
+        var responses = await Task.WhenAll(Enumerable.Range(0, 40).Select(_ => http.SendAsync(Quote())));
+        That(responses.All(response => response.IsSuccessStatusCode));
+        await home.Rival();
+        That((await http.SendAsync(Quote())).IsSuccessStatusCode);
+        Equal((0, 42L), (await home.Count("too_fast"), (await home.Client.GetStatusAsync()).Accounts[0].Calls!.Granted));
+    }
+
+    public static async Task ACallThatTimesOutInTheQueueIsNeverSent(Home home)
+    {
+        await home.Client.GetTokenAsync("ls");
+        File.WriteAllText(Path.Join(Home.Variable("BEARERD_HOME"), "config.toml"), "[limits.ls]\nt1102 = 0.25");
+        using HttpClient http = home.Client.CreateHttpClient("ls"), hasty = home.Client.CreateHttpClient("ls");
+        hasty.Timeout = TimeSpan.FromMilliseconds(100);
+        await http.SendAsync(Quote());
+        await Throws<OperationCanceledException>(hasty.SendAsync(Quote()));
+        await http.SendAsync(Quote());
+        Equal(2, await home.Count("data_calls"));
+    }
+
+    public static async Task TheDaemonIsShownNoQueryAndOnlyTheListedHeaders(Home home)
+    {
+        using var script = new Script(home);
+        var played = script.Play("pace_request", "unknown_fields");
+        using var http = new HttpClient(new BearerdHandler("ls", script.Client) { InnerHandler = new Api(home, _ => Reply(204, "")) });
+        foreach (var _ in new[] { "paced", "with no call_headers, not paced" })
+        {
+            var url = new Uri(BearerdHandler.AccountOrigin, "/stock/market-data?key=hidden");
+            await http.SendAsync(new(HttpMethod.Post, url) { Headers = { { "TR_CD", "t1102" }, { "appsecret", "hidden" } } });
+        }
+        await played;
     }
 
     public static async Task OnlyARefusalIsSentAgainAndOnlyOnce(Home home)

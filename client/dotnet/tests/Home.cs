@@ -6,21 +6,13 @@ using Bearerd;
 sealed class Home : IDisposable
 {
     private static readonly HttpClient Http = new();
-    private readonly Process sandbox;
+    private readonly List<Process> sandboxes = [];
 
     public Home()
     {
-        foreach (var name in Environment.GetEnvironmentVariables().Keys.Cast<string>().Where(name => name.StartsWith("LS_")))
-        {
-            Environment.SetEnvironmentVariable(name, null);
-        }
+        DropVariables();
         Environment.SetEnvironmentVariable("BEARERD_HOME", Path.Join(Folder, "home"));
-        sandbox = Start("sandbox", "--time", "12:00");
-        for (var count = 0; count < 4; count++)
-        {
-            var pair = sandbox.StandardOutput.ReadLine()!["export ".Length..].Split('=', 2);
-            Environment.SetEnvironmentVariable(pair[0], pair[1]);
-        }
+        UseNewSandbox();
     }
 
     public static string Binary { get; } = Variable("BEARERD_BIN");
@@ -29,6 +21,24 @@ sealed class Home : IDisposable
     public BearerdClient Client { get; } = new();
 
     public static string Variable(string name) => Environment.GetEnvironmentVariable(name) ?? throw new Exception($"set {name}");
+
+    public static void DropVariables()
+    {
+        foreach (var name in Environment.GetEnvironmentVariables().Keys.Cast<string>().Where(name => name.StartsWith("LS_")))
+        {
+            Environment.SetEnvironmentVariable(name, null);
+        }
+    }
+
+    public void UseNewSandbox(params string[] flags)
+    {
+        sandboxes.Add(Start(["sandbox", "--time", "12:00", .. flags]));
+        for (var count = 0; count < 4; count++)
+        {
+            var pair = sandboxes[^1].StandardOutput.ReadLine()!["export ".Length..].Split('=', 2);
+            Environment.SetEnvironmentVariable(pair[0], pair[1]);
+        }
+    }
 
     public async Task<int> Count(string name) => (int)JsonNode.Parse(await Http.GetStringAsync($"{Origin}/stats"))![name]!;
 
@@ -54,10 +64,13 @@ sealed class Home : IDisposable
     public void Dispose()
     {
         Client.Dispose();
+        Environment.SetEnvironmentVariable("BEARERD_HOME", Path.Join(Folder, "home"));
         using var stop = Start("stop");
         stop.WaitForExit();
-        sandbox.Kill();
-        sandbox.Dispose();
+        foreach (var sandbox in sandboxes)
+        {
+            using (sandbox) sandbox.Kill();
+        }
         Directory.Delete(Folder, recursive: true);
     }
 

@@ -10,7 +10,7 @@ var tests = Assembly.GetExecutingAssembly().GetTypes()
     .SelectMany(type => type.GetMethods(BindingFlags.Public | BindingFlags.Static))
     .Where(test => args.All(test.Name.Contains))
     .ToList();
-var failures = 0;
+var (failures, skipped) = (0, 0);
 foreach (var test in tests)
 {
     try
@@ -19,11 +19,16 @@ foreach (var test in tests)
         await ((Task)test.Invoke(null, [home])!).WaitAsync(TimeSpan.FromMinutes(2));
         Console.WriteLine($"ok      {test.Name}");
     }
+    catch (SkippedException reason)
+    {
+        skipped++;
+        Console.WriteLine($"skipped {test.Name}: {reason.Message}");
+    }
     catch (Exception error)
     {
         failures++;
         Console.WriteLine($"FAILED  {test.Name}\n{error}");
     }
 }
-Console.WriteLine($"{tests.Count - failures} passed, {failures} failed");
-return failures == 0 && tests.Count > 0 ? 0 : 1;
+Console.WriteLine($"{tests.Count - failures - skipped} passed, {failures} failed, {skipped} skipped");
+return failures == 0 && tests.Count > skipped ? 0 : 1;

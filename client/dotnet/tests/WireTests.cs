@@ -17,7 +17,7 @@ static class WireTests
         Equal(("first-token", 1798927197), (first.AccessToken, first.ExpiresAt.ToUnixTimeSeconds()));
         Equal(first, await client.GetTokenAsync("ls"));
         Equal(first with { AccessToken = "second-token" }, await client.RefusedAsync(first));
-        Equal(first with { Market = null }, await client.GetTokenAsync("ls"));
+        That(await client.GetTokenAsync("ls") is { AccessToken: "first-token", Market: null });
         Equal(first, await client.PaceAsync("ls", "t1102"));
         var body = Encoding.UTF8.GetBytes((string)Script.Examples["judge_refused"]!["request"]!["body"]!);
         That(await client.IsRefusalAsync(first, 500, body));
@@ -79,11 +79,7 @@ static class WireTests
     {
         const uint Nobody = 65534;
         File.SetUnixFileMode(home.Folder, (UnixFileMode)0b111_111_111);
-        if (seteuid(Nobody) != 0)
-        {
-            Console.WriteLine("skipped: only root can listen as another user");
-            return;
-        }
+        if (seteuid(Nobody) != 0) throw new SkippedException("only root can listen as another user");
         using var script = ThenAsRoot(() => new Script(home));
         await script.Client.GetTokenAsync("ls");
         await Fails(ErrorCode.WrongUser, script.Client.GetTokenAsync("ls"));

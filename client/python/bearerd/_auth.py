@@ -1,4 +1,4 @@
-"""The authenticated call: add the token, and after a refusal report it and resend once."""
+"""The authenticated call: take a turn, add the token, and resend once after a refusal."""
 
 import logging
 from collections.abc import AsyncGenerator, Generator, Iterable
@@ -6,9 +6,11 @@ from typing import Any
 
 from . import _blocking, aio
 from ._driver import finish
-from ._exchange import LONGEST_REFUSAL, Exchange
+from ._exchange import LONGEST_REFUSAL, Exchange, now_ms
 from ._origin import Origins
 from ._peek import Peeked, may_be_short, media_type
+from ._pin import Pin
+from ._turn import take_turn
 from ._wire import Token
 from .errors import Error
 
@@ -31,24 +33,25 @@ class Flows:
         self._account = account
         self._client = client
         self._origins = Origins(allow_origins)
+        self._pin = Pin("Auth")
 
     def sync_auth_flow(self, request: Any) -> Generator[Any, Any, None]:
         """The flow of a blocking HTTP client."""
         exchange = self._exchange(_blocking.shared)
-        token = finish(exchange.token(self._account))
-        response = yield self._authorize(request, token)
+        token = finish(self._authorize(exchange, request))
+        response = yield request
         raw = self._peekable(response).peek() if _wants_peek(response) else None
-        if fresh := finish(self._replacement(exchange, token, request, response, raw)):
-            yield self._authorize(request, fresh)
+        if finish(self._prepare_resend(exchange, token, request, response, raw)):
+            yield request
 
     async def async_auth_flow(self, request: Any) -> AsyncGenerator[Any, Any]:
         """The flow of an asyncio HTTP client."""
         exchange = self._exchange(aio.shared)
-        token = await exchange.token(self._account)
-        response = yield self._authorize(request, token)
+        token = await self._authorize(exchange, request)
+        response = yield request
         raw = await self._peekable(response).apeek() if _wants_peek(response) else None
-        if fresh := await self._replacement(exchange, token, request, response, raw):
-            yield self._authorize(request, fresh)
+        if await self._prepare_resend(exchange, token, request, response, raw):
+            yield request
 
     def _exchange(self, default: _blocking.Client | aio.Client) -> Exchange:
         client = self._client or default
@@ -56,35 +59,40 @@ class Flows:
             raise TypeError(
                 "pair Client with bearerd.Client, and AsyncClient with bearerd.aio.Client"
             )
-        return client._exchange
+        return client._exchanges.current()
 
-    def _authorize(self, request: Any, token: Token) -> Any:
+    async def _authorize(self, exchange: Exchange, request: Any) -> Token:
+        """Waits for the request's turn, and puts the token on it."""
+        asked_at_ms = now_ms()
+        token = self._pin.check(await exchange.token(self._account))
         if not request.url.host and token.origin:
             request.url = self._library.URL(token.origin).join(request.url)
             request.headers["Host"] = request.url.netloc.decode()
         self._origins.require(token, str(request.url))
+        token = await take_turn(exchange, token, request, asked_at_ms, self._library)
         # The library itself drops this header from a redirect to another origin.
         request.headers["Authorization"] = token.authorization
-        return request
+        return token
 
     def _peekable(self, response: Any) -> Peeked:
         response.stream = peeked = self._peeked(response.stream)
         return peeked
 
-    async def _replacement(
+    async def _prepare_resend(
         self, exchange: Exchange, token: Token, request: Any, response: Any, raw: bytes | None
-    ) -> Token | None:
-        """Reports a refused token, and gives the new one if the request may be sent again."""
+    ) -> bool:
+        """Reports a refused token, and authorizes the request anew if it may be sent again."""
         if not await self._is_refusal(exchange, token, response, raw):
-            return None
-        fresh = await exchange.token(self._account, token)
+            return False
+        await exchange.token(self._account, token)
         # Behind a redirect, it is a later request that was refused: the first may have run.
         if response.request is not request:
-            return None
+            return False
         if not isinstance(request.stream, self._library.ByteStream):
-            return None
+            return False
         self._peekable(response).abandon()
-        return fresh
+        await self._authorize(exchange, request)
+        return True
 
     async def _is_refusal(
         self, exchange: Exchange, token: Token, response: Any, raw: bytes | None

@@ -9,12 +9,14 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeVar, cast
 
 from ._connection import Connection
 from ._driver import Driver
+from ._environment import Environment
 from ._launcher import Launcher
-from ._wire import Reply, Status, Token, decode, decode_token, encode, take
+from ._wire import HttpCall, Reply, Status, Token, decode, decode_token, encode, take
 from .errors import (
     BadCredentialsError,
     BusyError,
@@ -34,8 +36,9 @@ MAX_IDLE_CONNECTIONS = 8
 START_MAY_HELP = (NoDaemonError, UnknownAccountError, BadCredentialsError)
 
 
-class Exchange:
-    """The kept connections, and what the command has told us."""
+class Exchanges:
+    """A client's exchange. A change to the variables may change the daemon and what each name
+    means, so it begins a new one. A call that is under way ends on the old."""
 
     def __init__(
         self,
@@ -46,12 +49,36 @@ class Exchange:
     ) -> None:
         if not 0 < timeout < math.inf:
             raise ValueError("timeout must be a positive number of seconds")
+        self._given = None if env is None or env is os.environ else dict(env)
+        self._begin = partial(Exchange, driver, program, timeout=timeout)
+        self._latest = self._begin(Environment(self._given))
+
+    def current(self) -> "Exchange":
+        """The one for the variables as they are now."""
+        exchange = self._latest
+        if not exchange.environment.is_current():
+            exchange.close()
+            self._latest = exchange = self._begin(Environment(self._given))
+        return exchange
+
+
+class Exchange:
+    """The kept connections, and what the command has told us, for one state of the variables."""
+
+    def __init__(
+        self,
+        driver: Driver,
+        program: str | os.PathLike[str] | None,
+        environment: Environment,
+        timeout: float,
+    ) -> None:
         self.driver = driver
-        self._launcher = Launcher(program, env, timeout)
+        self.environment = environment
+        self._launcher = Launcher(program, environment, timeout)
         self._timeout = timeout
         self._endpoint: str | None = None
         self._idle: list[Connection] = []
-        # Once a name has meant an account, it means that account for good: its id and request.
+        # Once a name has meant an account, it means that account here for good: its id and request.
         self._pinned: dict[str | None, tuple[str, bytes]] = {}
 
     async def token(self, account: str | None, refused: Token | str | None = None) -> Token:
@@ -72,11 +99,30 @@ class Exchange:
 
     async def pace(self, account: str | None, call: str) -> Token:
         """The token, once it is the call's turn."""
-        asked_at_ms = time.time_ns() // 1_000_000
+        asked_at_ms = now_ms()
         pinned = self._pinned.get(account)
         account_id = pinned[0] if pinned else (await self.token(account)).id
         request = encode("pace", account=account_id, call=call, asked_at_ms=asked_at_ms)
         return await self._call_about(account_id, request, decode_token)
+
+    async def pace_request(
+        self, account_id: str, call: HttpCall, asked_at_ms: int, patience: float | None
+    ) -> Token:
+        """`pace` for a request that the daemon names. `TimeoutError` means `patience` ran out."""
+        request = encode("pace", account=account_id, call="", request=call, asked_at_ms=asked_at_ms)
+        if patience is None or patience >= self._timeout:
+            return await self._call_about(account_id, request, decode_token)
+        deadline = time.monotonic() + patience
+        try:
+            token = await self._call_about(account_id, request, decode_token, patience)
+        except NoAnswerError:
+            if time.monotonic() < deadline:
+                raise
+            raise TimeoutError from None
+        # Starting the daemon again may have taken the time.
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        return token
 
     async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
         """Whether the daemon reads this response as a refusal of the token."""
@@ -131,13 +177,15 @@ class Exchange:
         self._locate(decode(line))
         return decode_token(line)
 
-    async def _call_about(self, account_id: str, request: bytes, read: Callable[[bytes], T]) -> T:
+    async def _call_about(
+        self, account_id: str, request: bytes, read: Callable[[bytes], T], patience: float = 0
+    ) -> T:
         try:
-            return await self._call(request, read, self._timeout)
+            return await self._call(request, read, patience or self._timeout)
         except START_MAY_HELP:
             pass
         await self._launch(account_id, None)
-        return await self._call(request, read, self._timeout)
+        return await self._call(request, read, patience or self._timeout)
 
     async def _call_slot(self, name: str, request: bytes) -> Reply:
         try:
@@ -190,3 +238,8 @@ class Exchange:
         except IndexError:
             return None
         return connection
+
+
+def now_ms() -> int:
+    """The time as `pace` takes it."""
+    return time.time_ns() // 1_000_000

@@ -4,11 +4,12 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
 
+from ._environment import Environment
 from .errors import BadRequestError, BadSetupError, NoAnswerError
 
 T = TypeVar("T")
@@ -22,10 +23,10 @@ class Launcher:
     """Callers that need the same command at the same time share one run of it."""
 
     def __init__(
-        self, program: str | os.PathLike[str] | None, env: Mapping[str, str] | None, timeout: float
+        self, program: str | os.PathLike[str] | None, environment: Environment, timeout: float
     ) -> None:
         self._program = program
-        self._env = None if env is None else dict(env)
+        self._environment = environment
         self._timeout = timeout
         self._running: dict[object, Future[bytes]] = {}
 
@@ -50,7 +51,7 @@ class Launcher:
         return future
 
     def _output(self, arguments: tuple[str, ...], line: str) -> bytes:
-        named = (os.environ if self._env is None else self._env).get("BEARERD_BIN", "")
+        named = self._environment.variables.get("BEARERD_BIN", "")
         program = os.fspath(self._program or named.strip().strip("\"'") or shipped() or PROGRAM)
         try:
             # Under an MCP host, stdin and stdout carry the protocol: the child gets neither.
@@ -58,7 +59,7 @@ class Launcher:
                 [program, *arguments],
                 input=f"{line}\n".encode(),
                 capture_output=True,
-                env=self._env,
+                env=self._environment.for_child(),
                 timeout=self._timeout,
                 creationflags=NO_WINDOW,
                 check=False,

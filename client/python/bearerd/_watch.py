@@ -5,7 +5,8 @@ import math
 import os
 
 from ._connection import Connection
-from ._exchange import START_MAY_HELP, Exchange
+from ._exchange import START_MAY_HELP, Exchanges
+from ._pin import Pin
 from ._wire import Token, decode_token, encode
 from .errors import BusyError, IssuerUnavailableError, NoAnswerError, RateLimitedError
 
@@ -19,8 +20,10 @@ log = logging.getLogger("bearerd")
 class Following:
     """One watcher, on a connection of its own."""
 
-    def __init__(self, exchange: Exchange, account: str | None) -> None:
-        self._exchange = exchange
+    def __init__(self, exchanges: Exchanges, account: str | None) -> None:
+        self._exchanges = exchanges
+        self._exchange = exchanges.current()
+        self._pin = Pin("watch")
         self._account = account
         self._connection: Connection | None = None
         self._told: Token | None = None
@@ -29,7 +32,7 @@ class Following:
         """The current token at first, and then each new one."""
         while True:
             try:
-                token = await self._hear() or await self._exchange.token(self._account)
+                token = await self._hear() or await self._fetch()
             except PASSING as error:
                 log.warning("still watching: %s", error)
                 if self._connection is None:
@@ -45,9 +48,19 @@ class Following:
             self._connection.close()
             self._connection = None
 
+    async def _fetch(self) -> Token:
+        exchange = self._exchanges.current()
+        token = self._pin.check(await exchange.token(self._account))
+        self._exchange = exchange
+        return token
+
+    def _is_outdated(self) -> bool:
+        return self._exchanges.current() is not self._exchange
+
     async def _hear(self) -> Token | None:
         """The daemon's next token, or `None` if an ordinary fetch must give it or start it."""
-        if self._told is None:
+        if self._told is None or self._is_outdated():
+            self.close()
             return None
         request = b""
         try:
@@ -55,8 +68,11 @@ class Following:
                 self.close()
                 self._connection = await self._exchange.connect()
                 request = encode("watch", account=self._told.id)
-            return decode_token(await self._connection.ask(request, math.inf))
+            token = decode_token(await self._connection.ask(request, math.inf))
+            if not self._is_outdated():
+                return token
         except (*START_MAY_HELP, BusyError, NoAnswerError):
-            self.close()
+            pass
+        self.close()
         await self._exchange.driver.sleep(PAUSE)
         return None

@@ -25,11 +25,21 @@ class Token:
     origin: str
     """The origin that it is for."""
     market: str | None = None
+    call_headers: tuple[str, ...] | None = None
+    """The headers by which the issuer names a call. `None` if its calls are not paced."""
 
     @property
     def authorization(self) -> str:
         """The value of an `Authorization` header."""
         return f"{self.token_type} {self.access_token}"
+
+
+class HttpCall(TypedDict):
+    """As much of a request as the daemon needs to name it."""
+
+    method: str
+    path: str
+    headers: dict[str, str]
 
 
 class AccountStatus(TypedDict):
@@ -64,7 +74,7 @@ class Status(TypedDict):
     accounts: list[AccountStatus]
 
 
-def encode(op: str, **fields: str | int | None) -> bytes:
+def encode(op: str, **fields: str | int | HttpCall | None) -> bytes:
     """The line for a request, without the fields that are `None`."""
     request = {"v": 1, "op": op} | {
         name: value for name, value in fields.items() if value is not None
@@ -103,6 +113,7 @@ def take(reply: Reply, name: str, *kinds: type) -> Any:
 def decode_token(line: bytes) -> Token:
     """The token in a reply line."""
     reply = decode(line)
+    call_headers = reply.get("call_headers")
     return Token(
         access_token=take(reply, "access_token", str),
         token_type=take(reply, "token_type", str),
@@ -110,6 +121,7 @@ def decode_token(line: bytes) -> Token:
         id=take(reply, "id", str),
         origin=reply.get("origin", ""),
         market=reply.get("market"),
+        call_headers=tuple(call_headers) if isinstance(call_headers, list) else None,
     )
 
 

@@ -7,7 +7,11 @@ import httpx2
 from mcp.client.oauth import BearerAuth
 
 from . import aio
+from ._exchange import now_ms
 from ._origin import Origins
+from ._pin import Pin
+from ._turn import take_turn
+from ._wire import Token
 
 __all__ = ["Auth"]
 
@@ -18,23 +22,36 @@ class Auth(BearerAuth):
     def __init__(
         self, account: str, *, client: aio.Client | None = None, allow_origins: Iterable[str] = ()
     ) -> None:
-        self._daemon = daemon = client or aio.shared
+        self._daemon = client or aio.shared
         self._account = account
         self._origins = Origins(allow_origins)
-        super().__init__(
-            lambda: daemon.token(account),
-            on_unauthorized=lambda refused: daemon.token(account, refused=refused),
-        )
+        self._pin = Pin("Auth")
+        super().__init__(self._text, on_unauthorized=self._text)
+
+    async def _fetch(self, refused: str | None = None) -> Token:
+        return self._pin.check(await self._daemon.fetch(self._account, refused=refused))
+
+    async def _text(self, refused: str | None = None) -> str:
+        return (await self._fetch(refused)).access_token
+
+    async def _in_turn(self, request: httpx2.Request, token: Token) -> httpx2.Request:
+        if token.call_headers is not None:
+            exchange = self._daemon._exchanges.current()
+            token = await take_turn(exchange, token, request, now_ms(), httpx2)
+            # It may have been renewed during the wait.
+            request.headers["Authorization"] = token.authorization
+        return request
 
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
         """The SDK's flow, for the token's own origin only: its hooks are not told the URL."""
-        self._origins.require(await self._daemon.fetch(self._account), str(request.url))
+        token = await self._fetch()
+        self._origins.require(token, str(request.url))
         async with aclosing(super().async_auth_flow(request)) as flow:
             try:
                 request = await anext(flow)
                 while True:
-                    request = await flow.asend((yield request))
+                    request = await flow.asend((yield await self._in_turn(request, token)))
             except StopAsyncIteration:
                 return

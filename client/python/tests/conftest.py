@@ -9,6 +9,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
@@ -71,15 +72,23 @@ def home():
         yield Path(folder)
 
 
+@contextmanager
+def sandbox(*flags: str) -> Iterator[dict[str, str]]:
+    command = [BINARY, "sandbox", "--lifetime", "3600", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={}) as process:
+        lines = [process.stdout.readline().strip().removeprefix("export ") for _ in range(4)]
+        try:
+            yield dict(line.split("=", 1) for line in lines)
+        finally:
+            process.kill()
+
+
 @pytest.fixture
-def world(home):
-    command = [BINARY, "sandbox", "--lifetime", "3600"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={}) as sandbox:
-        lines = [sandbox.stdout.readline().strip().removeprefix("export ") for _ in range(4)]
-        world = World(home, dict(line.split("=", 1) for line in lines))
+def world(home, request):
+    with sandbox(*getattr(request, "param", ())) as variables:
+        world = World(home, variables)
         yield world
         world.run("stop")
-        sandbox.kill()
 
 
 class Awaited:

@@ -3,6 +3,8 @@
 import asyncio
 import gzip
 import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -18,6 +20,7 @@ import bearerd.httpx
 import bearerd.httpx2
 import bearerd.mcp
 from bearerd import errors
+from conftest import World
 
 REFUSAL = b'{"rsp_cd":"IGW00121"}'
 JSON = {"content-type": "application/json"}
@@ -106,6 +109,35 @@ def test_a_rivals_issuance_costs_one_resend(world, post):
     world.rival()
     assert post(f"{world.origin}/stock/market-data", **QUOTE).json()["rsp_cd"] == "00000"
     assert (world.counts()["data_calls"], world.counts()["issuances"]) == (3, 3)
+
+
+@pytest.mark.parametrize("world", [["--limits"]], indirect=True)
+def test_forty_calls_and_a_resend_stay_within_the_limit(world: World, post: Callable) -> None:
+    def code(_: int) -> str:
+        return post("/stock/market-data", **QUOTE).json()["rsp_cd"]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(code, range(40))) == ["00000"] * 40
+    world.rival()
+    assert (code(0), world.counts()["too_fast"]) == ("00000", 0)
+    assert bearerd.Client(env=world.env).status()["accounts"][0]["calls"]["granted"] == 42
+
+
+def test_a_call_that_times_out_or_is_cancelled_in_the_queue_is_never_sent(world: World) -> None:
+    (world.home / "config.toml").write_text("[limits.ls]\nt1102 = 0.25")
+    auth = bearerd.httpx.Auth("ls", client=bearerd.aio.Client(env=world.env))
+
+    async def scenario() -> None:
+        async with httpx.AsyncClient(auth=auth, trust_env=False, timeout=20) as http:
+            await http.post("/stock/market-data", **QUOTE)
+            with pytest.raises(httpx.PoolTimeout, match="not sent"):
+                await http.post("/stock/market-data", timeout=0.1, **QUOTE)
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(http.post("/stock/market-data", **QUOTE), 0.1)
+            await http.post("/stock/market-data", **QUOTE)
+
+    asyncio.run(scenario())
+    assert world.counts()["data_calls"] == 2
 
 
 def test_a_refusal_in_any_dress_is_resent_only_once(post, serve):

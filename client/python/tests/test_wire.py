@@ -5,8 +5,10 @@ import socket
 import threading
 from contextlib import suppress
 
+import httpx
 import pytest
 
+import bearerd.httpx
 from bearerd import errors
 from conftest import ROOT, script
 
@@ -64,7 +66,7 @@ def client(daemon, connect):
 
 def test_tokens_verdicts_and_status(daemon, client, monkeypatch):
     token = daemon.play("token", lambda: client.fetch("ls"))
-    fields = EXAMPLES["token"]["reply"]
+    fields = EXAMPLES["token"]["reply"] | {"call_headers": ("tr_cd",)}
     assert {name: getattr(token, name, True) for name in fields} == fields
     assert daemon.play("refused", lambda: client.token("ls", refused=token)) == "second-token"
     assert daemon.play("unknown_fields", lambda: client.fetch("ls")).market is None
@@ -74,6 +76,18 @@ def test_tokens_verdicts_and_status(daemon, client, monkeypatch):
     assert daemon.play("judge_refused", lambda: client.is_refusal(token, 500, body))
     assert not daemon.play("judge_not_refused", lambda: client.is_refusal(token, 500, b"x" * 4097))
     assert daemon.play("status", client.status) == EXAMPLES["status"]["reply"]
+
+
+def test_an_auth_shows_the_daemon_no_query_and_only_the_listed_headers(
+    daemon: Scripted, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("time.time_ns", lambda: EXAMPLES["pace"]["request"]["asked_at_ms"] * 10**6)
+    auth = bearerd.httpx.Auth("ls", client=bearerd.Client(program=daemon.program, env={}))
+    http = httpx.Client(auth=auth, transport=httpx.MockTransport(lambda _: httpx.Response(204)))
+    headers = {"TR_CD": "t1102", "appsecret": "hidden"}
+    daemon.play("pace_request", lambda: http.post("/stock/market-data?a=hidden", headers=headers))
+    # A token with no `call_headers` is not paced.
+    daemon.play("unknown_fields", lambda: http.post("/stock/market-data"))
 
 
 def test_slots(daemon, client):

@@ -1,24 +1,27 @@
-// One name's tokens. Once the name has meant an account, it means that account for good.
+// One name's tokens, for one state of the variables. In it, the name means one account for good.
 
 import type { Signal } from "./abort.js";
 import { checkName } from "./command.js";
 import type { Daemon } from "./daemon.js";
+import type { Snapshot } from "./environment.js";
 import { BearerdError, hasCode } from "./error.js";
 import { Token } from "./token.js";
-import { encode, type Reply } from "./wire.js";
+import { encode, type HttpCall, type Reply } from "./wire.js";
 
 /** Gets tokens by the socket, and by the command at first and whenever that may cure a failure. */
 export class Account {
-  readonly #daemon: Daemon;
+  readonly daemon: Daemon;
+  readonly environment: Snapshot;
   readonly #name: string | undefined;
   #pinned: { id: string; request: string } | undefined;
   // Callers at the same moment share a flight, so a burst needs one connection or one command.
   #fetching: Promise<Token> | undefined;
   readonly #replacing = new Map<string, Promise<Token>>();
 
-  constructor(daemon: Daemon, name: string | undefined) {
+  constructor(daemon: Daemon, name: string | undefined, environment: Snapshot) {
     if (name !== undefined) checkName("an account", name);
-    this.#daemon = daemon;
+    this.daemon = daemon;
+    this.environment = environment;
     this.#name = name;
   }
 
@@ -57,15 +60,15 @@ export class Account {
   }
 
   /** The token, once it is the turn of `call`. No two callers share a turn. */
-  async turn(call: string, signal: Signal): Promise<Token> {
-    const askedAt = Date.now();
+  async turn(call: string | HttpCall, signal: Signal, askedAt = Date.now()): Promise<Token> {
     const { id } = this.#pinned ?? (await this.token());
-    const request = encode({ op: "pace", account: id, call, asked_at_ms: askedAt });
+    const named = typeof call === "object" ? { call: "", request: call } : { call };
+    const request = encode({ op: "pace", account: id, ...named, asked_at_ms: askedAt });
     return new Token(await this.#callAbout(request, signal));
   }
 
   async #callAbout(request: string, signal?: Signal): Promise<Reply> {
-    const call = () => this.#daemon.call(request, this.#daemon.timeout, signal);
+    const call = () => this.daemon.call(request, this.daemon.timeout, signal);
     return call().catch(async (error) => {
       if (!commandMayHelp(error)) throw error;
       await this.token();
@@ -78,7 +81,7 @@ export class Account {
       const { id, request } = this.#pinned;
       const line = refused === undefined ? request : encode({ op: "token", account: id, refused });
       try {
-        return new Token(await this.#daemon.call(line));
+        return new Token(await this.daemon.call(line));
       } catch (error) {
         if (!commandMayHelp(error)) throw error;
       }
@@ -90,7 +93,10 @@ export class Account {
     const account = this.#pinned?.id ?? this.#name;
     const flags = refused === undefined ? ["--json"] : ["--json", "--refused"];
     const operands = account === undefined ? [] : ["--", account];
-    const token = new Token(await this.#daemon.run(["token", ...flags, ...operands], refused));
+    const args = ["token", ...flags, ...operands];
+    const reply = await this.daemon.run(args, refused, this.environment.forCommand());
+    const token = new Token(reply);
+    if (!this.#pinned) this.environment.narrow(reply.variables);
     this.#pinned ??= { id: token.id, request: encode({ op: "token", account: token.id }) };
     return token;
   }

@@ -1,5 +1,7 @@
 // The arguments of one `fetch`, kept so that the same request can be sent later, or twice.
 
+import type { HttpCall } from "./wire.js";
+
 type Body = RequestInit["body"];
 
 /** A request as it was when the caller made it. */
@@ -34,6 +36,13 @@ export class Call {
     }
     this.#init.body = new Blob([await taken.arrayBuffer()]);
     return true;
+  }
+
+  /** What the daemon may see of it. The query and the other headers may hold a secret. */
+  describe(url: URL, names: readonly string[]): HttpCall {
+    const listed = new Set(names.map((name) => name.toLowerCase()));
+    const headers = [...new Headers(this.#init.headers)].filter(([name]) => listed.has(name));
+    return { method: this.method, path: url.pathname, headers: Object.fromEntries(headers) };
   }
 
   /** Sends it. `fetch` itself drops the header on a redirect to another origin. */

@@ -1,8 +1,8 @@
 // The public face of one daemon.
 
 import { type CallOptions, unlessAborted } from "./abort.js";
-import { Account } from "./account.js";
-import { type ClientOptions, Daemon } from "./daemon.js";
+import { Accounts, Pin } from "./accounts.js";
+import type { ClientOptions } from "./daemon.js";
 import { type Fetch, type FetchOptions, fetchAs } from "./fetch.js";
 import { type AuthProvider, providerFor } from "./mcp.js";
 import { type Status, toStatus } from "./status.js";
@@ -18,13 +18,12 @@ const STATUS_PATIENCE = 5000;
  * as `ls`, an id or an MCP server's URL; without one, it is the only account.
  */
 export class Client {
-  readonly #daemon: Daemon;
-  readonly #accounts = new Map<string | undefined, Account>();
+  readonly #accounts: Accounts;
   readonly #slots = new Map<string, Slot>();
 
   /** Does nothing until it is used. */
   constructor(options: ClientOptions = {}) {
-    this.#daemon = new Daemon(options);
+    this.#accounts = new Accounts(options);
   }
 
   /** A working token's text. Ask before each call to the API, since a renewal replaces it. */
@@ -44,7 +43,7 @@ export class Client {
    */
   async pace(account: string | undefined, call: string, options?: CallOptions): Promise<string> {
     const signal = options?.signal;
-    const token = await unlessAborted(signal, () => this.#account(account).turn(call, signal));
+    const token = await unlessAborted(signal, () => this.#accounts.get(account).turn(call, signal));
     return token.accessToken;
   }
 
@@ -55,54 +54,48 @@ export class Client {
     options?: CallOptions,
   ): Promise<string> {
     const text = token instanceof Token ? token.accessToken : token;
-    const next = await unlessAborted(options?.signal, () => this.#account(account).replace(text));
+    const next = await unlessAborted(options?.signal, () =>
+      this.#accounts.get(account).replace(text),
+    );
     return next.accessToken;
   }
 
   /** The daemon and its accounts. It starts nothing, and fails with `no_daemon` if none runs. */
   async status(options?: CallOptions): Promise<Status> {
-    const patience = Math.min(this.#daemon.timeout, STATUS_PATIENCE);
-    const ask = () => this.#daemon.call(encode({ op: "status" }), patience);
+    const daemon = this.#accounts.daemon();
+    const patience = Math.min(daemon.timeout, STATUS_PATIENCE);
+    const ask = () => daemon.call(encode({ op: "status" }), patience);
     return toStatus(await unlessAborted(options?.signal, ask));
   }
 
   /** The current token and then each new one. Waiting for the next keeps the process alive. */
   watch(account?: string, options: WatchOptions = {}): AsyncGenerator<Token, void, void> {
-    return follow(this.#daemon, this.#account(account), options);
+    return follow(new Pin(this.#accounts, account, "watch"), options);
   }
 
-  /** A `fetch` that adds the token and, if the API refuses it, reports it and resends once. */
+  /** A `fetch` that takes a turn, adds the token, and resends once if the API refuses that. */
   authenticatedFetch(account?: string, options: FetchOptions = {}): Fetch {
-    return fetchAs(this.#account(account), options);
+    return fetchAs(new Pin(this.#accounts, account, "fetch"), options);
   }
 
   /** The `authProvider` for one transport of the official MCP SDK. */
   authProvider(account?: string | URL): AuthProvider {
-    return providerFor(this.#account(account?.toString()));
+    return providerFor(new Pin(this.#accounts, account?.toString(), "provider"));
   }
 
   /** The daemon's slot `name`, which all of this user's programs can reach. */
   store(name: string): CredentialStore {
-    const slot = this.#slots.get(name) ?? new Slot(this.#daemon, name);
+    const slot = this.#slots.get(name) ?? new Slot(() => this.#accounts.daemon(), name);
     this.#slots.set(name, slot);
     return slot;
   }
 
   /** Closes the idle connections. A later call connects again. */
   close(): void {
-    this.#daemon.close();
+    this.#accounts.close();
   }
 
   #fetch(name: string | undefined, options: CallOptions | undefined): Promise<Token> {
-    return unlessAborted(options?.signal, () => this.#account(name).token());
-  }
-
-  #account(name: string | undefined): Account {
-    let account = this.#accounts.get(name);
-    if (!account) {
-      account = new Account(this.#daemon, name);
-      this.#accounts.set(name, account);
-    }
-    return account;
+    return unlessAborted(options?.signal, () => this.#accounts.get(name).token());
   }
 }

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Signal, unlessAborted } from "./abort.js";
 import { type CommandOptions, runCommand } from "./command.js";
 import { Connection, type Outcome } from "./connection.js";
+import type { Snapshot } from "./environment.js";
 import { BearerdError, hasCode } from "./error.js";
 import { type Reply, textField } from "./wire.js";
 
@@ -15,6 +16,8 @@ const DEFAULT_TIMEOUT = 30_000;
 const LONGEST_TIMEOUT = 86_400_000;
 const LONGEST_PAUSE = 250;
 const MAX_IDLE_CONNECTIONS = 8;
+/** The variables that say where the daemon is. */
+const PATH_VARIABLES = ["BEARERD_HOME", "HOME", "LOCALAPPDATA", "USERPROFILE"];
 
 /** Settings of a client. */
 export interface ClientOptions extends CommandOptions {
@@ -29,22 +32,30 @@ export interface ClientOptions extends CommandOptions {
 export class Daemon {
   readonly timeout: number;
   readonly #options: CommandOptions;
+  readonly #home: Snapshot;
   readonly #idle: Connection[] = [];
   readonly #open = new Set<Connection>();
   #vouchedEndpoint: string | undefined;
   #vouching: Promise<Reply> | undefined;
 
-  constructor({ timeout = DEFAULT_TIMEOUT, ...options }: ClientOptions) {
+  constructor({ timeout = DEFAULT_TIMEOUT, ...options }: ClientOptions, home: Snapshot) {
     if (!(timeout >= 1 && timeout <= LONGEST_TIMEOUT)) {
       throw new BearerdError("bad_setup", `timeout must be 1 to ${LONGEST_TIMEOUT} milliseconds`);
     }
     this.timeout = Math.ceil(timeout);
     this.#options = options;
+    this.#home = home;
+    home.narrow(PATH_VARIABLES);
+  }
+
+  /** Whether the variables still lead to this daemon. */
+  get isCurrent(): boolean {
+    return this.#home.isCurrent;
   }
 
   /** Runs the command. A reply that names the endpoint vouches for it. */
-  async run(args: string[], input?: string): Promise<Reply> {
-    const reply = await runCommand(this.#options, args, 2 * this.timeout, input);
+  async run(args: string[], input?: string, env = this.#home.forCommand()): Promise<Reply> {
+    const reply = await runCommand({ ...this.#options, env }, args, 2 * this.timeout, input);
     if (typeof reply.endpoint === "string") {
       this.#vouchedEndpoint = reply.endpoint;
       // Connect at once: only an open connection would tell us that this daemon has gone.

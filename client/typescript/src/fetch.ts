@@ -1,7 +1,8 @@
-// A `fetch` that adds the token, and sends a request again only if the API refused that token.
+// A `fetch` that takes a turn and adds the token, and resends only if the API refused that token.
 
 import { unlessAborted } from "./abort.js";
 import type { Account } from "./account.js";
+import type { Pin } from "./accounts.js";
 import { Call } from "./call.js";
 import { BearerdError } from "./error.js";
 import { evidence } from "./peek.js";
@@ -17,13 +18,20 @@ export interface FetchOptions {
 export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 
 /** A `fetch` on this account's tokens. */
-export function fetchAs(account: Account, { allowOrigins = [] }: FetchOptions): Fetch {
+export function fetchAs(pin: Pin, { allowOrigins = [] }: FetchOptions): Fetch {
   const allowed = allowOrigins.map(originOf);
   return async (input, init) => {
     const call = new Call(input, init);
-    const token = await unlessAborted(call.signal, () => account.token());
-    const url = destination(call.address, token, allowed);
+    const askedAt = Date.now();
+    const { account, token: first } = await unlessAborted(call.signal, () => pin.fetch());
+    const url = destination(call.address, first, allowed);
     const canReplay = await call.keepBody();
+    const inTurn = async (token: Token, since?: number): Promise<Token> => {
+      if (!token.callHeaders) return token;
+      const described = call.describe(url, token.callHeaders);
+      return unlessAborted(call.signal, () => account.turn(described, call.signal, since));
+    };
+    const token = await inTurn(first, askedAt);
     const response = await call.send(url, token.authorization);
     if (!(await unlessAborted(call.signal, () => isRefusal(account, token, url, response)))) {
       return response;
@@ -37,7 +45,8 @@ export function fetchAs(account: Account, { allowOrigins = [] }: FetchOptions): 
       return response;
     }
     response.body?.cancel().catch(() => {});
-    return call.send(url, (await unlessAborted(call.signal, replace)).authorization);
+    const fresh = await inTurn(await unlessAborted(call.signal, replace));
+    return call.send(url, fresh.authorization);
   };
 }
 

@@ -1,6 +1,6 @@
 // The hooks by which the official MCP SDK's HTTP transports get a token.
 
-import type { Account } from "./account.js";
+import type { Pin } from "./accounts.js";
 
 /** Milliseconds for which a request that got a token is taken to be on its way. */
 const IN_FLIGHT = 5000;
@@ -14,12 +14,12 @@ export interface AuthProvider {
 }
 
 /** Hooks on this account's tokens. */
-export function providerFor(account: Account): AuthProvider {
+export function providerFor(pin: Pin): AuthProvider {
   let latest: { text: string; at: number } | undefined;
   let previous: typeof latest;
   return {
     async token() {
-      const text = (await account.token()).accessToken;
+      const text = (await pin.fetch()).token.accessToken;
       if (text !== latest?.text) previous = latest;
       latest = { text, at: performance.now() };
       return text;
@@ -27,7 +27,7 @@ export function providerFor(account: Account): AuthProvider {
     async onUnauthorized() {
       // The SDK does not say which token was refused. A late 401 must not kill the new one.
       const suspect = previous && performance.now() - previous.at < IN_FLIGHT ? previous : latest;
-      if (suspect) await account.replace(suspect.text);
+      if (suspect) await (await pin.fetch()).account.replace(suspect.text);
     },
   };
 }

@@ -15,11 +15,11 @@ export interface CredentialStore {
 
 /** A named slot. Its calls take effect in the order in which they were made. */
 export class Slot implements CredentialStore {
-  readonly #daemon: Daemon;
+  readonly #daemon: () => Daemon;
   readonly #name: string;
   #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(daemon: Daemon, name: string) {
+  constructor(daemon: () => Daemon, name: string) {
     checkName("a slot's name", name);
     this.#daemon = daemon;
     this.#name = name;
@@ -42,7 +42,8 @@ export class Slot implements CredentialStore {
   }
 
   #enqueue(operation: Operation): Promise<Reply> {
-    const reply = this.#queue.then(() => this.#send(encode(operation)));
+    const daemon = this.#daemon();
+    const reply = this.#queue.then(() => this.#send(daemon, encode(operation)));
     this.#queue = reply.then(
       () => {},
       () => {},
@@ -50,14 +51,14 @@ export class Slot implements CredentialStore {
     return reply;
   }
 
-  async #send(request: string): Promise<Reply> {
+  async #send(daemon: Daemon, request: string): Promise<Reply> {
     try {
-      return await this.#daemon.call(request);
+      return await daemon.call(request);
     } catch (error) {
       if (!hasCode(error, "no_daemon")) throw error;
     }
     // This starts the daemon and, unlike `start`, does not fail over a broker's variables.
-    await this.#daemon.run(["store", "load", "--json", "--", this.#name]);
-    return this.#daemon.call(request);
+    await daemon.run(["store", "load", "--json", "--", this.#name]);
+    return daemon.call(request);
   }
 }

@@ -15,6 +15,8 @@ export class Token {
   readonly origin: string;
   /** The account's label: `real` or `virtual`. */
   readonly market: string | undefined;
+  /** The headers by which the issuer names a call. Without it, calls are not paced. */
+  readonly callHeaders: readonly string[] | undefined;
 
   constructor(reply: Reply) {
     this.#text = textField(reply, "access_token");
@@ -23,6 +25,7 @@ export class Token {
     this.id = textField(reply, "id");
     this.origin = textField(reply, "origin");
     this.market = typeof reply.market === "string" ? reply.market : undefined;
+    this.callHeaders = Array.isArray(reply.call_headers) ? reply.call_headers : undefined;
   }
 
   /** The token's text. */

@@ -2,8 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { type CallOptions, unlessAborted } from "./abort.js";
-import type { Account } from "./account.js";
-import type { Daemon } from "./daemon.js";
+import type { Pin } from "./accounts.js";
 import { BearerdError, hasCode } from "./error.js";
 import { Token } from "./token.js";
 import { encode } from "./wire.js";
@@ -19,15 +18,14 @@ export interface WatchOptions extends CallOptions {
 
 /** The current token and then each new one, until the signal aborts or a failure will not pass. */
 export async function* follow(
-  daemon: Daemon,
-  account: Account,
+  pin: Pin,
   { signal, onError }: WatchOptions,
 ): AsyncGenerator<Token, never, void> {
   let told: string | undefined;
   for (;;) {
     let pause = PAUSE;
     try {
-      for await (const token of untilLost(daemon, account, { signal, onError })) {
+      for await (const token of untilLost(pin, { signal, onError })) {
         if (token.accessToken === told) continue;
         told = token.accessToken;
         yield token;
@@ -43,15 +41,18 @@ export async function* follow(
   }
 }
 
-// It ends quietly on a lasting failure: the next fetch gives that failure, or cures it.
-async function* untilLost(daemon: Daemon, account: Account, { signal, onError }: WatchOptions) {
-  const current = await unlessAborted(signal, () => account.token());
+// It ends quietly on a lasting failure or a change to the variables: the next fetch gives the
+// failure, or cures it.
+async function* untilLost(pin: Pin, { signal, onError }: WatchOptions) {
+  const { account, token: current } = await unlessAborted(signal, () => pin.fetch());
+  const { daemon, environment } = account;
   yield current;
   const connection = await unlessAborted(signal, () => daemon.open());
   const request = encode({ op: "watch", account: current.id });
   try {
     let line = await unlessAborted(signal, () => connection.ask(request, daemon.timeout));
     for (; ; line = await unlessAborted(signal, () => connection.next())) {
+      if (!environment.isCurrent) return;
       if (!(line instanceof BearerdError)) yield new Token(line);
       else if (isPassing(line)) onError?.(line);
       else if (hasCode(line, "bad_request")) throw line;

@@ -8,10 +8,17 @@ export const MAX_LINE_BYTES = 1 << 20;
 /** The fields of a successful reply. */
 export type Reply = Readonly<Record<string, unknown>>;
 
+/** As much of a request as the daemon needs to name it. */
+export interface HttpCall {
+  method: string;
+  path: string;
+  headers: Record<string, string>;
+}
+
 /** What a client can ask. */
 export type Operation =
   | { op: "token"; account: string; refused?: string | undefined }
-  | { op: "pace"; account: string; call: string; asked_at_ms: number }
+  | { op: "pace"; account: string; call: string; request?: HttpCall; asked_at_ms: number }
   | { op: "watch"; account: string }
   | { op: "judge"; account: string; status: number; body: string }
   | { op: "status" }

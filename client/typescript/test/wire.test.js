@@ -15,7 +15,8 @@ test("the command first, then the socket by id", async (t) => {
   const script = [examples.token, examples.refused, examples.unknown_fields, examples.pace];
   const { client, first, requests, commands } = await playing(t, ...script);
   const { token_type: tokenType, expires_at: expiresAt, origin, market } = examples.token.reply;
-  assert.deepEqual({ ...first }, { tokenType, expiresAt, id, origin, market });
+  const callHeaders = examples.token.reply.call_headers;
+  assert.deepEqual({ ...first }, { tokenType, expiresAt, id, origin, market, callHeaders });
   assert.equal(await client.token("ls"), "first-token");
   assert.equal(await client.refused("ls", first), "second-token");
   assert.equal((await client.tokenInfo("ls")).market, undefined);
@@ -79,7 +80,11 @@ test("a slot", async (t) => {
 });
 
 test("judge", async (t) => {
-  const { token, judge_refused, refused, judge_not_refused } = examples;
+  const { judge_refused, judge_not_refused } = examples;
+  const [token, refused] = [examples.token, examples.refused].map(({ request, reply }) => ({
+    request,
+    reply: { ...reply, call_headers: undefined },
+  }));
   const script = [token, judge_refused, refused, token, judge_not_refused];
   const { client, requests } = await playing(t, ...script);
   const { origin } = await serve(t, (_, response, number) => {

@@ -1,4 +1,4 @@
-//! Calls to LS's REST API on the shared token. No error holds a credential.
+//! Calls to LS's REST API on the shared token and call budget. No error holds a credential.
 
 use std::time::Duration;
 
@@ -25,11 +25,12 @@ impl Ls {
 
     /// Runs the transaction `tr`, and gives its output block.
     pub async fn call(&self, path: &str, tr: &str, input: &Value) -> Result<Value> {
-        let mut token = self.bearerd.token("ls").await?;
+        let mut token = self.bearerd.pace("ls", tr).await?;
         let (mut status, mut body) = self.send(&token, path, tr, input).await?;
         // Only a refused call is known not to have run. Nothing else is safe to send again.
         if self.bearerd.is_refusal(&token, status, &body).await? {
-            token = self.bearerd.refused(&token).await?;
+            self.bearerd.refused(&token).await?;
+            token = self.bearerd.pace(&token.id, tr).await?;
             (status, body) = self.send(&token, path, tr, input).await?;
         }
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
