@@ -7,17 +7,26 @@ export type Variables = Record<string, string | undefined>;
 export class Snapshot {
   readonly #variables: Variables;
   readonly #live: () => Variables;
-  #names: readonly string[] | undefined;
+  /** The names to compare, and their values. */
+  #compared: (readonly [string, string | undefined])[];
+  #isNarrow = false;
 
   constructor(live: () => Variables) {
+    const variables = live();
     this.#live = live;
-    this.#variables = copyOf(live());
+    this.#compared = namesOf(variables).map((name) => [name, variables[name]]);
+    this.#variables = Object.fromEntries(this.#compared);
   }
 
-  /** From now on compares only those that the command listed: all take several round trips' time. */
+  /** From now on compares only those that the command listed: all take a round trip's time. */
   narrow(names: unknown): void {
     if (!Array.isArray(names)) return;
-    this.#names = names.map((name) => spelled(String(name), this.#live()));
+    // On Windows, `process.env` ignores the case of a name, and our copy does not.
+    const ignoresCase = process.platform === "win32" && this.#live() === process.env;
+    const spelled = (name: string) => (ignoresCase ? name.toUpperCase() : name);
+    const values = new Map(this.#compared.map(([name, value]) => [spelled(name), value]));
+    this.#compared = names.map((name) => [name, values.get(spelled(name))]);
+    this.#isNarrow = true;
   }
 
   /** What to run the command with. A variable that cannot change the answer is taken as it is now. */
@@ -27,20 +36,17 @@ export class Snapshot {
 
   /** Whether the command would give the same answer now. */
   get isCurrent(): boolean {
-    const [now, then] = [this.#live(), this.#variables];
-    if (this.#names) return this.#names.every((name) => now[name] === then[name]);
-    return JSON.stringify(copyOf(now)) === JSON.stringify(then);
+    const now = this.#live();
+    if (!this.#isNarrow && namesOf(now).length !== this.#compared.length) return false;
+    return this.#compared.every(([name, value]) => now[name] === value);
   }
 }
 
-function copyOf(variables: Variables): Variables {
-  const copy: Variables = {};
-  // Not a spread: like `execFile`, this takes inherited properties too.
-  for (const name in variables) copy[spelled(name, variables)] = variables[name];
-  return copy;
-}
-
-// On Windows, `process.env` ignores the case of a name, and a copy of it would not.
-function spelled(name: string, variables: Variables): string {
-  return process.platform === "win32" && variables === process.env ? name.toUpperCase() : name;
+function namesOf(variables: Variables): string[] {
+  // A loop over `process.env` reads the environment again for each name.
+  if (variables === process.env) return Object.getOwnPropertyNames(variables);
+  const names: string[] = [];
+  // Like `execFile`, this takes inherited properties too, and skips what is undefined.
+  for (const name in variables) if (variables[name] !== undefined) names.push(name);
+  return names;
 }
