@@ -28,7 +28,8 @@ fn a_real_and_a_virtual_host_each_get_their_own_token_and_the_name_is_ambiguous(
     assert_eq!((home.status().pid, home.status().holders.len(), ls.arrivals()), (daemon, 2, 2));
 
     assert_eq!(home.wire().token("ls").unwrap_err().code, ErrorCode::AmbiguousAccount);
-    assert_says(&home.drop_keys().run(&["token", "ls"]).failure(78), &[&real.id, &paper.id]);
+    home.drop_keys().unset("LS_MARKET");
+    assert_says(&home.run(&["token", "ls"]).failure(78), &[&real.id, &paper.id]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn after_a_change_of_market_the_other_token_is_never_served() {
     let paper_token = home.token();
     assert!(real.accepts(&real_token) && paper.accepts(&paper_token) && real_token != paper_token);
 
-    home.unset("KIS_APP_KEY").unset("KIS_APP_SECRET");
+    home.unset("KIS_APP_KEY").unset("KIS_APP_SECRET").unset("KIS_MARKET").unset("KIS_BASE_URL");
     let by_name = home.run(&["token", "kis", "--json"]).json();
     assert_eq!(by_name["error"]["code"], "ambiguous_account");
 }
