@@ -115,7 +115,8 @@ impl<D: Driver> Exchange<D> {
             Some(id) => id,
             None => self.token(account, None).await?.id,
         };
-        self.turn(PaceRequest { account, call: call.into(), asked_at_ms, request: None }).await
+        self.turn(PaceRequest { account, call: call.into(), asked_at_ms, ..Default::default() })
+            .await
     }
 
     pub async fn pace_request(
@@ -136,7 +137,7 @@ impl<D: Driver> Exchange<D> {
             path: path.split(['?', '#']).next().unwrap_or_default().into(),
             headers: headers.map(|&(name, value)| (name.into(), value.into())).collect(),
         });
-        self.turn(PaceRequest { account: token.id, call: String::new(), asked_at_ms, request })
+        self.turn(PaceRequest { account: token.id, request, asked_at_ms, ..Default::default() })
             .await
     }
 
