@@ -170,7 +170,9 @@ fn a_warning_of_status_is_reported() {
     fs::write(home.paths().token_cache(), "not a database ".repeat(100)).unwrap();
     home.token();
     answer_on_time(&ls, 404);
-    assert_says(&report(&home, FIX_YOUR_SETUP), &["WRONG  daemon", "token.db.damaged"]);
+    assert_says(&report(&home, FIX_YOUR_SETUP), &["token.db.damaged", "bearerd restart"]);
+    home.run(&["restart"]).success();
+    assert_says(&report(&home, 0), &["Nothing is wrong"]);
 }
 
 #[test]

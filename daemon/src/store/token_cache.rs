@@ -116,7 +116,7 @@ impl TokenCache {
     fn note(&self, found: &Found) -> bool {
         match found {
             Found::Damaged => {
-                self.warn("was damaged; it is now beside a new one, as token.db.damaged")
+                self.warn("was damaged, and is now beside a new one as token.db.damaged")
             }
             Found::Missing if self.on_disk.get() => self.warn("was deleted, and has been rebuilt"),
             _ => return false,
@@ -125,7 +125,11 @@ impl TokenCache {
     }
 
     fn warn(&self, what: &str) {
-        let warning = format!("the token cache {} {what}", self.database.path.display());
+        let warning = format!(
+            "the token cache {} {what}; check the disk, then run `bearerd restart` to clear this \
+             warning",
+            self.database.path.display()
+        );
         warn!("{warning}");
         self.warning.replace(Some(warning));
     }
