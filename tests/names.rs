@@ -98,6 +98,21 @@ fn a_set_market_or_base_url_binds_a_caller_without_keys_at_every_issuer() {
 }
 
 #[test]
+fn an_issuer_of_config_toml_is_bound_and_its_variables_are_listed() {
+    let server = FakeLs::start();
+    server.reply_with(200, &[], r#"{"access_token":"a-token","token_type":"Bearer"}"#);
+    let mut home = Home::empty();
+    let origin = server.origin();
+    home.configure(format!("[issuer.acme]\ntoken_url = '{origin}'\nclient_id_variable = 'MY_ID'"));
+    home.set("MY_ID", "a-client").set("ACME_CLIENT_SECRET", "its-own-secret").token();
+    let reply = home.unset("MY_ID").unset("ACME_CLIENT_SECRET").run(&["token", "--json", "acme"]);
+    let variables = reply.json()["variables"].to_string();
+    assert_says(&variables, &["MY_ID", "ACME_CLIENT_SECRET", "ACME_MARKET", "ACME_BASE_URL"]);
+    let id = home.account().id;
+    assert_ruled_out(home.set("ACME_MARKET", "paper"), "acme", &id, "ACME_MARKET");
+}
+
+#[test]
 fn a_mismatch_is_found_before_anything_is_issued() {
     let ls = FakeLs::start();
     let mut home = Home::with_keys(&ls);

@@ -81,12 +81,6 @@ impl AsyncClient {
     pub async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         self.0.call(request).await
     }
-
-    /// How often the daemon has dropped a connection. Each time, the next reply may be a new daemon's.
-    #[doc(hidden)]
-    pub fn drops(&self) -> u64 {
-        self.0.drops()
-    }
 }
 
 /// The tokens of one account, as they come.

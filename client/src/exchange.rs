@@ -5,8 +5,6 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -29,7 +27,6 @@ pub(crate) struct Exchange<D> {
     /// Whether the daemon is the one that the variables lead to at the time of each call.
     follows_home: bool,
     pool: Mutex<Arc<Pool<D>>>,
-    drops: AtomicU64,
     /// A name means one account for as long as the variables stay as they were.
     meanings: Mutex<HashMap<String, Arc<Meaning>>>,
 }
@@ -59,12 +56,7 @@ impl<D: Driver> Exchange<D> {
 
     pub fn new(paths: &Paths, launcher: Launcher) -> Result<Self> {
         let pool = Mutex::new(Pool::new(paths.clone())?);
-        let (drops, meanings) = Default::default();
-        Ok(Self { launcher, follows_home: false, pool, drops, meanings })
-    }
-
-    pub fn drops(&self) -> u64 {
-        self.drops.load(Relaxed)
+        Ok(Self { launcher, follows_home: false, pool, meanings: Mutex::default() })
     }
 
     fn pool(&self) -> Result<Arc<Pool<D>>> {
@@ -193,7 +185,6 @@ impl<D: Driver> Exchange<D> {
                 Err(error) if error.code == ErrorCode::Busy => error,
                 answer => return answer,
             };
-            self.drops.fetch_add(1, Relaxed);
             if first_failure.get_or_insert_with(Instant::now).elapsed() > patience {
                 return Err(error);
             }

@@ -92,6 +92,11 @@ impl Target {
     /// The account to ask the daemon about, once it is known to fit the market and the base URL
     /// that the caller has set. Among several of one name, those pick.
     pub fn bound_account(&self) -> Result<Option<String>> {
+        Ok(self.fitting_id()?.or(self.account.clone()))
+    }
+
+    /// `None` if nothing binds the account, or if the daemon has none or several that fit.
+    fn fitting_id(&self) -> Result<Option<String>> {
         let (asked, bindings) = (self.account.as_deref(), &self.environment.bindings);
         // A key with its secret defines the account: the origin is in its id, and the market is
         // the caller's own label for it.
@@ -100,7 +105,7 @@ impl Target {
             || asked.is_some_and(is_server_url)
             || bindings.is_empty_for(asked.map(issuer_of))
         {
-            return Ok(self.account.clone());
+            return Ok(None);
         }
         let is_meant = |account: &&AccountStatus| {
             let goes_by = |asked| account.id == asked || account.names.iter().any(|it| it == asked);
@@ -126,14 +131,22 @@ impl Target {
         match (&fitting[..], ruled_out.first()) {
             ([only], _) if is_namesake_of_all(only) => Ok(Some(only.id.clone())),
             // The daemon's own rules pick, or explain why they cannot.
-            (_, None) => Ok(self.account.clone()),
+            (_, None) => Ok(None),
             ([] | [_], Some((_, mismatch))) => Err(mismatch.clone()),
             (several, Some(_)) => Err(ambiguous(several)),
         }
     }
 
     pub fn token(&self, refused: Option<String>) -> Result<Token> {
-        self.call(&Request::Token { account: self.bound_account()?, refused })
+        let checked = self.fitting_id()?;
+        let account = checked.clone().or(self.account.clone());
+        let token: Token = self.call(&Request::Token { account, refused })?;
+        // Another program may have brought the account since we looked, as when a host starts
+        // several servers at once.
+        if checked.is_none() && self.fitting_id()?.is_some_and(|id| id != token.id) {
+            return self.token(None);
+        }
+        Ok(token)
     }
 
     /// The token, for a caller that will not hear if it is refused.
