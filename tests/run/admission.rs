@@ -7,20 +7,55 @@ use super::server::{DEAD_TOKEN, FINE, Server};
 use crate::support::{FakeLs, Home};
 
 #[test]
-fn only_both_stand_ins_get_a_token() {
+fn only_both_stand_ins_or_both_real_keys_get_a_token() {
     let ls = FakeLs::start();
     let home = Home::with_keys(&ls);
     let server = Server::start(&home, &[]);
     let (Keys { app_key, secret }, stand_ins) = (Keys::default(), server.stand_ins());
     let real = format!("appkey={app_key}&appsecretkey={secret}");
     let (key_alone, secret_alone) = stand_ins.split_once('&').unwrap();
-    for fields in ["", key_alone, secret_alone, &format!("{stand_ins}x"), &real] {
+    for fields in [
+        "",
+        key_alone,
+        secret_alone,
+        &format!("{stand_ins}x"),
+        &format!("{real}x"),
+        &format!("appkey={app_key}"),
+        &format!("{key_alone}&appsecretkey={secret}"),
+    ] {
         let reply = server.post(TOKEN_PATH, "", fields).reply();
         assert_eq!((reply.status, reply.json()["error_code"].as_str()), (403, Some("IGW00103")));
     }
     assert_eq!(ls.arrivals(), 0);
     let in_query = server.post(&format!("{TOKEN_PATH}?{stand_ins}"), "", "").reply().json();
     assert!(ls.accepts(in_query["access_token"].as_str().unwrap()));
+    let with_real_keys = server.post(TOKEN_PATH, "", &real).reply().json();
+    assert_eq!(with_real_keys["access_token"], in_query["access_token"]);
+}
+
+#[test]
+fn real_keys_are_known_however_they_are_encoded() {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
+
+    const SECRET: &str = "a+secret/with=signs";
+    let (ls, keys) = (FakeLs::start(), Keys { secret: SECRET.into(), ..Keys::default() });
+    ls.reply_with(200, &[], r#"{"access_token":"the-shared-token","expires_in":9999}"#);
+    let mut home = Home::empty();
+    let (server, key) = (Server::start(home.set_account("", &ls, &keys), &[]), &keys.app_key);
+    let basic =
+        |secret| format!("authorization: Basic {}\r\n", STANDARD.encode(format!("{key}:{secret}")));
+    let encoded = "a%2Bsecret%2fwith%3Dsigns";
+    for (headers, body) in [
+        (String::new(), format!("appkey={key}&appsecretkey={encoded}")),
+        (String::new(), format!(r#"{{"appkey":"{key}","appsecret":"a+secret\/with\u003dsigns"}}"#)),
+        (format!("appkey: {key}\r\nappsecret: {SECRET}\r\n"), String::new()),
+        (basic(SECRET), String::new()),
+        (basic(encoded), String::new()),
+    ] {
+        let reply = server.post(TOKEN_PATH, &headers, &body).reply();
+        assert_eq!(reply.json()["access_token"], "the-shared-token", "{headers}{body}");
+    }
 }
 
 #[test]

@@ -97,6 +97,14 @@ fn a_limit_that_toss_states_binds_every_process() {
 }
 
 #[test]
+fn calls_that_queue_for_all_their_time_are_told_too_fast() {
+    let (ls, _home, server, token) = scene();
+    let codes = [(); 200].map(|()| server.begin("t1305", &token)).map(|call| call.reply().code());
+    let count = |wanted| codes.iter().filter(|code| *code == wanted).count() as u64;
+    assert_eq!((count(FINE), count(FINE) + count(TOO_FAST)), (ls.counts().data_calls, 200));
+}
+
+#[test]
 fn callers_that_give_up_are_not_sent_and_starve_nobody() {
     let (ls, home, server, token) = scene();
     assert_eq!(server.call("t1305", &token), FINE);

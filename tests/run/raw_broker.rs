@@ -69,6 +69,7 @@ impl RawBroker {
         self.seen.lock().unwrap().calls.clone()
     }
 
+    #[cfg(unix)]
     pub fn most_open(&self) -> usize {
         self.seen.lock().unwrap().most_open
     }

@@ -58,9 +58,6 @@ impl Call<'_> {
 
     /// The outcome of `work`, if that comes while the call may still be sent.
     async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let late = |cause| {
-            Error::new(ErrorCode::NoAnswer, format!("a call was not sent: {cause}")).retry_after(1)
-        };
         let left = self.time_left();
         if left <= 0 {
             return Err(late(OVERDUE));
@@ -88,6 +85,10 @@ impl Call<'_> {
     }
 }
 
+fn late(cause: &str) -> Error {
+    Error::new(ErrorCode::NoAnswer, format!("a call was not sent: {cause}")).retry_after(1)
+}
+
 impl Gateway {
     pub(super) async fn call(
         &self,
@@ -97,12 +98,12 @@ impl Gateway {
         arrivals: &Arrivals,
     ) -> Result<Reply> {
         let call = self.describe(&head, body.size_hint().exact(), active, arrivals);
-        let Some(admission) = self.admit(&call, &head).await? else {
-            return Ok(replies::canned(self.api, Canned::DeadToken));
-        };
         if call.lane.is_order {
             active.protect();
         }
+        let Some(admission) = self.admit(&call, &head).await? else {
+            return Ok(replies::canned(self.api, Canned::DeadToken));
+        };
         let body = Relayed::read(body, LONGEST_KEPT_BODY).await.map_err(unreadable)?;
         self.prepare(&mut head, &body)?;
         let again = body.whole().map(|body| Request::from_parts(head.clone(), body.into()));
@@ -146,7 +147,7 @@ impl Gateway {
     }
 
     async fn admit(&self, call: &Call<'_>, head: &Parts) -> Result<Option<Admission>> {
-        if call.keys_only.is_some() && self.has_stand_ins(head, b"") {
+        if call.keys_only.is_some() && self.has_keys(head, b"") {
             return Ok(Some(Admission::BY_KEYS));
         }
         let Some(token) = headers::authorization(&head.headers, "Bearer") else { return Ok(None) };
@@ -229,7 +230,12 @@ impl Gateway {
         let mut _lane_permit = None;
         if !call.lane.is_order {
             call.waiting_for.set(NO_PERMIT);
-            _lane_permit = self.lane_queues.enter(&call.lane).await;
+            let limit = clock::duration(call.time_left() - CALL_GRACE / 2);
+            _lane_permit = match timeout(limit, self.lane_queues.enter(&call.lane)).await {
+                Ok(permit) => permit,
+                Err(_) if self.daemon.is_pacing() => return Err(pace::over_budget()),
+                Err(_) => return Err(late(NO_PERMIT)),
+            };
             call.active.take_call_permit().await?;
         }
         let demand = self.upstream.demand(call.lane.is_order);

@@ -3,7 +3,7 @@
 //! No call goes out without the daemon's word, since only the daemon knows of other programs' turns
 //! and of a revocation. If it has gone, it is started again, and calls wait for that.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -25,6 +25,8 @@ const LONGEST_TOKEN: usize = 16 << 10;
 const MOST_OTHER_REQUESTS: usize = 4;
 /// An unchanged stated limit is reported again after this, since the daemon may be a new one.
 const REPORT_LIFE: Millis = SECOND;
+/// While calls wait for the budget, one of them gets a turn or is refused at least this often.
+const VERDICT_LIFE: Millis = 2 * SECOND;
 
 /// What lets a caller in.
 #[derive(Clone)]
@@ -48,6 +50,8 @@ pub struct DaemonLink {
     admitted: RefCell<HashMap<String, Admission>>,
     /// The stated limit that was last reported, by lane.
     reported: RefCell<HashMap<String, (f64, Countdown)>>,
+    /// Runs from the last time that the budget granted or refused a turn.
+    last_verdict: Cell<Option<Countdown>>,
 }
 
 impl DaemonLink {
@@ -59,6 +63,7 @@ impl DaemonLink {
             other_requests: Semaphore::new(MOST_OTHER_REQUESTS),
             admitted: RefCell::default(),
             reported: RefCell::default(),
+            last_verdict: Cell::default(),
         }))
     }
 
@@ -94,12 +99,21 @@ impl DaemonLink {
     /// Waits for a call's turn, and gives the token to make it with.
     pub async fn turn(&self, request: impl Fn() -> PaceRequest) -> Result<Token> {
         let pace = || Request::Pace(PaceRequest { account: self.account.clone(), ..request() });
-        self.call_or_revive::<Token>(pace).await.inspect_err(|error| {
-            if error.code == ErrorCode::TokenRevoked {
+        let turn = self.call_or_revive::<Token>(pace).await;
+        match &turn {
+            Err(error) if error.code == ErrorCode::TokenRevoked => {
                 let ended = request().epoch;
                 self.admitted.borrow_mut().retain(|_, admission| admission.epoch != ended);
             }
-        })
+            Err(error) if !error.over_budget => {}
+            _ => self.last_verdict.set(Some(Countdown::new(clock::now(), VERDICT_LIFE))),
+        }
+        turn
+    }
+
+    /// Whether it is the budget that holds up queued calls, and not a daemon or issuer that hangs.
+    pub fn is_pacing(&self) -> bool {
+        self.last_verdict.get().is_some_and(|verdict| verdict.left(clock::now()) > 0)
     }
 
     /// Reports that the broker refused `token`, and returns once there is another.

@@ -1,4 +1,6 @@
-//! The paths that take the key and the secret. They open to the stand-ins.
+//! The paths that take the key and the secret. They open to the stand-ins, and to the real ones.
+
+use std::collections::HashSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -8,6 +10,9 @@ use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+use url::form_urlencoded;
 
 use super::body::Relayed;
 use super::call::unreadable;
@@ -29,10 +34,10 @@ impl Gateway {
         active: &ActiveRequest,
     ) -> Result<Reply> {
         let body = Relayed::read(body, MOST_READ).await.map_err(unreadable)?;
-        if !self.has_stand_ins(&head, body.start()) {
+        if !self.has_keys(&head, body.start()) {
             self.tell(
-                "a request came with other keys than the stand-ins; if the server reads its \
-                 keys from a file, take them out of it",
+                "a request came with keys that are neither the stand-ins nor this account's; if \
+                 the server reads its keys from a file, correct them or take them out of it",
             );
             return Ok(replies::canned(self.api, Canned::BadKeys));
         }
@@ -55,12 +60,31 @@ impl Gateway {
     }
 
     /// Whether both are anywhere in the request: brokers and their clients differ on the place.
-    pub(super) fn has_stand_ins(&self, head: &Parts, body: &[u8]) -> bool {
+    pub(super) fn has_keys(&self, head: &Parts, body: &[u8]) -> bool {
         let basic = headers::authorization(&head.headers, "Basic");
         let basic = basic.and_then(|text| STANDARD.decode(text).ok()).unwrap_or_default();
         let mut texts = vec![body, &basic, head.uri.query().unwrap_or_default().as_bytes()];
         texts.extend(head.headers.values().map(HeaderValue::as_bytes));
-        self.stand_ins.are_among(&texts)
+        self.stand_ins.are_among(&texts) || self.are_real_keys_among(&texts)
+    }
+
+    /// A server may read the real keys from a file of its own. Unlike stand-ins, they come encoded.
+    fn are_real_keys_among(&self, texts: &[&[u8]]) -> bool {
+        // Digests are compared, so that the time taken tells a guesser nothing.
+        let mut values = HashSet::new();
+        for text in texts {
+            let form = form_urlencoded::parse(text).map(|(_, value)| Sha256::digest(&*value));
+            let json: Map<String, Value> = serde_json::from_slice(text).unwrap_or_default();
+            values.extend(form.chain(json.values().filter_map(Value::as_str).map(Sha256::digest)));
+            values.insert(Sha256::digest(text));
+            // The two halves of `Authorization: Basic`, which clients may or may not form-encode.
+            for half in text.splitn(2, |&byte| byte == b':') {
+                let decoded = form_urlencoded::parse(half).map(|(name, _)| Sha256::digest(&*name));
+                values.extend(decoded.chain([Sha256::digest(half)]));
+            }
+        }
+        let (key, secret) = self.credentials.pair();
+        [key, secret].iter().all(|wanted| values.contains(&Sha256::digest(wanted)))
     }
 
     /// Of the caller's request only the path is kept, as this one has the secret in it.

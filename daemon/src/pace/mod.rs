@@ -65,7 +65,8 @@ pub fn unsent(why: &str) -> Error {
         .retry_after(1)
 }
 
-fn over_budget() -> Error {
+/// For a call that the budget has no turn for in its time.
+pub fn over_budget() -> Error {
     let mut error = unsent("the key's call budget is used up");
     error.over_budget = true;
     error

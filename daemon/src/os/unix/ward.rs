@@ -5,7 +5,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use rustix::process::{self, Pid, Signal};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
@@ -17,6 +17,28 @@ const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]
 pub struct Ward {
     child: Child,
     signals: SignalsInfo<WithRawSiginfo>,
+    _watchdog: Option<Watchdog>,
+}
+
+/// Kills the child if this process is killed, where the kernel offers no way to ask for that.
+struct Watchdog(Child);
+
+impl Watchdog {
+    /// A shell that waits for the end of a pipe which only this process holds open.
+    fn spawn(child: &Child) -> io::Result<Self> {
+        let script = r#"trap '' HUP INT QUIT TERM USR1 USR2; read -r _; kill -KILL "$0""#;
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", script, &child.id().to_string()]).env_clear();
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+}
+
+impl Drop for Watchdog {
+    /// Once the child has been reaped, its id may become another's.
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }
 
 impl Ward {
@@ -32,7 +54,9 @@ impl Ward {
         let signals = SignalsInfo::new(heeded.chain([SIGCHLD]))?;
         #[cfg(target_os = "linux")]
         end_with_us(command);
-        Ok(Self { child: command.spawn()?, signals })
+        let child = command.spawn()?;
+        let _watchdog = if cfg!(target_os = "linux") { None } else { Watchdog::spawn(&child).ok() };
+        Ok(Self { child, signals, _watchdog })
     }
 
     /// The thread that signals the child also reaps it, so its id is never another's.
@@ -95,4 +119,23 @@ fn is_from_keyboard(info: &libc::siginfo_t) -> bool {
         unsafe { info.si_pid() == 0 }
     };
     is_from_kernel && [SIGINT, SIGQUIT].contains(&info.si_signo)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_watchdog_kills_the_child_when_its_pipe_breaks_and_not_when_it_is_dropped() {
+        for (is_broken, signal) in [(true, Some(libc::SIGKILL)), (false, None)] {
+            let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+            let mut watchdog = Watchdog::spawn(&child).unwrap();
+            if is_broken {
+                // This closes its stdin, as our death would.
+                watchdog.0.wait().unwrap();
+            }
+            drop(watchdog);
+            assert_eq!(child.wait().unwrap().signal(), signal);
+        }
+    }
 }
