@@ -22,6 +22,7 @@ fn call(home: Home, url: &str) -> Host {
 }
 
 #[test]
+#[ignore = "needs namespaces; .ci/privileged runs it"]
 fn a_server_is_reached_wherever_its_name_leads_if_its_certificate_is_trusted() {
     isolated(|| {
         let (server, authority) = (Server::start(), Authority::generate());
@@ -42,6 +43,7 @@ fn a_server_is_reached_wherever_its_name_leads_if_its_certificate_is_trusted() {
 }
 
 #[test]
+#[ignore = "needs namespaces; .ci/privileged runs it"]
 fn a_proxy_sees_only_the_tunnel() {
     isolated(|| {
         let (server, authority) = (Server::start(), Authority::generate());
@@ -93,6 +95,7 @@ fn luring(lure: Arc<Mutex<(&'static str, String)>>) -> Server {
 }
 
 #[test]
+#[ignore = "needs namespaces; .ci/privileged runs it"]
 fn a_remote_server_cannot_send_us_to_this_machine_or_its_link() {
     isolated(|| {
         let trap = TcpListener::bind("0.0.0.0:0").unwrap();

@@ -162,9 +162,17 @@ fn damage_that_costs_no_record_is_named_and_repaired_and_no_name_drifts() {
 
         let [copy] = kept_copies(home).try_into().unwrap();
         fs::remove_file(copy).unwrap();
-        home.run(&["restart"]).success();
         assert_eq!(home.status().warnings, [""; 0]);
     }
+}
+
+#[test]
+fn status_finds_damage_that_is_done_while_the_daemon_runs() {
+    let home = Home::empty();
+    home.run_with_input(&["store", "save", "first"], SLOT_TEXT).success();
+    change_a_byte_of(&home, SLOT_TEXT);
+    assert_says(&home.run(&["status"]).success(), &["lost the slot \"first\""]);
+    assert_eq!(home.run(&["doctor"]).stdout.matches("lost the slot").count(), 1);
 }
 
 /// Whether it is the right answer. The only other one allowed is an error that names the file.

@@ -1,6 +1,6 @@
 //! The daemon and its holders take nothing from the client that started them, and outlive it.
 
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
@@ -59,6 +59,7 @@ fn no_pipe_of_the_client_stays_open() {
 }
 
 #[test]
+#[ignore = "needs root; .ci/privileged runs it"]
 fn only_listed_variables_are_passed_on() {
     let ls = FakeLs::start();
     let mut home = Home::with_keys(&ls);
@@ -67,15 +68,10 @@ fn only_listed_variables_are_passed_on() {
     home.run(&["start"]).success();
     for (pid, key) in [(home.status().pid, "LS_APPKEY"), (only_holder(&home), "LS_APPKEY_FUTURES")]
     {
-        match std::fs::read_to_string(format!("/proc/{pid}/environ")) {
-            Ok(text) => {
-                let names = text.split('\0').filter_map(|pair| Some(pair.split_once('=')?.0));
-                let (ours, others): (Vec<_>, Vec<_>) = names.partition(|it| it.starts_with("LS_"));
-                assert_eq!(others, [HOME_VARIABLE, "HOME", "PATH"]);
-                assert!(ours.iter().filter(|name| name.starts_with("LS_APPKEY")).eq([&key]));
-            }
-            // Only root may look, which is a promise too.
-            Err(error) => assert_eq!(error.kind(), ErrorKind::PermissionDenied),
-        }
+        let text = std::fs::read_to_string(format!("/proc/{pid}/environ")).unwrap();
+        let names = text.split('\0').filter_map(|pair| Some(pair.split_once('=')?.0));
+        let (ours, others): (Vec<_>, Vec<_>) = names.partition(|it| it.starts_with("LS_"));
+        assert_eq!(others, [HOME_VARIABLE, "HOME", "PATH"]);
+        assert!(ours.iter().filter(|name| name.starts_with("LS_APPKEY")).eq([&key]));
     }
 }

@@ -48,13 +48,15 @@ fn a_watcher_counts_as_use_until_it_leaves() {
         assert!(time.ls.accepts(&next(&mut watcher).access_token));
         assert_eq!(time.ls.counts().issuances, issuances);
     }
-    let folder = format!("/proc/{}/fd", time.home.status().pid);
-    let descriptors = || std::fs::read_dir(&folder).unwrap().count();
-    let before = descriptors();
+    // Only root may list the daemon's descriptors, but each that it has accepted shows its path here.
+    let endpoint = time.home.endpoint().display().to_string();
+    let connections =
+        || std::fs::read_to_string("/proc/net/unix").unwrap().matches(&endpoint).count();
+    let before = connections();
     let mut others: Vec<_> = (0..20).map(|_| watch(&time.home, "ls")).collect();
     others.iter_mut().for_each(|other| drop(next(other)));
     drop((watcher, others));
-    wait_until("the connections to close", || descriptors() < before);
+    wait_until("the connections to close", || connections() < before);
     // The token that it had is renewed, and nobody takes the next.
     assert_eq!(time.pass(56 * MINUTE).renews_at, None);
     time.pass(2 * HOUR);

@@ -142,6 +142,7 @@ impl Daemon {
     }
 
     pub async fn status(&self) -> Status {
+        self.slots.0.check().await;
         let logins = self.logins.status().await;
         let unsaved = self.logins.save_error().map(|error| error.message);
         Status {
