@@ -198,6 +198,8 @@ async fn forty_requests_that_the_daemon_names_stay_within_the_limit() {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=').unwrap();
         home.set(name, value);
     }
+    // One is under way at a time, so even a loaded machine cannot bring more than 9 + 1 in a second.
+    home.configure("[limits.ls]\nt1102 = 9");
     let client = async_client(&home);
     for _ in 0..40 {
         let (path, headers) = (bearerd::sandbox::QUOTE_PATH, [("TR_CD", "t1102")]);

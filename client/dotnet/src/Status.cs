@@ -37,4 +37,8 @@ public sealed record AccountStatus(
 /// <param name="Granted">Those that were granted.</param>
 /// <param name="Waited">Those of them that had to wait.</param>
 /// <param name="Refused">Those that did not come in time.</param>
-public sealed record Calls(long Granted, long Waited, long Refused);
+public sealed record Calls(long Granted, long Waited, long Refused)
+{
+    /// <summary>Calls that the issuer refused as too fast, as far as the daemon was told.</summary>
+    public long TooFast { get; init; }
+}

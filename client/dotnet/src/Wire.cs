@@ -93,8 +93,11 @@ internal static class Wire
         account.Optional("expires_at") is { } expiry ? Time(expiry) : null,
         account.Optional("renews_at") is { } renewal ? Time(renewal) : null,
         account.Count("issuances"), account.Count("fetches"),
-        account.Optional("calls") is { } calls ? new(calls.Count("granted"), calls.Count("waited"), calls.Count("refused")) : null,
+        account.Optional("calls") is { } calls ? Calls(calls) : null,
         account.Optional("last_error") is { } error ? Error(error) : null);
+
+    private static Calls Calls(JsonElement calls) =>
+        new(calls.Count("granted"), calls.Count("waited"), calls.Count("refused")) { TooFast = calls.Optional("too_fast")?.GetInt64() ?? 0 };
 
     private static BearerdException Error(JsonElement error)
     {

@@ -33,7 +33,7 @@ static class ClientTests
 
     public static async Task AnOrderThatWaitedForTheCommandGetsNoLateTurn(Home home)
     {
-        using var client = new BearerdClient { Program = Script.Program(home, $"sleep 2; exec '{Home.Binary}' \"$@\"") };
+        using var client = new BearerdClient { Program = Script.Program(home, $"sleep 6; exec '{Home.Binary}' \"$@\"") };
         await Fails(ErrorCode.RateLimited, client.PaceAsync("ls", "CSPAT00601"));
     }
 

@@ -40,8 +40,11 @@ static class HandlerTests
     {
         home.UseNewSandbox("--limits");
         using var http = home.Client.CreateHttpClient("ls");
-        var responses = await Task.WhenAll(Enumerable.Range(0, 40).Select(_ => http.SendAsync(Quote())));
-        That(responses.All(response => response.IsSuccessStatusCode));
+        await home.Client.GetTokenAsync("ls");
+        // At most 4 are under way, so even a loaded machine cannot bring more than 6 + 4 in a second.
+        File.WriteAllText(Path.Join(Home.Variable("BEARERD_HOME"), "config.toml"), "[limits.ls]\nt1102 = 6");
+        await Parallel.ForAsync(0, 40, new ParallelOptions { MaxDegreeOfParallelism = 4 }, async (_, cancel) =>
+            That((await http.SendAsync(Quote(), cancel)).IsSuccessStatusCode));
         await home.Rival();
         That((await http.SendAsync(Quote())).IsSuccessStatusCode);
         Equal((0, 42L), (await home.Count("too_fast"), (await home.Client.GetStatusAsync()).Accounts[0].Calls!.Granted));

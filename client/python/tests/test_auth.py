@@ -116,6 +116,8 @@ def test_forty_calls_and_a_resend_stay_within_the_limit(world: World, post: Call
     def code(_: int) -> str:
         return post("/stock/market-data", **QUOTE).json()["rsp_cd"]
 
+    # At most 4 are under way, so even a loaded machine cannot bring more than 6 + 4 in a second.
+    (world.home / "config.toml").write_text("[limits.ls]\nt1102 = 6")
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(code, range(40))) == ["00000"] * 40
     world.rival()

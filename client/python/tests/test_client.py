@@ -68,11 +68,12 @@ def test_turns_come_from_the_shared_budget_even_after_a_crash(world, connect):
     assert client.pace("ls", "CSPAT00601") == token
     with pytest.raises(errors.RateLimitedError):
         other.pace(None, "CSPAT00601")
-    assert client.status()["accounts"][0]["calls"] == {"granted": 2, "waited": 0, "refused": 1}
+    calls = client.status()["accounts"][0]["calls"]
+    assert calls == {"granted": 2, "waited": 0, "refused": 1, "too_fast": 0}
 
 
 def test_an_order_that_waited_for_the_command_gets_no_late_turn(world, connect):
-    program = script(world.home / "slow", 'sleep 2; exec "$BEARERD_BIN" "$@"')
+    program = script(world.home / "slow", 'sleep 6; exec "$BEARERD_BIN" "$@"')
     with pytest.raises(errors.RateLimitedError, match="too late"):
         connect(env=world.env, program=program).pace("ls", "CSPAT00601")
 

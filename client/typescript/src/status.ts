@@ -37,7 +37,7 @@ export interface AccountStatus {
   /** Tokens handed out since the daemon started. */
   fetches: number;
   /** Its turns in the shared call budget, once someone has asked for one. */
-  calls: { granted: number; waited: number; refused: number } | null;
+  calls: { granted: number; waited: number; refused: number; tooFast?: number } | null;
   lastError: ({ code: ErrorCode; message: string } & ErrorDetails) | null;
 }
 

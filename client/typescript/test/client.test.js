@@ -38,7 +38,7 @@ test("each caller takes a turn of its own, even after a crash", async (t) => {
   const outcomes = await times(3, () => client.pace("ls", "CSPAT00601").catch(({ code }) => code));
   assert.deepEqual(outcomes.sort(), [token, "rate_limited", "rate_limited"].sort());
   const { calls } = (await client.status()).accounts[0];
-  assert.deepEqual(calls, { granted: 2, waited: 0, refused: 2 });
+  assert.deepEqual(calls, { granted: 2, waited: 0, refused: 2, tooFast: 0 });
 });
 
 test("an order that waited for a frozen daemon gets no late turn", async (t) => {
@@ -46,7 +46,7 @@ test("an order that waited for a frozen daemon gets no late turn", async (t) => 
   await client.token("ls");
   const { pid } = await client.status();
   process.kill(pid, "SIGSTOP");
-  setTimeout(() => process.kill(pid, "SIGCONT"), 2000);
+  setTimeout(() => process.kill(pid, "SIGCONT"), 6000);
   await assert.rejects(client.pace("ls", "CSPAT00601"), { code: "rate_limited" });
 });
 

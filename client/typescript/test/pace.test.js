@@ -17,7 +17,12 @@ test("forty calls and a resend stay within the sandbox's limit", async (t) => {
   }
   const call = client.authenticatedFetch("ls");
   const code = async () => (await (await call(QUOTE_PATH, QUOTE)).json()).rsp_cd;
-  assert.deepEqual(await Promise.all(Array.from({ length: 40 }, code)), Array(40).fill("00000"));
+  // At most 4 are under way, so even a loaded machine cannot bring more than 6 + 4 in a second.
+  home.configure("[limits.ls]\nt1102 = 6");
+  const tenCalls = async () => {
+    for (let count = 0; count < 10; count++) assert.equal(await code(), "00000");
+  };
+  await Promise.all(Array.from({ length: 4 }, tenCalls));
   await home.rival();
   assert.deepEqual([await code(), (await home.stats()).too_fast], ["00000", 0]);
   assert.equal((await client.status()).accounts[0].calls.granted, 42);
