@@ -131,3 +131,24 @@ fn the_sandbox_does_refuse_what_is_not_paced() {
     wait_until("the daemon to count them", || counted() == ls.counts().too_fast);
     assert_says(&home.run(&["status"]).success(), &["too fast for the broker"]);
 }
+
+/// With limits so low that no second turn comes, this holds however loaded the machine is.
+#[test]
+fn no_process_gets_a_turn_back_from_a_restart_or_a_crash() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    home.configure(format!("[limits.ls]\n{ORDER} = 0.001"));
+    let servers = [(); 5].map(|()| Server::start(&home, &[]));
+    let tokens = servers.each_ref().map(Server::token);
+    assert_eq!(servers[0].call(ORDER, &tokens[0]), FINE);
+    for is_crash in [false, true] {
+        if is_crash {
+            home.kill_daemon()
+        } else {
+            drop(home.run(&["restart"]).success())
+        }
+        let orders = servers.each_ref().map(|server| server.begin(ORDER, &tokens[0]));
+        assert_eq!(orders.map(|order| order.reply().code()), [TOO_FAST; 5]);
+    }
+    assert_eq!(ls.counts().orders, 1);
+}

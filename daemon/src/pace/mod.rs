@@ -113,10 +113,11 @@ impl Pacer {
         } else {
             timeout(time_left, self.wait_in_queue(&limits)).await.map_err(|_| over_budget())?
         };
+        // A busy disk can hold up the write, so the turn counts from after it.
+        limits.iter().for_each(|(counter, _)| self.journal.record(counter.journal_key));
         let now = Instant::now();
         for (counter, rate) in &limits {
             counter.history.borrow_mut().grant(now, now - asked, *rate);
-            self.journal.record(counter.journal_key);
         }
         Ok(waited)
     }
