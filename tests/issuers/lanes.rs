@@ -73,6 +73,19 @@ fn a_limit_that_is_set_binds_every_spelling_of_its_calls_and_no_others() {
     }
 }
 
+#[test]
+fn default_is_still_the_limit_of_all_calls_together() {
+    for (broker, first, other) in [
+        (Broker::DBSEC, "POST /api/v1/quote/kr-chart/day", "POST /api/v1/trading/kr-stock/order"),
+        (Broker::TOSS, "GET /api/v1/prices", "POST /api/v1/orders"),
+    ] {
+        let name = broker.name;
+        let (_server, home) = home_of(broker, &format!("default = {ONCE}"));
+        home.client().pace(name, first).unwrap();
+        assert_eq!(home.client().pace(name, other).unwrap_err().code, ErrorCode::RateLimited);
+    }
+}
+
 /// Checks that each of `orders` is refused a turn for which any other call would wait.
 fn assert_orders(name: &str, home: &Home, orders: impl IntoIterator<Item = String>) {
     // The next turn is too far off for an order, and not for any other call.
