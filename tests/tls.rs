@@ -66,3 +66,29 @@ fn a_redirect_is_not_followed() {
         assert_eq!((ls.arrivals(), elsewhere.arrivals()), (1, 0));
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_caller_with_the_right_roots_is_served_whoever_started_the_daemon() {
+    let authority = Authority::generate();
+    let ls = FakeLs::over_tls(authority.certify("127.0.0.1"));
+    let mut home = Home::with_keys(&ls);
+    assert_certificate_refused(&home, &ls);
+    let token = home.set("SSL_CERT_FILE", authority.file()).token();
+    home.unset("SSL_CERT_FILE").run(&["restart"]).success();
+    assert!(ls.accepts(&home.run_with_input(&["token", "--refused"], &token).success()));
+    assert_eq!(ls.arrivals(), 2);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_login_takes_the_roots_of_its_caller_too() {
+    let authority = Authority::generate();
+    let server =
+        crate::support::ProtectedServer::on(FakeLs::over_tls(authority.certify("127.0.0.1")));
+    let mut home = Home::empty();
+    let message = home.run(&["login", &server.url()]).failure(TRY_LATER);
+    assert!(message.contains("certificate"), "{message}");
+    home.set("SSL_CERT_FILE", authority.file());
+    home.spawn(&["login", &server.url()]).wait_for_message("log in at https://");
+}

@@ -35,7 +35,7 @@ fn a_request_that_got_no_reply_does_spend_it() {
 
 /// Starts a daemon whose folder is a small disk.
 fn start_on_a_disk(home: &Home) -> Disk {
-    let disk = Disk::mount(home.paths().folder()).unwrap();
+    let disk = Disk::require(home.paths().folder());
     home.run(&["start"]).success();
     disk
 }

@@ -3,9 +3,8 @@
 //! The child writes one reply line to stdout, ready or not, and then lets go of the pipe.
 
 use std::env;
-use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
@@ -15,22 +14,10 @@ use bearerd_proto::{
 
 use crate::config::Config;
 use crate::issuer::Keys;
-use crate::{log, os};
+use crate::{http, log, os};
 
 /// All else stays behind: a host's environment holds other secrets, and the child lives for weeks.
-const PASSED_ON: [&str; 11] = [
-    HOME_VARIABLE,
-    log::LEVEL_VARIABLE,
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "HTTPS_PROXY",
-    "https_proxy",
-    "ALL_PROXY",
-    "all_proxy",
-    "NO_PROXY",
-    "no_proxy",
-    "PATH",
-];
+const PASSED_ON: [&str; 3] = [HOME_VARIABLE, log::LEVEL_VARIABLE, "PATH"];
 
 /// This executable. Once an upgrade has replaced the file, the OS no longer gives a
 /// usable path for it.
@@ -60,8 +47,9 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
     // A mistake in that file is reported by what needs it.
     let config = Paths::from_env().and_then(|paths| Config::load(&paths)).unwrap_or_default();
     for name in PASSED_ON.iter().chain(os::SYSTEM_VARIABLES).copied().chain(config.variables()) {
-        command.envs(for_child(name).map(|value| (name, value)));
+        command.envs(env::var_os(name).map(|value| (name, value)));
     }
+    command.envs(http::route_variables());
     command.envs(accounts.into_iter().flat_map(Keys::as_variables));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
 
@@ -80,20 +68,6 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
     // Reaped, in case this process outlives it.
     std::thread::spawn(move || child.wait());
     decode_reply(&line).map(|Done {}| pid)
-}
-
-/// A variable's value. The child works in the root folder, where a relative path means
-/// another file.
-fn for_child(name: &str) -> Option<OsString> {
-    let value = env::var_os(name)?;
-    let absolute = |path: PathBuf| path::absolute(&path).unwrap_or(path);
-    match name {
-        "SSL_CERT_FILE" => Some(absolute(value.into()).into()),
-        "SSL_CERT_DIR" => {
-            env::join_paths(env::split_paths(&value).map(absolute)).ok().or(Some(value))
-        }
-        _ => Some(value),
-    }
 }
 
 /// Tells the parent how the start went. It may have died meanwhile, which changes nothing.

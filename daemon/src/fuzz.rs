@@ -5,7 +5,7 @@ use reqwest::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 
 use crate::config::{Config, ServerAddress};
 use crate::oauth::{Challenge, Document};
-use crate::{bridge, broker, http, issuer};
+use crate::{bridge, credential, http, issuer};
 
 /// One entry point.
 pub type Target = fn(&[u8]);
@@ -18,7 +18,7 @@ pub const TARGETS: [(&str, Target); 8] = [
     ("events", bridge::fuzz::events),
     ("issuer", issuer_reply),
     ("message", bridge::fuzz::message),
-    ("stored", broker::fuzz::stored),
+    ("stored", credential::fuzz::stored),
     ("wire", wire),
 ];
 
@@ -56,7 +56,7 @@ fn wire_line(line: &[u8]) {
 fn issuer_reply(input: &[u8]) {
     issuer::fuzz::grants(input)
         .into_iter()
-        .for_each(|(rules, grant)| broker::fuzz::land(rules, grant));
+        .for_each(|(rules, grant)| credential::fuzz::land(rules, grant));
 }
 
 /// Each line is one header.

@@ -1,7 +1,7 @@
-//! A key holder: lends this environment's secrets to a daemon that was started without them.
+//! A holder: lends this environment's secrets and route to a daemon that was started without them.
 //!
-//! The wire may not carry a secret, so the holder makes the one call that it is told to, against
-//! its own environment's origin, and sends back the token. It outlives daemons, and starts none.
+//! The wire may not carry a secret, so the holder makes each request that it is told to, and sends
+//! back the result. It outlives daemons, and starts none.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,14 +10,16 @@ use std::time::{Duration, Instant};
 
 use bearerd_client::transport::{self, AsyncStream};
 use bearerd_proto::{
-    Action, Error, ErrorCode, Grant, Lines, Needed, Offer, Order, Paths, Report, Request, Result,
+    Action, ErrorCode, Instruction, Lines, Needed, Offers, Outcome, Paths, Report, Request, Result,
     decode_reply, encode_reply,
 };
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 
-use crate::issuer::{Credentials, Environment};
+use crate::config::ConfigFile;
+use crate::issuer::Environment;
+use crate::lender::{Lender, unknown_action};
 use crate::os::Lock;
 use crate::service;
 
@@ -25,26 +27,88 @@ use crate::service;
 pub const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 
-type Secret = (Offer, Rc<Credentials>);
-
-/// Holds until every secret is released, or until the daemon's folder is deleted or renamed with
+/// Holds until every offer is released, or until the daemon's folder is deleted or renamed with
 /// `presence` in it.
 pub async fn hold(paths: &Paths, environment: Environment, presence: &Lock) -> Result<()> {
-    let endpoint = transport::endpoint(paths)?;
-    let mut secrets: BTreeMap<usize, Secret> = environment.into_offers().enumerate().collect();
+    let (endpoint, config) = (transport::endpoint(paths)?, ConfigFile::new(paths));
+    let lenders = environment.lenders(config.clone()).into_iter().enumerate().collect();
+    let mut holder = Holder { offers: environment.offers(&config.current()), lenders };
+    drop(environment);
     let mut alone_since = Instant::now();
-    while !secrets.is_empty() && presence.is_in_place() {
+    while !holder.lenders.is_empty() && presence.is_in_place() {
         if !service::holders_must_wait(paths)
-            && let Some(connection) = Connection::open(&endpoint, &mut secrets).await?
+            && let Some(connection) = holder.join(&endpoint).await?
         {
-            connection.obey(&mut secrets).await;
+            holder.serve(connection).await;
             alone_since = Instant::now();
         } else {
-            tokio::time::sleep((alone_since.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
-                .await;
+            let pause = (alone_since.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            tokio::time::sleep(pause).await;
         }
     }
     Ok(())
+}
+
+struct Holder {
+    /// As they were made to the last daemon.
+    offers: Offers,
+    /// Those that have not been released, by the position of their offer.
+    lenders: BTreeMap<usize, Rc<dyn Lender>>,
+}
+
+impl Holder {
+    /// Offers what has not been released, and keeps what the daemon needs.
+    async fn join(&mut self, endpoint: &Path) -> Result<Option<Connection>> {
+        let Ok(stream) = transport::connect_async(endpoint).await else { return Ok(None) };
+        let mut connection = Connection { stream, lines: Lines::default() };
+        let mut is_kept = (0..).map(|position| self.lenders.contains_key(&position));
+        self.offers.offers.retain(|_| is_kept.next() == Some(true));
+        self.offers.environment.take_if(|_| is_kept.next() != Some(true));
+        self.lenders = std::mem::take(&mut self.lenders).into_values().enumerate().collect();
+        let request = Request::Hold { offers: self.offers.clone(), pid: std::process::id() };
+        let _ = connection.stream.write_all(&request.encode()).await;
+        match connection.receive().await {
+            Some(Ok(Needed { needed })) => {
+                self.lenders.retain(|position, _| needed.contains(position));
+                Ok(Some(connection))
+            }
+            Some(Err(error)) if error.code != ErrorCode::Busy => Err(error),
+            _ => Ok(None),
+        }
+    }
+
+    /// Requests that still run when the daemon hangs up are dropped: nobody would keep their token,
+    /// and it would kill the one that the next issuance gets.
+    async fn serve(&mut self, mut connection: Connection) {
+        let mut running = JoinSet::new();
+        while !self.lenders.is_empty() {
+            tokio::select! {
+                instruction = connection.receive() => match instruction {
+                    Some(Ok(Instruction { offer, action: Action::Release, .. })) => {
+                        self.lenders.remove(&offer);
+                    }
+                    Some(Ok(Instruction { number, offer, action })) => {
+                        running.spawn_local(perform(self.lenders.get(&offer).cloned(), number, action));
+                    }
+                    _ => return,
+                },
+                Some(Ok(report)) = running.join_next() => {
+                    if connection.stream.write_all(&encode_reply(&report)).await.is_err() {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+}
+
+async fn perform(lender: Option<Rc<dyn Lender>>, number: u64, action: Action) -> Report {
+    let outcome = match (lender, action) {
+        (_, Action::Ping) => Ok(Outcome::default()),
+        (Some(lender), action) => lender.perform(action).await,
+        (None, _) => Err(unknown_action()),
+    };
+    Report { number, error: outcome.as_ref().err().cloned(), outcome: outcome.unwrap_or_default() }
 }
 
 struct Connection {
@@ -53,24 +117,6 @@ struct Connection {
 }
 
 impl Connection {
-    /// Offers the secrets, and keeps those that the daemon needs, by their position in the offer.
-    async fn open(endpoint: &Path, secrets: &mut BTreeMap<usize, Secret>) -> Result<Option<Self>> {
-        let Ok(stream) = transport::connect_async(endpoint).await else { return Ok(None) };
-        let mut connection = Self { stream, lines: Lines::default() };
-        let offers = secrets.values().map(|(offer, _)| offer.clone()).collect();
-        let request = Request::Hold { offers, pid: std::process::id() };
-        let _ = connection.stream.write_all(&request.encode()).await;
-        match connection.receive().await {
-            Some(Ok(Needed { needed })) => {
-                *secrets = std::mem::take(secrets).into_values().enumerate().collect();
-                secrets.retain(|position, _| needed.binary_search(position).is_ok());
-                Ok(Some(connection))
-            }
-            Some(Err(error)) if error.code != ErrorCode::Busy => Err(error),
-            _ => Ok(None),
-        }
-    }
-
     /// `None` once the daemon has gone. Cancelling it loses nothing.
     async fn receive<T: DeserializeOwned>(&mut self) -> Option<Result<T>> {
         loop {
@@ -82,47 +128,4 @@ impl Connection {
             self.lines.filled(count);
         }
     }
-
-    /// Calls that still run when the daemon hangs up are dropped: nobody would keep their token,
-    /// and it would kill the one that the next issuance gets.
-    async fn obey(mut self, secrets: &mut BTreeMap<usize, Secret>) {
-        let mut calls = JoinSet::new();
-        while !secrets.is_empty() {
-            tokio::select! {
-                order = self.receive() => match order {
-                    Some(Ok(Order { offer, action: Action::Release, .. })) => {
-                        secrets.remove(&offer);
-                    }
-                    Some(Ok(Order { number, offer, action })) => {
-                        let credentials = secrets.get(&offer).map(|(_, held)| held.clone());
-                        let call = carry_out(credentials, action);
-                        calls.spawn_local(async move { report(number, call.await) });
-                    }
-                    _ => return,
-                },
-                Some(Ok(report)) = calls.join_next() => {
-                    if self.stream.write_all(&encode_reply(&report)).await.is_err() {
-                        return;
-                    }
-                }
-            }
-        }
-    }
-}
-
-async fn carry_out(credentials: Option<Rc<Credentials>>, action: Action) -> Result<Option<Grant>> {
-    match (credentials, action) {
-        (_, Action::Ping) => Ok(None),
-        (Some(credentials), Action::Issue) => credentials.issue().await.map(Some),
-        (Some(credentials), Action::Revoke { token }) => {
-            credentials.revoke(&token).await.map(|()| None)
-        }
-        _ => Err(Error::setup(
-            "the key holder is older than the daemon; run `bearerd stop`, then `bearerd start`",
-        )),
-    }
-}
-
-fn report(number: u64, outcome: Result<Option<Grant>>) -> Report {
-    Report { number, error: outcome.as_ref().err().cloned(), grant: outcome.ok().flatten() }
 }

@@ -2,11 +2,12 @@
 //! a stable interface. Programs use `bearerd-client`.
 
 mod bridge;
-mod broker;
+mod calls;
 pub mod cli;
 pub mod clock;
 mod config;
 mod control;
+mod credential;
 mod detached;
 mod errors;
 #[cfg(any(test, feature = "fuzz"))]
@@ -14,15 +15,16 @@ pub mod fuzz;
 mod gateway;
 mod holder;
 mod http;
+mod ipc;
 mod issuer;
+mod keychain;
+mod lender;
 mod log;
 pub mod loopback;
 mod oauth;
 mod os;
-mod pace;
 pub mod sandbox;
 mod secret;
-mod server;
 mod service;
 mod store;
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// An account, as one environment describes it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     /// See [`account_id`](crate::account_id).
     pub id: String,

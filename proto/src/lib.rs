@@ -19,13 +19,16 @@ mod text;
 pub use account::{account_id, is_account_id, is_server_url, key_hash};
 pub use error::{Delivery, Error, ErrorCode, Result};
 pub use framing::{Lines, MAX_LINE_BYTES};
-pub use hold::{Action, Needed, Offer, Order, Report};
+pub use hold::{
+    Action, EnvironmentOffer, HttpReply, Instruction, Needed, OAuthClient, OAuthRequest, Offer,
+    Offers, Outcome, Report,
+};
 pub use issuance::{Expiry, Grant, Identity, Rules};
 pub use login::{LoggedOut, LoginRequest, LoginStep};
 pub use pace::{CallFeedback, HttpCall, PaceRequest};
 pub use paths::{HOME_VARIABLE, Paths};
 pub use reply::{
-    Done, Forgotten, LONGEST_REFUSAL, Recognition, Revoked, Token, Verdict, decode_reply,
+    Done, Forgotten, LONGEST_REFUSAL, Recognition, Revoked, Stopping, Token, Verdict, decode_reply,
     encode_error, encode_reply,
 };
 pub use request::{PROTOCOL_VERSION, Request};

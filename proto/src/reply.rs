@@ -85,6 +85,14 @@ pub struct Forgotten {
     pub id: String,
 }
 
+/// The reply to `stop`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stopping {
+    /// Why a login is in memory only, if one is. Unless a last save works, it ends with the daemon.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsaved: Option<Error>,
+}
+
 /// A reply with nothing but `"ok":true`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Done {}

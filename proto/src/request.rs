@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallFeedback, Error, ErrorCode, LoginRequest, Offer, PaceRequest, Result};
+use crate::{CallFeedback, Error, ErrorCode, LoginRequest, Offers, PaceRequest, Result};
 
 /// The `v` of every request.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -111,14 +111,13 @@ pub enum Request {
         keep_keys: bool,
     },
     /// Asks which of these secrets the daemon lacks, and gives it the names of the others.
-    Offer {
-        /// The sender's accounts.
-        offers: Vec<Offer>,
-    },
-    /// [`Offer`](Self::Offer), after which the connection carries [`Order`](crate::Order)s.
+    Offer(Offers),
+    /// [`Offer`](Self::Offer), after which the connection carries
+    /// [`Instruction`](crate::Instruction)s.
     Hold {
-        /// The sender's accounts.
-        offers: Vec<Offer>,
+        /// What the sender can lend.
+        #[serde(flatten)]
+        offers: Offers,
         /// The sender's process id.
         pid: u32,
     },
@@ -154,7 +153,7 @@ impl Request {
     pub fn patience(&self) -> Duration {
         let grace = Duration::from_secs(5);
         match self {
-            Self::Status | Self::Stop { .. } | Self::Offer { .. } => grace,
+            Self::Status | Self::Stop { .. } | Self::Offer(_) => grace,
             Self::AwaitLogin { .. } => Self::LONGEST_LOGIN + grace,
             // Each of these is several requests to the server.
             Self::Login(_) | Self::Logout { .. } => 4 * Self::LONGEST_WAIT,
@@ -169,20 +168,6 @@ impl Request {
 
     /// Reads a line. The error never repeats any of it: a confused client may have sent a secret.
     pub fn decode(line: &[u8]) -> Result<Self> {
-        Self::plain_fetch(line).map_or_else(|| Self::parse(line), Ok)
-    }
-
-    /// Nearly every line is this one, as the clients spell it. Parsing would be half of the daemon's
-    /// own work for it.
-    fn plain_fetch(line: &[u8]) -> Option<Self> {
-        let rest = line.strip_prefix(br#"{"v":1,"op":"token","account":""#)?;
-        let account = rest.strip_suffix(br#""}"#)?;
-        let is_literal = |byte: &u8| *byte >= b' ' && *byte != b'"' && *byte != b'\\';
-        let account = str::from_utf8(account).ok().filter(|_| account.iter().all(is_literal))?;
-        Some(Self::Token { account: Some(account.into()), refused: None })
-    }
-
-    fn parse(line: &[u8]) -> Result<Self> {
         match serde_json::from_slice(line) {
             Ok(Envelope { v: PROTOCOL_VERSION, request: Self::Unknown }) => Err(bad_request(
                 "unknown `op`; check its spelling, or run `bearerd restart` if you have upgraded",
@@ -210,22 +195,4 @@ fn explain(line: &[u8]) -> Error {
 
 fn bad_request(message: &str) -> Error {
     Error::new(ErrorCode::BadRequest, message)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_short_cut_takes_our_own_fetch_and_never_differs_from_the_parser() {
-        let fetch = Request::Token { account: Some("ls@0a1b".into()), refused: None };
-        assert!(Request::plain_fetch(fetch.encode().trim_ascii_end()) == Some(fetch));
-
-        let pairs = (0..=u16::MAX).map(|pair| pair.to_be_bytes().to_vec());
-        let more = ["", r#"a","refused":"b"#, r#"a","account":"b"#, r"\u0061", "계좌"];
-        for account in pairs.chain(more.map(Vec::from)) {
-            let line = [br#"{"v":1,"op":"token","account":""#, &account[..], br#""}"#].concat();
-            assert!(Request::decode(&line) == Request::parse(&line), "{account:?}");
-        }
-    }
 }

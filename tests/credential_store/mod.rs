@@ -7,8 +7,10 @@ mod damage;
 mod document;
 #[cfg(target_os = "linux")]
 mod full_disk;
+mod lending;
 mod library;
 pub mod scene;
+mod sharing;
 mod slots;
 #[cfg(unix)]
 mod stopping;

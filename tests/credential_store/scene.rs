@@ -63,7 +63,6 @@ impl Scene {
         self.home.run(&["token", &self.url])
     }
 
-    #[cfg(unix)]
     pub fn refuse(&self, token: &str) -> String {
         self.home.run_with_input(&["token", &self.url, "--refused"], token).success()
     }

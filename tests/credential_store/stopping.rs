@@ -48,3 +48,11 @@ fn restart_is_refused_while_it_would_lose_a_login() {
     scene.home.run(&["restart"]).success();
     assert_eq!(scene.token().success(), "access-2");
 }
+
+#[test]
+fn stop_says_so_if_it_gives_up_a_login() {
+    let scene = with_commands();
+    before_save(&scene, "false");
+    scene.refuse("access-1");
+    assert_says(&scene.home.run(&["stop"]).stderr, &["was not stored", "`save` command failed"]);
+}

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixListener;
 
-use bearerd_proto::{AccountState, Action, ErrorCode, Needed, Order, encode_reply};
+use bearerd_proto::{AccountState, Action, ErrorCode, Instruction, Needed, encode_reply};
 
 use super::{keyless_daemon, only_holder, process_state, replace, wait_for_exit};
 use crate::support::{FakeLs, Home, Process, Signal, signal, wait_until};
@@ -148,7 +148,7 @@ fn an_order_that_waited_out_a_freeze_is_not_carried_out() {
     let mut stream = admit();
     for number in 0..20 {
         freeze(holder);
-        let order = Order { number, offer: 0, action: Action::Issue };
+        let order = Instruction { number, offer: 0, action: Action::Issue };
         stream.write_all(&encode_reply(&order)).unwrap();
         stream.shutdown(std::net::Shutdown::Both).unwrap();
         signal(holder, Signal::CONT);

@@ -78,7 +78,11 @@ pub struct ProtectedServer {
 impl ProtectedServer {
     /// One that has registered no client yet.
     pub fn start() -> Self {
-        let listener = FakeLs::start();
+        Self::on(FakeLs::start())
+    }
+
+    /// The same, on the port of `listener`, and over its TLS if it has any.
+    pub fn on(listener: FakeLs) -> Self {
         let (origin, oauth) = (listener.origin().to_owned(), OAuth::default());
         let (issuer, endpoints) = (origin.clone(), oauth.clone());
         listener.script(move |request| {

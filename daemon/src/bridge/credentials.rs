@@ -54,10 +54,10 @@ impl Credentials {
         })
     }
 
-    /// Starts the daemon if there is none.
+    /// Starts the daemon if there is none, and lends it our variables if it lacks them.
     async fn call<T: DeserializeOwned + Send + 'static>(&self, request: Request) -> Result<T> {
         match self.daemon.call(&request).await {
-            Err(error) if error.code == ErrorCode::NoDaemon => {
+            Err(error) if control::lending_may_help(&error) => {
                 let account = self.account.clone();
                 let start = move || Target::new(Some(&account), None)?.call(&request);
                 tokio::task::spawn_blocking(start).await.map_err(|_| error)?

@@ -49,7 +49,8 @@ impl Login {
             no_browser,
             ..LoginRequest::default()
         };
-        match Target::new(Some(&account), None)?.call(&Request::Login(request))? {
+        Target::no_account()?.lend()?;
+        match control::client(&Paths::from_env()?)?.call(&Request::Login(request))? {
             LoginStep::Done => {
                 output::say(&format!("logged in to {shown}; no new consent was needed"));
                 return Ok(());

@@ -17,8 +17,10 @@ impl Logout {
     pub fn run(self) -> Result<()> {
         let address = self.server.address()?;
         let (account, shown) = (address.to_string(), address.shown());
-        let LoggedOut { cleared, warning, .. } =
-            Target::new(Some(&account), None)?.call(&Request::Logout { account })?;
+        let target = Target::no_account()?;
+        // A revocation that lacks a variable is only a warning, and cannot be tried again.
+        target.lend()?;
+        let LoggedOut { cleared, warning, .. } = target.call(&Request::Logout { account })?;
         output::say(&match warning {
             Some(why) => {
                 format!("logged out of {shown} here, but the grant was not revoked: {why}")

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use bearerd_proto::{Error, ErrorCode, HOME_VARIABLE, Mode, Paths, Result};
 use tracing::{error, warn};
 
-use crate::control::{self, presence};
+use crate::control::{self, Instance, presence};
 use crate::issuer::Environment;
-use crate::server::{self, Instance};
 use crate::service::{self, Kind, State};
 use crate::{detached, log, os};
 
@@ -55,7 +54,7 @@ fn managed_daemon(log_to_file: bool) -> Result<()> {
         control::clear_the_way(&paths)?;
         None
     } else if Kind::NATIVE != Kind::Windows && matches!(service::state(&paths), State::Active(_)) {
-        return Err(server::socket_is_managed());
+        return Err(control::socket_is_managed());
     } else {
         let turn = control::take_turn(&paths)?;
         control::take_over(&paths)?;

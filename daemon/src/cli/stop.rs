@@ -11,8 +11,11 @@ pub struct Stop {}
 
 impl Stop {
     pub fn run(self) -> Result<()> {
-        let was_running = control::stop(&Paths::from_env()?)?;
-        output::say(if was_running { "stopped" } else { "no daemon was running" });
+        let stopped = control::stop(&Paths::from_env()?)?;
+        output::say(if stopped.is_some() { "stopped" } else { "no daemon was running" });
+        if let Some(cause) = stopped.and_then(|stopped| stopped.unsaved) {
+            output::say(&format!("a login was not stored, and may have to be made again: {cause}"));
+        }
         Ok(())
     }
 }

@@ -60,8 +60,13 @@ impl ServerAddress {
 
     /// The command that makes this login.
     pub fn login_command(&self) -> String {
+        self.command("login")
+    }
+
+    /// The bearerd command `verb`, for this login.
+    pub fn command(&self, verb: &str) -> String {
         let label = self.label.as_ref().map(|label| format!(" --as {label}"));
-        format!("bearerd login {}{}", self.unlabelled().shown(), label.unwrap_or_default())
+        format!("bearerd {verb} {}{}", self.unlabelled().shown(), label.unwrap_or_default())
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod address;
 mod checks;
+mod file;
 mod issuer;
 mod mistake;
 mod server;
@@ -19,10 +20,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use address::ServerAddress;
+pub use file::ConfigFile;
 pub use issuer::{ClientAuthentication, IssuerSettings, is_plain_name};
 use issuer::{Named, Rate};
 use mistake::Mistake;
-pub use server::{Resource, ServerSettings};
+pub use server::{Resource, ServerSettings, not_set, secret};
 pub use store::{StoreChoice, StoreCommands};
 
 use crate::errors::stopping;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use bearerd_proto::{Error, Result, tidy};
+use bearerd_proto::{Error, ErrorCode, Result, tidy};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use url::Url;
@@ -57,17 +57,12 @@ impl ServerSettings {
         has_headers || self.proxy.is_some() || self.ca_file.is_some()
     }
 
-    pub(super) fn variables(&self) -> impl Iterator<Item = &str> {
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
         let secrets = self.client_secret_variable.iter().chain(&self.private_key_variable);
         secrets
             .chain(self.header_variables.values())
             .chain(self.store.variables())
             .map(String::as_str)
-    }
-
-    /// Fails if this process lacks a variable that the entry names.
-    pub fn check_variables(&self) -> Result<()> {
-        self.variables().try_for_each(|variable| secret(variable).map(drop))
     }
 
     pub fn client_secret(&self) -> Result<Option<Secret>> {
@@ -116,12 +111,20 @@ pub(super) fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue
     name.trim().parse().ok().zip(value.trim().parse().ok())
 }
 
-fn secret(variable: &str) -> Result<Secret> {
+/// The error for a variable that no environment has lent.
+pub fn not_set(variable: &str) -> Error {
+    let message = format!(
+        "{variable}, which config.toml names, is not set; set it for this command, or run \
+         `bearerd start` or `bearerd restart` with it"
+    );
+    Error::new(ErrorCode::UnknownAccount, message)
+}
+
+/// The value of a variable that an entry names, in this process.
+pub fn secret(variable: &str) -> Result<Secret> {
     let value = zeroize::Zeroizing::new(std::env::var(variable).unwrap_or_default());
     match tidy(&value) {
-        "" => Err(Error::setup(format!(
-            "{variable}, which config.toml names, is not set; set it and run `bearerd restart`"
-        ))),
+        "" => Err(not_set(variable)),
         value if value.contains("${") => {
             Err(Error::setup(format!("{variable} is an unexpanded ${{...}}; define that variable")))
         }

@@ -73,7 +73,7 @@ impl StoreChoice {
         }
     }
 
-    pub(super) fn variables(&self) -> &[String] {
+    pub fn variables(&self) -> &[String] {
         match self {
             Self::Commands(commands) => &commands.variables,
             _ => &[],

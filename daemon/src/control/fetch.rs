@@ -1,8 +1,8 @@
 //! Which account a command means, and asking the daemon about it.
 
 use bearerd_proto::{
-    AccountStatus, Error, ErrorCode, HOME_VARIABLE, Paths, Request, Result, Status, Token,
-    is_account_id, is_server_url, tidy,
+    AccountStatus, Delivery, Error, ErrorCode, HOME_VARIABLE, Paths, Request, Result, Status,
+    Token, is_account_id, is_server_url, tidy,
 };
 use serde::de::DeserializeOwned;
 
@@ -157,12 +157,17 @@ impl Target {
         }
     }
 
+    /// Makes sure that a daemon runs, and can borrow this environment's secrets and route.
+    pub fn lend(&self) -> Result<()> {
+        start(&self.paths, &self.environment).map(drop)
+    }
+
     /// Sends `request`, and once more after bringing the daemon this environment's keys
     /// if that may help.
     pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         let client = client(&self.paths)?;
         match client.call(request) {
-            Err(error) if error.start_may_help() => start(&self.paths, &self.environment)?,
+            Err(error) if lending_may_help(&error) => self.lend()?,
             answer => return answer,
         };
         client.call(request).map_err(|error| match self.own_keys() {
@@ -193,4 +198,9 @@ fn ambiguous(accounts: &[&AccountStatus]) -> Error {
         ids.join(", ")
     );
     Error::new(ErrorCode::AmbiguousAccount, message)
+}
+
+/// Whether this process's secrets, or its route to the issuer, may be what the daemon lacks.
+pub fn lending_may_help(error: &Error) -> bool {
+    error.start_may_help() || error.delivery == Some(Delivery::NotSent)
 }

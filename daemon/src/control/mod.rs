@@ -4,13 +4,15 @@ mod browser;
 mod fetch;
 mod installation;
 pub mod presence;
+mod serve;
 mod start;
 mod starter;
 mod stop;
 
 pub use browser::{has_browser, open_browser};
-pub use fetch::Target;
+pub use fetch::{Target, lending_may_help};
 pub use installation::{install, uninstall};
+pub use serve::{Instance, socket_is_managed};
 pub use start::{start, take_turn};
 pub use starter::Starter;
 pub use stop::{clear_the_way, hand_over, stop, take_over};

@@ -7,6 +7,7 @@ use bearerd_proto::{Error, ErrorCode, Needed, Paths, Request, Result, Status};
 
 use super::{client, poll, presence};
 use crate::clock::{self, SECOND};
+use crate::config::ConfigFile;
 use crate::issuer::{Environment, Keys};
 use crate::os::Lock;
 use crate::service::Service;
@@ -96,7 +97,7 @@ impl Start<'_> {
                 presence::sweep_holders(self.paths);
                 self.holder = Some(detached::spawn(
                     &["hold"],
-                    accounts.into_iter().map(|at| self.with_secret(at)),
+                    accounts.into_iter().filter_map(|at| self.with_secret(at)),
                 )?);
             }
         }
@@ -127,16 +128,15 @@ impl Start<'_> {
         self.service.is_some()
     }
 
-    /// The positions of the accounts whose secret the daemon lacks.
+    /// The positions of the offers that the daemon lacks.
     fn lacking(&self) -> Result<Vec<usize>> {
-        let offers = self.environment.accounts.iter().filter_map(Keys::offer).collect();
-        self.client.call(&Request::Offer { offers }).map(|Needed { needed }| needed)
+        let offers = self.environment.offers(&ConfigFile::new(self.paths).current());
+        self.client.call(&Request::Offer(offers)).map(|Needed { needed }| needed)
     }
 
-    fn with_secret(&self, position: usize) -> &Keys {
-        let mut accounts =
-            self.environment.accounts.iter().filter(|keys| keys.credentials.is_some());
-        accounts.nth(position).expect("the daemon names only what was offered")
+    /// `None` for the offer of the environment itself, which every holder gets.
+    fn with_secret(&self, position: usize) -> Option<&Keys> {
+        self.environment.accounts.iter().filter(|keys| keys.credentials.is_some()).nth(position)
     }
 
     /// A new daemon has the keys of the last one's holders only once they have found it.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use bearerd_proto::{Done, Error, ErrorCode, Paths, Request, Result};
+use bearerd_proto::{Error, ErrorCode, Paths, Request, Result, Stopping};
 
 use super::{client, poll, presence};
 use crate::os::{self, Lock};
@@ -14,9 +14,9 @@ use crate::service::{self, Service};
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
 
-/// Returns once every process is gone: whether there was one.
-pub fn stop(paths: &Paths) -> Result<bool> {
-    let had_daemon = stop_daemon(paths, false)?;
+/// Returns once every process is gone, with the daemon's last word. `None` if there was no process.
+pub fn stop(paths: &Paths) -> Result<Option<Stopping>> {
+    let stopped = stop_daemon(paths, false)?;
     if let Some(service) = Service::installed(paths) {
         service.stop();
     }
@@ -25,7 +25,7 @@ pub fn stop(paths: &Paths) -> Result<bool> {
         // With no daemon to report to, a holder has nothing to finish.
         kill(lock, *pid)?;
     }
-    Ok(had_daemon || !holders.is_empty())
+    Ok(stopped.or((!holders.is_empty()).then(Stopping::default)))
 }
 
 /// Ends the daemon alone, once it has passed its own keys to a holder.
@@ -33,19 +33,19 @@ pub fn hand_over(paths: &Paths) -> Result<()> {
     stop_daemon(paths, true).map(drop)
 }
 
-fn stop_daemon(paths: &Paths, keep_keys: bool) -> Result<bool> {
+fn stop_daemon(paths: &Paths, keep_keys: bool) -> Result<Option<Stopping>> {
     if service::is_dormant(paths) {
-        return Ok(false);
+        return Ok(None);
     }
     let (owner, client) = (Lock::owner(&paths.lock()), client(paths)?);
     match (client.call(&Request::Stop { keep_keys }), owner) {
-        (Ok(Done {}), None) => Ok(true),
-        (Ok(Done {}), Some(pid)) => see_out(paths, pid, heartbeat(paths)).map(|_| true),
-        (Err(error), None) if error.code == ErrorCode::NoDaemon => Ok(false),
+        (Ok(reply), None) => Ok(Some(reply)),
+        (Ok(reply), Some(pid)) => see_out(paths, pid, heartbeat(paths)).map(|_| Some(reply)),
+        (Err(error), None) if error.code == ErrorCode::NoDaemon => Ok(None),
         (Err(error), Some(_))
             if matches!(error.code, ErrorCode::NoDaemon | ErrorCode::NoAnswer) =>
         {
-            signal(paths, keep_keys).map(|()| true)
+            signal(paths, keep_keys).map(|()| Some(Stopping::default()))
         }
         (Err(error), _) => Err(error),
     }

@@ -20,8 +20,8 @@ use super::descriptors::ActiveRequest;
 use super::upstream::{SendError, UpstreamConnection, closed_early};
 use super::{Gateway, Reply, headers, replies};
 use crate::clock::{self, Countdown, Millis};
+use crate::issuer::lane;
 use crate::issuer::{Canned, Complaint, Lane};
-use crate::pace;
 
 /// A longer request is streamed, and so cannot be sent again.
 const LONGEST_KEPT_BODY: usize = 1 << 20;
@@ -128,16 +128,16 @@ impl Gateway {
     ) -> Call<'a> {
         let (method, path) = (head.method.as_str(), head.uri.path());
         let header = |name: &str| head.headers.get(name)?.to_str().ok();
-        let name = pace::shortened(self.api.call_name(method, path, header));
+        let name = lane::shortened(self.api.call_name(method, path, header));
         let lane = self.api.lane(&name, self.identity.is_virtual());
         let keys_only = self.api.needs_no_token(path).then(|| HttpCall {
             method: method.into(),
             path: path.into(),
             ..HttpCall::default()
         });
-        let lane = if keys_only.is_some() { pace::unlimited(lane) } else { lane };
+        let lane = if keys_only.is_some() { lane::unlimited(lane) } else { lane };
         let lane = lane.configured(&self.config, &self.identity.issuer);
-        let (time, arrived) = (clock::millis(pace::patience(&lane)), arrivals.of(body_length));
+        let (time, arrived) = (clock::millis(lane::patience(&lane)), arrivals.of(body_length));
         let patience = match lane.is_order {
             true => Countdown::new(arrived, time),
             false => Countdown::new(clock::now(), time + CALL_GRACE),
@@ -233,7 +233,7 @@ impl Gateway {
             let limit = clock::duration(call.time_left() - CALL_GRACE / 2);
             _lane_permit = match timeout(limit, self.lane_queues.enter(&call.lane)).await {
                 Ok(permit) => permit,
-                Err(_) if self.daemon.is_pacing() => return Err(pace::over_budget()),
+                Err(_) if self.daemon.is_pacing() => return Err(lane::over_budget()),
                 Err(_) => return Err(late(NO_PERMIT)),
             };
             call.active.take_call_permit().await?;
@@ -256,7 +256,7 @@ impl Gateway {
             let turn = Countdown::new(clock::now(), TURN_LIFE);
             call.waiting_for.set(NO_CONNECTION);
             let connection = Box::pin(self.upstream.connect()).await?;
-            if turn.left(clock::now()) > 0 || pace::burst(&call.lane).is_none() {
+            if turn.left(clock::now()) > 0 || lane::burst(&call.lane).is_none() {
                 return Ok((connection, token));
             }
         }

@@ -17,8 +17,8 @@ use tokio::sync::Semaphore;
 use super::recovery::Revival;
 use crate::clock::{self, Countdown, Millis, SECOND};
 use crate::control::Starter;
+use crate::issuer::lane::MANY_LANES;
 use crate::issuer::{Keys, Lane};
-use crate::pace::MANY_LANES;
 
 const LONGEST_TOKEN: usize = 16 << 10;
 /// Each request takes a descriptor. Those for turns are bounded by their callers.

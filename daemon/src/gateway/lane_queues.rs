@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::issuer::Lane;
-use crate::pace::{self, MANY_LANES};
+use crate::issuer::lane::{self, MANY_LANES};
 
 #[derive(Default)]
 pub struct LaneQueues(RefCell<HashMap<String, Arc<Semaphore>>>);
@@ -18,7 +18,7 @@ pub struct LaneQueues(RefCell<HashMap<String, Arc<Semaphore>>>);
 impl LaneQueues {
     /// Waits until the call is among the next of its lane. A lane without a limit has no queue.
     pub async fn enter(&self, lane: &Lane) -> Option<OwnedSemaphorePermit> {
-        self.queue(&lane.name, pace::burst(lane)?).acquire_owned().await.ok()
+        self.queue(&lane.name, lane::burst(lane)?).acquire_owned().await.ok()
     }
 
     fn queue(&self, name: &str, burst: usize) -> Arc<Semaphore> {

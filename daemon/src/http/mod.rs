@@ -14,7 +14,7 @@ use serde_json::Value;
 use url::Url;
 
 pub use self::connector::Connector;
-pub use self::route::{LONGEST_IDLE, Route, is_loopback, safe_url};
+pub use self::route::{LONGEST_IDLE, Route, is_loopback, route_digest, route_variables, safe_url};
 use crate::clock::{self, SECOND};
 use crate::errors::unavailable;
 
@@ -26,13 +26,6 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 /// Whether `text` is safe as a token in a header and on a terminal.
 pub fn is_token(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
-}
-
-/// `client_secret_basic`. RFC 6749, 2.3.1: both halves are form-encoded first.
-pub fn with_client_secret(request: RequestBuilder, id: &str, secret: &str) -> RequestBuilder {
-    let encode =
-        |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-    request.basic_auth(encode(id), Some(encode(secret)))
 }
 
 /// Every `WWW-Authenticate` value, as one list. RFC 9110 allows bytes past ASCII in a quoted text,
@@ -91,10 +84,6 @@ impl Reply {
     /// A field of a successful reply.
     pub fn token(&self, field: &str) -> Option<&str> {
         self.text(field).filter(|_| self.status.is_success())
-    }
-
-    pub fn is_bearer(&self) -> bool {
-        self.text("token_type").is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"))
     }
 
     /// The failure for a reply that says, in the issuer's own way, what HTTP 429 does.

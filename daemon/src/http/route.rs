@@ -1,10 +1,12 @@
 //! Where a credential may be sent, and the client that takes it there.
 
+use std::env;
+use std::ffi::OsString;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bearerd_proto::{Error, Result};
+use bearerd_proto::{Error, Result, key_hash};
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -17,6 +19,36 @@ use crate::errors::stopping;
 /// Node and uvicorn close an idle connection after 5 s. A call sent on it just then is lost, and
 /// cannot be told from one that ran.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(4);
+
+/// The variables that choose a process's way to an issuer.
+const ROUTE_VARIABLES: [&str; 8] = [
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+];
+
+/// Those of them that are set, for a process that works in another folder.
+pub fn route_variables() -> impl Iterator<Item = (&'static str, OsString)> {
+    ROUTE_VARIABLES.into_iter().filter_map(|name| {
+        let value = env::var_os(name).filter(|value| !value.is_empty())?;
+        let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
+        let paths = name
+            .starts_with("SSL")
+            .then(|| env::join_paths(env::split_paths(&value).map(absolute)));
+        Some((name, paths.and_then(Result::ok).unwrap_or(value)))
+    })
+}
+
+/// Tells routes apart without showing a proxy's password. It is empty if no variable is set.
+pub fn route_digest() -> String {
+    let set: Vec<_> = route_variables().collect();
+    if set.is_empty() { String::new() } else { key_hash(&format!("{set:?}")) }
+}
 
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{Error, ErrorCode, Grant, Result};
+use bearerd_proto::{Action, Error, ErrorCode, Grant, Outcome, Result};
 use url::Url;
 
 use super::{Issuer, Variables};
 use crate::http;
+use crate::lender::{Lender, Pending, unknown_action};
 use crate::secret::{SealingKey, Secret};
 
 pub struct Credentials {
@@ -35,7 +36,7 @@ impl Credentials {
         url
     }
 
-    pub async fn issue(&self) -> Result<Grant> {
+    async fn issue(&self) -> Result<Grant> {
         let http = self.http().await?;
         let reply = http::send(self.issuer.token_request(&http, self)).await?;
         let (token, expiry) = self.issuer.read_token(&reply, &self.variables)?;
@@ -49,7 +50,7 @@ impl Credentials {
         Ok(Grant { token: token.into(), expiry, date: reply.date() })
     }
 
-    pub async fn revoke(&self, token: &str) -> Result<()> {
+    async fn revoke(&self, token: &str) -> Result<()> {
         let http = self.http().await?;
         let no_way = || {
             Error::setup(
@@ -59,5 +60,18 @@ impl Credentials {
         let reply =
             http::send(self.issuer.revocation(&http, self, token).ok_or_else(no_way)?).await?;
         self.issuer.read_revocation(&reply, &self.variables)
+    }
+}
+
+impl Lender for Credentials {
+    fn perform(&self, action: Action) -> Pending<'_, Outcome> {
+        Box::pin(async move {
+            let grant = match action {
+                Action::Issue => Some(self.issue().await?),
+                Action::Revoke { token } => self.revoke(&token).await.map(|()| None)?,
+                _ => return Err(unknown_action()),
+            };
+            Ok(Outcome { grant, ..Outcome::default() })
+        })
     }
 }

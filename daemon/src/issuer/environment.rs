@@ -6,11 +6,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Identity, Offer, Paths, Result};
+use bearerd_proto::{Error, Identity, Offer, Offers, Paths, Result};
 
 use super::values::{STAND_INS, Values, account_name};
 use super::{Credentials, Issuer, Variables};
-use crate::config::Config;
+use crate::config::{Config, ConfigFile};
+use crate::lender::Lender;
+use crate::oauth::ProcessEnvironment;
 use bindings::Bindings;
 
 /// One account as the environment gives it.
@@ -24,7 +26,7 @@ pub struct Keys {
 
 impl Keys {
     /// What tells a daemon of the secret without showing it.
-    pub fn offer(&self) -> Option<Offer> {
+    fn offer(&self) -> Option<Offer> {
         let sealing_key = hex::encode(self.credentials.as_ref()?.sealing_key.expose());
         Some(Offer { identity: self.identity.clone(), sealing_key })
     }
@@ -138,8 +140,17 @@ impl Environment {
         Some(format!("{mistake}. Until then, only the built-in issuers have accounts"))
     }
 
-    pub fn into_offers(self) -> impl Iterator<Item = (Offer, Rc<Credentials>)> {
-        self.accounts.into_iter().filter_map(|keys| keys.offer().zip(keys.credentials))
+    /// What tells a daemon of all that this environment can lend, without showing any of it.
+    pub fn offers(&self, config: &Config) -> Offers {
+        let offers = self.accounts.iter().filter_map(Keys::offer).collect();
+        let environment = ProcessEnvironment::offer(config.variables());
+        Offers { offers, route: environment.route.clone(), environment: Some(environment) }
+    }
+
+    /// What makes the requests for each of the [`offers`](Self::offers), in their order.
+    pub fn lenders(&self, config: Rc<ConfigFile>) -> Vec<Rc<dyn Lender>> {
+        let accounts = self.with_secrets().map(|(_, keys)| keys.clone() as Rc<dyn Lender>);
+        accounts.chain([Rc::new(ProcessEnvironment::new(config)) as _]).collect()
     }
 
     /// The accounts that can issue.

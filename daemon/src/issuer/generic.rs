@@ -9,9 +9,10 @@ use super::{
     Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, coded, refused,
 };
 use crate::config::{ClientAuthentication, IssuerSettings};
-use crate::http::{self, Reply};
+use crate::http::Reply;
+use crate::oauth::token_request::{self, Proof};
 
-/// RFC 6749 lets a server leave a token's life unsaid. A refusal ends it sooner.
+/// The life of a token whose issuer does not say. A refusal ends it sooner.
 const ASSUMED_SECONDS: i64 = 3600;
 
 pub struct Generic {
@@ -31,15 +32,12 @@ impl Generic {
         credentials: &Credentials,
         fields: &[(&str, &str)],
     ) -> RequestBuilder {
-        let ((id, secret), request) = (credentials.pair(), http.post(url.clone()));
-        match self.settings.client_authentication {
-            ClientAuthentication::ClientSecretBasic => {
-                http::with_client_secret(request, id, secret).form(fields)
-            }
-            ClientAuthentication::ClientSecretPost => {
-                request.form(&[fields, &[("client_id", id), ("client_secret", secret)]].concat())
-            }
-        }
+        let (id, secret) = credentials.pair();
+        let proof = match self.settings.client_authentication {
+            ClientAuthentication::ClientSecretBasic => Proof::SecretInHeader(secret),
+            ClientAuthentication::ClientSecretPost => Proof::SecretInBody(secret),
+        };
+        token_request::form(http.post(url.clone()), id, proof, fields)
     }
 }
 
@@ -90,9 +88,7 @@ impl Issuer for Generic {
     fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
         let IssuerSettings { token_url, scope, audience, resource, .. } = &self.settings;
         let optional = [("scope", scope), ("audience", audience), ("resource", resource)];
-        let set = optional.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?)));
-        let fields: Vec<_> =
-            [("grant_type", "client_credentials")].into_iter().chain(set).collect();
+        let fields = token_request::fields(&optional.map(|(name, value)| (name, value.as_deref())));
         self.post(http, &token_url.0, credentials, &fields)
     }
 
@@ -121,11 +117,7 @@ impl Issuer for Generic {
 }
 
 pub(super) fn read_token<'a>(reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
-    let token = reply
-        .token("access_token")
-        .filter(|_| reply.is_bearer())
-        .ok_or_else(|| failure(reply, variables))?;
-    Ok((token, Expiry::In(reply.number("expires_in").unwrap_or(ASSUMED_SECONDS))))
+    token_request::bearer_token(reply, ASSUMED_SECONDS).ok_or_else(|| failure(reply, variables))
 }
 
 fn failure(reply: &Reply, variables: &Variables) -> Error {

@@ -14,6 +14,7 @@ mod generic;
 mod kis;
 mod kiwoom;
 mod korean_time;
+pub mod lane;
 mod ls;
 mod toss;
 mod values;

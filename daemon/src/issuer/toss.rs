@@ -9,6 +9,7 @@ use super::api::{Lanes, method_and_path};
 use super::generic::{self, Standard};
 use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
 use crate::http::Reply;
+use crate::oauth::token_request::{self, Proof};
 
 const TOKEN_PATH: &str = "/oauth2/token";
 const DEAD_TOKEN: [&str; 3] = ["token-revoked", "expired-token", "invalid-token"];
@@ -62,11 +63,8 @@ impl Issuer for Toss {
 
     fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
         let (id, secret) = credentials.pair();
-        http.post(credentials.url(TOKEN_PATH)).form(&[
-            ("grant_type", "client_credentials"),
-            ("client_id", id),
-            ("client_secret", secret),
-        ])
+        let request = http.post(credentials.url(TOKEN_PATH));
+        token_request::form(request, id, Proof::SecretInBody(secret), &token_request::fields(&[]))
     }
 
     fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {

@@ -6,8 +6,9 @@ use bearerd_proto::{Error, ErrorCode, Result, printable};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use super::discovery::lists;
-use super::{Endpoint, Issued, Metadata, base64_url, random_text};
+use super::discovery::{Metadata, lists};
+use super::random::{base64_url, random_text};
+use super::tokens::{Endpoint, Issued};
 
 const OFFLINE_ACCESS: &str = "offline_access";
 const MAX_QUOTED_CHARS: usize = 300;

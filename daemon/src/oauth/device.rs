@@ -5,9 +5,10 @@ use std::time::Duration;
 use bearerd_proto::{ErrorCode, Result, printable};
 use url::Url;
 
-use super::{Endpoint, Issued, tokens};
+use super::refusal;
+use super::registration::DEVICE_GRANT;
+use super::tokens::{Endpoint, Issued};
 
-pub const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:device_code";
 const USUAL_INTERVAL_SECONDS: i64 = 5;
 const SLOW_DOWN: Duration = Duration::from_secs(5);
 
@@ -27,7 +28,7 @@ impl DeviceCode {
         let (Some(page), Some(user_code), Some(device_code)) =
             (page, reply.text("user_code"), reply.text("device_code"))
         else {
-            return Err(tokens::failure(&reply));
+            return Err(refusal::failure(&reply));
         };
         let seconds = reply.number("interval").unwrap_or(USUAL_INTERVAL_SECONDS).max(1);
         Ok(Self {
@@ -43,7 +44,7 @@ impl DeviceCode {
         loop {
             tokio::time::sleep(self.interval).await;
             let error = match endpoint
-                .request(&[("grant_type", GRANT_TYPE), ("device_code", &self.device_code)])
+                .request(&[("grant_type", DEVICE_GRANT), ("device_code", &self.device_code)])
                 .await
             {
                 Ok(issued) => return Ok(issued),

@@ -48,7 +48,7 @@ pub struct Stamp {
     /// The scopes that were asked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<String>,
-    /// When the access token ends, in the broker's terms.
+    /// When the access token ends, as the policy's lease.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub lease: Value,
 }
@@ -67,7 +67,7 @@ impl Document {
     /// Text that is not this server's document is an error, never an empty document.
     pub fn parse(text: &str, address: &ServerAddress) -> Result<Self> {
         let unreadable = |what: &str| {
-            let logout = address.login_command().replacen("login", "logout", 1);
+            let logout = address.command("logout");
             let message =
                 format!("the stored login {what}. It was left as it is; `{logout}` clears it");
             Error::new(ErrorCode::StoreUnreadable, message)

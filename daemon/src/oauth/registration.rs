@@ -1,13 +1,15 @@
 //! Dynamic client registration (RFC 7591): what we ask for, and when an earlier one still serves.
 
-use bearerd_proto::{Error, Result};
-use reqwest::Method;
+use bearerd_proto::{Error, OAuthRequest, Result};
 use serde_json::{Value, json};
 
-use super::discovery::lists;
-use super::{Metadata, Record, Server, device, tokens};
+use super::discovery::{Metadata, lists};
+use super::document::Record;
+use super::refusal;
+use super::server::Server;
 use crate::clock::{self, SECOND};
-use crate::http;
+
+pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
 
 /// The grant that a client is wanted for.
 #[derive(Clone, Copy)]
@@ -46,7 +48,7 @@ pub fn still_fits(stored: &Record, metadata: &Metadata, flavour: Flavour<'_>, sc
         })
         && match flavour {
             Flavour::Browser(redirect) => has("redirect_uris", redirect),
-            Flavour::Device => has("grant_types", device::GRANT_TYPE),
+            Flavour::Device => has("grant_types", DEVICE_GRANT),
         }
 }
 
@@ -66,7 +68,7 @@ pub async fn register(
         if offered.is_none() || lists(offered, "none") { "none" } else { secret_method(metadata) };
     let (grant, redirects, responses) = match flavour {
         Flavour::Browser(redirect) => ("authorization_code", vec![redirect], vec!["code"]),
-        Flavour::Device => (device::GRANT_TYPE, Vec::new(), Vec::new()),
+        Flavour::Device => (DEVICE_GRANT, Vec::new(), Vec::new()),
     };
     let mut wanted = json!({
         "client_name": "bearerd",
@@ -83,16 +85,15 @@ pub async fn register(
     {
         wanted["scope"] = scope.into();
     }
-    let request =
-        server.request(Method::POST, &server.vet(endpoint, "registration endpoint")?).await?;
-    let reply = http::send(request.json(&wanted)).await?;
+    let endpoint = server.vet(endpoint, "registration endpoint")?;
+    let reply = server.send(&endpoint, OAuthRequest::Register { client: wanted }).await?;
     if reply.is_passing_failure() {
         return Err(reply.unusable());
     }
     if !reply.status.is_success() || reply.text("client_id").is_none_or(str::is_empty) {
         return Err(Error::setup(format!(
             "the server refused to register us ({}); {by_hand}",
-            tokens::complaint(&reply)
+            refusal::describe(&reply)
         )));
     }
     let mut record = Record(reply.json.as_object().cloned().unwrap_or_default());

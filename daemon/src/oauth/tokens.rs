@@ -1,34 +1,17 @@
 //! The token endpoint and its revocation counterpart. No request here is repeated, bar one refresh.
 
-use bearerd_proto::{Error, ErrorCode, Expiry, Grant, Result};
-use reqwest::header::ACCEPT;
-use reqwest::{Method, StatusCode};
+use bearerd_proto::{Error, ErrorCode, Grant, OAuthRequest, Result};
+use reqwest::StatusCode;
 
-use super::{Client, Metadata, Record, Server};
+use super::client::Client;
+use super::discovery::{Discovery, Metadata};
+use super::document::Record;
+use super::refusal::failure;
+use super::server::Server;
+use super::token_request;
 use crate::clock::{self, Moment};
+use crate::errors::unavailable;
 use crate::http::{self, Reply};
-
-/// The only words of an error reply that are passed on. The rest can repeat what was sent.
-const KNOWN_ERRORS: [&str; 15] = [
-    "access_denied",
-    "authorization_pending",
-    "expired_token",
-    "invalid_client",
-    "invalid_client_metadata",
-    "invalid_grant",
-    "invalid_redirect_uri",
-    "invalid_request",
-    "invalid_scope",
-    "invalid_target",
-    "server_error",
-    "slow_down",
-    "temporarily_unavailable",
-    "unauthorized_client",
-    "unsupported_grant_type",
-];
-
-/// Stands for any other word.
-const UNKNOWN_ERROR: &str = "unknown_error";
 
 /// One client at one authorization server, for one resource.
 pub struct Endpoint<'a> {
@@ -46,14 +29,17 @@ pub struct Issued {
     pub sent: Moment,
 }
 
+impl Discovery {
+    pub fn endpoint<'a>(&'a self, server: &'a Server, client: &'a Client) -> Endpoint<'a> {
+        Endpoint { server, metadata: &self.metadata, client, resource: self.resource.as_deref() }
+    }
+}
+
 impl Endpoint<'_> {
     pub(super) async fn post(&self, endpoint: &str, fields: &[(&str, &str)]) -> Result<Reply> {
-        let request = self
-            .server
-            .request(Method::POST, &self.server.vet(endpoint, "token endpoint")?)
-            .await?;
-        let request = request.header(ACCEPT, "application/json");
-        http::send(self.client.authenticate(self.server, self.metadata, request, fields)?).await
+        let fields = fields.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let request = OAuthRequest::Form { fields, client: self.client.at(self.metadata) };
+        self.server.send(&self.server.vet(endpoint, "token endpoint")?, request).await
     }
 
     pub(super) fn with_resource<'a>(
@@ -75,7 +61,7 @@ impl Endpoint<'_> {
     }
 
     pub async fn client_credentials(&self, scopes: &[String]) -> Result<Issued> {
-        self.request(&[("grant_type", "client_credentials"), ("scope", &scopes.join(" "))]).await
+        self.request(&token_request::fields(&[("scope", Some(&scopes.join(" ")))])).await
     }
 
     /// The refresh token and the granted `scope` stay as they are if the reply leaves them out.
@@ -112,28 +98,18 @@ impl Endpoint<'_> {
     }
 
     fn read(&self, reply: &Reply, sent: Moment) -> Result<Issued> {
-        let token = reply
-            .text("access_token")
-            .filter(|_| reply.status.is_success())
-            .ok_or_else(|| failure(reply))?;
+        reply.token("access_token").ok_or_else(|| failure(reply))?;
         let mut record = Record(reply.json.as_object().cloned().unwrap_or_default());
         record.set("issuer", &self.metadata.issuer);
         record.set("client_id", self.client.id());
-
-        let own_secret = self.server.settings.client_secret()?;
-        if own_secret.is_some_and(|secret| secret.is_in(&reply.json.to_string())) {
-            return Err(reply.unusable());
-        }
-
         // With no stated end, a token serves until it is refused.
-        let expiry = Expiry::In(reply.number("expires_in").unwrap_or(i64::MAX));
-        let grant = match reply.is_bearer() && http::is_token(token) {
-            true => Ok(Grant { token: token.into(), expiry, date: reply.date() }),
-            false => Err(Error::new(
-                ErrorCode::IssuerUnavailable,
-                "what the server sent is not a bearer token; tell its operator",
-            )),
-        };
+        let token =
+            token_request::bearer_token(reply, i64::MAX).filter(|(token, _)| http::is_token(token));
+        let grant =
+            token.map(|(token, expiry)| Grant { token: token.into(), expiry, date: reply.date() });
+        let grant = grant.ok_or_else(|| {
+            unavailable("what the server sent is not a bearer token; tell its operator")
+        });
         Ok(Issued { record, grant, sent })
     }
 }
@@ -144,51 +120,4 @@ fn may_be_lost(reply: &Result<Reply>) -> bool {
         Ok(reply) => [StatusCode::BAD_GATEWAY, StatusCode::GATEWAY_TIMEOUT].contains(&reply.status),
         Err(error) => error.code == ErrorCode::IssuerUnavailable,
     }
-}
-
-/// Whether a healthy server turned the request down, so that waiting will hardly help.
-pub fn is_refusal(error: &Error) -> bool {
-    let passing = ["server_error", "slow_down", "temporarily_unavailable"];
-    error.issuer_code.as_deref().is_some_and(|code| !passing.contains(&code))
-}
-
-fn known_error(reply: &Reply) -> Option<&'static str> {
-    KNOWN_ERRORS.into_iter().find(|&known| reply.text("error") == Some(known))
-}
-
-/// What may be said of an error reply.
-pub(super) fn complaint(reply: &Reply) -> String {
-    known_error(reply).map_or_else(|| format!("HTTP {}", reply.status.as_u16()), Into::into)
-}
-
-/// Only a clear word from a healthy server ends a grant: anything else may pass.
-pub(super) fn failure(reply: &Reply) -> Error {
-    let known = known_error(reply).or(reply.text("error").map(|_| UNKNOWN_ERROR));
-    let known = known.filter(|_| !reply.is_passing_failure());
-    let mut error = match known {
-        Some("invalid_client" | "unauthorized_client") => Error::new(
-            ErrorCode::BadCredentials,
-            "the server does not accept this client; check its id and secret in config.toml",
-        ),
-        Some("invalid_grant" | "access_denied" | "expired_token") => Error::new(
-            ErrorCode::LoginRequired,
-            "the server did not accept the login; log in again",
-        ),
-        Some("invalid_scope") => {
-            Error::setup("the server refuses the scopes; set `scopes` in config.toml")
-        }
-        Some("invalid_target") => {
-            Error::setup("the server refuses the resource; set `resource = false` in config.toml")
-        }
-        Some(UNKNOWN_ERROR | "invalid_request" | "unsupported_grant_type") => Error::new(
-            ErrorCode::IssuerUnavailable,
-            "the server turned the request down; if that lasts, log in again",
-        ),
-        _ => reply.unusable(),
-    };
-    if let Some(known) = known {
-        error.message = format!("{known}: {}", error.message);
-        error.issuer_code = Some(known.into());
-    }
-    error
 }

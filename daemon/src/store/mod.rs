@@ -1,7 +1,6 @@
 //! All SQL, the sealing of cached tokens, and the stores of logins. SQLite runs on
 //! threads of its own.
 
-mod commands;
 mod credentials;
 mod database;
 mod documents;

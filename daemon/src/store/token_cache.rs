@@ -5,7 +5,7 @@
 //! `user_version`.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::{fs, io};
 
@@ -79,13 +79,22 @@ impl TokenCache {
         self.change(move |connection| write_rows(connection, std::slice::from_ref(&row))).await
     }
 
-    pub async fn remove(&self, id: &str) -> Result<()> {
-        self.rows.borrow_mut().remove(id);
-        let id = id.to_owned();
-        self.change(move |connection| {
-            connection.execute("DELETE FROM bearerd_tokens WHERE id = ?1", [&id]).map(drop)
-        })
-        .await
+    pub fn ids_of_issuer(&self, issuer: &str) -> HashSet<String> {
+        let rows = self.rows.borrow();
+        rows.values().filter(|row| row.issuer == issuer).map(|row| row.id.clone()).collect()
+    }
+
+    /// It touches no disk if there is no such row.
+    pub async fn remove(&self, mut ids: HashSet<String>) -> Result<()> {
+        ids.retain(|id| self.rows.borrow().contains_key(id));
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let list = serde_json::to_string(&ids).expect("a list of texts");
+        let delete = "DELETE FROM bearerd_tokens WHERE id IN (SELECT value FROM json_each(?1))";
+        self.change(move |connection| connection.execute(delete, [&list]).map(drop)).await?;
+        self.rows.borrow_mut().retain(|id, _| !ids.contains(id));
+        Ok(())
     }
 
     pub async fn close(&self) {

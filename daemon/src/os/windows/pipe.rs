@@ -2,16 +2,16 @@
 //! owner, which is what clients check.
 
 use std::io::{self, ErrorKind};
-use std::os::windows::io::AsHandle;
+use std::os::windows::io::{AsHandle, AsRawHandle};
 use std::path::{Path, PathBuf};
 
 use bearerd_client::transport::{require_our_pipe, user_sid};
 use interprocess::os::windows::security_descriptor::{AsSecurityDescriptor, SecurityDescriptor};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::windows::named_pipe::{NamedPipeServer, ServerOptions};
 use tokio::sync::Mutex;
 use widestring::U16CString;
 use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
+use windows_sys::Win32::System::Pipes::GetNamedPipeClientProcessId;
 
 pub struct Listener {
     path: PathBuf,
@@ -33,13 +33,15 @@ impl Listener {
         Ok(Self { path: path.to_owned(), descriptor, waiting: Mutex::new(first) })
     }
 
-    pub async fn accept(&self) -> io::Result<Stream> {
+    /// The next client and its pid.
+    pub async fn accept(&self) -> io::Result<(Stream, Option<u32>)> {
         let mut waiting = self.waiting.lock().await;
         let connected = waiting.connect().await;
         // The next instance comes first, so that the name is never free for another user to take.
         let next = create_instance(&self.path, &self.descriptor)?;
         let instance = std::mem::replace(&mut *waiting, next);
-        connected.map(|()| Stream(instance))
+        let pid = client_pid(&instance);
+        connected.map(|()| (instance, pid))
     }
 
     /// A pipe goes with its last handle.
@@ -69,19 +71,16 @@ fn explain_denial(error: io::Error) -> io::Error {
 }
 
 /// A client's connection.
-pub struct Stream(NamedPipeServer);
+pub type Stream = NamedPipeServer;
 
-impl Stream {
-    pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).await
-    }
+/// Sends as much of `line` as the pipe takes at once.
+pub fn write_without_waiting(stream: &Stream, line: &[u8]) {
+    let _ = stream.try_write(line);
+}
 
-    pub async fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_all(bytes).await
-    }
-
-    /// Sends a last line if that can be done without waiting.
-    pub fn farewell(&mut self, line: &[u8]) {
-        let _ = self.0.try_write(line);
-    }
+#[expect(unsafe_code)]
+fn client_pid(pipe: &Stream) -> Option<u32> {
+    let mut pid = 0;
+    // SAFETY: the handle is borrowed, and the pointer is to a live local.
+    (unsafe { GetNamedPipeClientProcessId(pipe.as_raw_handle(), &raw mut pid) } != 0).then_some(pid)
 }

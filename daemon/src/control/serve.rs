@@ -1,0 +1,176 @@
+//! The daemon's life: lock, load, listen, serve, drain.
+
+use std::io;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use bearerd_client::transport;
+use bearerd_proto::{Error, ErrorCode, Mode, Paths, Result};
+use tokio::sync::Notify;
+use tokio::time::timeout;
+use tracing::{info, warn};
+
+use crate::clock;
+use crate::config::ConfigFile;
+use crate::credential::{Guard, Registry};
+use crate::errors::stopping;
+use crate::ipc::{Clients, Daemon, accept_clients};
+use crate::issuer::Environment;
+use crate::os::{self, Inherited, Listener, Lock};
+use crate::store::{CredentialsDb, Slots, TokenCache};
+
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// Lets a deletion finish before our last saves, and a folder that was moved by mistake come back.
+const DISPLACEMENT_GRACE: Duration = Duration::from_secs(2);
+
+/// The right to be this user's one daemon.
+pub struct Instance {
+    paths: Paths,
+    lock: Rc<Lock>,
+    inherited: Option<Inherited>,
+}
+
+impl Instance {
+    /// Fails with `Busy` if another process is the daemon.
+    pub fn claim(paths: Paths) -> Result<Self> {
+        os::restrict_new_files();
+        os::create_private_folder(paths.folder()).map_err(unusable(paths.folder()))?;
+        let lock =
+            Lock::try_take(&paths.lock()).map_err(unusable(&paths.lock()))?.ok_or_else(|| {
+                let pid = Lock::owner(&paths.lock()).unwrap_or(0);
+                Error::new(
+                    ErrorCode::Busy,
+                    format!("a daemon is already running (pid {pid}); see `bearerd status`"),
+                )
+            })?;
+        Ok(Self { paths, lock: Rc::new(lock), inherited: None })
+    }
+
+    /// Serves on a service manager's socket, if there is one, and leaves its file alone.
+    pub fn on_socket(self, inherited: Option<Inherited>) -> Self {
+        Self { inherited, ..self }
+    }
+
+    fn listen(&mut self, endpoint: &Path) -> Result<Listener> {
+        let listener = match self.inherited.take() {
+            Some(inherited) => Listener::adopt(inherited),
+            // We have the lock, so whoever listens is no daemon.
+            None if transport::connect(endpoint).is_ok() => return Err(socket_is_managed()),
+            None => Listener::bind(endpoint),
+        };
+        listener.map_err(unusable(endpoint))
+    }
+
+    /// Serves until told to stop. `ready` is called once clients can connect.
+    pub async fn serve(
+        mut self,
+        environment: Environment,
+        mode: Mode,
+        ready: impl FnOnce(),
+    ) -> Result<()> {
+        let endpoint = transport::endpoint(&self.paths)?;
+        let stop_signal = os::stop_signal().map_err(unusable(&endpoint))?;
+        let mut hand_over_signal = os::hand_over_signal().map_err(unusable(&endpoint))?;
+        let (cache, database) = (self.paths.token_cache(), self.paths.credentials());
+        let database = Rc::new(CredentialsDb::new(&database).map_err(unusable(&database))?);
+        let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
+        let orphaned = Rc::new(Notify::new());
+        let guard = self.guard(orphaned.clone());
+        let (paths, config) = (self.paths.clone(), ConfigFile::new(&self.paths));
+        let stores = (cache.clone(), database.clone());
+        let registry = Registry::load(paths.clone(), config.clone(), stores, guard).await;
+        let listener = self.listen(&endpoint)?;
+        let serving =
+            Lock::try_take(&self.paths.serving()).map_err(unusable(self.paths.folder()))?;
+        let slots = Slots(database.clone());
+        let daemon =
+            Rc::new(Daemon::new((&paths, config), registry, slots, environment, mode, &endpoint));
+        let clients = Rc::new(Clients::default());
+        info!(endpoint = %endpoint.display(), pid = std::process::id(), "listening");
+        ready();
+
+        // Cached tokens are served to the last: only new issuances are turned away.
+        let stopped = async {
+            let handed_over = async {
+                loop {
+                    hand_over_signal().await;
+                    let Err(error) = daemon.hand_over() else { break };
+                    warn!("still serving, since {error}");
+                    self.heartbeat();
+                }
+            };
+            tokio::select! {
+                () = stop_signal => {}
+                () = handed_over => {}
+                () = self.displaced(&orphaned) => warn!("our folder was deleted or renamed"),
+                () = daemon.stop.notified() => {}
+            }
+            drop(serving);
+            info!("stopping");
+            let finish = async {
+                daemon.drain().await;
+                tokio::join!(clients.finish_replies(), cache.close(), database.close());
+            };
+            let mut finish = std::pin::pin!(finish);
+            while timeout(HEARTBEAT_INTERVAL, &mut finish).await.is_err() {
+                self.heartbeat();
+            }
+        };
+        tokio::select! {
+            () = accept_clients(&listener, &daemon, &clients) => {}
+            () = stopped => {}
+        }
+        if self.lock.is_in_place() {
+            listener.unlink();
+        }
+        // Whoever waits for the lock takes its release to mean that the process is gone.
+        std::mem::forget(self.lock);
+        Ok(())
+    }
+
+    /// Shows whoever waits for our exit that we are at work, and not frozen.
+    fn heartbeat(&self) {
+        let _ = self.lock.set_modified(UNIX_EPOCH + clock::duration(clock::now().wall));
+    }
+
+    /// Returns once our folder is gone for good, or a caller has found it gone.
+    async fn displaced(&self, found: &Notify) {
+        let stays_gone = async {
+            while self.lock.is_in_place() {
+                self.lock.displaced().await;
+                tokio::time::sleep(DISPLACEMENT_GRACE).await;
+            }
+        };
+        tokio::select! {
+            () = stays_gone => {}
+            () = found.notified() => {}
+        }
+    }
+
+    /// With its folder deleted or renamed a daemon can be neither reached nor stopped, and its next renewal
+    /// would kill the token of its successor.
+    fn guard(&self, orphaned: Rc<Notify>) -> Guard {
+        let lock = self.lock.clone();
+        Rc::new(move || {
+            if lock.is_in_place() {
+                return Ok(());
+            }
+            orphaned.notify_one();
+            Err(stopping())
+        })
+    }
+}
+
+/// Why a daemon that the manager did not start may not listen.
+pub fn socket_is_managed() -> Error {
+    Error::new(
+        ErrorCode::Busy,
+        "a service manager has the socket; run `bearerd start`, or `bearerd service uninstall` \
+         first",
+    )
+}
+
+fn unusable(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| os::unusable(path, &error)
+}

@@ -1,0 +1,21 @@
+//! What all credentials of one daemon share.
+
+use std::rc::Rc;
+
+use bearerd_proto::Paths;
+
+use super::environments::Environments;
+use super::names::Names;
+use super::task::Guard;
+use crate::config::ConfigFile;
+use crate::store::{CredentialsDb, TokenCache};
+
+pub struct Context {
+    pub paths: Paths,
+    pub config: Rc<ConfigFile>,
+    pub cache: Rc<TokenCache>,
+    pub database: Rc<CredentialsDb>,
+    pub names: Rc<Names>,
+    pub environments: Environments,
+    pub guard: Guard,
+}

@@ -1,0 +1,29 @@
+//! Credentials and their tokens: when to issue, and who waits.
+//!
+//! Every credential has one [`CredentialId`], one entry in the [`Registry`] and one task, which
+//! follows the pure `policy`. What differs between them is behind the trait in `source`. Nothing
+//! here knows an issuer by name, a socket, the wire's encoding or SQL.
+
+mod context;
+mod cool_down;
+mod environments;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
+mod id;
+mod keyring;
+mod lease;
+mod names;
+mod policy;
+mod recent_tokens;
+mod registry;
+#[cfg(test)]
+mod simulation;
+mod source;
+mod task;
+mod watch;
+
+pub use keyring::Loan;
+pub use registry::Registry;
+pub use source::oauth_grant::Login;
+pub use task::{Credential, Guard};
+pub use watch::Watcher;

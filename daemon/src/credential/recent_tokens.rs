@@ -1,0 +1,54 @@
+//! Digests of an account's recent tokens, by which a gateway lets in a server that has cached one.
+//!
+//! A token counts until the end that its issuer claimed for it, even if a newer one or the daily
+//! cut-off has killed it: the server cannot know that.
+
+use std::collections::VecDeque;
+
+use bearerd_proto::{Expiry, Grant};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// More than a rival can force in a day.
+const MOST: usize = 512;
+const DIGEST_BYTES: usize = 16;
+
+/// Each digest with its end in Unix seconds, oldest first. The first is never dropped.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct RecentTokens(VecDeque<(String, i64)>);
+
+impl RecentTokens {
+    pub fn record(&mut self, grant: &Grant, now: i64) {
+        let end = match grant.expiry {
+            Expiry::In(seconds) => now.saturating_add(seconds),
+            // That is by the issuer's clock.
+            Expiry::At(time) => now.saturating_add(time.saturating_sub(grant.date.unwrap_or(now))),
+        };
+        let new = digest(&grant.token);
+        let first = self.0.pop_front();
+        self.0.retain(|(digest, end)| *end > now && *digest != new);
+        if self.0.len() + 1 >= MOST {
+            self.0.pop_front();
+        }
+        self.0.push_back((new, end));
+        if let Some(first) = first {
+            self.0.push_front(first);
+        }
+    }
+
+    /// Names the tokens since the list was last emptied, by the digest of the first of them. So a
+    /// gateway can tell that a token which it handed out was revoked, even long after its end.
+    pub fn epoch(&self) -> Option<&str> {
+        self.0.front().map(|(digest, _)| digest.as_str())
+    }
+
+    /// The end of `token`, if it is one of these and has not reached it.
+    pub fn until(&self, token: &str, now: i64) -> Option<i64> {
+        let wanted = digest(token);
+        self.0.iter().rfind(|(digest, end)| *digest == wanted && *end > now).map(|&(_, end)| end)
+    }
+}
+
+fn digest(token: &str) -> String {
+    hex::encode(&Sha256::digest(token)[..DIGEST_BYTES])
+}

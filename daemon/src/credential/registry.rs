@@ -1,0 +1,242 @@
+//! Every credential that the daemon knows, and how a request finds its own.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use bearerd_proto::{
+    AccountState, AccountStatus, EnvironmentOffer, Error, ErrorCode, Identity, Paths, Result,
+};
+use tracing::{info, warn};
+
+use super::context::Context;
+use super::environments::Environments;
+use super::id::{CredentialId, LOGIN_ISSUER, Selector};
+use super::keyring::{Loan, no_keys};
+use super::names::Names;
+use super::source::app_keys::{self, AppKeys};
+use super::source::oauth_grant::OAuthGrant;
+use super::task::{Credential, Guard, Limits};
+use crate::clock;
+use crate::config::{ConfigFile, ServerAddress};
+use crate::lender::Lender;
+use crate::oauth::ProcessEnvironment;
+use crate::secret::SealingKey;
+use crate::store::{CredentialsDb, NameRecord, TokenCache};
+
+/// Any URL can be asked about. After this many new credentials, the blank ones are dropped.
+const SWEEP_INTERVAL: usize = 256;
+
+pub struct Registry {
+    /// By the text of their ids.
+    credentials: RefCell<HashMap<String, Rc<Credential>>>,
+    context: Rc<Context>,
+    created: Cell<usize>,
+    closed: Cell<bool>,
+}
+
+impl Registry {
+    /// A login's store is read only when it is first asked for, so a locked keychain stops no other.
+    pub async fn load(
+        paths: Paths,
+        config: Rc<ConfigFile>,
+        (cache, database): (Rc<TokenCache>, Rc<CredentialsDb>),
+        guard: Guard,
+    ) -> Self {
+        let names = Names::load(database.clone()).await;
+        let environments = Environments::new(ProcessEnvironment::new(config.clone()));
+        let context =
+            Rc::new(Context { paths, config, cache, database, names, environments, guard });
+        let (credentials, created, closed) = Default::default();
+        let registry = Self { credentials, context, created, closed };
+        // An unreadable database is reported by whatever needs it.
+        let stored = registry.context.database.logins().await.unwrap_or_default();
+        for address in stored.iter().flat_map(|url| ServerAddress::parse(url, None)) {
+            registry.add(OAuthGrant::start(address, true, registry.context.clone()));
+        }
+        registry.drop_rows_of_no_login().await;
+        registry
+    }
+
+    /// Such a row is worth keeping only while one of its waits runs.
+    async fn drop_rows_of_no_login(&self) {
+        let (cache, now) = (&self.context.cache, clock::now());
+        let mut ids = cache.ids_of_issuer(LOGIN_ISSUER);
+        self.all().iter().for_each(|credential| _ = ids.remove(&credential.id.row_id()));
+        ids.retain(|id| !Limits::stored(cache, id).history.has_wait(now));
+        cache.remove(ids).await.unwrap_or_else(|error| warn!("{error}"));
+    }
+
+    fn add(&self, credential: Rc<Credential>) -> Rc<Credential> {
+        let mut credentials = self.credentials.borrow_mut();
+        if self.created.replace(self.created.get() + 1).is_multiple_of(SWEEP_INTERVAL) {
+            // Two references are this map's and the task's. Any more is a caller's.
+            let is_unused = |it: &Rc<Credential>| Rc::strong_count(it) <= 2 && it.source.is_blank();
+            credentials.extract_if(|_, it| is_unused(it)).for_each(|(_, it)| it.close());
+        }
+        if self.closed.get() {
+            credential.close();
+        }
+        credentials.insert(credential.identity.id.clone(), credential.clone());
+        credential
+    }
+
+    fn get(&self, id: &str) -> Option<Rc<Credential>> {
+        self.credentials.borrow().get(id).cloned()
+    }
+
+    fn all(&self) -> Vec<Rc<Credential>> {
+        self.credentials.borrow().values().cloned().collect()
+    }
+
+    pub fn count(&self) -> usize {
+        self.credentials.borrow().len()
+    }
+
+    /// The id that a request's `account` means, whether or not the daemon has keys for it.
+    pub fn resolve(&self, account: Option<&str>) -> Result<CredentialId> {
+        let is_out = |id: &str| self.get(id).is_none_or(|it| it.source.keyring().all_refused());
+        match Selector::parse(account)? {
+            Selector::Id(id) => Ok(id),
+            Selector::Name(name) => {
+                self.context.names.resolve(name.as_deref(), is_out).map(CredentialId::Account)
+            }
+        }
+    }
+
+    /// An account is there once its keys have been lent. A login is there for any URL.
+    pub fn find(&self, account: Option<&str>) -> Result<Rc<Credential>> {
+        if let Some(credential) = account.and_then(|id| self.get(id)) {
+            return Ok(credential);
+        }
+        let id = self.resolve(account)?;
+        match (self.get(&id.to_string()), id) {
+            (Some(credential), _) => Ok(credential),
+            (None, CredentialId::Account(_)) => Err(no_keys()),
+            (None, CredentialId::Login(address)) => {
+                Ok(self.add(OAuthGrant::start(address, false, self.context.clone())))
+            }
+        }
+    }
+
+    /// Takes a loan of an account's secret. Nothing is issued until someone asks.
+    pub fn borrow_keys(&self, identity: &Identity, loan: Loan) {
+        info!(account = identity.id, name = identity.name, "has keys");
+        let new = || self.add(AppKeys::start(identity, self.context.clone()));
+        let credential = self.get(&identity.id).unwrap_or_else(new);
+        if let Some(keys) = credential.source_as::<AppKeys>() {
+            keys.borrow(&credential, loan);
+            keys.add_name(&credential, &identity.name);
+        }
+    }
+
+    /// Whether the account has a loan of this secret by this route. If so, it takes the name too.
+    pub fn has_keys(&self, identity: &Identity, secret: &SealingKey, route: &str) -> bool {
+        let credential = self.get(&identity.id).filter(|it| it.source.keyring().has(secret, route));
+        let Some(credential) = credential else { return false };
+        credential
+            .source_as::<AppKeys>()
+            .inspect(|keys| keys.add_name(&credential, &identity.name));
+        true
+    }
+
+    /// Takes a loan of an environment, for any login.
+    pub fn borrow_environment(&self, offer: EnvironmentOffer, lender: Rc<dyn Lender>) {
+        self.context.environments.add(offer, lender);
+        let logins = self.all().into_iter().filter(|it| matches!(it.id, CredentialId::Login(_)));
+        logins.for_each(|login| login.note_new_loan(|_| ()));
+    }
+
+    pub fn has_environment(&self, offer: &EnvironmentOffer) -> bool {
+        self.context.environments.has(offer)
+    }
+
+    /// Gives up every loan, which tells each holder to exit.
+    pub fn return_loans(&self) {
+        self.context.environments.clear();
+        self.all().iter().for_each(|credential| credential.source.keyring().replace(Vec::new()));
+    }
+
+    /// Ends an account's token at its issuer. Gives its id, and whether it had a live token.
+    pub async fn revoke(&self, account: &str) -> Result<(String, bool)> {
+        let credential = self.find(Some(account))?;
+        let keys = credential.source_as::<AppKeys>().ok_or_else(not_an_account)?;
+        Ok((credential.identity.id.clone(), keys.revoke(&credential).await?))
+    }
+
+    /// Drops an account's loans, names and cached token. Gives its id.
+    pub async fn forget(&self, account: &str) -> Result<String> {
+        let CredentialId::Account(id) = self.resolve(Some(account))? else {
+            return Err(not_an_account());
+        };
+        let Context { cache, names, .. } = &*self.context;
+        if let Some(credential) = self.get(&id) {
+            // It stays in the map until its work is over, so that no second task issues beside it.
+            credential.close();
+            credential.drain().await;
+            credential.source.keyring().replace(Vec::new());
+            credential.recent_tokens.take();
+            self.credentials.borrow_mut().remove(&id);
+        } else if cache.row(&id).is_none() && !names.by_account().contains_key(&id) {
+            return Err(no_keys());
+        }
+        app_keys::erase(&self.context, &id).await.map(|()| id)
+    }
+
+    /// Finishes the issuances that are under way, and starts no more.
+    pub async fn drain(&self) {
+        self.closed.set(true);
+        let all = self.all();
+        all.iter().for_each(|credential| credential.close());
+        for credential in all {
+            credential.drain().await;
+        }
+    }
+
+    /// The accounts by name, also those that are only on record, and then the logins by URL.
+    pub async fn status(&self) -> Vec<AccountStatus> {
+        let mut live = HashMap::new();
+        for credential in self.all() {
+            live.extend(
+                credential.status().await.map(|status| (credential.identity.id.clone(), status)),
+            );
+        }
+        let account = |(id, records): (String, Vec<NameRecord>)| {
+            let NameRecord { origin, market, .. } = records[0].clone();
+            let state = AccountState::NoKeys;
+            let on_record =
+                AccountStatus { id: id.clone(), origin, market, state, ..AccountStatus::default() };
+            let mut names: Vec<_> = records.into_iter().map(|record| record.name).collect();
+            names.sort();
+            AccountStatus { names, ..live.remove(&id).unwrap_or(on_record) }
+        };
+        let mut accounts: Vec<_> =
+            self.context.names.by_account().into_iter().map(account).collect();
+        let mut logins: Vec<_> = live.into_values().collect();
+        for group in [&mut accounts, &mut logins] {
+            group.sort_by(|a, b| a.names.cmp(&b.names));
+        }
+        [accounts, logins].concat()
+    }
+
+    /// Why some login is in memory only, if one is. Unlike a token, it cannot be issued again.
+    pub fn unsaved_login(&self) -> Option<Error> {
+        let is_unsaved = |it: &Rc<Credential>| it.source_as().is_some_and(OAuthGrant::is_unsaved);
+        self.all().into_iter().filter(is_unsaved).find_map(|login| login.save_error())
+    }
+
+    /// Trouble with the disk.
+    pub fn warnings(&self) -> Vec<String> {
+        let Context { cache, names, .. } = &*self.context;
+        let unsaved = self.all().iter().find_map(|credential| credential.save_error());
+        let errors = [unsaved, self.unsaved_login(), names.unreadable()].into_iter().flatten();
+        let mut warnings: Vec<_> =
+            cache.warning().into_iter().chain(errors.map(|it| it.message)).collect();
+        warnings.dedup();
+        warnings
+    }
+}
+
+fn not_an_account() -> Error {
+    Error::new(ErrorCode::BadRequest, "that is a login; `bearerd logout URL` revokes and clears it")
+}

@@ -1,0 +1,189 @@
+//! The source of an account: an app key and its secret, with the token sealed in the token cache.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use bearerd_proto::{
+    AccountStatus, Action, Delivery, Error, ErrorCode, Grant, Identity, Result, key_hash,
+};
+use tracing::info;
+use zeroize::Zeroizing;
+
+use super::Source;
+use super::stale_mark::StaleMark;
+use crate::clock::{self, Moment};
+use crate::credential::context::Context;
+use crate::credential::id::CredentialId;
+use crate::credential::keyring::{Keyring, Loan};
+use crate::credential::lease::Lease;
+use crate::credential::policy::Policy;
+use crate::credential::task::{Credential, Limits};
+use crate::errors::unavailable;
+use crate::lender::Pending;
+use crate::secret::SealingKey;
+use crate::store::{Row, seal, unseal};
+
+pub struct AppKeys {
+    identity: Identity,
+    context: Rc<Context>,
+    keyring: Keyring,
+    known_as: RefCell<BTreeSet<String>>,
+    /// The key of the secret that got the current token. `None` until a secret has worked.
+    sealed_with: RefCell<Option<SealingKey>>,
+    /// The digest of the usable token in the row on disk.
+    saved_token: RefCell<Option<String>>,
+}
+
+impl AppKeys {
+    pub fn start(identity: &Identity, context: Rc<Context>) -> Rc<Credential> {
+        let Limits { history, refusals, issued } = Limits::stored(&context.cache, &identity.id);
+        let (now, mut policy) = (clock::now(), Policy::new(identity.rules, history));
+        if let Some(last_attempt) = StaleMark::of(&context.paths, &identity.id).read() {
+            policy.attempting(now.before((now.wall - last_attempt).max(0)));
+        }
+        let (guard, (known_as, sealed_with, saved_token)) =
+            (context.guard.clone(), Default::default());
+        let keyring = Keyring::new(refusals, now);
+        let source = Self {
+            identity: identity.clone(),
+            context,
+            keyring,
+            known_as,
+            sealed_with,
+            saved_token,
+        };
+        let id = CredentialId::Account(identity.id.clone());
+        Credential::new((id, identity.clone()), source, (policy, issued), guard).spawn()
+    }
+
+    /// Adds a loan, and takes up the cached token if its secret opens that.
+    pub fn borrow(&self, credential: &Credential, loan: Loan) {
+        let opened =
+            self.sealed().and_then(|bytes| unseal(&loan.secret, &self.identity.id, &bytes));
+        let mut lease = opened.and_then(|text| serde_json::from_slice::<Lease>(&text).ok());
+        if let Some(lease) = lease.as_mut().filter(|_| !self.has_worked()) {
+            lease.ended |= self.stale_mark().read().is_some();
+            self.saved_token.replace((!lease.ended).then(|| key_hash(&lease.token)));
+            self.sealed_with.replace(Some(loan.secret.clone()));
+        }
+        self.keyring.add(loan);
+        self.sealed_with.borrow().iter().for_each(|proven| self.keyring.prefer(proven));
+        credential.note_new_loan(|policy| {
+            lease.into_iter().for_each(|it| policy.adopt(it, clock::now()))
+        });
+    }
+
+    pub fn add_name(&self, credential: &Credential, name: &str) {
+        let names = &self.context.names;
+        names.hold(name, &self.identity);
+        self.known_as.borrow_mut().insert(name.into());
+        if self.has_worked() && !names.is_recorded(name, &self.identity.id) {
+            credential.save_soon();
+        }
+    }
+
+    /// Ends the token at the issuer. Returns whether there was one.
+    pub async fn revoke(&self, credential: &Credential) -> Result<bool> {
+        if !self.has_worked() && self.sealed().is_some() {
+            let message =
+                "the cached token was issued with another secret; revoke it with that secret";
+            return Err(Error::new(ErrorCode::BadCredentials, message));
+        }
+        let revoke = async |token: &str| {
+            self.perform(Action::Revoke { token: token.into() }).await.map(drop)
+        };
+        credential.revoke(revoke).await
+    }
+
+    fn sealed(&self) -> Option<Vec<u8>> {
+        self.context.cache.row(&self.identity.id)?.sealed
+    }
+
+    fn stale_mark(&self) -> StaleMark {
+        StaleMark::of(&self.context.paths, &self.identity.id)
+    }
+
+    fn has_worked(&self) -> bool {
+        self.sealed_with.borrow().is_some()
+    }
+
+    async fn perform(&self, action: Action) -> Result<Option<Grant>> {
+        let request = async |loan: &Loan| loan.lender.perform(action.clone()).await;
+        let (outcome, loan) = self.keyring.call(request).await?;
+        self.sealed_with.replace(Some(loan.secret));
+        Ok(outcome.grant)
+    }
+
+    async fn issue_after(&self, refused: Option<&str>) -> Result<Grant> {
+        if let Some(token) = refused.filter(|_| self.identity.rules.revoke_before_reissue)
+            && let Err(error) = self.perform(Action::Revoke { token: token.into() }).await
+            && error.delivery.is_some()
+        {
+            // Asking now would spend the issuer's interval on the same dead token. A revocation
+            // that the issuer turned down is no reason never to ask.
+            return Err(error.delivery(Delivery::NotSent));
+        }
+        let issued = self.perform(Action::Issue).await?;
+        // Only now is it known to be a key, and not a secret in the wrong variable.
+        info!(
+            account = self.identity.id,
+            key = self.identity.masked_key,
+            "the issuer took the keys"
+        );
+        issued.ok_or_else(|| unavailable("the key holder sent no token; try again"))
+    }
+
+    async fn save_row(&self, policy: &Policy, mut row: Row) -> Result<()> {
+        row.sealed = match (&policy.lease, &*self.sealed_with.borrow()) {
+            (Some(lease), Some(key)) => {
+                let text = Zeroizing::new(serde_json::to_vec(lease).expect("plain data"));
+                Some(seal(key, &row.id, &text))
+            }
+            // A token that no secret of ours opens stays until an issuance succeeds.
+            _ => self.sealed(),
+        };
+        let worked_as =
+            if self.has_worked() { self.known_as.borrow().clone() } else { BTreeSet::new() };
+        let Context { cache, names, .. } = &*self.context;
+        let (cached, recorded) =
+            tokio::join!(cache.save(row), names.record(worked_as, &self.identity));
+        let token = policy.usable(clock::now()).map(|lease| key_hash(&lease.token));
+        if cached.is_ok() && self.has_worked() {
+            self.saved_token.replace(token);
+            self.stale_mark().clear();
+        } else if cached.is_err() && (token.is_none() || token != *self.saved_token.borrow()) {
+            self.stale_mark().set(policy.last_attempt());
+        }
+        cached.and(recorded)
+    }
+}
+
+/// Deletes all that is stored of the account `id`.
+pub async fn erase(context: &Context, id: &str) -> Result<()> {
+    context.cache.remove([id.into()].into()).await?;
+    StaleMark::of(&context.paths, id).clear();
+    context.names.forget(id).await
+}
+
+impl Source for AppKeys {
+    fn keyring(&self) -> &Keyring {
+        &self.keyring
+    }
+
+    fn check(&self, now: Moment) -> Result<()> {
+        self.keyring.usable(now).map(drop)
+    }
+
+    fn issue<'a>(&'a self, refused: Option<&'a str>) -> Pending<'a, Grant> {
+        Box::pin(self.issue_after(refused))
+    }
+
+    fn save<'a>(&'a self, policy: &'a Policy, row: Row) -> Pending<'a, ()> {
+        Box::pin(self.save_row(policy, row))
+    }
+
+    fn describe(&self, status: &mut AccountStatus) {
+        status.key = Some(self.identity.masked_key.clone());
+    }
+}

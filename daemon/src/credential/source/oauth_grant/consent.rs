@@ -1,0 +1,266 @@
+//! The course of one consent: find out whether the user is needed at all, and then ask them.
+
+use bearerd_proto::{Error, ErrorCode, Grant, LoginRequest, LoginStep, Result};
+use tokio::sync::mpsc;
+
+use super::grant::OAuthGrant;
+use super::state::Consent;
+use crate::clock::{self, Countdown, MINUTE, Millis, Moment};
+use crate::config::Resource;
+use crate::credential::keyring::Loan;
+use crate::credential::task::Credential;
+use crate::oauth::{
+    Arrival, Authorization, Challenge, Client, DeviceCode, Discovery, Endpoint, Flavour, Issued,
+    RedirectListener, Server, is_refusal,
+};
+
+/// A server that is never satisfied must not open tab after tab.
+const MAX_UNASKED_CONSENTS: usize = 3;
+const UNASKED_WINDOW: Millis = 10 * MINUTE;
+
+/// It runs as a task of its own, which the login's [`Consent`] names.
+pub struct ConsentFlow<'a> {
+    pub credential: &'a Credential,
+    pub grant: &'a OAuthGrant,
+    pub request: LoginRequest,
+    pub arrivals: mpsc::Sender<Arrival>,
+}
+
+impl OAuthGrant {
+    /// Fails if programs have set off too many consents of late. A person may always ask.
+    pub(super) fn check_may_ask(&self, request: &LoginRequest) -> Result<()> {
+        let (now, mut unasked) = (clock::now(), self.unasked_consents.borrow_mut());
+        unasked.retain(|window| window.left(now) > 0);
+        match request.by_user || unasked.len() < MAX_UNASKED_CONSENTS {
+            true => Ok(()),
+            false => Err(self.address.login_required("the server keeps asking for a login")),
+        }
+    }
+
+    /// Changes the consent of the calling task, unless another has replaced it.
+    pub(super) fn with_own_consent(&self, change: impl FnOnce(&mut Consent)) -> bool {
+        let mut state = self.state.borrow_mut();
+        state.consent().filter(|it| it.task.id() == tokio::task::id()).map(change).is_some()
+    }
+
+    /// Sends the server a `ping`, and gives its challenge if it answers 401.
+    pub(super) async fn probe(&self, token: &str) -> Result<Option<Challenge>> {
+        let (keyring, request) = (self.current_keyring()?, async |loan: &Loan| {
+            self.server(loan).probe(Some(token)).await
+        });
+        Ok(keyring.by_any_route(keyring.best(clock::now())?, request).await?.0)
+    }
+}
+
+impl ConsentFlow<'_> {
+    pub async fn run(self, arrivals: mpsc::Receiver<Arrival>) -> Result<()> {
+        let (settings, tokens) = (self.grant.settings(), self.grant.tokens().unwrap_or_default());
+        let given = self.request.challenge.as_deref().map(Challenge::parse);
+        let step_up = given.iter().filter(|it| it.insufficient_scope).flat_map(|it| &it.scopes);
+        let wanted = union(
+            self.request.scopes.iter().chain(step_up).chain(settings.scopes.iter().flatten()),
+        );
+        let had = tokens.stamp().scopes;
+        // A grant keeps the resource that it began with, so a changed setting takes a new one.
+        let has_other_resource = match (&settings.resource, tokens.stamp().resource) {
+            (Resource::Fixed(wanted), had) => had.as_ref() != Some(wanted),
+            (Resource::Discovered(sent), had) => !sent && had.is_some(),
+        };
+        if wanted.iter().all(|scope| had.contains(scope))
+            && !(self.request.by_user && has_other_resource)
+            && self.has_working_token(given.as_ref()).await?
+        {
+            return Ok(());
+        }
+        self.grant.check_may_ask(&self.request)?;
+        let discover = async |loan: &Loan| {
+            let server = self.grant.server(loan);
+            let challenge =
+                if given.is_some() { given.clone() } else { server.probe(None).await? };
+            Discovery::run(&server, challenge.as_ref()).await
+        };
+        let keyring = self.grant.current_keyring()?;
+        let (discovery, loan) = keyring.by_any_route(keyring.best(clock::now())?, discover).await?;
+        // A login that named no scope got the server's default, which naming one would give up.
+        let default =
+            tokens.text("scope").filter(|_| had.is_empty() && !wanted.is_empty()).map(String::from);
+        let scopes = union(had.iter().chain(&default).chain(&discovery.scopes).chain(&wanted));
+        self.grant.with_own_consent(|consent| consent.request.scopes = scopes.clone());
+        let outcome =
+            self.get_grant(&self.grant.server(&loan), &discovery, &scopes, arrivals).await;
+        match &outcome {
+            Ok(()) => keyring.note_success(&loan),
+            // Without a `client_id`, it was a registration that was refused, and no secret of ours.
+            Err(error) if settings.client_id.is_some() => keyring.note_failure(&loan, error),
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    /// A passing failure is an error here, so that an outage never opens a tab.
+    async fn has_working_token(&self, given: Option<&Challenge>) -> Result<bool> {
+        let for_person = self.request.by_user && !self.grant.settings().machine;
+        if for_person && self.grant.tokens().is_some_and(|tokens| tokens.stamp().doubted) {
+            // Its access token may work for some minutes yet, but nothing will follow it.
+            return Ok(false);
+        }
+        let mut refused = None;
+        loop {
+            let token = match self.credential.token(refused.as_deref()).await {
+                Ok(token) => token.access_token.clone(),
+                Err(error) => {
+                    let needs_user = error.code == ErrorCode::LoginRequired
+                        || self.credential.is_contested()
+                        || (error.code == ErrorCode::RateLimited && refused.is_some())
+                        || (for_person && is_refusal(&error));
+                    return if needs_user { Ok(false) } else { Err(error) };
+                }
+            };
+            if self.request.stale.as_ref() == Some(&token) {
+                return match given.is_some_and(|given| given.insufficient_scope) {
+                    true => Err(Error::setup(
+                        "the server wants a scope that it did not grant when asked; check your \
+                         account's rights",
+                    )),
+                    false => Ok(false),
+                };
+            }
+            if !self.request.by_user || self.grant.probe(&token).await?.is_none() {
+                return Ok(true);
+            }
+            if refused.replace(token).is_some() {
+                return Ok(false);
+            }
+        }
+    }
+
+    async fn get_grant(
+        &self,
+        server: &Server,
+        discovery: &Discovery,
+        scopes: &[String],
+        arrivals: mpsc::Receiver<Arrival>,
+    ) -> Result<()> {
+        let (metadata, stored) = (&discovery.metadata, self.grant.client());
+        if server.settings.machine {
+            self.count_if_unasked();
+            let sent = clock::now();
+            let issue =
+                async || Ok((self.grant.as_machine(server, discovery, scopes).await?, sent));
+            return self.replace_grant(issue).await;
+        }
+        let choose = async |flavour| {
+            Client::choose(server, metadata, stored.as_ref(), flavour, scopes).await
+        };
+        // If this client may not use the device grant after all, a browser elsewhere will do.
+        if let Some(url) =
+            metadata.device_authorization_endpoint.as_ref().filter(|_| self.request.no_browser)
+            && let Ok(client) = choose(Flavour::Device).await
+            && let endpoint = discovery.endpoint(server, &client)
+            && let Ok(code) = DeviceCode::request(&endpoint, url, scopes).await
+        {
+            let (url, user_code) = (code.url.to_string(), code.user_code.clone());
+            self.prompt(LoginStep::Device { url, user_code }, false);
+            let issued = code.wait(&endpoint).await;
+            return self.keep(&endpoint, scopes, async || issued).await;
+        }
+
+        server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
+        let listener = RedirectListener::bind(server, stored.as_ref()).await?;
+        let client = choose(Flavour::Browser(listener.uri.as_str())).await?;
+        if client.reused {
+            // A server that has deleted it never redirects. Unless this login ends well, the next
+            // registers again.
+            self.grant
+                .edit(|it| it.client.iter_mut().for_each(|it| it.restamp(|it| it.doubted = true)));
+            self.credential.save_soon();
+        }
+        let endpoint = discovery.endpoint(server, &client);
+        let authorization = Authorization::begin(&endpoint, listener.uri.as_str(), scopes)?;
+        self.prompt(
+            LoginStep::Browser { url: authorization.url.to_string(), open: true },
+            client.reused,
+        );
+        tokio::select! {
+            outcome = self.redeem(&endpoint, &authorization, scopes, arrivals) => outcome,
+            never = listener.serve(server, self.arrivals.clone()) => match never {},
+        }
+    }
+
+    fn count_if_unasked(&self) {
+        let window = Countdown::new(clock::now(), UNASKED_WINDOW);
+        self.grant.unasked_consents.borrow_mut().extend((!self.request.by_user).then_some(window));
+    }
+
+    /// Lets the callers tell the user what to do.
+    fn prompt(&self, step: LoginStep, may_be_stuck: bool) {
+        self.count_if_unasked();
+        self.grant.with_own_consent(|it| (it.prompt, it.may_be_stuck) = (Some(step), may_be_stuck));
+        self.grant.consent_changed.notify_waiters();
+    }
+
+    /// Waits for the redirect that answers `authorization`, and exchanges its code.
+    async fn redeem(
+        &self,
+        endpoint: &Endpoint<'_>,
+        authorization: &Authorization,
+        scopes: &[String],
+        mut arrivals: mpsc::Receiver<Arrival>,
+    ) -> Result<()> {
+        while let Some(arrival) = arrivals.recv().await {
+            let Some(code) = authorization.code(&arrival.query, endpoint.metadata) else {
+                let stray = "this is not the answer to the login that is waiting; use the \
+                             address at which the newest login ends";
+                let _ = arrival.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
+                continue;
+            };
+            // The server has redirected, so it knows the registration.
+            self.grant.with_own_consent(|consent| consent.may_be_stuck = false);
+            let exchange = async || authorization.exchange(endpoint, &code?).await;
+            let outcome = self.keep(endpoint, scopes, exchange).await;
+            let _ = arrival.outcome.send(outcome.clone());
+            return outcome;
+        }
+        Err(self.grant.address.login_required("the login was cancelled"))
+    }
+
+    async fn keep(
+        &self,
+        endpoint: &Endpoint<'_>,
+        scopes: &[String],
+        issue: impl AsyncFnOnce() -> Result<Issued>,
+    ) -> Result<()> {
+        self.replace_grant(async || {
+            let issued = issue().await?;
+            // The login that we have is not given up for one that is of no use.
+            let (sent, _) = (issued.sent, issued.grant.as_ref().map_err(Error::clone)?);
+            Ok((self.grant.accept(endpoint, issued, scopes)?, sent))
+        })
+        .await
+    }
+
+    /// Runs `issue`, which also says when it asked, while no refresh does. A daemon that is
+    /// stopping waits for it.
+    async fn replace_grant(
+        &self,
+        issue: impl AsyncFnOnce() -> Result<(Grant, Moment)>,
+    ) -> Result<()> {
+        let _changing = self.credential.lock().await;
+        if self.credential.is_closed() {
+            let message = "the daemon stopped during the login; log in again";
+            return Err(Error::new(ErrorCode::LoginRequired, message));
+        }
+        self.credential.start_over(Some(issue().await?)).await
+    }
+}
+
+/// Each scope once, in the order in which it first comes. A text may hold several.
+pub fn union<'a>(scopes: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let mut all = Vec::<String>::new();
+    for scope in scopes.into_iter().flat_map(|scopes| scopes.split_whitespace()) {
+        if !all.iter().any(|known| known == scope) {
+            all.push(scope.into());
+        }
+    }
+    all
+}

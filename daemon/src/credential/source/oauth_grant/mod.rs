@@ -1,0 +1,14 @@
+//! The source of a login: an OAuth grant at an MCP server, kept in a document.
+//!
+//! `state` is what a login can be, `grant` owns that state and loads and saves it, `refresh` gets
+//! each next token, `consent` gets the first, and `operations` is what requests can ask of a login.
+
+mod consent;
+mod grant;
+mod operations;
+mod refresh;
+mod source;
+mod state;
+
+pub use grant::OAuthGrant;
+pub use operations::Login;

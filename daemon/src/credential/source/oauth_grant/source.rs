@@ -1,0 +1,126 @@
+//! A login as its credential's task sees it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use bearerd_proto::{
+    AccountState, AccountStatus, Error, ErrorCode, Grant, Identity, Result, Rules,
+};
+
+use super::grant::OAuthGrant;
+use super::state::LoginState;
+use crate::clock::{self, Moment};
+use crate::config::ServerAddress;
+use crate::credential::context::Context;
+use crate::credential::id::{CredentialId, LOGIN_ISSUER};
+use crate::credential::keyring::Keyring;
+use crate::credential::policy::Policy;
+use crate::credential::source::{Reconfigured, Source};
+use crate::credential::task::{Credential, Limits};
+use crate::lender::Pending;
+use crate::store::Row;
+
+impl OAuthGrant {
+    /// `on_record` if the daemon knows that a login to `address` is stored.
+    pub fn start(address: ServerAddress, on_record: bool, context: Rc<Context>) -> Rc<Credential> {
+        let id = CredentialId::Login(address.clone());
+        let identity = Identity {
+            id: address.to_string(),
+            name: address.shown(),
+            issuer: LOGIN_ISSUER.into(),
+            origin: address.url.origin().ascii_serialization(),
+            ..Identity::default()
+        };
+        let Limits { history, refusals, issued } = Limits::stored(&context.cache, &id.row_id());
+        let mut policy = Policy::new(Rules::default(), history);
+        policy.contest_error = keeps_refusing;
+        let guard = context.guard.clone();
+        let source = Self {
+            address,
+            context,
+            keyring: Keyring::new(refusals, clock::now()),
+            settings: RefCell::default(),
+            state: RefCell::new(LoginState::Unread { on_record }),
+            consent_changed: Default::default(),
+            unasked_consents: RefCell::default(),
+            last_given: RefCell::default(),
+        };
+        Credential::new((id, identity), source, (policy, issued), guard).spawn()
+    }
+}
+
+impl Source for OAuthGrant {
+    fn keyring(&self) -> &Keyring {
+        &self.keyring
+    }
+
+    fn reconfigure(&self) -> Result<Reconfigured> {
+        let (old, new) = (self.settings(), self.context.config.server(&self.address)?);
+        let is_loaded = self.loaded().is_some();
+        if is_loaded && (&old.store, &old.client_id) != (&new.store, &new.client_id) {
+            return Ok(Reconfigured::NeedsLoading);
+        }
+        let is_unchanged = *self.settings.replace(Rc::new(new)) == *self.settings();
+        Ok(match (is_loaded, is_unchanged) {
+            (false, _) => Reconfigured::NeedsLoading,
+            (true, false) => Reconfigured::Changed,
+            (true, true) => Reconfigured::Unchanged,
+        })
+    }
+
+    fn load<'a>(&'a self, policy: &'a mut Policy) -> Pending<'a, ()> {
+        Box::pin(self.read_store(policy))
+    }
+
+    fn may_prompt(&self) -> bool {
+        self.context.config.server(&self.address).is_ok_and(|it| it.store.may_prompt())
+    }
+
+    fn check(&self, now: Moment) -> Result<()> {
+        match &*self.state.borrow() {
+            LoginState::Unread { .. } => return Ok(()),
+            LoginState::Unreadable { error, .. } => return Err(error.clone()),
+            LoginState::Settled { .. } | LoginState::Consenting { .. } => {}
+        }
+        self.current_keyring()?.usable(now)?;
+        self.check_grant()
+    }
+
+    fn issue<'a>(&'a self, _: Option<&'a str>) -> Pending<'a, Grant> {
+        Box::pin(self.refresh())
+    }
+
+    fn save<'a>(&'a self, policy: &'a Policy, row: Row) -> Pending<'a, ()> {
+        Box::pin(async move {
+            let (stored, cache) =
+                (self.save_document(policy.lease.as_ref()).await, &self.context.cache);
+            // Anyone can ask about any URL, and that must leave nothing behind.
+            let cached = if self.is_blank() {
+                cache.remove([row.id].into()).await
+            } else {
+                cache.save(row).await
+            };
+            stored.and(cached)
+        })
+    }
+
+    fn is_blank(&self) -> bool {
+        self.state.borrow().is_blank() && !self.settings().machine
+    }
+
+    fn describe(&self, status: &mut AccountStatus) {
+        status.names = vec![self.address.shown()];
+        let asks_the_user = self.state.borrow_mut().consent().is_some_and(|it| it.prompt.is_some());
+        if asks_the_user && status.state != AccountState::Ready {
+            (status.state, status.last_error) = (AccountState::LoggingIn, None);
+        }
+    }
+}
+
+fn keeps_refusing() -> Error {
+    Error::new(
+        ErrorCode::RateLimited,
+        "the server keeps refusing fresh tokens; log in again, or check `resource` and `scopes` \
+         in config.toml",
+    )
+}

@@ -1,0 +1,135 @@
+//! What each request means.
+
+use std::rc::Rc;
+
+use bearerd_proto::{
+    Done, Error, ErrorCode, Forgotten, Needed, Recognition, Request, Result, Revoked, Stopping,
+    Verdict, encode_error, encode_reply,
+};
+use serde::Serialize;
+use tracing::{debug, info};
+
+use super::daemon::Daemon;
+use crate::clock::{self, SECOND};
+use crate::credential::Login;
+use crate::errors::stopping;
+use crate::issuer::{self, Complaint};
+
+/// The process at the other end of a connection. It is of our own user, or it would not be here.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    /// From the OS. `None` for one that we cannot see, as in another pid namespace.
+    pub pid: Option<u32>,
+}
+
+/// One encoded reply.
+pub type Line = Vec<u8>;
+
+impl Daemon {
+    /// The reply to a plain fetch of a token that is at hand.
+    pub fn answer_at_once(&self, request: &Request) -> Option<Line> {
+        let Request::Token { account, refused: None } = request else { return None };
+        Some(encode_reply(&*self.registry.find(account.as_deref()).ok()?.cached()?))
+    }
+
+    pub async fn answer(self: &Rc<Self>, caller: Caller, request: Request) -> Line {
+        let (daemon, changes_something) = (self.clone(), changes_something(&request));
+        let work = async move { daemon.dispatch(caller, request).await };
+        let line = match changes_something {
+            // As a task of its own, so that evicting its caller cannot leave it half done.
+            true => tokio::task::spawn_local(work).await.unwrap_or_else(|_| Err(stopping())),
+            false => work.await,
+        };
+        line.unwrap_or_else(|error| {
+            debug!(caller = caller.pid, code = ?error.code, "a request failed");
+            encode_error(&error)
+        })
+    }
+
+    async fn dispatch(&self, Caller { pid: caller }: Caller, request: Request) -> Result<Line> {
+        let (registry, slots) = (&self.registry, &self.slots);
+        let find = |account: &str| registry.find(Some(account));
+        let login = |account: &str| Login::of(find(account)?);
+        match request {
+            Request::Token { account, refused } => {
+                let credential = registry.find(account.as_deref())?;
+                if refused.is_some() {
+                    info!(
+                        account = credential.id.shown(),
+                        caller, "a token was reported as refused"
+                    );
+                }
+                reply(&*credential.token(refused.as_deref()).await?)
+            }
+            Request::Pace(request) => {
+                reply(&*self.budgets.turn(&*find(&request.account)?, &request).await?)
+            }
+            Request::Feedback(feedback) => {
+                done(self.budgets.feedback(&*find(&feedback.account)?, &feedback))
+            }
+            Request::Recognize { account, token } => {
+                let credential = find(&account)?;
+                let recent = credential.recent_tokens.borrow();
+                let until = recent.until(&token, clock::now().wall / SECOND);
+                reply(&Recognition { until, epoch: until.and(recent.epoch()).map(Into::into) })
+            }
+            Request::Judge { account, status, body } => {
+                let api = issuer::api_of(registry.resolve(Some(&account))?.issuer());
+                let complaint = api.complaint(status, body.as_bytes());
+                reply(&Verdict { refused: complaint == Some(Complaint::DeadToken) })
+            }
+            Request::Recheck { account } => reply(&*login(&account)?.rechecked_token().await?),
+            Request::Login(request) => reply(&login(&request.account)?.log_in(request).await?),
+            Request::AwaitLogin { account } => done(login(&account)?.await_outcome().await),
+            Request::Redirect { account, url } => done(login(&account)?.redirect(&url).await),
+            Request::Logout { account } => {
+                let outcome = login(&account)?.log_out().await?;
+                info!(
+                    account = find(&account)?.id.shown(),
+                    caller,
+                    revoked = outcome.revoked,
+                    "logged out"
+                );
+                reply(&outcome)
+            }
+            Request::Revoke { account } => {
+                let (id, revoked) = registry.revoke(&account).await?;
+                info!(account = id, caller, revoked, "asked to revoke");
+                reply(&Revoked { id, revoked })
+            }
+            Request::Forget { account } => {
+                let id = registry.forget(&account).await?;
+                self.drop_unused_keys();
+                info!(account = id, caller, "forgotten");
+                reply(&Forgotten { id })
+            }
+            Request::StoreLoad { name } => reply(&slots.load(name).await?),
+            Request::StoreSave { name, text } => done(slots.save(name, text).await),
+            Request::StoreClear { name } => done(slots.clear(name).await),
+            Request::Status => reply(&self.status().await),
+            Request::Stop { keep_keys } => {
+                self.begin_to_stop(keep_keys)?;
+                info!(caller, keep_keys, "asked to stop");
+                reply(&Stopping { unsaved: registry.unsaved_login() })
+            }
+            Request::Offer(offers) => reply(&Needed { needed: self.needed(&offers)? }),
+            // These two take their connection over, and so never get here.
+            Request::Hold { .. } | Request::Watch { .. } | Request::Unknown => {
+                Err(Error::new(ErrorCode::BadRequest, "unknown `op`"))
+            }
+        }
+    }
+}
+
+/// Whether it makes a change in several steps.
+fn changes_something(request: &Request) -> bool {
+    matches!(request, Request::Logout { .. } | Request::Revoke { .. } | Request::Forget { .. })
+}
+
+fn reply(body: &impl Serialize) -> Result<Line> {
+    Ok(encode_reply(body))
+}
+
+fn done(outcome: Result<()>) -> Result<Line> {
+    outcome.and_then(|()| reply(&Done {}))
+}

@@ -1,0 +1,13 @@
+//! The daemon's side of the socket: who is calling, what each request means, and how its reply is
+//! encoded. Everything below this deals in typed values.
+
+mod clients;
+mod connection;
+mod daemon;
+mod dispatch;
+mod holders;
+mod listener;
+
+pub use clients::Clients;
+pub use daemon::Daemon;
+pub use listener::accept_clients;
