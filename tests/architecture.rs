@@ -120,8 +120,11 @@ fn imports_run_down_the_table() {
 #[test]
 fn the_daemons_own_clients_use_none_of_its_insides() {
     let reaches_in = |source: &Source| {
-        matches!(source.module(), Some("gateway" | "bridge" | "holder" | "control"))
-            && source.imports().iter().any(|name| ["server", "broker", "store"].contains(name))
+        matches!(source.module(), Some("gateway" | "bridge" | "holder" | "hosts"))
+            && source
+                .imports()
+                .iter()
+                .any(|name| ["ipc", "calls", "credential", "store"].contains(name))
     };
     assert_eq!(faulty(reaches_in), [""; 0]);
 }

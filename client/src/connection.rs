@@ -50,14 +50,14 @@ impl<D: Driver> Connection<D> {
 fn cannot_connect(endpoint: &Path, error: &io::Error) -> Error {
     let place = endpoint.display();
     match error.kind() {
-        ErrorKind::PermissionDenied => Error::new(
-            ErrorCode::WrongUser,
-            format!("{place} belongs to another user; check HOME and BEARERD_HOME"),
-        ),
-        ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::new(
-            ErrorCode::NoDaemon,
-            format!("no daemon is running at {place}; run `bearerd start`"),
-        ),
+        ErrorKind::PermissionDenied => {
+            Error::new(ErrorCode::WrongUser, format!("{place} belongs to another user"))
+                .remedy("check HOME and BEARERD_HOME")
+        }
+        ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+            Error::new(ErrorCode::NoDaemon, format!("no daemon is running at {place}"))
+                .remedy("run `bearerd start`")
+        }
         ErrorKind::WouldBlock | ErrorKind::Interrupted | ErrorKind::NotConnected => busy(),
         ErrorKind::TimedOut => broken(error),
         _ => Error::setup(format!("cannot connect to {place}: {error}")),
@@ -66,15 +66,15 @@ fn cannot_connect(endpoint: &Path, error: &io::Error) -> Error {
 
 fn broken(error: &io::Error) -> Error {
     match error.kind() {
-        ErrorKind::TimedOut | ErrorKind::WouldBlock => Error::new(
-            ErrorCode::NoAnswer,
-            "the daemon did not answer in time; run `bearerd restart`",
-        ),
+        ErrorKind::TimedOut | ErrorKind::WouldBlock => {
+            Error::new(ErrorCode::NoAnswer, "the daemon did not answer in time")
+                .remedy("run `bearerd restart`")
+        }
         _ => busy(),
     }
 }
 
 fn busy() -> Error {
-    let message = "the daemon keeps dropping the connection; try again, or see `bearerd status`";
-    Error::new(ErrorCode::Busy, message)
+    let cause = "the daemon keeps dropping the connection";
+    Error::new(ErrorCode::Busy, cause).remedy("try again, or see `bearerd status`")
 }

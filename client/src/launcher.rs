@@ -75,10 +75,8 @@ impl Launcher {
         });
         let program = command.get_program().display();
         let output = output.map_err(|error| {
-            Error::setup(format!(
-                "cannot run `{program}`: {error}; put bearerd on PATH, or set \
-                 {PROGRAM_VARIABLE} to it"
-            ))
+            Error::setup(format!("cannot run `{program}`: {error}"))
+                .remedy(format!("put bearerd on PATH, or set {PROGRAM_VARIABLE} to it"))
         })?;
         if output.stdout.is_empty() {
             let said = printable(String::from_utf8_lossy(&output.stderr).trim());

@@ -92,9 +92,10 @@ impl<'a, D: Driver> Following<'a, D> {
         let pinned = self.pinned.get_or_insert_with(|| token.id.clone());
         if *pinned != token.id {
             return Err(Error::setup(format!(
-                "the environment now means {}, but this watch began on {pinned}; begin a new one",
+                "the environment now means {}, but this watch began on {pinned}",
                 token.id
-            )));
+            ))
+            .remedy("begin a new one"));
         }
         match self.exchange.open(&Request::Watch { account: Some(token.id.clone()) }).await {
             Ok(connection) => self.connection = Some(connection),

@@ -13,7 +13,7 @@ use bearerd_proto::{
 };
 
 use crate::config::Config;
-use crate::issuer::Keys;
+use crate::issuer::EnvironmentAccount;
 use crate::{http, log, os};
 
 /// All else stays behind: a host's environment holds other secrets, and the child lives for weeks.
@@ -34,13 +34,13 @@ pub fn image() -> &'static Path {
 
 /// Runs this program with `arguments` and `accounts`. Returns its pid, or the failure
 /// that it reports.
-pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys>) -> Result<u32> {
+pub fn spawn<'a>(
+    arguments: &[&str],
+    accounts: impl IntoIterator<Item = &'a EnvironmentAccount>,
+) -> Result<u32> {
     let cannot = |error| {
-        Error::setup(format!(
-            "cannot start {}: {error}; if bearerd has moved, run `bearerd stop`, then \
-             `bearerd start` with the keys",
-            program().display()
-        ))
+        Error::setup(format!("cannot start {}: {error}", program().display()))
+            .remedy("if bearerd has moved, run `bearerd stop`, then `bearerd start` with the keys")
     };
     let (program, mut command) = (program(), Command::new(image()));
     command.args(arguments).env_clear().current_dir(program.ancestors().last().unwrap_or(program));
@@ -50,7 +50,7 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
         command.envs(env::var_os(name).map(|value| (name, value)));
     }
     command.envs(http::route_variables());
-    command.envs(accounts.into_iter().flat_map(Keys::as_variables));
+    command.envs(accounts.into_iter().flat_map(EnvironmentAccount::as_variables));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
 
     let mut child = os::spawn_detached(&mut command).map_err(cannot)?;
@@ -60,9 +60,8 @@ pub fn spawn<'a>(arguments: &[&str], accounts: impl IntoIterator<Item = &'a Keys
     }
     if line.is_empty() {
         let status = child.wait().map_err(cannot)?;
-        return Err(Error::setup(format!(
-            "the daemon ended at once ({status}); run `bearerd serve` to see why"
-        )));
+        return Err(Error::setup(format!("the daemon ended at once ({status})"))
+            .remedy("run `bearerd serve` to see why"));
     }
     let pid = child.id();
     // Reaped, in case this process outlives it.

@@ -4,7 +4,7 @@ use bearerd_proto::{Error, ErrorCode};
 
 /// For work that was refused or dropped because this process is ending.
 pub fn stopping() -> Error {
-    Error::new(ErrorCode::Busy, "the daemon is stopping; connect again")
+    Error::new(ErrorCode::Busy, "the daemon is stopping").remedy("connect again")
 }
 
 /// A failure of the other side, or of the way there, that may pass.

@@ -20,11 +20,10 @@ use tokio::task::JoinSet;
 use crate::config::ConfigFile;
 use crate::issuer::Environment;
 use crate::lender::{Lender, unknown_action};
+use crate::lifecycle::presence::LONGEST_HOLDER_PAUSE;
+use crate::lifecycle::service;
 use crate::os::Lock;
-use crate::service;
 
-/// The longest that a holder takes to find a new daemon.
-pub const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 
 /// Holds until every offer is released, or until the daemon's folder is deleted or renamed with
@@ -42,7 +41,7 @@ pub async fn hold(paths: &Paths, environment: Environment, presence: &Lock) -> R
             holder.serve(connection).await;
             alone_since = Instant::now();
         } else {
-            let pause = (alone_since.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            let pause = (alone_since.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_HOLDER_PAUSE);
             tokio::time::sleep(pause).await;
         }
     }

@@ -24,11 +24,9 @@ pub struct Keychain(pub StoreCommands);
 impl CredentialStore for Keychain {
     fn load(&self) -> Result<Option<String>> {
         let text = self.run(&self.0.load, None, TIME_LIMIT).map_err(|error| {
-            let message = format!(
-                "the store's `load` command failed: {error}; nothing was changed: unlock the \
-                 keychain, or run that command to see why"
-            );
-            Error::new(ErrorCode::StoreUnreadable, message)
+            let cause = format!("the store's `load` command failed: {error}");
+            Error::new(ErrorCode::StoreUnreadable, cause)
+                .remedy("nothing was changed: unlock the keychain, or run that command to see why")
         })?;
         // Many tools end what they print with a line break, even if it is nothing.
         Ok(Some(text).filter(|text| !text.trim().is_empty()))
@@ -37,11 +35,9 @@ impl CredentialStore for Keychain {
     fn save(&self, text: Option<String>) -> Result<()> {
         let saved = self.run(&self.0.save, Some(text.unwrap_or_default()), TIME_LIMIT);
         saved.map(drop).map_err(|error| {
-            let message = format!(
-                "the store's `save` command failed: {error}; unlock the keychain, or check \
-                     that command in config.toml"
-            );
-            Error::new(ErrorCode::StoreUnwritable, message)
+            let cause = format!("the store's `save` command failed: {error}");
+            Error::new(ErrorCode::StoreUnwritable, cause)
+                .remedy("unlock the keychain, or check that command in config.toml")
         })
     }
 }

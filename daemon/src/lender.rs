@@ -18,7 +18,6 @@ pub trait Lender {
 
 /// For an action that the lender does not know.
 pub fn unknown_action() -> Error {
-    Error::setup(
-        "the key holder is older than the daemon; run `bearerd stop`, then `bearerd start`",
-    )
+    Error::setup("the key holder is older than the daemon")
+        .remedy("run `bearerd stop`, then `bearerd start`")
 }

@@ -37,9 +37,8 @@ pub fn level() -> Result<LevelFilter> {
     match tidy(&std::env::var(LEVEL_VARIABLE).unwrap_or_default()) {
         "" => Ok(LevelFilter::INFO),
         level => level.parse().map_err(|_| {
-            Error::setup(format!(
-                "{LEVEL_VARIABLE} is not a level; set it to error, warn, info, debug or trace"
-            ))
+            Error::setup(format!("{LEVEL_VARIABLE} is not a level"))
+                .remedy("set it to error, warn, info, debug or trace")
         }),
     }
 }

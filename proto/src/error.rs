@@ -68,6 +68,12 @@ pub struct Error {
     pub code: ErrorCode,
     /// The cause and the remedy, for a person.
     pub message: String,
+    /// What to do about it. It is also the end of `message`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+    /// The environment variable that is at fault, if one is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
     /// Seconds until asking again can give another answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<u64>,
@@ -88,6 +94,8 @@ impl Error {
         Self {
             code,
             message: message.into(),
+            remedy: None,
+            variable: None,
             retry_after: None,
             issuer_code: None,
             delivery: None,
@@ -98,6 +106,25 @@ impl Error {
     /// An [`ErrorCode::BadSetup`].
     pub fn setup(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::BadSetup, message)
+    }
+
+    /// The same error, with what to do about it in place of any earlier remedy.
+    #[must_use]
+    pub fn remedy(self, remedy: impl Into<String>) -> Self {
+        let remedy = remedy.into();
+        Self { message: format!("{}; {remedy}", self.cause()), remedy: Some(remedy), ..self }
+    }
+
+    /// The message without the remedy.
+    pub fn cause(&self) -> &str {
+        let without = |remedy: &String| self.message.strip_suffix(remedy)?.strip_suffix("; ");
+        self.remedy.as_ref().and_then(without).unwrap_or(&self.message)
+    }
+
+    /// The same error, with the variable that is at fault.
+    #[must_use]
+    pub fn variable(self, name: impl Into<String>) -> Self {
+        Self { variable: Some(name.into()), ..self }
     }
 
     /// The same error, with the seconds to wait.

@@ -89,8 +89,10 @@ impl Lines {
         } else if self.end - self.start > MAX_LINE_BYTES {
             self.start = self.end;
             self.skipping_long_line = true;
-            let message = "the line is longer than 1 MiB; send a shorter one";
-            return Some(Err(Error::new(ErrorCode::BadRequest, message)));
+            let cause = "the line is longer than 1 MiB";
+            return Some(
+                Err(Error::new(ErrorCode::BadRequest, cause).remedy("send a shorter one")),
+            );
         }
         None
     }

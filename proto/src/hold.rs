@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Error, Grant, Identity};
+use crate::{Error, Identity, IssuedToken};
 
 /// What one environment can lend. It names secrets only by one-way digests.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -144,7 +144,7 @@ pub struct OAuthClient {
 #[serde(default)]
 pub struct Outcome {
     /// The token of an `issue`.
-    pub grant: Option<Grant>,
+    pub grant: Option<IssuedToken>,
     /// The reply to a `send`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply: Option<HttpReply>,

@@ -56,7 +56,7 @@ pub struct Rules {
 
 /// A token as its issuer returned it. It has no `Debug`.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Grant {
+pub struct IssuedToken {
     /// The token's text.
     pub token: String,
     /// The end that it claims.

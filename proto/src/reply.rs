@@ -133,7 +133,8 @@ pub fn decode_reply<T: DeserializeOwned>(line: &[u8]) -> Result<T> {
 }
 
 fn garbled() -> Error {
-    Error::new(ErrorCode::NoAnswer, "the daemon's reply cannot be read; run `bearerd restart`")
+    Error::new(ErrorCode::NoAnswer, "the daemon's reply cannot be read")
+        .remedy("run `bearerd restart`")
 }
 
 pub(crate) fn line(message: &impl Serialize) -> Vec<u8> {

@@ -24,9 +24,10 @@ pub fn endpoint(paths: &Paths) -> Result<PathBuf> {
     match SockAddr::unix(&socket) {
         Ok(_) => Ok(socket),
         Err(_) => Err(Error::setup(format!(
-            "{} is too long for a socket (about 100 bytes); set BEARERD_HOME to a shorter path",
+            "{} is too long for a socket (about 100 bytes)",
             socket.display()
-        ))),
+        ))
+        .remedy("set BEARERD_HOME to a shorter path")),
     }
 }
 

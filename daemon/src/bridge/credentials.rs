@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::Say;
 use crate::clock::{self, SECOND};
 use crate::config::ServerAddress;
-use crate::control::{self, Target};
+use crate::lifecycle::{self, Target};
 
 /// "No login" costs the daemon a read of its settings, and a 401 asks again at once anyway.
 const NO_LOGIN_MEMORY: Duration = Duration::from_secs(1);
@@ -57,7 +57,7 @@ impl Credentials {
     /// Starts the daemon if there is none, and lends it our variables if it lacks them.
     async fn call<T: DeserializeOwned + Send + 'static>(&self, request: Request) -> Result<T> {
         match self.daemon.call(&request).await {
-            Err(error) if control::lending_may_help(&error) => {
+            Err(error) if lifecycle::lending_may_help(&error) => {
                 let account = self.account.clone();
                 let start = move || Target::new(Some(&account), None)?.call(&request);
                 tokio::task::spawn_blocking(start).await.map_err(|_| error)?
@@ -131,7 +131,7 @@ impl Credentials {
     /// Returns when there is a new token. Without a browser it does not wait: nobody
     /// may be looking.
     pub async fn log_in(&self, challenge: String, stale: Option<String>) -> Result<()> {
-        let no_browser = !control::has_browser();
+        let no_browser = !lifecycle::has_browser();
         let request = LoginRequest {
             account: self.account.clone(),
             challenge: Some(challenge).filter(|challenge| !challenge.is_empty()),
@@ -169,7 +169,7 @@ impl Credentials {
         if self.browser_failure.send_replace(None).is_some() || open {
             let failure = self.browser_failure.clone();
             let failed = move |error| drop(failure.send_replace(Some(error)));
-            control::open_browser(url, failed.clone()).unwrap_or_else(failed);
+            lifecycle::open_browser(url, failed.clone()).unwrap_or_else(failed);
         }
         tokio::select! {
             biased;

@@ -61,10 +61,7 @@ impl Host {
         let reply = tokio::select! {
             biased;
             reply = waiter.arrival() => Ok(reply),
-            () = self.input_closed() => Err(Error::setup(
-                "the server needs an answer from the host, which has closed its end; keep stdin \
-                 open",
-            )),
+            () = self.input_closed() => Err(Error::setup("the server needs an answer from the host, which has closed its end").remedy("keep stdin open")),
         };
         withdrawal.1 = None;
         reply

@@ -38,15 +38,13 @@ impl Answer {
             _ => {
                 let what = format!("the server answered HTTP {status}");
                 request.fail(&match status.as_u16() {
-                    300..400 => {
-                        unavailable(format!("{what}, which a token never follows; use the new URL"))
-                    }
-                    404 | 405 => unavailable(format!(
-                        "{what}; check that the URL is its Streamable HTTP endpoint"
-                    )),
-                    429 => unavailable(format!("{what}; try again later")),
+                    300..400 => unavailable(format!("{what}, which a token never follows"))
+                        .remedy("use the new URL"),
+                    404 | 405 => unavailable(format!("{what}"))
+                        .remedy("check that the URL is its Streamable HTTP endpoint"),
+                    429 => unavailable(format!("{what}")).remedy("try again later"),
                     500.. => may_have_run(&format!("{what}; try again later")),
-                    _ => unavailable(format!("{what}; check the URL and its settings")),
+                    _ => unavailable(format!("{what}")).remedy("check the URL and its settings"),
                 })
             }
         };

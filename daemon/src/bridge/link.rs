@@ -138,7 +138,7 @@ impl Link {
                 None => return Ok(response),
             }
         }
-        Err(unavailable("the server redirects in a circle; check the URL"))
+        Err(unavailable("the server redirects in a circle").remedy("check the URL"))
     }
 
     fn failed(&self, error: &reqwest::Error) -> Error {

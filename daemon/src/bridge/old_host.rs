@@ -119,15 +119,15 @@ impl OldHost {
             params.edit("inputResponses", |responses| *responses = answers);
             round = first.with_body(&params).with_id(Some(&own_id()));
         }
-        Err(unavailable("the server still asks for input after 100 rounds; tell its operator"))
+        Err(unavailable("the server still asks for input after 100 rounds")
+            .remedy("tell its operator"))
     }
 
     async fn ask(&self, question: &Object) -> Result<Message> {
         let method: String = question.get("method").unwrap_or_default();
         if !INPUT_METHODS.contains(&method.as_str()) {
-            return Err(unavailable(
-                "the server asks for input of an unknown kind; update the host",
-            ));
+            return Err(unavailable("the server asks for input of an unknown kind")
+                .remedy("update the host"));
         }
         let mut params = question.child("params");
         if params.get::<String>("mode").as_deref() == Some("url") && !params.has("elicitationId") {

@@ -91,9 +91,8 @@ impl Session {
         let response = self.link.post(HeaderMap::new(), &opening).await?;
         let (answer, headers) = self.handshake(&opening, response).await?;
         if answer.reply.is_error {
-            return Err(unavailable(
-                "the server ended the session and refuses a new one; try again later",
-            ));
+            return Err(unavailable("the server ended the session and refuses a new one")
+                .remedy("try again later"));
         }
         self.link
             .tell(headers.clone(), &Message::call(None, INITIALIZED, &Object::default()))

@@ -49,9 +49,8 @@ pub fn take_answers(params: &mut Object) -> Result<()> {
     params.0.retain(|name, _| !["requestState", "inputResponses"].contains(&name.as_str()));
     let action = |name: &String| answers.child(name).get::<String>("action");
     if answers.0.keys().filter_map(action).any(|action| action != "accept") {
-        return Err(Error::setup(
-            "the server needs a visit to its page, which was declined; call again to be asked anew",
-        ));
+        return Err(Error::setup("the server needs a visit to its page, which was declined")
+            .remedy("call again to be asked anew"));
     }
     Ok(())
 }

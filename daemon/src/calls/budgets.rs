@@ -104,8 +104,9 @@ impl Budgets {
         let api = issuer::api_of(&identity.issuer);
         let lane = api.lane(checked(&feedback.call)?, identity.is_virtual());
         if feedback.stated_limit.is_some_and(|limit| !STATED_LIMITS.contains(&limit)) {
-            let message = "`stated_limit` is out of range; send 0.1 to 1000000 calls a second";
-            return Err(Error::new(ErrorCode::BadRequest, message));
+            let cause = "`stated_limit` is out of range";
+            return Err(Error::new(ErrorCode::BadRequest, cause)
+                .remedy("send 0.1 to 1000000 calls a second"));
         }
         let budget = self.of(&identity.id);
         budget.calls.borrow_mut().too_fast += u64::from(feedback.too_fast);
@@ -132,8 +133,8 @@ impl Budgets {
 
 fn checked(call: &str) -> Result<&str> {
     if call.len() > MAX_CALL_NAME_BYTES {
-        let message = "`call` is longer than 256 bytes; send the call's code";
-        return Err(Error::new(ErrorCode::BadRequest, message));
+        let cause = "`call` is longer than 256 bytes";
+        return Err(Error::new(ErrorCode::BadRequest, cause).remedy("send the call's code"));
     }
     Ok(tidy(call))
 }
@@ -169,8 +170,8 @@ async fn turn_with_token(
     let left = || clock::duration(patience.left(clock::now()));
     let may_go = || {
         if epoch.is_some() && epoch != credential.recent_tokens.borrow().epoch() {
-            let message = "the account was revoked or forgotten; ask for a new token";
-            Err(Error::new(ErrorCode::TokenRevoked, message))
+            let cause = "the account was revoked or forgotten";
+            Err(Error::new(ErrorCode::TokenRevoked, cause).remedy("ask for a new token"))
         } else if patience.left(clock::now()) < if lane.is_order { 0 } else { -STALE } {
             Err(unsent("the turn came too late"))
         } else {

@@ -3,7 +3,7 @@
 use bearerd_proto::{Forgotten, Request, Result};
 
 use super::output;
-use crate::control::Target;
+use crate::lifecycle::Target;
 
 /// Drop an account's keys, names and cached token. The token is not revoked
 #[derive(clap::Args)]

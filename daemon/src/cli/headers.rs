@@ -4,7 +4,7 @@ use bearerd_proto::Result;
 use serde_json::json;
 
 use super::output;
-use crate::control::Target;
+use crate::lifecycle::Target;
 
 /// Print {"Authorization":"Bearer …"}, for an MCP host's header helper
 #[derive(clap::Args, Default)]

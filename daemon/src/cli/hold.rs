@@ -2,8 +2,8 @@
 
 use bearerd_proto::{Error, Paths, Result};
 
-use crate::control::presence;
 use crate::issuer::Environment;
+use crate::lifecycle::presence;
 use crate::{detached, holder, os};
 
 /// Lend this environment's keys to the daemon
@@ -22,7 +22,7 @@ fn hold() -> Result<()> {
     let (paths, environment) = (Paths::from_env()?, Environment::read()?);
     let file = presence::holder(&paths, std::process::id());
     let lock = presence::try_take(&file)?
-        .ok_or_else(|| Error::setup("another holder has our pid; try again"))?;
+        .ok_or_else(|| Error::setup("another holder has our pid").remedy("try again"))?;
     detached::report(&Ok(()));
     let outcome = super::block_on(holder::hold(&paths, environment, &lock));
     drop(lock);

@@ -6,7 +6,7 @@ use bearerd_proto::{Done, Error, ErrorCode, LoginRequest, LoginStep, Paths, Requ
 
 use super::output;
 use crate::config::ServerAddress;
-use crate::control::{self, Target};
+use crate::lifecycle::{self, Target};
 
 /// The server that a command is about.
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ impl Login {
     pub fn run(self) -> Result<()> {
         let address = self.server.address()?;
         let (account, shown) = (address.to_string(), address.shown());
-        let no_browser = self.no_browser || !control::has_browser();
+        let no_browser = self.no_browser || !lifecycle::has_browser();
         let request = LoginRequest {
             account: account.clone(),
             scopes: self.scopes,
@@ -50,7 +50,7 @@ impl Login {
             ..LoginRequest::default()
         };
         Target::no_account()?.lend()?;
-        match control::client(&Paths::from_env()?)?.call(&Request::Login(request))? {
+        match lifecycle::client(&Paths::from_env()?)?.call(&Request::Login(request))? {
             LoginStep::Done => {
                 output::say(&format!("logged in to {shown}; no new consent was needed"));
                 return Ok(());
@@ -73,7 +73,7 @@ fn send_to_browser(account: String, url: &str, open: bool, no_browser: bool) {
         std::thread::spawn(move || pass_on_pasted_lines(&account));
     } else if open {
         let tell = |error: Error| output::say(&error.message);
-        control::open_browser(url, tell).unwrap_or_else(tell);
+        lifecycle::open_browser(url, tell).unwrap_or_else(tell);
     } else {
         output::say("a tab for this login is already open; if it is gone, open that address");
     }
@@ -81,19 +81,19 @@ fn send_to_browser(account: String, url: &str, open: bool, no_browser: bool) {
 
 fn await_consent(address: &ServerAddress) -> Result<()> {
     let request = Request::AwaitLogin { account: address.to_string() };
-    match control::client(&Paths::from_env()?)?.call(&request) {
+    match lifecycle::client(&Paths::from_env()?)?.call(&request) {
         Err(error) if error.code == ErrorCode::NoDaemon => {
             let command = address.login_command();
-            let message =
-                format!("the daemon stopped before the login was finished; run `{command}` again");
-            Err(Error::new(ErrorCode::LoginRequired, message))
+            let cause = "the daemon stopped before the login was finished";
+            Err(Error::new(ErrorCode::LoginRequired, cause)
+                .remedy(format!("run `{command}` again")))
         }
         outcome => outcome.map(|Done {}| ()),
     }
 }
 
 fn pass_on_pasted_lines(account: &str) -> Result<()> {
-    let client = control::client(&Paths::from_env()?)?;
+    let client = lifecycle::client(&Paths::from_env()?)?;
     for url in io::stdin().lines().map_while(io::Result::ok).filter(|line| !line.trim().is_empty())
     {
         // A failure that ends the login is reported by the thread that waits for it.

@@ -4,7 +4,7 @@ use bearerd_proto::{LoggedOut, Request, Result};
 
 use super::login::ServerArguments;
 use super::output;
-use crate::control::Target;
+use crate::lifecycle::Target;
 
 /// Revoke a login to an MCP server, and clear what is stored of it
 #[derive(clap::Args)]

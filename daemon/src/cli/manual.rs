@@ -20,10 +20,8 @@ impl Manual {
         let written = fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(super::Command::command(), &folder));
         written.map_err(|error| {
-            Error::setup(format!(
-                "cannot write to {}: {error}; name another folder",
-                folder.display()
-            ))
+            Error::setup(format!("cannot write to {}: {error}", folder.display()))
+                .remedy("name another folder")
         })
     }
 }

@@ -4,7 +4,7 @@ use bearerd_proto::{Paths, Result};
 
 use super::output;
 use crate::issuer::Environment;
-use crate::{control, log};
+use crate::{lifecycle, log};
 
 /// Replace the daemon with this version of it. No key and no token is lost
 #[derive(clap::Args)]
@@ -15,8 +15,8 @@ impl Restart {
         let (paths, environment) = (Paths::from_env()?, Environment::read()?);
         // The new daemon would refuse a wrong level only once the old one has gone.
         log::level()?;
-        control::hand_over(&paths)?;
-        let status = control::start(&paths, &environment)?;
+        lifecycle::hand_over(&paths)?;
+        let status = lifecycle::start(&paths, &environment)?;
         output::say(&format!("running (pid {})", status.pid));
         Ok(())
     }

@@ -3,7 +3,7 @@
 use bearerd_proto::{Request, Result, Revoked};
 
 use super::output;
-use crate::control::Target;
+use crate::lifecycle::Target;
 
 /// End an account's token at the issuer. The next caller gets a new one
 #[derive(clap::Args)]

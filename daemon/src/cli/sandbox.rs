@@ -43,7 +43,8 @@ impl Sandbox {
         super::block_on(async {
             let port = self.port.unwrap_or(0);
             let listener = Listener::bind(port).await.map_err(|error| {
-                Error::setup(format!("cannot listen on port {port}: {error}; try another --port"))
+                Error::setup(format!("cannot listen on port {port}: {error}"))
+                    .remedy("try another --port")
             })?;
             announce(&listener.origin())?;
             listener.serve(fake).await;

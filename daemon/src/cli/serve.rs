@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use bearerd_proto::{Error, ErrorCode, HOME_VARIABLE, Mode, Paths, Result};
 use tracing::{error, warn};
 
-use crate::control::{self, Instance, presence};
 use crate::issuer::Environment;
-use crate::service::{self, Kind, State};
+use crate::lifecycle::service::{self, Kind, State};
+use crate::lifecycle::{self, Instance, presence};
 use crate::{detached, log, os};
 
 /// Run the daemon in the foreground, with the keys in the environment
@@ -51,13 +51,13 @@ fn managed_daemon(log_to_file: bool) -> Result<()> {
     // No client starts another daemon in the gap, as long as the manager listens or we
     // have the turn.
     let turn = if inherited.is_some() {
-        control::clear_the_way(&paths)?;
+        lifecycle::clear_the_way(&paths)?;
         None
     } else if Kind::NATIVE != Kind::Windows && matches!(service::state(&paths), State::Active(_)) {
-        return Err(control::socket_is_managed());
+        return Err(lifecycle::socket_is_managed());
     } else {
-        let turn = control::take_turn(&paths)?;
-        control::take_over(&paths)?;
+        let turn = lifecycle::take_turn(&paths)?;
+        lifecycle::take_over(&paths)?;
         turn
     };
     let instance = Instance::claim(paths)?.on_socket(inherited);

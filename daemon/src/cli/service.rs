@@ -6,8 +6,8 @@ use std::path::{self, Path, PathBuf};
 use bearerd_proto::{Error, Paths, Result};
 
 use super::output;
-use crate::service::{self, File, Kind};
-use crate::{control, os};
+use crate::lifecycle::service::{self, File, Kind};
+use crate::{lifecycle, os};
 
 /// Run the daemon under systemd, launchd or the Windows Task Scheduler
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ fn install(paths: &Paths, env_file: Option<&Path>) -> Result<()> {
     let service = service::Service::new(paths, Kind::NATIVE)?;
     let files = service.files(env_file)?;
     env_file.map(check_env_file).transpose()?;
-    control::install(paths, &service, &files)?;
+    lifecycle::install(paths, &service, &files)?;
     for file in &files {
         output::say(&format!("wrote {}", file.path.display()));
     }
@@ -83,7 +83,7 @@ fn uninstall(paths: &Paths) -> Result<()> {
         output::say("no service was installed");
         return Ok(());
     };
-    control::uninstall(paths, &service)?;
+    lifecycle::uninstall(paths, &service)?;
     output::say(&format!("removed the service {}; bearerd now starts on demand", service.name));
     Ok(())
 }

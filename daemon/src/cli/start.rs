@@ -3,8 +3,8 @@
 use bearerd_proto::{Paths, Result};
 
 use super::output;
-use crate::control;
 use crate::issuer::Environment;
+use crate::lifecycle;
 
 /// Make sure that a daemon runs and has this environment's keys
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ impl Start {
         if let Some(warning) = environment.warning() {
             output::say(&format!("warning: {warning}"));
         }
-        let pid = control::start(&Paths::from_env()?, &environment)?.pid;
+        let pid = lifecycle::start(&Paths::from_env()?, &environment)?.pid;
         let names: Vec<_> =
             environment.with_secrets().map(|(identity, _)| identity.name.as_str()).collect();
         // A password manager that fails leaves the variables empty, which must not look

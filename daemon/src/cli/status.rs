@@ -7,7 +7,7 @@ use bearerd_proto::{AccountState, AccountStatus, Calls, Mode, Paths, Result, Sta
 
 use super::output;
 use crate::clock::{self, Millis, SECOND};
-use crate::{control, store};
+use crate::{lifecycle, store};
 
 const HEADINGS: [&str; 8] =
     ["ACCOUNT", "MARKET", "KEY", "STATE", "TIME LEFT", "RENEWAL", "ISSUED/FETCHED", "ID"];
@@ -24,7 +24,7 @@ pub struct ShowStatus {
 impl ShowStatus {
     pub fn run(self) -> Result<()> {
         let paths = Paths::from_env();
-        let status = paths.clone().and_then(|paths| control::status(&paths));
+        let status = paths.clone().and_then(|paths| lifecycle::status(&paths));
         if self.json {
             return output::json(status);
         }

@@ -3,7 +3,7 @@
 use bearerd_proto::{Paths, Result};
 
 use super::output;
-use crate::control;
+use crate::lifecycle;
 
 /// Stop the daemon and its key holders. Cached tokens stay valid
 #[derive(clap::Args)]
@@ -11,7 +11,7 @@ pub struct Stop {}
 
 impl Stop {
     pub fn run(self) -> Result<()> {
-        let stopped = control::stop(&Paths::from_env()?)?;
+        let stopped = lifecycle::stop(&Paths::from_env()?)?;
         output::say(if stopped.is_some() { "stopped" } else { "no daemon was running" });
         if let Some(cause) = stopped.and_then(|stopped| stopped.unsaved) {
             output::say(&format!("a login was not stored, and may have to be made again: {cause}"));

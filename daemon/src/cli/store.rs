@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use bearerd_proto::{Done, Error, ErrorCode, MAX_SLOT_BYTES, Request, Result, Stored, check_slot};
 
 use super::output;
-use crate::control::Target;
+use crate::lifecycle::Target;
 
 /// As `grep` exits when it finds nothing. No failure has this code.
 const EMPTY_SLOT: i32 = 1;
@@ -69,6 +69,7 @@ fn input(name: &str) -> Result<String> {
     read.map_err(|error| Error::setup(format!("cannot read the text from stdin: {error}")))?;
     check_slot(name, bytes.len())?;
     String::from_utf8(bytes).map_err(|_| {
-        Error::new(ErrorCode::BadRequest, "a slot holds UTF-8 text; encode other data as base64")
+        Error::new(ErrorCode::BadRequest, "a slot holds UTF-8 text")
+            .remedy("encode other data as base64")
     })
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::output;
-use crate::control::Target;
+use crate::lifecycle::Target;
 use crate::{detached, os};
 
 /// Print a working token, starting the daemon if need be

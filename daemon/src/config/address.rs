@@ -55,7 +55,8 @@ impl ServerAddress {
 
     /// The error that asks for this login. `reason` says why there is no token.
     pub fn login_required(&self, reason: &str) -> Error {
-        Error::new(ErrorCode::LoginRequired, format!("{reason}; run `{}`", self.login_command()))
+        Error::new(ErrorCode::LoginRequired, format!("{reason}"))
+            .remedy(format!("run `{}`", self.login_command()))
     }
 
     /// The command that makes this login.

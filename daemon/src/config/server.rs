@@ -113,11 +113,9 @@ pub(super) fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue
 
 /// The error for a variable that no environment has lent.
 pub fn not_set(variable: &str) -> Error {
-    let message = format!(
-        "{variable}, which config.toml names, is not set; set it for this command, or run \
-         `bearerd start` or `bearerd restart` with it"
-    );
-    Error::new(ErrorCode::UnknownAccount, message)
+    let cause = format!("{variable}, which config.toml names, is not set");
+    Error::new(ErrorCode::UnknownAccount, cause)
+        .remedy("set it for this command, or run `bearerd start` or `bearerd restart` with it")
 }
 
 /// The value of a variable that an entry names, in this process.
@@ -126,7 +124,8 @@ pub fn secret(variable: &str) -> Result<Secret> {
     match tidy(&value) {
         "" => Err(not_set(variable)),
         value if value.contains("${") => {
-            Err(Error::setup(format!("{variable} is an unexpanded ${{...}}; define that variable")))
+            Err(Error::setup(format!("{variable} is an unexpanded ${{...}}"))
+                .remedy("define that variable"))
         }
         value => Ok(Secret::new(value)),
     }

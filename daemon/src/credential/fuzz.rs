@@ -1,8 +1,8 @@
 //! The policy, given any stored numbers and any grant: no sum overflows, and no wait is endless.
 
-use bearerd_proto::{Expiry, Grant, Rules};
+use bearerd_proto::{Expiry, IssuedToken, Rules};
 
-use super::lease::Trip;
+use super::lease::RoundTrip;
 use super::policy::{Decision, History, Policy};
 use crate::clock::{DAY, HOUR, MINUTE, Moment, SECOND};
 
@@ -24,15 +24,19 @@ pub fn stored(input: &[u8]) {
     }
     live(
         policy,
-        Grant { token: "t".into(), expiry: Expiry::In(3600), date: Some(START.wall / SECOND) },
+        IssuedToken {
+            token: "t".into(),
+            expiry: Expiry::In(3600),
+            date: Some(START.wall / SECOND),
+        },
     );
 }
 
-pub fn land(rules: Rules, grant: Grant) {
+pub fn land(rules: Rules, grant: IssuedToken) {
     live(Policy::new(rules, History::default()), grant);
 }
 
-fn live(mut policy: Policy, grant: Grant) {
+fn live(mut policy: Policy, grant: IssuedToken) {
     let answer = Ok(grant);
     for passed in [0, MINUTE, HOUR, DAY] {
         let now = Moment { wall: START.wall + passed, monotonic: passed };
@@ -49,16 +53,17 @@ fn live(mut policy: Policy, grant: Grant) {
                 Decision::Issue => {}
             }
         }
-        let _ = policy.answered(&answer, Trip { sent: now, received: now }, 0.5);
+        let _ = policy.answered(&answer, RoundTrip { sent: now, received: now }, 0.5);
     }
 }
 
 #[test]
 fn a_sleep_during_a_request_does_not_stretch_the_daily_pause() {
     let mut policy = Policy::new(Rules { min_interval_ms: 0, ..STRICTEST }, History::default());
-    let grant = Grant { token: "t".into(), expiry: Expiry::In(1), date: Some(START.wall / SECOND) };
+    let grant =
+        IssuedToken { token: "t".into(), expiry: Expiry::In(1), date: Some(START.wall / SECOND) };
     let woken = Moment { wall: START.wall + 20 * HOUR, monotonic: SECOND };
-    let _ = policy.answered(&Ok(grant), Trip { sent: START, received: woken }, 0.5);
+    let _ = policy.answered(&Ok(grant), RoundTrip { sent: START, received: woken }, 0.5);
     let later = Moment { wall: woken.wall + MINUTE, monotonic: woken.monotonic + MINUTE };
     assert!(matches!(policy.decide(later), Decision::Issue));
 }

@@ -168,9 +168,6 @@ impl Keyring {
 }
 
 pub fn no_keys() -> Error {
-    Error::new(
-        ErrorCode::UnknownAccount,
-        "the daemon has no keys for that account; set its key and secret in the environment \
-         and run `bearerd start`",
-    )
+    Error::new(ErrorCode::UnknownAccount, "the daemon has no keys for that account")
+        .remedy("set its key and secret in the environment and run `bearerd start`")
 }

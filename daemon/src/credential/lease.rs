@@ -1,6 +1,6 @@
 //! A token with its end and its renewal time, worked out from what the issuer said. Pure.
 
-use bearerd_proto::{Expiry, Grant, Rules};
+use bearerd_proto::{Expiry, IssuedToken, Rules};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Countdown, DAY, MINUTE, Millis, Moment, SECOND};
@@ -21,7 +21,7 @@ const LONGEST_LIFE: Millis = 3650 * DAY;
 
 /// One request to an issuer.
 #[derive(Clone, Copy)]
-pub struct Trip {
+pub struct RoundTrip {
     pub sent: Moment,
     pub received: Moment,
 }
@@ -37,7 +37,7 @@ pub struct Skew {
 
 impl Skew {
     /// `Date` is cut to the second, and was read at some point of the trip.
-    pub fn of(grant: &Grant, trip: Trip) -> Option<Self> {
+    pub fn of(grant: &IssuedToken, trip: RoundTrip) -> Option<Self> {
         let date = in_millis(grant.date?);
         Some(Self { least: date - trip.received.wall, most: date + SECOND - trip.sent.wall })
     }
@@ -92,13 +92,13 @@ impl Lease {
     /// The lease that follows `previous`, given what was known of the issuer's clock
     /// before the trip.
     pub fn new(
-        grant: &Grant,
-        trip: Trip,
+        grant: &IssuedToken,
+        trip: RoundTrip,
         rules: Rules,
         known: Skew,
         previous: Option<&Self>,
     ) -> Self {
-        let Trip { sent, received } = trip;
+        let RoundTrip { sent, received } = trip;
         let skew = Skew::of(grant, trip).unwrap_or(known);
         let claimed = match grant.expiry {
             Expiry::In(seconds) => in_millis(seconds),

@@ -1,4 +1,4 @@
-//! Credentials and their tokens: when to issue, and who waits.
+//! KeyPair and their tokens: when to issue, and who waits.
 //!
 //! Every credential has one [`CredentialId`], one entry in the [`Registry`] and one task, which
 //! follows the pure `policy`. What differs between them is behind the trait in `source`. Nothing

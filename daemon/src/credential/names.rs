@@ -199,11 +199,9 @@ fn ambiguous(records: &[&NameRecord]) -> Error {
         format!("{} ({})", record.id, labels.join(", "))
     };
     let listed: Vec<_> = records.iter().take(MAX_LISTED).map(describe).collect();
-    let message = format!(
-        "{} accounts fit: {}; ask by id, set the account's key in the environment, or drop one \
-         with `bearerd forget ID`",
-        records.len(),
-        listed.join(", ")
-    );
-    Error::new(ErrorCode::AmbiguousAccount, message)
+    let cause = format!("{} accounts fit: {}", records.len(), listed.join(", "));
+    Error::new(ErrorCode::AmbiguousAccount, cause).remedy(
+        "ask by id, set the account's key in the environment, or drop one with \
+                 `bearerd forget ID`",
+    )
 }

@@ -1,11 +1,11 @@
 //! When to serve, issue, wait or fail, for one token. State and time go in and a decision comes
 //! out: nothing here reads a clock or does I/O, so weeks can be simulated in milliseconds.
 
-use bearerd_proto::{Delivery, Error, ErrorCode, Grant, Result, Rules};
+use bearerd_proto::{Delivery, Error, ErrorCode, IssuedToken, Result, Rules};
 use serde::{Deserialize, Serialize};
 
 use super::cool_down::CoolDown;
-use super::lease::{Lease, SAME_TOKEN_OVERHANG, Skew, Trip};
+use super::lease::{Lease, RoundTrip, SAME_TOKEN_OVERHANG, Skew};
 use crate::clock::{Countdown, MINUTE, Millis, Moment, SECOND, seconds_to_wait};
 
 pub const MAX_FORCED: usize = 3;
@@ -119,8 +119,8 @@ impl Policy {
         }
         let interval = self.history.interval.map_or(0, |interval| interval.left(now));
         if interval > LONGEST_INTERVAL_WAIT {
-            let message = "the issuer does not allow another token this soon; try again later";
-            let error = Error::new(ErrorCode::RateLimited, message);
+            let cause = "the issuer does not allow another token this soon";
+            let error = Error::new(ErrorCode::RateLimited, cause).remedy("try again later");
             return Decision::Fail(error.retry_after(seconds_to_wait(interval)));
         }
         let expired = self.lease.as_ref().filter(|lease| lease.life.left(now) <= 0);
@@ -227,7 +227,12 @@ impl Policy {
     }
 
     /// Takes in the issuer's answer. Returns the failure that the callers who waited for it share.
-    pub fn answered(&mut self, answer: &Result<Grant>, trip: Trip, jitter: f64) -> Result<()> {
+    pub fn answered(
+        &mut self,
+        answer: &Result<IssuedToken>,
+        trip: RoundTrip,
+        jitter: f64,
+    ) -> Result<()> {
         let now = trip.received;
         self.attempting(now);
         let is_repeat = std::mem::take(&mut self.repeated);
@@ -236,8 +241,8 @@ impl Policy {
             Err(error) => error,
         };
         let delivery = error.delivery;
-// A caller can do something only about a request that was not sent: lend its own route.
-error.delivery.take_if(|delivery| *delivery != Delivery::NotSent);
+        // A caller can do something only about a request that was not sent: lend its own route.
+        error.delivery.take_if(|delivery| *delivery != Delivery::NotSent);
         if delivery == Some(Delivery::NotSent) {
             self.history.interval = None;
         }
@@ -266,7 +271,7 @@ error.delivery.take_if(|delivery| *delivery != Delivery::NotSent);
         Err(self.history.backoff.insert(backoff).error.clone())
     }
 
-    fn granted(&mut self, grant: &Grant, trip: Trip) -> Result<()> {
+    fn granted(&mut self, grant: &IssuedToken, trip: RoundTrip) -> Result<()> {
         let lease = Lease::new(grant, trip, self.rules, self.history.skew, self.lease.as_ref());
         self.history.skew =
             Skew::of(grant, trip).filter(Skew::is_of_use).unwrap_or(self.history.skew);
@@ -281,8 +286,8 @@ error.delivery.take_if(|delivery| *delivery != Delivery::NotSent);
         if usable {
             self.history.backoff = None;
         } else if !self.lost_to_cutoff {
-            let message = "the issuer sent a token that had already expired; try again later";
-            return Err(Error::new(ErrorCode::IssuerUnavailable, message));
+            let cause = "the issuer sent a token that had already expired";
+            return Err(Error::new(ErrorCode::IssuerUnavailable, cause).remedy("try again later"));
         }
         Ok(())
     }
@@ -305,7 +310,8 @@ pub fn is_passing(error: &Error) -> bool {
 fn rival() -> Error {
     Error::new(
         ErrorCode::RateLimited,
-        "tokens keep being refused, so another program is probably issuing with the same key; \
-         stop it, or have it get its token from bearerd",
+        "tokens keep being refused, so another program is probably issuing with the \
+                 same key",
     )
+    .remedy("stop it, or have it get its token from bearerd")
 }

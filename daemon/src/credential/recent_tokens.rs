@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use bearerd_proto::{Expiry, Grant};
+use bearerd_proto::{Expiry, IssuedToken};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -18,7 +18,7 @@ const DIGEST_BYTES: usize = 16;
 pub struct RecentTokens(VecDeque<(String, i64)>);
 
 impl RecentTokens {
-    pub fn record(&mut self, grant: &Grant, now: i64) {
+    pub fn record(&mut self, grant: &IssuedToken, now: i64) {
         let end = match grant.expiry {
             Expiry::In(seconds) => now.saturating_add(seconds),
             // That is by the issuer's clock.

@@ -238,5 +238,6 @@ impl Registry {
 }
 
 fn not_an_account() -> Error {
-    Error::new(ErrorCode::BadRequest, "that is a login; `bearerd logout URL` revokes and clears it")
+    Error::new(ErrorCode::BadRequest, "that is a login")
+        .remedy("`bearerd logout URL` revokes and clears it")
 }

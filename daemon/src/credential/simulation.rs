@@ -4,10 +4,10 @@
 //! checks that no expired token is served, that the issuer sees no storm, and that calm
 //! brings a working token back.
 
-use bearerd_proto::{Error, ErrorCode, Expiry, Grant, Rules};
+use bearerd_proto::{Error, ErrorCode, Expiry, IssuedToken, Rules};
 use fastrand::Rng;
 
-use super::lease::{RENEWAL_LEAD, Trip};
+use super::lease::{RENEWAL_LEAD, RoundTrip};
 use super::policy::{Decision, FORCED_WINDOW, MAX_FORCED, Policy};
 use crate::clock::{DAY, HOUR, MINUTE, Millis, Moment, SECOND};
 
@@ -71,7 +71,7 @@ impl World {
         self.tick((end - self.time).max(0));
     }
 
-    fn grant(&mut self) -> Grant {
+    fn grant(&mut self) -> IssuedToken {
         let rules = self.policy.rules;
         let again = rules == SAME_TOKEN && self.expiries.last().is_some_and(|&end| end > self.time);
         if !again {
@@ -82,7 +82,7 @@ impl World {
         }
         // It claims a whole lifetime even for an old token, or one that the cut-off will end.
         let expiry = Expiry::In(self.lifetime / SECOND);
-        Grant {
+        IssuedToken {
             token: (self.expiries.len() - 1).to_string(),
             expiry,
             date: Some(self.time / SECOND),
@@ -98,7 +98,8 @@ impl World {
         let down = Error::new(ErrorCode::IssuerUnavailable, "down");
         let answer = if self.time < self.down_until { Err(down) } else { Ok(self.grant()) };
         self.tick(back);
-        let _ = self.policy.answered(&answer, Trip { sent, received: self.now }, self.rng.f64());
+        let _ =
+            self.policy.answered(&answer, RoundTrip { sent, received: self.now }, self.rng.f64());
     }
 
     /// A caller asks, and waits as a real one would.

@@ -21,7 +21,7 @@ use super::upstream::{SendError, UpstreamConnection, closed_early};
 use super::{Gateway, Reply, headers, replies};
 use crate::clock::{self, Countdown, Millis};
 use crate::issuer::lane;
-use crate::issuer::{Canned, Complaint, Lane};
+use crate::issuer::{ImitatedReply, Lane, Rejection};
 
 /// A longer request is streamed, and so cannot be sent again.
 const LONGEST_KEPT_BODY: usize = 1 << 20;
@@ -102,7 +102,7 @@ impl Gateway {
             active.protect();
         }
         let Some(admission) = self.admit(&call, &head).await? else {
-            return Ok(replies::canned(self.api, Canned::DeadToken));
+            return Ok(replies::imitated(self.api, ImitatedReply::DeadToken));
         };
         let body = Relayed::read(body, LONGEST_KEPT_BODY).await.map_err(unreadable)?;
         self.prepare(&mut head, &body)?;
@@ -160,9 +160,9 @@ impl Gateway {
     fn prepare(&self, head: &mut Parts, body: &Relayed) -> Result<()> {
         let target = head.uri.path_and_query().map_or("", |target| target.as_str());
         if self.stand_ins.show_in(target.as_bytes()) || self.stand_ins.show_in(body.start()) {
-            let message = "a data call has a stand-in key in its URL or body, and was not sent; \
-                           if it asks for a token, check its path";
-            return Err(Error::new(ErrorCode::BadRequest, message));
+            let cause = "a data call has a stand-in key in its URL or body, and was not sent";
+            return Err(Error::new(ErrorCode::BadRequest, cause)
+                .remedy("if it asks for a token, check its path"));
         }
         let fields = &mut head.headers;
         headers::drop_hop_by_hop(fields);
@@ -195,7 +195,8 @@ impl Gateway {
                 return Err(Error::new(ErrorCode::NoAnswer, message));
             }
             let mut bearer = HeaderValue::try_from(token.authorization()).map_err(|_| {
-                Error::setup("the daemon's token cannot go into a header; run `bearerd restart`")
+                Error::setup("the daemon's token cannot go into a header")
+                    .remedy("run `bearerd restart`")
             })?;
             bearer.set_sensitive(true);
             request.headers_mut().insert(header::AUTHORIZATION, bearer);
@@ -208,8 +209,8 @@ impl Gateway {
                 Err(SendError::Broken(error)) => return Ok((self.broken(&error), None)),
             }
         };
-        let complaint = self.api.complaint(reply.status().as_u16(), reply.body().start());
-        let too_fast = complaint == Some(Complaint::TooFast);
+        let rejection = self.api.rejection(reply.status().as_u16(), reply.body().start());
+        let too_fast = rejection == Some(Rejection::TooFast);
         if too_fast {
             self.tell(
                 "the broker says that calls come too fast; wrap every program that uses this \
@@ -218,7 +219,7 @@ impl Gateway {
         }
         let stated_limit = self.api.stated_limit(reply.headers());
         self.daemon.give_feedback(&call.name, &call.lane, stated_limit, too_fast);
-        Ok((self.pass_on(reply), Some(token).filter(|_| complaint == Some(Complaint::DeadToken))))
+        Ok((self.pass_on(reply), Some(token).filter(|_| rejection == Some(Rejection::DeadToken))))
     }
 
     /// Waits for the call's turn. Gives the token, and a connection to send on at once.
@@ -296,5 +297,6 @@ impl Gateway {
 }
 
 pub(super) fn unreadable(_: hyper::Error) -> Error {
-    Error::new(ErrorCode::BadRequest, "a request broke off, and was not sent; send it whole")
+    Error::new(ErrorCode::BadRequest, "a request broke off, and was not sent")
+        .remedy("send it whole")
 }

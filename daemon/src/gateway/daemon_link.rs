@@ -16,9 +16,9 @@ use tokio::sync::Semaphore;
 
 use super::recovery::Revival;
 use crate::clock::{self, Countdown, Millis, SECOND};
-use crate::control::Starter;
 use crate::issuer::lane::MANY_LANES;
-use crate::issuer::{Keys, Lane};
+use crate::issuer::{EnvironmentAccount, Lane};
+use crate::lifecycle::Starter;
 
 const LONGEST_TOKEN: usize = 16 << 10;
 /// Each request takes a descriptor. Those for turns are bounded by their callers.
@@ -55,7 +55,7 @@ pub struct DaemonLink {
 }
 
 impl DaemonLink {
-    pub fn new(paths: &Paths, keys: &Keys, starter: Starter) -> Result<Rc<Self>> {
+    pub fn new(paths: &Paths, keys: &EnvironmentAccount, starter: Starter) -> Result<Rc<Self>> {
         Ok(Rc::new(Self {
             account: keys.identity.id.clone(),
             client: AsyncClient::with(paths, Launcher::default())?,

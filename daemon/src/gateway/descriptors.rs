@@ -171,9 +171,8 @@ impl ActiveRequest {
             biased;
             outcome = wait => outcome,
             () = self.inbound.close.notified() => {
-                let message = "a call was not sent: more are waiting than `run` has file \
-                               descriptors for; send fewer at once, or raise `ulimit -Hn`";
-                Err(Error::new(ErrorCode::Busy, message).retry_after(1))
+                let cause = "a call was not sent: more are waiting than `run` has file descriptors for";
+                Err(Error::new(ErrorCode::Busy, cause).remedy("send fewer at once, or raise `ulimit -Hn`").retry_after(1))
             }
         };
         self.inbound.activity.set(Activity::Busy);

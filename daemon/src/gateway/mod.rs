@@ -3,12 +3,12 @@
 //! Whatever a request says, it goes to that origin or nowhere.
 
 mod arrival;
+mod auth_endpoints;
 mod body;
 mod call;
 mod censor;
 mod daemon_link;
 mod descriptors;
-mod doors;
 mod headers;
 mod lane_queues;
 mod recovery;
@@ -31,8 +31,8 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 
 use crate::config::Config;
-use crate::control::Starter;
-use crate::issuer::{Api, Credentials, Door, Keys};
+use crate::issuer::{Api, AuthEndpoint, EnvironmentAccount, KeyPair};
+use crate::lifecycle::Starter;
 use crate::loopback::Listener;
 use arrival::{Acceptor, Arrivals, TimedStream};
 use body::Relayed;
@@ -49,7 +49,7 @@ type Reply = Response<Relayed>;
 
 pub struct Gateway {
     identity: Identity,
-    credentials: Rc<Credentials>,
+    key_pair: Rc<KeyPair>,
     api: &'static dyn Api,
     config: Rc<Config>,
     pub stand_ins: StandIns,
@@ -72,35 +72,36 @@ impl Gateway {
     pub async fn open(
         paths: &Paths,
         config: Rc<Config>,
-        keys: &Keys,
+        keys: &EnvironmentAccount,
         starter: Starter,
         descriptors: Rc<Descriptors>,
         say: fn(&str),
     ) -> Result<Rc<Self>> {
-        let credentials = keys.credentials.clone().ok_or_else(|| {
+        let key_pair = keys.key_pair.clone().ok_or_else(|| {
             let (key, secret) = (&keys.variables.key, &keys.variables.secret);
-            Error::setup(format!("{key} is set, but {secret} is not; set both, or neither"))
+            Error::setup(format!("{key} is set, but {secret} is not"))
+                .remedy("set both, or neither")
         })?;
         let listener = Listener::bind(0)
             .await
             .map_err(|error| Error::setup(format!("cannot listen on 127.0.0.1: {error}")))?;
-        let (api, mut signature) = (credentials.issuer.api(), HeaderMap::new());
-        api.sign(&mut signature, &credentials)?;
-        let sends_secret = !signature.is_empty() || api.approval_request(&credentials).is_some();
+        let (api, mut signature) = (key_pair.issuer.api(), HeaderMap::new());
+        api.sign(&mut signature, &key_pair)?;
+        let sends_secret = !signature.is_empty() || api.approval_request(&key_pair).is_some();
         let gateway = Rc::new(Self {
             identity: keys.identity.clone(),
-            stand_ins: StandIns::derive(&keys.identity.id, &credentials),
-            censor: Censor::of(&credentials.secret).filter(|_| sends_secret).map(Rc::new),
+            stand_ins: StandIns::derive(&keys.identity.id, &key_pair),
+            censor: Censor::of(&key_pair.secret).filter(|_| sends_secret).map(Rc::new),
             refusals: Refusals::of(api),
             daemon: DaemonLink::new(paths, keys, starter)?,
             lane_queues: LaneQueues::default(),
-            upstream: Upstream::new(&credentials.origin, descriptors.clone())?,
+            upstream: Upstream::new(&key_pair.origin, descriptors.clone())?,
             hosts: [
                 listener.address().to_string(),
                 format!("localhost:{}", listener.address().port()),
             ],
             last_said: RefCell::default(),
-            credentials,
+            key_pair,
             api,
             config,
             signature,
@@ -157,8 +158,8 @@ impl Gateway {
             return replies::own(StatusCode::FORBIDDEN, reason);
         }
         headers::localize(&mut head, self.api.path_prefix(self.identity.is_virtual()));
-        let outcome = match self.door(&head) {
-            Some(door) => Box::pin(self.enter(door, head, body, active)).await,
+        let outcome = match self.auth_endpoint(&head) {
+            Some(endpoint) => Box::pin(self.enter(endpoint, head, body, active)).await,
             None => self.call(head, body, active, arrivals).await,
         };
         outcome.unwrap_or_else(|error| {
@@ -167,11 +168,10 @@ impl Gateway {
         })
     }
 
-    fn door(&self, head: &Parts) -> Option<Door> {
+    fn auth_endpoint(&self, head: &Parts) -> Option<AuthEndpoint> {
         let path = head.uri.path();
-        let is_token_url =
-            self.credentials.issuer.token_url().is_some_and(|url| url.path() == path);
-        if is_token_url { Some(Door::Token) } else { self.api.door(path) }
+        let is_token_url = self.key_pair.issuer.token_url().is_some_and(|url| url.path() == path);
+        if is_token_url { Some(AuthEndpoint::Token) } else { self.api.auth_endpoint(path) }
     }
 
     /// A server that retries in a loop must not fill the host's log.

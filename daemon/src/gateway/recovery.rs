@@ -6,7 +6,7 @@ use bearerd_proto::Result;
 use tokio::sync::Mutex;
 
 use crate::clock::{self, Countdown, Millis, SECOND};
-use crate::control::Starter;
+use crate::lifecycle::Starter;
 
 /// A start that has not helped is not repeated sooner.
 const START_INTERVAL: Millis = SECOND;

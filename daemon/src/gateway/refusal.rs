@@ -4,7 +4,7 @@
 use hyper::StatusCode;
 use serde::de::IgnoredAny;
 
-use crate::issuer::{Api, Canned};
+use crate::issuer::{Api, ImitatedReply};
 
 pub struct Refusals {
     api: &'static dyn Api,
@@ -14,8 +14,8 @@ pub struct Refusals {
 
 impl Refusals {
     pub fn of(api: &'static dyn Api) -> Self {
-        let sample = api.canned(Canned::DeadToken).1.to_string();
-        Self { api, come_as_success: api.complaint(200, sample.as_bytes()).is_some() }
+        let sample = api.imitated(ImitatedReply::DeadToken).1.to_string();
+        Self { api, come_as_success: api.rejection(200, sample.as_bytes()).is_some() }
     }
 
     /// A refusal is one short JSON object. `start` is the body so far.
@@ -26,7 +26,7 @@ impl Refusals {
         match start.trim_ascii_start().first() {
             None => true,
             Some(b'{') => match serde_json::from_slice::<IgnoredAny>(start) {
-                Ok(_) => self.api.complaint(status.as_u16(), start).is_some(),
+                Ok(_) => self.api.rejection(status.as_u16(), start).is_some(),
                 Err(error) => error.is_eof() && !(status.is_success() && has_data_block(start)),
             },
             Some(_) => false,

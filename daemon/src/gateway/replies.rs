@@ -7,7 +7,7 @@ use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use serde_json::{Value, json};
 
 use super::Reply;
-use crate::issuer::{Api, Canned};
+use crate::issuer::{Api, ImitatedReply};
 
 pub fn json(status: StatusCode, body: &Value) -> Reply {
     let mut reply = Reply::new(Bytes::from(body.to_string()).into());
@@ -18,8 +18,8 @@ pub fn json(status: StatusCode, body: &Value) -> Reply {
 }
 
 /// In the broker's own words, which the server knows how to read.
-pub fn canned(api: &dyn Api, which: Canned) -> Reply {
-    let (status, body) = api.canned(which);
+pub fn imitated(api: &dyn Api, which: ImitatedReply) -> Reply {
+    let (status, body) = api.imitated(which);
     json(StatusCode::from_u16(status).expect("issuers give valid statuses"), &body)
 }
 
@@ -31,8 +31,8 @@ pub fn own(status: StatusCode, message: &str) -> Reply {
 /// For a request that was not sent.
 pub fn failure(api: &dyn Api, error: &Error) -> Reply {
     let mut reply = match error.code {
-        _ if error.over_budget => canned(api, Canned::TooFast),
-        ErrorCode::TokenRevoked => canned(api, Canned::DeadToken),
+        _ if error.over_budget => imitated(api, ImitatedReply::TooFast),
+        ErrorCode::TokenRevoked => imitated(api, ImitatedReply::DeadToken),
         ErrorCode::BadRequest => own(StatusCode::BAD_REQUEST, &error.message),
         _ => own(StatusCode::SERVICE_UNAVAILABLE, &error.message),
     };

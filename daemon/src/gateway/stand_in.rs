@@ -4,7 +4,7 @@ use hkdf::Hkdf;
 use memchr::memmem;
 use sha2::{Digest, Sha256};
 
-use crate::issuer::Credentials;
+use crate::issuer::KeyPair;
 
 /// Safe as they are in a form, a query, JSON and a header, so that they are never met encoded.
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
@@ -18,8 +18,8 @@ pub struct StandIns {
 impl StandIns {
     /// As long as the real ones, and the same each run, since servers cache tokens by their key.
     /// Another origin gives another key, so that such a cache never brings the other's token.
-    pub fn derive(account_id: &str, credentials: &Credentials) -> Self {
-        let (key, secret) = credentials.pair();
+    pub fn derive(account_id: &str, key_pair: &KeyPair) -> Self {
+        let (key, secret) = key_pair.pair();
         let source = Hkdf::<Sha256>::new(Some(key.as_bytes()), secret.as_bytes());
         let like = |real: &str, role: &str| {
             let mut bytes = vec![0; real.len().max(SHORTEST)];

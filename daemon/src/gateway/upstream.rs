@@ -55,7 +55,8 @@ struct Spare {
 impl Upstream {
     pub fn new(origin: &Url, descriptors: Rc<Descriptors>) -> Result<Rc<Self>> {
         let host = origin[Position::BeforeHost..Position::AfterPort].parse();
-        let host = host.map_err(|_| Error::setup("the base URL has no usable host; check it"))?;
+        let host =
+            host.map_err(|_| Error::setup("the base URL has no usable host").remedy("check it"))?;
         let (spare, stated_life, connecting, waiting_calls, waiting_orders) = Default::default();
         Ok(Rc::new(Self {
             connector: Connector::new(origin)?,
@@ -218,8 +219,8 @@ pub enum SendError {
 }
 
 pub fn closed_early() -> Error {
-    let message = "a call was not sent: the broker closed a new connection at once; try again";
-    Error::new(ErrorCode::IssuerUnavailable, message).retry_after(1)
+    let cause = "a call was not sent: the broker closed a new connection at once";
+    Error::new(ErrorCode::IssuerUnavailable, cause).remedy("try again").retry_after(1)
 }
 
 /// One connection, for one request. Unused, it goes back to the pool.

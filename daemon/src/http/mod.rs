@@ -50,14 +50,14 @@ pub async fn client(url: &Url) -> Result<Client> {
 }
 
 /// A whole reply. Its body may repeat what was sent, so none of it goes into a message.
-pub struct Reply {
+pub struct JsonReply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// `Null` if the body is not JSON.
     pub json: Value,
 }
 
-impl Reply {
+impl JsonReply {
     /// The server's clock, in Unix seconds.
     pub fn date(&self) -> Option<i64> {
         http_date(self.headers.get(DATE)?.to_str().ok()?)
@@ -88,10 +88,8 @@ impl Reply {
 
     /// The failure for a reply that says, in the issuer's own way, what HTTP 429 does.
     pub fn too_often(&self) -> Error {
-        let mut error = Error::new(
-            ErrorCode::RateLimited,
-            "the issuer says that we ask too often; try again later",
-        );
+        let mut error = Error::new(ErrorCode::RateLimited, "the issuer says that we ask too often")
+            .remedy("try again later");
         error.retry_after = self.retry_after();
         error
     }
@@ -109,13 +107,13 @@ impl Reply {
             self.too_often()
         } else if self.status.is_redirection() {
             unavailable(format!(
-                "the issuer answered with a redirect (HTTP {status}), which a credential never \
-                 follows; check the base URL"
+                "the issuer answered with a redirect (HTTP {status}), which a credential \
+                 never follows"
             ))
+            .remedy("check the base URL")
         } else {
-            unavailable(format!(
-                "the issuer's reply (HTTP {status}) is not the one expected; try again later"
-            ))
+            unavailable(format!("the issuer's reply (HTTP {status}) is not the one expected"))
+                .remedy("try again later")
         };
         error.retry_after = self.retry_after();
         // A proxy in front of the issuer says this also when the issuer has done the work.
@@ -130,7 +128,7 @@ fn http_date(text: &str) -> Option<i64> {
 }
 
 /// Sends `request` once, and reads the reply.
-pub async fn send(request: RequestBuilder) -> Result<Reply> {
+pub async fn send(request: RequestBuilder) -> Result<JsonReply> {
     let (client, request) = request.timeout(TIMEOUT).build_split();
     let request = request.map_err(|_| {
         Error::setup("a key or a header holds characters that HTTP forbids")
@@ -141,14 +139,17 @@ pub async fn send(request: RequestBuilder) -> Result<Reply> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| failed(&url, &error))? {
         if body.len() + chunk.len() > MAX_BODY_BYTES {
-            return Err(unavailable(
-                "the issuer's reply is larger than 64 KiB; check the base URL",
-            ));
+            return Err(unavailable("the issuer's reply is larger than 64 KiB")
+                .remedy("check the base URL"));
         }
         body.extend_from_slice(&chunk);
     }
     let json = serde_json::from_slice(&body).unwrap_or_default();
-    Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), json })
+    Ok(JsonReply {
+        status: response.status(),
+        headers: std::mem::take(response.headers_mut()),
+        json,
+    })
 }
 
 /// The failure of a request to `url`.
@@ -168,7 +169,6 @@ fn cannot_talk(url: &Url, cause: Option<&(dyn StdError + 'static)>) -> Error {
     let cause =
         root.map_or_else(|| "no answer in time".into(), |root| printable(&root.to_string()));
     let origin = url.origin().ascii_serialization();
-    unavailable(format!(
-        "cannot talk to {origin}: {cause}; check the network and the URL, or try again later"
-    ))
+    unavailable(format!("cannot talk to {origin}: {cause}"))
+        .remedy("check the network and the URL, or try again later")
 }

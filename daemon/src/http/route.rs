@@ -128,10 +128,8 @@ impl Route {
             builder = builder.tls_certs_only([]);
         } else if let Some(path) = self.ca_file {
             let unfit = || {
-                Error::setup(format!(
-                    "{} is not a readable PEM certificate; check `ca_file`",
-                    path.display()
-                ))
+                Error::setup(format!("{} is not a readable PEM certificate", path.display()))
+                    .remedy("check `ca_file`")
             };
             let roots =
                 std::fs::read(&path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
@@ -155,10 +153,8 @@ pub(super) fn check_proxy_variable() -> Result<()> {
     if proxy.is_some_and(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))) {
         return Ok(());
     }
-    Err(Error::setup(format!(
-        "{name} is not an http or https proxy; write it as http://host:port, with no quotes or \
-         spaces"
-    )))
+    Err(Error::setup(format!("{name} is not an http or https proxy"))
+        .remedy("write it as http://host:port, with no quotes or spaces"))
 }
 
 pub(super) fn choose_cryptography() {

@@ -124,8 +124,8 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         if self.entry.is_evicted() && !self.mid_reply {
-            let error =
-                Error::new(ErrorCode::Busy, "the daemon has too many clients; connect again");
+            let error = Error::new(ErrorCode::Busy, "the daemon has too many clients")
+                .remedy("connect again");
             os::write_without_waiting(&self.stream, &encode_error(&error));
         }
     }

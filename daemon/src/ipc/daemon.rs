@@ -13,7 +13,7 @@ use crate::clock::{self, SECOND};
 use crate::config::ConfigFile;
 use crate::credential::{Loan, Registry};
 use crate::errors::stopping;
-use crate::issuer::{Environment, Keys};
+use crate::issuer::{Environment, EnvironmentAccount};
 use crate::store::Slots;
 use crate::{detached, http};
 
@@ -105,8 +105,8 @@ impl Daemon {
 
     /// Drops those of our own keys that were forgotten or replaced.
     pub fn drop_unused_keys(&self) {
-        let is_used = |Keys { identity, credentials, .. }: &Keys| {
-            let secret = credentials.as_ref().map(|keys| &keys.sealing_key);
+        let is_used = |EnvironmentAccount { identity, key_pair, .. }: &EnvironmentAccount| {
+            let secret = key_pair.as_ref().map(|keys| &keys.sealing_key);
             secret.is_some_and(|secret| {
                 self.registry.has_keys(identity, secret, &http::route_digest())
             })

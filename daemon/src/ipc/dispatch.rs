@@ -13,7 +13,7 @@ use super::daemon::Daemon;
 use crate::clock::{self, SECOND};
 use crate::credential::Login;
 use crate::errors::stopping;
-use crate::issuer::{self, Complaint};
+use crate::issuer::{self, Rejection};
 
 /// The process at the other end of a connection. It is of our own user, or it would not be here.
 #[derive(Clone, Copy)]
@@ -75,8 +75,8 @@ impl Daemon {
             }
             Request::Judge { account, status, body } => {
                 let api = issuer::api_of(registry.resolve(Some(&account))?.issuer());
-                let complaint = api.complaint(status, body.as_bytes());
-                reply(&Verdict { refused: complaint == Some(Complaint::DeadToken) })
+                let rejection = api.rejection(status, body.as_bytes());
+                reply(&Verdict { refused: rejection == Some(Rejection::DeadToken) })
             }
             Request::Recheck { account } => reply(&*login(&account)?.rechecked_token().await?),
             Request::Login(request) => reply(&login(&request.account)?.log_in(request).await?),

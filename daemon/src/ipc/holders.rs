@@ -202,9 +202,7 @@ impl Drop for HeldOffer {
 }
 
 fn holder_gone() -> Error {
-    Error::new(
-        ErrorCode::UnknownAccount,
-        "the process that held this account's keys is gone; run `bearerd start` with them",
-    )
-    .delivery(Delivery::Unanswered)
+    Error::new(ErrorCode::UnknownAccount, "the process that held this account's keys is gone")
+        .remedy("run `bearerd start` with them")
+        .delivery(Delivery::Unanswered)
 }

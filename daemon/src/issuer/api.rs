@@ -8,36 +8,38 @@ use reqwest::header::HeaderMap;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Credentials, api_of};
+use super::{KeyPair, api_of};
 use crate::config::Config;
 
 /// A reply that says that the call did not run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Complaint {
+pub enum Rejection {
     DeadToken,
     TooFast,
 }
 
 /// A path that takes the key and the secret instead of a token.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Door {
+pub enum AuthEndpoint {
     Token,
     Revocation,
     /// Gives a key for websockets.
     Approval,
 }
 
-impl Door {
+impl AuthEndpoint {
     /// The gateway in front of an issuer may be lax about case and slashes, so this is too.
-    pub(super) fn among(path: &str, doors: &[(&str, Self)]) -> Option<Self> {
-        let is = |door: &str| path.trim_matches('/').eq_ignore_ascii_case(door.trim_matches('/'));
-        doors.iter().find(|(door, _)| is(door)).map(|&(_, door)| door)
+    pub(super) fn among(path: &str, auth_endpoints: &[(&str, Self)]) -> Option<Self> {
+        let is = |endpoint: &str| {
+            path.trim_matches('/').eq_ignore_ascii_case(endpoint.trim_matches('/'))
+        };
+        auth_endpoints.iter().find(|(endpoint, _)| is(endpoint)).map(|&(_, endpoint)| endpoint)
     }
 }
 
 /// A reply that a stand-in gives in the issuer's own words.
 #[derive(Clone, Copy)]
-pub enum Canned {
+pub enum ImitatedReply {
     Revoked,
     BadKeys,
     DeadToken,
@@ -98,18 +100,18 @@ impl Lane {
 }
 
 pub trait Api: Sync {
-    fn read_complaint(&self, status: u16, json: &Value) -> Option<Complaint>;
+    fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection>;
     /// The lane of the call that `call_name` names.
     fn lane(&self, call: &str, is_virtual: bool) -> Lane;
-    fn door(&self, path: &str) -> Option<Door>;
+    fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint>;
     /// The HTTP status and the body.
-    fn canned(&self, reply: Canned) -> (u16, Value);
+    fn imitated(&self, reply: ImitatedReply) -> (u16, Value);
 
     fn lanes(&self) -> Lanes {
         Lanes::One
     }
 
-    /// How the code of every complaint begins, if they have that in common.
+    /// How the code of every rejection begins, if they have that in common.
     fn code_prefix(&self) -> Option<&'static str> {
         None
     }
@@ -130,7 +132,7 @@ pub trait Api: Sync {
     }
 
     /// Adds what a data call carries beside the token.
-    fn sign(&self, _headers: &mut HeaderMap, _credentials: &Credentials) -> Result<()> {
+    fn sign(&self, _headers: &mut HeaderMap, _credentials: &KeyPair) -> Result<()> {
         Ok(())
     }
 
@@ -139,8 +141,8 @@ pub trait Api: Sync {
         false
     }
 
-    /// The body for its [`Door::Approval`].
-    fn approval_request(&self, _credentials: &Credentials) -> Option<Value> {
+    /// The body for its [`AuthEndpoint::Approval`].
+    fn approval_request(&self, _credentials: &KeyPair) -> Option<Value> {
         None
     }
 
@@ -164,7 +166,7 @@ impl dyn Api {
         }
     }
 
-    pub fn complaint(&self, status: u16, body: &[u8]) -> Option<Complaint> {
+    pub fn rejection(&self, status: u16, body: &[u8]) -> Option<Rejection> {
         // Every reply comes through here, and parsing it would be a third of the gateway's work.
         let body = if body.len() <= LONGEST_REFUSAL { body } else { b"" };
         let lacks = |text: &str| memmem::find(body, text.as_bytes()).is_none();
@@ -177,7 +179,7 @@ impl dyn Api {
         let kept = fields.into_iter().flatten().filter(|(_, value)| !is_data(value.get()));
         let parsed =
             kept.filter_map(|(name, value)| Some((name, value.get().parse::<Value>().ok()?)));
-        self.read_complaint(status, &parsed.collect())
+        self.read_rejection(status, &parsed.collect())
     }
 }
 

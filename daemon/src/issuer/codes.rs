@@ -6,8 +6,8 @@
 use bearerd_proto::Error;
 use serde_json::{Value, json};
 
-use super::{Canned, Complaint, Variables, coded, refused};
-use crate::http::Reply;
+use super::{ImitatedReply, Rejection, Variables, coded, refused};
+use crate::http::JsonReply;
 
 const NO_KEY: u32 = 102;
 const BAD_KEY: u32 = 103;
@@ -42,48 +42,48 @@ impl Codes {
         number == TOO_FAST || self.also_too_fast.contains(&number)
     }
 
-    pub fn complaint(&self, json: &Value) -> Option<Complaint> {
+    pub fn rejection(&self, json: &Value) -> Option<Rejection> {
         match self.number(json)? {
-            INVALID_TOKEN..=EXPIRED_TOKEN => Some(Complaint::DeadToken),
-            number if self.is_too_fast(number) => Some(Complaint::TooFast),
+            INVALID_TOKEN..=EXPIRED_TOKEN => Some(Rejection::DeadToken),
+            number if self.is_too_fast(number) => Some(Rejection::TooFast),
             _ => None,
         }
     }
 
-    pub fn failure(&self, reply: &Reply, variables: &Variables) -> Error {
+    pub fn failure(&self, reply: &JsonReply, variables: &Variables) -> Error {
         let Some(number) = self.number(&reply.json) else { return reply.unusable() };
         let error = match number {
             NO_KEY | BAD_KEY => refused("app key", &variables.key),
             NO_SECRET | BAD_SECRET => refused("secret", &variables.secret),
             _ if self.is_too_fast(number) => reply.too_often(),
-            _ if self.not_permitted.contains(&number) => Error::setup(
-                "the issuer does not let this key use its API from here; check the key's \
-                 permissions and allowed IP addresses",
-            ),
+            _ if self.not_permitted.contains(&number) => {
+                Error::setup("the issuer does not let this key use its API from here")
+                    .remedy("check the key's permissions and allowed IP addresses")
+            }
             _ => reply.unusable(),
         };
         coded(error, &self.code(number))
     }
 
-    pub fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<(), Error> {
+    pub fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<(), Error> {
         let ended = reply.number("code") == Some(200)
-            || self.complaint(&reply.json) == Some(Complaint::DeadToken);
+            || self.rejection(&reply.json) == Some(Rejection::DeadToken);
         if ended { Ok(()) } else { Err(self.failure(reply, variables)) }
     }
 
-    pub fn canned(&self, reply: Canned) -> (u16, Value) {
+    pub fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {
         let of_call =
             |number, text| (500, json!({ self.fields.0: self.code(number), self.fields.1: text }));
         match reply {
-            Canned::Revoked => {
+            ImitatedReply::Revoked => {
                 (200, json!({ "code": 200, "message": "접근토큰 폐기에 성공하였습니다" }))
             }
-            Canned::BadKeys => (
+            ImitatedReply::BadKeys => (
                 403,
                 json!({ "error_code": self.code(BAD_KEY), "error_description": "유효하지 않은 AppKey입니다." }),
             ),
-            Canned::DeadToken => of_call(INVALID_TOKEN, "유효하지 않은 token 입니다."),
-            Canned::TooFast => of_call(TOO_FAST, "초당 거래건수를 초과하였습니다."),
+            ImitatedReply::DeadToken => of_call(INVALID_TOKEN, "유효하지 않은 token 입니다."),
+            ImitatedReply::TooFast => of_call(TOO_FAST, "초당 거래건수를 초과하였습니다."),
         }
     }
 }

@@ -7,8 +7,10 @@ use serde_json::Value;
 use super::api::{Lanes, method_and_path};
 use super::dbsec_limits::published;
 use super::ls::Ls;
-use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
-use crate::http::Reply;
+use super::{
+    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables,
+};
+use crate::http::JsonReply;
 
 const KEY_PER_SECOND: f64 = 20.0;
 
@@ -36,31 +38,30 @@ impl Issuer for DbSec {
         &Self
     }
 
-    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
-        Ls.token_request(http, credentials)
+    fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {
+        Ls.token_request(http, key_pair)
     }
 
-    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+    fn read_token<'a>(
+        &self,
+        reply: &'a JsonReply,
+        variables: &Variables,
+    ) -> Result<(&'a str, Expiry)> {
         Ls.read_token(reply, variables)
     }
 
-    fn revocation(
-        &self,
-        http: &Client,
-        credentials: &Credentials,
-        token: &str,
-    ) -> Option<RequestBuilder> {
-        Ls.revocation(http, credentials, token)
+    fn revocation(&self, http: &Client, key_pair: &KeyPair, token: &str) -> Option<RequestBuilder> {
+        Ls.revocation(http, key_pair, token)
     }
 
-    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
+    fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<()> {
         Ls.read_revocation(reply, variables)
     }
 }
 
 impl Api for DbSec {
-    fn read_complaint(&self, status: u16, json: &Value) -> Option<Complaint> {
-        Ls.read_complaint(status, json)
+    fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
+        Ls.read_rejection(status, json)
     }
 
     fn code_prefix(&self) -> Option<&'static str> {
@@ -89,12 +90,12 @@ impl Api for DbSec {
         })
     }
 
-    fn door(&self, path: &str) -> Option<Door> {
-        Ls.door(path)
+    fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {
+        Ls.auth_endpoint(path)
     }
 
-    fn canned(&self, reply: Canned) -> (u16, Value) {
-        Ls.canned(reply)
+    fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {
+        Ls.imitated(reply)
     }
 
     fn token_reply(&self, token: &Token, now: i64) -> Value {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use bearerd_proto::{Error, Identity, Offer, Offers, Paths, Result};
 
 use super::values::{STAND_INS, Values, account_name};
-use super::{Credentials, Issuer, Variables};
+use super::{Issuer, KeyPair, Variables};
 use crate::config::{Config, ConfigFile};
 use crate::lender::Lender;
 use crate::oauth::ProcessEnvironment;
@@ -17,27 +17,27 @@ use bindings::Bindings;
 
 /// One account as the environment gives it.
 #[derive(Clone)]
-pub struct Keys {
+pub struct EnvironmentAccount {
     pub identity: Identity,
     pub variables: Variables,
     /// A key without its secret picks the account, and cannot issue.
-    pub credentials: Option<Rc<Credentials>>,
+    pub key_pair: Option<Rc<KeyPair>>,
 }
 
-impl Keys {
+impl EnvironmentAccount {
     /// What tells a daemon of the secret without showing it.
     fn offer(&self) -> Option<Offer> {
-        let sealing_key = hex::encode(self.credentials.as_ref()?.sealing_key.expose());
+        let sealing_key = hex::encode(self.key_pair.as_ref()?.sealing_key.expose());
         Some(Offer { identity: self.identity.clone(), sealing_key })
     }
 
     /// The variables that give another process this account, or none if it cannot issue.
     pub fn as_variables(&self) -> Vec<(&str, &str)> {
-        let Some(credentials) = &self.credentials else { return Vec::new() };
+        let Some(key_pair) = &self.key_pair else { return Vec::new() };
         let Variables { key, secret, market, origin } = &self.variables;
         vec![
-            (key, credentials.key.expose()),
-            (secret, credentials.secret.expose()),
+            (key, key_pair.key.expose()),
+            (secret, key_pair.secret.expose()),
             (market, self.identity.market.as_deref().unwrap_or_default()),
             (origin, &self.identity.origin),
         ]
@@ -47,7 +47,7 @@ impl Keys {
 /// Every account in the environment.
 #[derive(Default)]
 pub struct Environment {
-    pub accounts: Vec<Keys>,
+    pub accounts: Vec<EnvironmentAccount>,
     /// Why the issuers of `config.toml` are unknown. The built-in ones work all the same.
     pub config_mistake: Option<Error>,
     pub bindings: Bindings,
@@ -142,7 +142,7 @@ impl Environment {
 
     /// What tells a daemon of all that this environment can lend, without showing any of it.
     pub fn offers(&self, config: &Config) -> Offers {
-        let offers = self.accounts.iter().filter_map(Keys::offer).collect();
+        let offers = self.accounts.iter().filter_map(EnvironmentAccount::offer).collect();
         let environment = ProcessEnvironment::offer(config.variables());
         Offers { offers, route: environment.route.clone(), environment: Some(environment) }
     }
@@ -154,7 +154,7 @@ impl Environment {
     }
 
     /// The accounts that can issue.
-    pub fn with_secrets(&self) -> impl Iterator<Item = (&Identity, &Rc<Credentials>)> {
-        self.accounts.iter().filter_map(|keys| Some((&keys.identity, keys.credentials.as_ref()?)))
+    pub fn with_secrets(&self) -> impl Iterator<Item = (&Identity, &Rc<KeyPair>)> {
+        self.accounts.iter().filter_map(|keys| Some((&keys.identity, keys.key_pair.as_ref()?)))
     }
 }

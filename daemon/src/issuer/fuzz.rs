@@ -1,21 +1,21 @@
 //! Any reply, read by every issuer.
 
-use bearerd_proto::{Grant, Rules, printable};
+use bearerd_proto::{IssuedToken, Rules, printable};
 use reqwest::StatusCode;
 use reqwest::header::{DATE, HeaderValue, RETRY_AFTER};
 
 use super::configured;
 use crate::config::Config;
-use crate::http::Reply;
+use crate::http::JsonReply;
 
 const GENERIC: &str = "[issuer.generic]\ntoken_url = 'https://issuer.test/token'";
 
 /// The lines of `input` are the status, `Date`, `Retry-After` and the body.
-pub fn grants(input: &[u8]) -> Vec<(Rules, Grant)> {
+pub fn grants(input: &[u8]) -> Vec<(Rules, IssuedToken)> {
     let parts: Vec<_> = input.splitn(4, |&byte| byte == b'\n').collect();
     let [status, date, retry_after, body] = parts[..] else { return Vec::new() };
     let header = |(name, value)| Some((name, HeaderValue::from_bytes(value).ok()?));
-    let reply = Reply {
+    let reply = JsonReply {
         status: StatusCode::from_bytes(status).unwrap_or_default(),
         headers: [(DATE, date), (RETRY_AFTER, retry_after)]
             .into_iter()
@@ -26,7 +26,7 @@ pub fn grants(input: &[u8]) -> Vec<(Rules, Grant)> {
     let config = Config::from_text("config.toml".into(), GENERIC.into()).expect("it is valid");
     let mut grants = Vec::new();
     for issuer in configured::all(&config).expect("it is valid") {
-        issuer.api().complaint(reply.status.as_u16(), body);
+        issuer.api().rejection(reply.status.as_u16(), body);
         let token = issuer.read_token(&reply, &issuer.variables());
         let revocation = issuer.read_revocation(&reply, &issuer.variables());
         for error in token.as_ref().err().into_iter().chain(&revocation.err()) {
@@ -39,8 +39,10 @@ pub fn grants(input: &[u8]) -> Vec<(Rules, Grant)> {
                 _ => reply.status.is_success(),
             };
             assert!(is_success);
-            grants
-                .push((issuer.rules(), Grant { token: token.into(), expiry, date: reply.date() }));
+            grants.push((
+                issuer.rules(),
+                IssuedToken { token: token.into(), expiry, date: reply.date() },
+            ));
         }
     }
     grants

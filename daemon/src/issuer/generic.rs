@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{
-    Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, coded, refused,
+    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables, coded,
+    refused,
 };
 use crate::config::{ClientAuthentication, IssuerSettings};
-use crate::http::Reply;
+use crate::http::JsonReply;
 use crate::oauth::token_request::{self, Proof};
 
 /// The life of a token whose issuer does not say. A refusal ends it sooner.
@@ -29,10 +30,10 @@ impl Generic {
         &self,
         http: &Client,
         url: &Url,
-        credentials: &Credentials,
+        key_pair: &KeyPair,
         fields: &[(&str, &str)],
     ) -> RequestBuilder {
-        let (id, secret) = credentials.pair();
+        let (id, secret) = key_pair.pair();
         let proof = match self.settings.client_authentication {
             ClientAuthentication::ClientSecretBasic => Proof::SecretInHeader(secret),
             ClientAuthentication::ClientSecretPost => Proof::SecretInBody(secret),
@@ -85,42 +86,44 @@ impl Issuer for Generic {
         Some(&self.settings.token_url.0)
     }
 
-    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
+    fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {
         let IssuerSettings { token_url, scope, audience, resource, .. } = &self.settings;
         let optional = [("scope", scope), ("audience", audience), ("resource", resource)];
         let fields = token_request::fields(&optional.map(|(name, value)| (name, value.as_deref())));
-        self.post(http, &token_url.0, credentials, &fields)
+        self.post(http, &token_url.0, key_pair, &fields)
     }
 
-    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+    fn read_token<'a>(
+        &self,
+        reply: &'a JsonReply,
+        variables: &Variables,
+    ) -> Result<(&'a str, Expiry)> {
         read_token(reply, variables)
     }
 
-    fn revocation(
-        &self,
-        http: &Client,
-        credentials: &Credentials,
-        token: &str,
-    ) -> Option<RequestBuilder> {
+    fn revocation(&self, http: &Client, key_pair: &KeyPair, token: &str) -> Option<RequestBuilder> {
         let url = &self.settings.revocation_url.as_ref()?.0;
         Some(self.post(
             http,
             url,
-            credentials,
+            key_pair,
             &[("token", token), ("token_type_hint", "access_token")],
         ))
     }
 
-    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
+    fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<()> {
         if reply.status.is_success() { Ok(()) } else { Err(failure(reply, variables)) }
     }
 }
 
-pub(super) fn read_token<'a>(reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+pub(super) fn read_token<'a>(
+    reply: &'a JsonReply,
+    variables: &Variables,
+) -> Result<(&'a str, Expiry)> {
     token_request::bearer_token(reply, ASSUMED_SECONDS).ok_or_else(|| failure(reply, variables))
 }
 
-fn failure(reply: &Reply, variables: &Variables) -> Error {
+fn failure(reply: &JsonReply, variables: &Variables) -> Error {
     let bad_client = || refused("client", &format!("{} and {}", variables.key, variables.secret));
     match reply.text("error").filter(|_| !reply.is_passing_failure()) {
         Some(code @ ("invalid_client" | "unauthorized_client")) => coded(bad_client(), code),
@@ -131,7 +134,7 @@ fn failure(reply: &Reply, variables: &Variables) -> Error {
             | "unsupported_grant_type"
             | "access_denied"),
         ) => coded(
-            Error::setup("the issuer refused the request; check its entry in config.toml"),
+            Error::setup("the issuer refused the request").remedy("check its entry in config.toml"),
             code,
         ),
         _ if reply.status == StatusCode::UNAUTHORIZED => bad_client(),
@@ -143,10 +146,10 @@ fn failure(reply: &Reply, variables: &Variables) -> Error {
 pub struct Standard;
 
 impl Api for Standard {
-    fn read_complaint(&self, status: u16, _: &Value) -> Option<Complaint> {
+    fn read_rejection(&self, status: u16, _: &Value) -> Option<Rejection> {
         match status {
-            401 => Some(Complaint::DeadToken),
-            429 => Some(Complaint::TooFast),
+            401 => Some(Rejection::DeadToken),
+            429 => Some(Rejection::TooFast),
             _ => None,
         }
     }
@@ -155,9 +158,9 @@ impl Api for Standard {
         Lane::shared(None, false)
     }
 
-    fn door(&self, path: &str) -> Option<Door> {
-        let (token, revocation) = (Door::Token, Door::Revocation);
-        Door::among(
+    fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {
+        let (token, revocation) = (AuthEndpoint::Token, AuthEndpoint::Revocation);
+        AuthEndpoint::among(
             path,
             &[
                 ("/oauth2/token", token),
@@ -168,12 +171,12 @@ impl Api for Standard {
         )
     }
 
-    fn canned(&self, reply: Canned) -> (u16, Value) {
+    fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {
         match reply {
-            Canned::Revoked => (200, json!({})),
-            Canned::BadKeys => (401, json!({ "error": "invalid_client" })),
-            Canned::DeadToken => (401, json!({ "error": "invalid_token" })),
-            Canned::TooFast => (429, json!({ "error": "too_many_requests" })),
+            ImitatedReply::Revoked => (200, json!({})),
+            ImitatedReply::BadKeys => (401, json!({ "error": "invalid_client" })),
+            ImitatedReply::DeadToken => (401, json!({ "error": "invalid_token" })),
+            ImitatedReply::TooFast => (429, json!({ "error": "too_many_requests" })),
         }
     }
 }

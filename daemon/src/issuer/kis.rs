@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::api::standard_token_reply;
 use super::codes::Codes;
 use super::{
-    Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, korean_time,
+    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables,
+    korean_time,
 };
-use crate::http::Reply;
+use crate::http::JsonReply;
 
 const TOKEN_PATH: &str = "/oauth2/tokenP";
 const REVOCATION_PATH: &str = "/oauth2/revokeP";
@@ -52,14 +53,18 @@ impl Issuer for Kis {
         &Self
     }
 
-    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
-        let (key, secret) = credentials.pair();
-        http.post(credentials.url(TOKEN_PATH)).json(
+    fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {
+        let (key, secret) = key_pair.pair();
+        http.post(key_pair.url(TOKEN_PATH)).json(
             &json!({ "grant_type": "client_credentials", "appkey": key, "appsecret": secret }),
         )
     }
 
-    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+    fn read_token<'a>(
+        &self,
+        reply: &'a JsonReply,
+        variables: &Variables,
+    ) -> Result<(&'a str, Expiry)> {
         // For six hours the same token comes back, and only this field then tells its real end.
         let end = reply
             .text(END_FIELD)
@@ -69,27 +74,22 @@ impl Issuer for Kis {
         reply.token("access_token").zip(expiry).ok_or_else(|| CODES.failure(reply, variables))
     }
 
-    fn revocation(
-        &self,
-        http: &Client,
-        credentials: &Credentials,
-        token: &str,
-    ) -> Option<RequestBuilder> {
-        let (key, secret) = credentials.pair();
+    fn revocation(&self, http: &Client, key_pair: &KeyPair, token: &str) -> Option<RequestBuilder> {
+        let (key, secret) = key_pair.pair();
         Some(
-            http.post(credentials.url(REVOCATION_PATH))
+            http.post(key_pair.url(REVOCATION_PATH))
                 .json(&json!({ "appkey": key, "appsecret": secret, "token": token })),
         )
     }
 
-    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
+    fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<()> {
         CODES.read_revocation(reply, variables)
     }
 }
 
 impl Api for Kis {
-    fn read_complaint(&self, _: u16, json: &Value) -> Option<Complaint> {
-        CODES.complaint(json)
+    fn read_rejection(&self, _: u16, json: &Value) -> Option<Rejection> {
+        CODES.rejection(json)
     }
 
     fn code_prefix(&self) -> Option<&'static str> {
@@ -101,20 +101,20 @@ impl Api for Kis {
         Lane::shared(Some(if is_virtual { 1.0 } else { 18.0 }), tr_id.ends_with(['U', 'u']))
     }
 
-    fn door(&self, path: &str) -> Option<Door> {
-        Door::among(
+    fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {
+        AuthEndpoint::among(
             path,
             &[
-                (TOKEN_PATH, Door::Token),
-                (REVOCATION_PATH, Door::Revocation),
-                (APPROVAL_PATH, Door::Approval),
+                (TOKEN_PATH, AuthEndpoint::Token),
+                (REVOCATION_PATH, AuthEndpoint::Revocation),
+                (APPROVAL_PATH, AuthEndpoint::Approval),
             ],
         )
     }
 
-    fn canned(&self, reply: Canned) -> (u16, Value) {
-        let (status, mut body) = CODES.canned(reply);
-        if matches!(reply, Canned::DeadToken | Canned::TooFast) {
+    fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {
+        let (status, mut body) = CODES.imitated(reply);
+        if matches!(reply, ImitatedReply::DeadToken | ImitatedReply::TooFast) {
             body["rt_cd"] = "1".into();
         }
         (status, body)
@@ -130,14 +130,12 @@ impl Api for Kis {
         reply
     }
 
-    fn sign(&self, headers: &mut HeaderMap, credentials: &Credentials) -> Result<()> {
-        let (key, secret) = credentials.pair();
+    fn sign(&self, headers: &mut HeaderMap, key_pair: &KeyPair) -> Result<()> {
+        let (key, secret) = key_pair.pair();
         for (name, text) in [("appkey", key), ("appsecret", secret)] {
             let unfit = |_| {
-                Error::setup(format!(
-                    "{} cannot go into a header; check it",
-                    credentials.variables.secret
-                ))
+                Error::setup(format!("{} cannot go into a header", key_pair.variables.secret))
+                    .remedy("check it")
             };
             let mut value = HeaderValue::from_str(text).map_err(unfit)?;
             value.set_sensitive(true);
@@ -150,8 +148,8 @@ impl Api for Kis {
         path == HASH_PATH
     }
 
-    fn approval_request(&self, credentials: &Credentials) -> Option<Value> {
-        let (key, secret) = credentials.pair();
+    fn approval_request(&self, key_pair: &KeyPair) -> Option<Value> {
+        let (key, secret) = key_pair.pair();
         Some(json!({ "grant_type": "client_credentials", "appkey": key, "secretkey": secret }))
     }
 

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::api::Lanes;
 use super::{
-    Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables, coded,
+    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables, coded,
     korean_time, refused,
 };
-use crate::http::Reply;
+use crate::http::JsonReply;
 
 const TOKEN_PATH: &str = "/oauth2/token";
 const REVOCATION_PATH: &str = "/oauth2/revoke";
@@ -56,33 +56,32 @@ impl Issuer for Kiwoom {
         &Self
     }
 
-    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
-        let (key, secret) = credentials.pair();
-        http.post(credentials.url(TOKEN_PATH)).json(
+    fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {
+        let (key, secret) = key_pair.pair();
+        http.post(key_pair.url(TOKEN_PATH)).json(
             &json!({ "grant_type": "client_credentials", "appkey": key, "secretkey": secret }),
         )
     }
 
-    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+    fn read_token<'a>(
+        &self,
+        reply: &'a JsonReply,
+        variables: &Variables,
+    ) -> Result<(&'a str, Expiry)> {
         let end = reply.text("expires_dt").and_then(|end| korean_time::parse(TIME_FORMAT, end));
         let token = reply.text("token").filter(|_| code(&reply.json) == Some(SUCCESS));
         token.zip(end.map(Expiry::At)).ok_or_else(|| failure(reply, variables))
     }
 
-    fn revocation(
-        &self,
-        http: &Client,
-        credentials: &Credentials,
-        token: &str,
-    ) -> Option<RequestBuilder> {
-        let (key, secret) = credentials.pair();
+    fn revocation(&self, http: &Client, key_pair: &KeyPair, token: &str) -> Option<RequestBuilder> {
+        let (key, secret) = key_pair.pair();
         Some(
-            http.post(credentials.url(REVOCATION_PATH))
+            http.post(key_pair.url(REVOCATION_PATH))
                 .json(&json!({ "appkey": key, "secretkey": secret, "token": token })),
         )
     }
 
-    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
+    fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<()> {
         if matches!(code(&reply.json), Some(SUCCESS | DEAD_TOKEN)) {
             Ok(())
         } else {
@@ -92,15 +91,15 @@ impl Issuer for Kiwoom {
 }
 
 impl Api for Kiwoom {
-    fn read_complaint(&self, status: u16, json: &Value) -> Option<Complaint> {
+    fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         match (code(json), status) {
             (Some(DEAD_TOKEN | OTHER_ADDRESS | TOKEN_OF_OTHER_MARKET | TOKEN_OR_DEVICE), _) => {
-                Some(Complaint::DeadToken)
+                Some(Rejection::DeadToken)
             }
-            (Some(code), _) if TOO_FAST.contains(&code) => Some(Complaint::TooFast),
+            (Some(code), _) if TOO_FAST.contains(&code) => Some(Rejection::TooFast),
             // With any other code, the call may have run, or a new token would not help.
-            (None | Some(NOT_AUTHENTICATED), 401) => Some(Complaint::DeadToken),
-            (_, 429) => Some(Complaint::TooFast),
+            (None | Some(NOT_AUTHENTICATED), 401) => Some(Rejection::DeadToken),
+            (_, 429) => Some(Rejection::TooFast),
             _ => None,
         }
     }
@@ -121,18 +120,23 @@ impl Api for Kiwoom {
         Lanes::ByCode
     }
 
-    fn door(&self, path: &str) -> Option<Door> {
-        Door::among(path, &[(TOKEN_PATH, Door::Token), (REVOCATION_PATH, Door::Revocation)])
+    fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {
+        AuthEndpoint::among(
+            path,
+            &[(TOKEN_PATH, AuthEndpoint::Token), (REVOCATION_PATH, AuthEndpoint::Revocation)],
+        )
     }
 
-    fn canned(&self, reply: Canned) -> (u16, Value) {
+    fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {
         let (status, code, message) = match reply {
-            Canned::Revoked => (200, SUCCESS, "정상적으로 처리되었습니다"),
-            Canned::BadKeys => {
+            ImitatedReply::Revoked => (200, SUCCESS, "정상적으로 처리되었습니다"),
+            ImitatedReply::BadKeys => {
                 (200, 3, "인증에 실패했습니다[8001:App Key와 Secret Key 검증에 실패했습니다]")
             }
-            Canned::DeadToken => (200, 3, "인증에 실패했습니다[8005:Token이 유효하지 않습니다]"),
-            Canned::TooFast => (
+            ImitatedReply::DeadToken => {
+                (200, 3, "인증에 실패했습니다[8005:Token이 유효하지 않습니다]")
+            }
+            ImitatedReply::TooFast => (
                 429,
                 5,
                 "허용된 요청 개수를 초과하였습니다[1700:허용된 요청 개수를 초과하였습니다]",
@@ -146,7 +150,7 @@ impl Api for Kiwoom {
     }
 
     fn token_reply(&self, token: &Token, _: i64) -> Value {
-        let (_, mut reply) = self.canned(Canned::Revoked);
+        let (_, mut reply) = self.imitated(ImitatedReply::Revoked);
         reply["token"] = token.access_token.as_str().into();
         reply["token_type"] = "bearer".into();
         reply["expires_dt"] = korean_time::write(TIME_FORMAT, token.expires_at).into();
@@ -171,7 +175,7 @@ fn code(json: &Value) -> Option<i64> {
     Some(marked().or_else(of_authentication).unwrap_or(general))
 }
 
-fn failure(reply: &Reply, variables: &Variables) -> Error {
+fn failure(reply: &JsonReply, variables: &Variables) -> Error {
     let Some(code) = code(&reply.json).filter(|code| (1..10_000).contains(code)) else {
         return reply.unusable();
     };
@@ -182,13 +186,12 @@ fn failure(reply: &Reply, variables: &Variables) -> Error {
         KEY_OF_OTHER_MARKET | TOKEN_OF_OTHER_MARKET => {
             refused("key for this market", &variables.market)
         }
-        OTHER_ADDRESS => Error::setup(
-            "the issuer ties a token to the IP address that got it; revoke it there, or wait \
-             for it to expire",
-        ),
-        _ if code == TOKEN_OR_DEVICE || UNKNOWN_DEVICE.contains(&code) => Error::setup(
-            "the issuer does not accept this device; register it and its IP address for the key",
-        ),
+        OTHER_ADDRESS => Error::setup("the issuer ties a token to the IP address that got it")
+            .remedy("revoke it there, or wait for it to expire"),
+        _ if code == TOKEN_OR_DEVICE || UNKNOWN_DEVICE.contains(&code) => {
+            Error::setup("the issuer does not accept this device")
+                .remedy("register it and its IP address for the key")
+        }
         _ if TOO_FAST.contains(&code) => reply.too_often(),
         _ => reply.unusable(),
     };

@@ -43,7 +43,8 @@ pub fn unlimited(lane: Lane) -> Lane {
 }
 /// For a call whose time ran out for another cause than the budget.
 pub fn unsent(why: &str) -> Error {
-    Error::new(ErrorCode::RateLimited, format!("{why}, so the call was not sent; try again"))
+    Error::new(ErrorCode::RateLimited, format!("{why}, so the call was not sent"))
+        .remedy("try again")
         .retry_after(1)
 }
 

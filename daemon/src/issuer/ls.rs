@@ -9,8 +9,10 @@ use serde_json::Value;
 
 use super::api::{Lanes, standard_token_reply};
 use super::codes::Codes;
-use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
-use crate::http::Reply;
+use super::{
+    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables,
+};
+use crate::http::JsonReply;
 
 /// 07:00 KST.
 const CUTOFF_AFTER_UTC_MIDNIGHT_MS: u32 = 22 * 3_600_000;
@@ -72,16 +74,20 @@ impl Issuer for Ls {
         &Self
     }
 
-    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
-        http.post(credentials.url(TOKEN_PATH)).form(&[
+    fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {
+        http.post(key_pair.url(TOKEN_PATH)).form(&[
             ("grant_type", "client_credentials"),
-            ("appkey", credentials.key.expose()),
-            ("appsecretkey", credentials.secret.expose()),
+            ("appkey", key_pair.key.expose()),
+            ("appsecretkey", key_pair.secret.expose()),
             ("scope", "oob"),
         ])
     }
 
-    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+    fn read_token<'a>(
+        &self,
+        reply: &'a JsonReply,
+        variables: &Variables,
+    ) -> Result<(&'a str, Expiry)> {
         // The examples say `expires_in`, and the field table `expire_in`.
         let seconds = reply.number("expires_in").or_else(|| reply.number("expire_in"));
         reply
@@ -90,28 +96,23 @@ impl Issuer for Ls {
             .ok_or_else(|| CODES.failure(reply, variables))
     }
 
-    fn revocation(
-        &self,
-        http: &Client,
-        credentials: &Credentials,
-        token: &str,
-    ) -> Option<RequestBuilder> {
-        Some(http.post(credentials.url(REVOCATION_PATH)).form(&[
-            ("appkey", credentials.key.expose()),
-            ("appsecretkey", credentials.secret.expose()),
+    fn revocation(&self, http: &Client, key_pair: &KeyPair, token: &str) -> Option<RequestBuilder> {
+        Some(http.post(key_pair.url(REVOCATION_PATH)).form(&[
+            ("appkey", key_pair.key.expose()),
+            ("appsecretkey", key_pair.secret.expose()),
             ("token", token),
             ("token_type_hint", "access_token"),
         ]))
     }
 
-    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()> {
+    fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<()> {
         CODES.read_revocation(reply, variables)
     }
 }
 
 impl Api for Ls {
-    fn read_complaint(&self, _: u16, json: &Value) -> Option<Complaint> {
-        CODES.complaint(json)
+    fn read_rejection(&self, _: u16, json: &Value) -> Option<Rejection> {
+        CODES.rejection(json)
     }
 
     fn code_prefix(&self) -> Option<&'static str> {
@@ -142,12 +143,15 @@ impl Api for Ls {
         Lanes::ByCode
     }
 
-    fn door(&self, path: &str) -> Option<Door> {
-        Door::among(path, &[(TOKEN_PATH, Door::Token), (REVOCATION_PATH, Door::Revocation)])
+    fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {
+        AuthEndpoint::among(
+            path,
+            &[(TOKEN_PATH, AuthEndpoint::Token), (REVOCATION_PATH, AuthEndpoint::Revocation)],
+        )
     }
 
-    fn canned(&self, reply: Canned) -> (u16, Value) {
-        CODES.canned(reply)
+    fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {
+        CODES.imitated(reply)
     }
 
     fn call_header(&self) -> Option<&'static str> {

@@ -4,13 +4,13 @@
 mod api;
 mod codes;
 mod configured;
-mod credentials;
 mod dbsec;
 mod dbsec_limits;
 mod environment;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod generic;
+mod key_pair;
 mod kis;
 mod kiwoom;
 mod korean_time;
@@ -24,14 +24,14 @@ use std::rc::Rc;
 use bearerd_proto::{Error, ErrorCode, Expiry, Result, Rules};
 use reqwest::{Client, RequestBuilder};
 
-pub use api::{Api, Canned, Complaint, Door, Lane};
+pub use api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection};
 pub use configured::check_config;
-pub use credentials::Credentials;
-pub use environment::{Environment, Keys};
+pub use environment::{Environment, EnvironmentAccount};
+pub use key_pair::KeyPair;
 pub use values::STAND_INS;
 
 use crate::config::Config;
-use crate::http::Reply;
+use crate::http::JsonReply;
 
 fn built_in() -> [Rc<dyn Issuer>; 5] {
     [
@@ -54,7 +54,8 @@ pub fn variables_of(account: &str, config: &Config) -> Result<Variables> {
     let issuers = configured::all(config)?;
     let issuer = issuers.iter().find(|issuer| issuer.name() == name).ok_or_else(|| {
         let known: Vec<_> = issuers.iter().map(|issuer| issuer.name()).collect();
-        Error::setup(format!("no issuer is called `{name}`; use one of: {}", known.join(", ")))
+        Error::setup(format!("no issuer is called `{name}`"))
+            .remedy(format!("use one of: {}", known.join(", ")))
     })?;
     let suffix = if rest.is_empty() { String::new() } else { format!("_{}", rest.to_uppercase()) };
     Ok(issuer.variables().with_suffix(&suffix))
@@ -119,17 +120,16 @@ pub trait Issuer {
     }
     fn rules(&self) -> Rules;
     fn api(&self) -> &'static dyn Api;
-    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder;
-    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)>;
-    /// `None` if it has no way to revoke.
-    fn revocation(
+    fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder;
+    fn read_token<'a>(
         &self,
-        http: &Client,
-        credentials: &Credentials,
-        token: &str,
-    ) -> Option<RequestBuilder>;
+        reply: &'a JsonReply,
+        variables: &Variables,
+    ) -> Result<(&'a str, Expiry)>;
+    /// `None` if it has no way to revoke.
+    fn revocation(&self, http: &Client, key_pair: &KeyPair, token: &str) -> Option<RequestBuilder>;
     /// Succeeds also if the token was already dead.
-    fn read_revocation(&self, reply: &Reply, variables: &Variables) -> Result<()>;
+    fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<()>;
     /// Where the two requests go, if not to the API's origin.
     fn token_url(&self) -> Option<&url::Url> {
         None
@@ -137,10 +137,8 @@ pub trait Issuer {
 }
 
 fn refused(what: &str, variable: &str) -> Error {
-    Error::new(
-        ErrorCode::BadCredentials,
-        format!("the issuer refused the {what}; check {variable}"),
-    )
+    Error::new(ErrorCode::BadCredentials, format!("the issuer refused the {what}"))
+        .remedy(format!("check {variable}"))
 }
 
 /// `error`, with the issuer's own code in front.

@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use super::api::{Lanes, method_and_path};
 use super::generic::{self, Standard};
-use super::{Api, Canned, Complaint, Credentials, Door, Issuer, Lane, Origins, Variables};
-use crate::http::Reply;
+use super::{
+    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables,
+};
+use crate::http::JsonReply;
 use crate::oauth::token_request::{self, Proof};
 
 const TOKEN_PATH: &str = "/oauth2/token";
@@ -61,36 +63,39 @@ impl Issuer for Toss {
         &Self
     }
 
-    fn token_request(&self, http: &Client, credentials: &Credentials) -> RequestBuilder {
-        let (id, secret) = credentials.pair();
-        let request = http.post(credentials.url(TOKEN_PATH));
+    fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {
+        let (id, secret) = key_pair.pair();
+        let request = http.post(key_pair.url(TOKEN_PATH));
         token_request::form(request, id, Proof::SecretInBody(secret), &token_request::fields(&[]))
     }
 
-    fn read_token<'a>(&self, reply: &'a Reply, variables: &Variables) -> Result<(&'a str, Expiry)> {
+    fn read_token<'a>(
+        &self,
+        reply: &'a JsonReply,
+        variables: &Variables,
+    ) -> Result<(&'a str, Expiry)> {
         if reply.status == StatusCode::FORBIDDEN {
-            return Err(Error::setup(
-                "the issuer refuses this IP address; add it to the key's allow-list",
-            ));
+            return Err(Error::setup("the issuer refuses this IP address")
+                .remedy("add it to the key's allow-list"));
         }
         generic::read_token(reply, variables)
     }
 
-    fn revocation(&self, _: &Client, _: &Credentials, _: &str) -> Option<RequestBuilder> {
+    fn revocation(&self, _: &Client, _: &KeyPair, _: &str) -> Option<RequestBuilder> {
         None
     }
 
-    fn read_revocation(&self, reply: &Reply, _: &Variables) -> Result<()> {
+    fn read_revocation(&self, reply: &JsonReply, _: &Variables) -> Result<()> {
         Err(reply.unusable())
     }
 }
 
 impl Api for Toss {
-    fn read_complaint(&self, status: u16, json: &Value) -> Option<Complaint> {
+    fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         let says_so = json["error"]["code"].as_str().is_some_and(|code| DEAD_TOKEN.contains(&code));
         Standard
-            .read_complaint(status, json)
-            .filter(|&complaint| complaint != Complaint::DeadToken || says_so)
+            .read_rejection(status, json)
+            .filter(|&rejection| rejection != Rejection::DeadToken || says_so)
     }
 
     /// A path that is newer than our table shares a lane with its like, which has no limit until
@@ -126,21 +131,21 @@ impl Api for Toss {
         (stated > 0).then_some(stated.into())
     }
 
-    fn door(&self, path: &str) -> Option<Door> {
-        Door::among(path, &[(TOKEN_PATH, Door::Token)])
+    fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {
+        AuthEndpoint::among(path, &[(TOKEN_PATH, AuthEndpoint::Token)])
     }
 
-    fn canned(&self, reply: Canned) -> (u16, Value) {
+    fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {
         match reply {
-            Canned::DeadToken => (
+            ImitatedReply::DeadToken => (
                 401,
                 json!({ "error": { "code": DEAD_TOKEN[0], "message": "The token was revoked." } }),
             ),
-            Canned::TooFast => (
+            ImitatedReply::TooFast => (
                 429,
                 json!({ "error": { "code": "rate-limit-exceeded", "message": "Too many requests." } }),
             ),
-            _ => Standard.canned(reply),
+            _ => Standard.imitated(reply),
         }
     }
 }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use bearerd_proto::{Error, Identity, Result, account_id, key_hash, mask, printable, tidy};
 use url::Url;
 
-use super::{Credentials, Issuer, Keys, Market, Origins, Variables};
+use super::{EnvironmentAccount, Issuer, KeyPair, Market, Origins, Variables};
 use crate::http::safe_url;
 use crate::os;
 use crate::secret::{SealingKey, Secret};
@@ -133,7 +133,11 @@ impl Values {
         }
     }
 
-    pub fn account(&self, issuer: &Rc<dyn Issuer>, suffix: &str) -> Result<Option<Keys>> {
+    pub fn account(
+        &self,
+        issuer: &Rc<dyn Issuer>,
+        suffix: &str,
+    ) -> Result<Option<EnvironmentAccount>> {
         let plain = issuer.variables();
         let variables = plain.with_suffix(suffix);
         let secret = self.get(&variables.secret)?.map(Secret::new);
@@ -171,12 +175,12 @@ impl Values {
             masked_key: mask(key.expose()),
             rules: issuer.rules(),
         };
-        let credentials = secret.map(|secret| {
+        let key_pair = secret.map(|secret| {
             let (issuer, variables) = (issuer.clone(), variables.clone());
             let sealing_key = SealingKey::derive(&key, &secret);
-            Rc::new(Credentials { issuer, variables, origin, key, secret, sealing_key })
+            Rc::new(KeyPair { issuer, variables, origin, key, secret, sealing_key })
         });
-        Ok(Some(Keys { identity, variables, credentials }))
+        Ok(Some(EnvironmentAccount { identity, variables, key_pair }))
     }
 }
 

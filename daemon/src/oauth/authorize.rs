@@ -8,7 +8,7 @@ use url::{Url, form_urlencoded};
 
 use super::discovery::{Metadata, lists};
 use super::random::{base64_url, random_text};
-use super::tokens::{Endpoint, Issued};
+use super::tokens::{ClientAtIssuer, TokenResponse};
 
 const OFFLINE_ACCESS: &str = "offline_access";
 const MAX_QUOTED_CHARS: usize = 300;
@@ -40,16 +40,21 @@ impl Metadata {
             .filter(|_| lists(self.code_challenge_methods_supported.as_ref(), "S256"))
             .ok_or_else(|| {
                 Error::setup(
-                    "the authorization server does not offer a login with PKCE (S256), which \
-                     MCP requires; tell its operator",
+                    "the authorization server does not offer a login with PKCE (S256), which MCP \
+                 requires",
                 )
+                .remedy("tell its operator")
             })
     }
 }
 
 impl Authorization {
-    pub fn begin(endpoint: &Endpoint<'_>, redirect_uri: &str, scopes: &[String]) -> Result<Self> {
-        let Endpoint { server, metadata, client, .. } = endpoint;
+    pub fn begin(
+        endpoint: &ClientAtIssuer<'_>,
+        redirect_uri: &str,
+        scopes: &[String],
+    ) -> Result<Self> {
+        let ClientAtIssuer { server, metadata, client, .. } = endpoint;
         let mut url = server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
         let (state, verifier) = (random_text(), random_text());
         let (scope, challenge) =
@@ -87,9 +92,10 @@ impl Authorization {
                 if issuer.map_or(must_name_itself, |issuer| issuer != metadata.issuer) =>
             {
                 Err(Error::setup(
-                    "the response does not come from the authorization server that was asked, \
-                     so it was not used; tell the server's operator",
-                ))
+                    "the response does not come from the authorization server that was asked, so \
+                 it was not used",
+                )
+                .remedy("tell the server's operator"))
             }
             (_, None, Some(code)) if !code.is_empty() => Ok(code.into()),
             (_, error, _) => {
@@ -97,14 +103,17 @@ impl Authorization {
                     [error.or(Some("no code")), field("error_description")].into_iter().flatten();
                 let said: String =
                     words.collect::<Vec<_>>().join(": ").chars().take(MAX_QUOTED_CHARS).collect();
-                let message =
-                    format!("the login was not granted ({}); log in again", printable(&said));
-                Err(Error::new(ErrorCode::LoginRequired, message))
+                let cause = format!("the login was not granted ({})", printable(&said));
+                Err(Error::new(ErrorCode::LoginRequired, cause).remedy("log in again"))
             }
         })
     }
 
-    pub async fn exchange(&self, endpoint: &Endpoint<'_>, code: &str) -> Result<Issued> {
+    pub async fn exchange(
+        &self,
+        endpoint: &ClientAtIssuer<'_>,
+        code: &str,
+    ) -> Result<TokenResponse> {
         let fields = [
             ("grant_type", "authorization_code"),
             ("code", code),

@@ -4,7 +4,7 @@ use bearerd_proto::{Error, OAuthClient, Result, printable};
 
 use super::discovery::Metadata;
 use super::document::Record;
-use super::registration::{Flavour, register, secret_method, still_fits};
+use super::registration::{GrantType, register, secret_method, still_fits};
 use super::server::Server;
 
 pub struct Client {
@@ -28,10 +28,10 @@ impl Client {
             .and_then(|stored| stored.text("issuer"));
         if bound.is_some_and(|issuer| issuer != metadata.issuer) {
             return Err(Error::setup(format!(
-                "the server has moved to another issuer, {}; if your `client_id` is registered \
-                 there, log out and in again",
+                "the server has moved to another issuer, {}",
                 printable(&metadata.issuer)
-            )));
+            ))
+            .remedy("if your `client_id` is registered there, log out and in again"));
         }
         Ok(Some(Self::named(id, metadata)))
     }
@@ -41,7 +41,7 @@ impl Client {
         server: &Server,
         metadata: &Metadata,
         stored: Option<&Record>,
-        flavour: Flavour<'_>,
+        grant_type: GrantType<'_>,
         scopes: &[String],
     ) -> Result<Self> {
         if let Some(fixed) = Self::fixed(server, metadata, stored)? {
@@ -53,10 +53,10 @@ impl Client {
             return Ok(Self::named(url, metadata));
         }
         let scope = metadata.scope_parameter(scopes);
-        match stored.filter(|stored| still_fits(stored, metadata, flavour, &scope)) {
+        match stored.filter(|stored| still_fits(stored, metadata, grant_type, &scope)) {
             Some(stored) => Ok(Self { record: stored.clone(), reused: true }),
             None => Ok(Self {
-                record: register(server, metadata, flavour, &scope).await?,
+                record: register(server, metadata, grant_type, &scope).await?,
                 reused: false,
             }),
         }

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::refusal;
 use super::registration::DEVICE_GRANT;
-use super::tokens::{Endpoint, Issued};
+use super::tokens::{ClientAtIssuer, TokenResponse};
 
 const USUAL_INTERVAL_SECONDS: i64 = 5;
 const SLOW_DOWN: Duration = Duration::from_secs(5);
@@ -20,7 +20,11 @@ pub struct DeviceCode {
 }
 
 impl DeviceCode {
-    pub async fn request(endpoint: &Endpoint<'_>, url: &str, scopes: &[String]) -> Result<Self> {
+    pub async fn request(
+        endpoint: &ClientAtIssuer<'_>,
+        url: &str,
+        scopes: &[String],
+    ) -> Result<Self> {
         let scope = endpoint.metadata.scope_parameter(scopes);
         let reply = endpoint.post(url, &endpoint.with_resource(&[("scope", &scope)])).await?;
         let page =
@@ -40,7 +44,7 @@ impl DeviceCode {
     }
 
     /// Polls until the user has answered. The caller bounds the time.
-    pub async fn wait(mut self, endpoint: &Endpoint<'_>) -> Result<Issued> {
+    pub async fn wait(mut self, endpoint: &ClientAtIssuer<'_>) -> Result<TokenResponse> {
         loop {
             tokio::time::sleep(self.interval).await;
             let error = match endpoint

@@ -61,9 +61,9 @@ impl Discovery {
                     None => printable(&found.resource),
                 };
                 return Err(Error::setup(format!(
-                    "the server asks for tokens for another resource, {claimed}; use that URL, \
-                     or set `resource` in config.toml"
-                )));
+                    "the server asks for tokens for another resource, {claimed}"
+                ))
+                .remedy("use that URL, or set `resource` in config.toml"));
             }
             (Resource::Discovered(false), _) => None,
             (_, Some(found)) => Some(found.resource.clone()),
@@ -74,10 +74,8 @@ impl Discovery {
             .unwrap_or_default();
         let metadata = match server.settings.issuer.as_ref().or(named.iter().flatten().next()) {
             Some(issuer) => Metadata::of(server, issuer).await?.ok_or_else(|| {
-                Error::setup(format!(
-                    "{} publishes no OAuth metadata; set `issuer` in config.toml",
-                    printable(issuer)
-                ))
+                Error::setup(format!("{} publishes no OAuth metadata", printable(issuer)))
+                    .remedy("set `issuer` in config.toml")
             })?,
             None => Metadata::at_origin(server, challenge.is_some()).await?,
         };
@@ -160,9 +158,10 @@ impl Metadata {
                 issuer: origin,
                 ..Self::default()
             }),
-            None => Err(Error::setup(
-                "the server neither asks for a login nor says where to get one; check the URL",
-            )),
+            None => {
+                Err(Error::setup("the server neither asks for a login nor says where to get one")
+                    .remedy("check the URL"))
+            }
         }
     }
 }

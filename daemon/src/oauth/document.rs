@@ -68,9 +68,8 @@ impl Document {
     pub fn parse(text: &str, address: &ServerAddress) -> Result<Self> {
         let unreadable = |what: &str| {
             let logout = address.command("logout");
-            let message =
-                format!("the stored login {what}. It was left as it is; `{logout}` clears it");
-            Error::new(ErrorCode::StoreUnreadable, message)
+            let cause = format!("the stored login {what}. It was left as it is");
+            Error::new(ErrorCode::StoreUnreadable, cause).remedy(format!("`{logout}` clears it"))
         };
         let value: Value = serde_json::from_str(text).map_err(|_| unreadable("is damaged"))?;
         if value.get("version").is_some_and(|version| *version != VERSION) {

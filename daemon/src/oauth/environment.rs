@@ -24,7 +24,7 @@ use super::token_request::{self, Proof};
 use crate::clock::{self, SECOND};
 use crate::config::{self, ConfigFile, ServerAddress, ServerSettings, StoreChoice};
 use crate::errors::stopping;
-use crate::http::{self, Reply};
+use crate::http::{self, JsonReply};
 use crate::keychain::Keychain;
 use crate::lender::{Lender, Pending, unknown_action};
 use crate::secret::{SealingKey, Secret};
@@ -91,7 +91,9 @@ impl Entry {
         work: impl FnOnce(Keychain) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let StoreChoice::Commands(commands) = self.settings.store else {
-            return Err(Error::setup("the login's `store` has changed meanwhile; try again"));
+            return Err(
+                Error::setup("the login's `store` has changed meanwhile").remedy("try again")
+            );
         };
         tokio::task::spawn_blocking(|| work(Keychain(commands))).await.map_err(|_| stopping())?
     }
@@ -122,7 +124,7 @@ impl Entry {
     }
 
     /// The body is not read: it may be an event stream that never ends.
-    async fn probe(&self, mut url: Url, token: Option<&str>) -> Result<Reply> {
+    async fn probe(&self, mut url: Url, token: Option<&str>) -> Result<JsonReply> {
         let ping = json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" });
         let mut redirects = 0..http::MAX_REDIRECTS;
         loop {
@@ -135,7 +137,7 @@ impl Entry {
             match http::redirection(&response).zip(redirects.next()) {
                 Some((next, _)) => url = next,
                 None => {
-                    return Ok(Reply {
+                    return Ok(JsonReply {
                         status: response.status(),
                         headers: response.headers().clone(),
                         json: Value::Null,
@@ -168,7 +170,7 @@ impl Entry {
 
 /// A failure keeps only its `error`, since the rest tends to repeat the request. So does a success
 /// that repeats the secret, which makes it a failure.
-fn without_secret(reply: Reply, secret: Option<&Secret>) -> HttpReply {
+fn without_secret(reply: JsonReply, secret: Option<&Secret>) -> HttpReply {
     let is_clean = |text: &str| !secret.is_some_and(|secret| secret.is_in(text));
     let whole =
         Some(reply.json.to_string()).filter(|body| reply.status.is_success() && is_clean(body));

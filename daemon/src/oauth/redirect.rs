@@ -18,17 +18,18 @@ use crate::loopback::{self, Handler, Hangup, Listener};
 const MAX_CONNECTIONS: usize = 16;
 
 /// A redirect, from the browser or pasted, and the way to say what came of it.
-pub struct Arrival {
+pub struct Redirect {
     pub query: String,
     pub outcome: oneshot::Sender<Result<()>>,
 }
 
-impl Arrival {
+impl Redirect {
     /// Hands `query` to the login, and waits for what comes of it.
     pub async fn deliver(query: &str, to: &mpsc::Sender<Self>) -> Result<()> {
         let (outcome, told) = oneshot::channel();
         let _ = to.send(Self { query: query.into(), outcome }).await;
-        told.await.unwrap_or_else(|_| Err(Error::setup("that login is over; log in again")))
+        told.await
+            .unwrap_or_else(|_| Err(Error::setup("that login is over").remedy("log in again")))
     }
 }
 
@@ -50,10 +51,8 @@ impl RedirectListener {
             bound => bound,
         };
         let listener = bound.map_err(|error| {
-            Error::setup(format!(
-                "cannot listen on redirect port {port}: {error}; free it, or change \
-                 `redirect_port` in config.toml"
-            ))
+            Error::setup(format!("cannot listen on redirect port {port}: {error}"))
+                .remedy("free it, or change `redirect_port` in config.toml")
         })?;
         let host = settings.redirect_host.as_deref().unwrap_or("127.0.0.1");
         let path = settings.redirect_path.as_deref().unwrap_or("/callback");
@@ -65,9 +64,9 @@ impl RedirectListener {
     }
 
     /// Serves until it is dropped. Pages that are on their way are then still delivered.
-    pub async fn serve(&self, server: &Server, arrivals: mpsc::Sender<Arrival>) -> Infallible {
+    pub async fn serve(&self, server: &Server, redirects: mpsc::Sender<Redirect>) -> Infallible {
         let pages =
-            Pages { path: self.uri.path().into(), server: server.address.shown(), arrivals };
+            Pages { path: self.uri.path().into(), server: server.address.shown(), redirects };
         let mut oldest_first = VecDeque::new();
         loop {
             let stream = self.listener.accept().await;
@@ -83,7 +82,7 @@ impl RedirectListener {
 struct Pages {
     path: String,
     server: String,
-    arrivals: mpsc::Sender<Arrival>,
+    redirects: mpsc::Sender<Redirect>,
 }
 
 impl Handler for Pages {
@@ -94,7 +93,7 @@ impl Handler for Pages {
             return Ok(Response::builder().status(StatusCode::NOT_FOUND).body(Full::default())?);
         }
         let outcome =
-            Arrival::deliver(request.uri().query().unwrap_or_default(), &self.arrivals).await;
+            Redirect::deliver(request.uri().query().unwrap_or_default(), &self.redirects).await;
         Ok(page::render(&self.server, &outcome)?)
     }
 }

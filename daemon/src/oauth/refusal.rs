@@ -2,7 +2,7 @@
 
 use bearerd_proto::{Error, ErrorCode};
 
-use crate::http::Reply;
+use crate::http::JsonReply;
 
 /// The only words of an error reply that are passed on. The rest can repeat what was sent.
 const KNOWN_ERRORS: [&str; 15] = [
@@ -32,38 +32,37 @@ pub fn is_refusal(error: &Error) -> bool {
     error.issuer_code.as_deref().is_some_and(|code| !passing.contains(&code))
 }
 
-fn known_error(reply: &Reply) -> Option<&'static str> {
+fn known_error(reply: &JsonReply) -> Option<&'static str> {
     KNOWN_ERRORS.into_iter().find(|&known| reply.text("error") == Some(known))
 }
 
 /// What may be said of an error reply.
-pub fn describe(reply: &Reply) -> String {
+pub fn describe(reply: &JsonReply) -> String {
     known_error(reply).map_or_else(|| format!("HTTP {}", reply.status.as_u16()), Into::into)
 }
 
 /// Only a clear word from a healthy server ends a grant: anything else may pass.
-pub fn failure(reply: &Reply) -> Error {
+pub fn failure(reply: &JsonReply) -> Error {
     let known = known_error(reply).or(reply.text("error").map(|_| UNKNOWN_ERROR));
     let known = known.filter(|_| !reply.is_passing_failure());
     let mut error = match known {
-        Some("invalid_client" | "unauthorized_client") => Error::new(
-            ErrorCode::BadCredentials,
-            "the server does not accept this client; check its id and secret in config.toml",
-        ),
-        Some("invalid_grant" | "access_denied" | "expired_token") => Error::new(
-            ErrorCode::LoginRequired,
-            "the server did not accept the login; log in again",
-        ),
+        Some("invalid_client" | "unauthorized_client") => {
+            Error::new(ErrorCode::BadCredentials, "the server does not accept this client")
+                .remedy("check its id and secret in config.toml")
+        }
+        Some("invalid_grant" | "access_denied" | "expired_token") => {
+            Error::new(ErrorCode::LoginRequired, "the server did not accept the login")
+                .remedy("log in again")
+        }
         Some("invalid_scope") => {
-            Error::setup("the server refuses the scopes; set `scopes` in config.toml")
+            Error::setup("the server refuses the scopes").remedy("set `scopes` in config.toml")
         }
-        Some("invalid_target") => {
-            Error::setup("the server refuses the resource; set `resource = false` in config.toml")
+        Some("invalid_target") => Error::setup("the server refuses the resource")
+            .remedy("set `resource = false` in config.toml"),
+        Some(UNKNOWN_ERROR | "invalid_request" | "unsupported_grant_type") => {
+            Error::new(ErrorCode::IssuerUnavailable, "the server turned the request down")
+                .remedy("if that lasts, log in again")
         }
-        Some(UNKNOWN_ERROR | "invalid_request" | "unsupported_grant_type") => Error::new(
-            ErrorCode::IssuerUnavailable,
-            "the server turned the request down; if that lasts, log in again",
-        ),
         _ => reply.unusable(),
     };
     if let Some(known) = known {

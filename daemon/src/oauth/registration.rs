@@ -13,7 +13,7 @@ pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
 
 /// The grant that a client is wanted for.
 #[derive(Clone, Copy)]
-pub enum Flavour<'a> {
+pub enum GrantType<'a> {
     /// With this redirect URI.
     Browser(&'a str),
     Device,
@@ -30,7 +30,12 @@ pub fn secret_method(metadata: &Metadata) -> &'static str {
 }
 
 /// Whether a stored registration will do for this login.
-pub fn still_fits(stored: &Record, metadata: &Metadata, flavour: Flavour<'_>, scope: &str) -> bool {
+pub fn still_fits(
+    stored: &Record,
+    metadata: &Metadata,
+    grant_type: GrantType<'_>,
+    scope: &str,
+) -> bool {
     let has = |field, value: &str| {
         stored
             .0
@@ -46,29 +51,29 @@ pub fn still_fits(stored: &Record, metadata: &Metadata, flavour: Flavour<'_>, sc
         && stored.text("scope").is_none_or(|allowed| {
             scope.split_whitespace().all(|scope| allowed.split(' ').any(|one| one == scope))
         })
-        && match flavour {
-            Flavour::Browser(redirect) => has("redirect_uris", redirect),
-            Flavour::Device => has("grant_types", DEVICE_GRANT),
+        && match grant_type {
+            GrantType::Browser(redirect) => has("redirect_uris", redirect),
+            GrantType::Device => has("grant_types", DEVICE_GRANT),
         }
 }
 
 pub async fn register(
     server: &Server,
     metadata: &Metadata,
-    flavour: Flavour<'_>,
+    grant_type: GrantType<'_>,
     scope: &str,
 ) -> Result<Record> {
     let by_hand = "register a client by hand, and set its `client_id` in config.toml";
     let endpoint = metadata.registration_endpoint.as_ref();
     let endpoint = endpoint.ok_or_else(|| {
-        Error::setup(format!("the server does not let clients register; {by_hand}"))
+        Error::setup("the server does not let clients register").remedy(format!("{by_hand}"))
     })?;
     let offered = metadata.token_endpoint_auth_methods_supported.as_ref();
     let method =
         if offered.is_none() || lists(offered, "none") { "none" } else { secret_method(metadata) };
-    let (grant, redirects, responses) = match flavour {
-        Flavour::Browser(redirect) => ("authorization_code", vec![redirect], vec!["code"]),
-        Flavour::Device => (DEVICE_GRANT, Vec::new(), Vec::new()),
+    let (grant, redirects, responses) = match grant_type {
+        GrantType::Browser(redirect) => ("authorization_code", vec![redirect], vec!["code"]),
+        GrantType::Device => (DEVICE_GRANT, Vec::new(), Vec::new()),
     };
     let mut wanted = json!({
         "client_name": "bearerd",
@@ -92,9 +97,10 @@ pub async fn register(
     }
     if !reply.status.is_success() || reply.text("client_id").is_none_or(str::is_empty) {
         return Err(Error::setup(format!(
-            "the server refused to register us ({}); {by_hand}",
+            "the server refused to register us ({})",
             refusal::describe(&reply)
-        )));
+        ))
+        .remedy(format!("{by_hand}")));
     }
     let mut record = Record(reply.json.as_object().cloned().unwrap_or_default());
     record.set("issuer", &metadata.issuer);

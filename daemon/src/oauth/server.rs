@@ -10,7 +10,7 @@ use url::Url;
 
 use super::challenge::Challenge;
 use crate::config::{ServerAddress, ServerSettings};
-use crate::http::{self, Reply};
+use crate::http::{self, JsonReply};
 use crate::lender::{Lender, unknown_action};
 
 pub struct Server {
@@ -27,8 +27,9 @@ pub fn vet(
     text: &str,
     what: &str,
 ) -> Result<Url> {
-    let unfit =
-        |reason: &str| Error::setup(format!("the server's {what} is {reason}; tell its operator"));
+    let unfit = |reason: &str| {
+        Error::setup(format!("the server's {what} is {reason}")).remedy("tell its operator")
+    };
     let url = http::safe_url(text).map_err(|_| unfit("not an https URL, so it was not used"))?;
     if settings.route(&address.url, &url).forbids(&url) {
         return Err(unfit("a local address, to which a remote server may not send us"));
@@ -41,13 +42,13 @@ impl Server {
         vet(&self.address, &self.settings, text, what)
     }
 
-    pub async fn send(&self, url: &Url, request: OAuthRequest) -> Result<Reply> {
+    pub async fn send(&self, url: &Url, request: OAuthRequest) -> Result<JsonReply> {
         let action =
             Action::Send { login: self.address.to_string(), url: url.to_string(), request };
         let reply = self.lender.perform(action).await?.reply;
         let HttpReply { status, headers, body } = reply.ok_or_else(unknown_action)?;
         let header = |(name, value): (String, String)| name.parse().ok().zip(value.parse().ok());
-        Ok(Reply {
+        Ok(JsonReply {
             status: StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY),
             headers: headers.into_iter().filter_map(header).collect(),
             json: serde_json::from_str(&body).unwrap_or_default(),

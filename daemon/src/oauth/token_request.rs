@@ -3,7 +3,7 @@
 use bearerd_proto::Expiry;
 use reqwest::RequestBuilder;
 
-use crate::http::Reply;
+use crate::http::JsonReply;
 
 /// How a client proves itself.
 pub enum Proof<'a> {
@@ -48,7 +48,7 @@ pub fn fields<'a>(optional: &[(&'a str, Option<&'a str>)]) -> Vec<(&'a str, &'a 
 
 /// The bearer token in a successful reply. RFC 6749 lets a server leave its life unsaid, and then
 /// it is `assumed_seconds`.
-pub fn bearer_token(reply: &Reply, assumed_seconds: i64) -> Option<(&str, Expiry)> {
+pub fn bearer_token(reply: &JsonReply, assumed_seconds: i64) -> Option<(&str, Expiry)> {
     let is_bearer = reply.text("token_type").is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
     let token = reply.token("access_token").filter(|_| is_bearer)?;
     Some((token, Expiry::In(reply.number("expires_in").unwrap_or(assumed_seconds))))

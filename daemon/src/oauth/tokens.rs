@@ -1,6 +1,6 @@
 //! The token endpoint and its revocation counterpart. No request here is repeated, bar one refresh.
 
-use bearerd_proto::{Error, ErrorCode, Grant, OAuthRequest, Result};
+use bearerd_proto::{Error, ErrorCode, IssuedToken, OAuthRequest, Result};
 use reqwest::StatusCode;
 
 use super::client::Client;
@@ -11,10 +11,10 @@ use super::server::Server;
 use super::token_request;
 use crate::clock::{self, Moment};
 use crate::errors::unavailable;
-use crate::http::{self, Reply};
+use crate::http::{self, JsonReply};
 
 /// One client at one authorization server, for one resource.
-pub struct Endpoint<'a> {
+pub struct ClientAtIssuer<'a> {
     pub server: &'a Server,
     pub metadata: &'a Metadata,
     pub client: &'a Client,
@@ -22,21 +22,26 @@ pub struct Endpoint<'a> {
 }
 
 /// A reply with tokens in it.
-pub struct Issued {
+pub struct TokenResponse {
     pub record: Record,
     /// An error if the access token is of no use. A new refresh token beside it must still be kept.
-    pub grant: Result<Grant>,
+    pub grant: Result<IssuedToken>,
     pub sent: Moment,
 }
 
 impl Discovery {
-    pub fn endpoint<'a>(&'a self, server: &'a Server, client: &'a Client) -> Endpoint<'a> {
-        Endpoint { server, metadata: &self.metadata, client, resource: self.resource.as_deref() }
+    pub fn endpoint<'a>(&'a self, server: &'a Server, client: &'a Client) -> ClientAtIssuer<'a> {
+        ClientAtIssuer {
+            server,
+            metadata: &self.metadata,
+            client,
+            resource: self.resource.as_deref(),
+        }
     }
 }
 
-impl Endpoint<'_> {
-    pub(super) async fn post(&self, endpoint: &str, fields: &[(&str, &str)]) -> Result<Reply> {
+impl ClientAtIssuer<'_> {
+    pub(super) async fn post(&self, endpoint: &str, fields: &[(&str, &str)]) -> Result<JsonReply> {
         let fields = fields.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let request = OAuthRequest::Form { fields, client: self.client.at(self.metadata) };
         self.server.send(&self.server.vet(endpoint, "token endpoint")?, request).await
@@ -51,21 +56,21 @@ impl Endpoint<'_> {
         all.filter(|(_, value)| !value.is_empty()).collect()
     }
 
-    async fn send(&self, fields: &[(&str, &str)]) -> Result<Reply> {
+    async fn send(&self, fields: &[(&str, &str)]) -> Result<JsonReply> {
         self.post(&self.metadata.token_endpoint, &self.with_resource(fields)).await
     }
 
-    pub(super) async fn request(&self, fields: &[(&str, &str)]) -> Result<Issued> {
+    pub(super) async fn request(&self, fields: &[(&str, &str)]) -> Result<TokenResponse> {
         let sent = clock::now();
         self.read(&self.send(fields).await?, sent)
     }
 
-    pub async fn client_credentials(&self, scopes: &[String]) -> Result<Issued> {
+    pub async fn client_credentials(&self, scopes: &[String]) -> Result<TokenResponse> {
         self.request(&token_request::fields(&[("scope", Some(&scopes.join(" ")))])).await
     }
 
     /// The refresh token and the granted `scope` stay as they are if the reply leaves them out.
-    pub async fn refresh(&self, refresh_token: &str, scope: Option<&str>) -> Result<Issued> {
+    pub async fn refresh(&self, refresh_token: &str, scope: Option<&str>) -> Result<TokenResponse> {
         let (sent, fields) =
             (clock::now(), [("grant_type", "refresh_token"), ("refresh_token", refresh_token)]);
         let mut reply = self.send(&fields).await;
@@ -93,11 +98,11 @@ impl Endpoint<'_> {
             metadata.token_endpoint_auth_methods_supported = Some(methods);
         }
         let fields = [("token", token), ("token_type_hint", kind)];
-        let reply = Endpoint { metadata: &metadata, ..*self }.post(endpoint, &fields).await?;
+        let reply = ClientAtIssuer { metadata: &metadata, ..*self }.post(endpoint, &fields).await?;
         if reply.status.is_success() { Ok(()) } else { Err(failure(&reply)) }
     }
 
-    fn read(&self, reply: &Reply, sent: Moment) -> Result<Issued> {
+    fn read(&self, reply: &JsonReply, sent: Moment) -> Result<TokenResponse> {
         reply.token("access_token").ok_or_else(|| failure(reply))?;
         let mut record = Record(reply.json.as_object().cloned().unwrap_or_default());
         record.set("issuer", &self.metadata.issuer);
@@ -105,17 +110,20 @@ impl Endpoint<'_> {
         // With no stated end, a token serves until it is refused.
         let token =
             token_request::bearer_token(reply, i64::MAX).filter(|(token, _)| http::is_token(token));
-        let grant =
-            token.map(|(token, expiry)| Grant { token: token.into(), expiry, date: reply.date() });
-        let grant = grant.ok_or_else(|| {
-            unavailable("what the server sent is not a bearer token; tell its operator")
+        let grant = token.map(|(token, expiry)| IssuedToken {
+            token: token.into(),
+            expiry,
+            date: reply.date(),
         });
-        Ok(Issued { record, grant, sent })
+        let grant = grant.ok_or_else(|| {
+            unavailable("what the server sent is not a bearer token").remedy("tell its operator")
+        });
+        Ok(TokenResponse { record, grant, sent })
     }
 }
 
 /// Whether the server may have answered, unheard by us or by a gateway in front of it.
-fn may_be_lost(reply: &Result<Reply>) -> bool {
+fn may_be_lost(reply: &Result<JsonReply>) -> bool {
     match reply {
         Ok(reply) => [StatusCode::BAD_GATEWAY, StatusCode::GATEWAY_TIMEOUT].contains(&reply.status),
         Err(error) => error.code == ErrorCode::IssuerUnavailable,

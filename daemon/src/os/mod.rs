@@ -28,5 +28,6 @@ pub fn bare_command<'a>(program: &str, passed_on: impl IntoIterator<Item = &'a s
 
 /// The error for one of the daemon's own files.
 pub fn unusable(path: &Path, error: &io::Error) -> Error {
-    Error::setup(format!("cannot use {}: {error}; fix that, or set BEARERD_HOME", path.display()))
+    Error::setup(format!("cannot use {}: {error}", path.display()))
+        .remedy("fix that, or set BEARERD_HOME")
 }

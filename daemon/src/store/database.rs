@@ -100,9 +100,9 @@ impl<F: DatabaseFile> Database<F> {
 
     pub fn unwritable(&self, fault: &Fault) -> Error {
         let path = self.path.display();
-        let message =
-            format!("cannot write {path}: {fault}; check the disk's space and the file's owner");
-        Error::new(ErrorCode::StoreUnwritable, message)
+        let cause = format!("cannot write {path}: {fault}");
+        Error::new(ErrorCode::StoreUnwritable, cause)
+            .remedy("check the disk's space and the file's owner")
     }
 }
 

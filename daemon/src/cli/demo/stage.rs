@@ -195,7 +195,8 @@ impl Program {
 
 /// A failure that is bearerd's own.
 pub fn broken(what: &str) -> Error {
-    Error::setup(format!("the demo failed: {what}; please report this, with the output above"))
+    Error::setup(format!("the demo failed: {what}"))
+        .remedy("please report this, with the output above")
 }
 
 fn cannot(what: &str) -> impl Fn(io::Error) -> Error {

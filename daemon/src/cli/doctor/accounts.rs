@@ -35,8 +35,8 @@ fn without_daemon(scene: &Scene) -> Vec<(AccountStatus, Result<Finding>)> {
     }
     let standing = |id: &String| {
         let keys = scene.keys().find(|keys| keys.identity.id == *id);
-        let credentials = keys.and_then(|keys| keys.credentials.as_ref());
-        let secret = credentials.ok_or_else(|| state::no_keys(id))?.sealing_key.fingerprint();
+        let key_pair = keys.and_then(|keys| keys.key_pair.as_ref());
+        let secret = key_pair.ok_or_else(|| state::no_keys(id))?.sealing_key.fingerprint();
         let failure = limits.get(id).and_then(|limits| last_failure(limits, secret));
         failure.map_or_else(|| Ok(state::needs_daemon()), Err)
     };
@@ -60,7 +60,7 @@ fn last_failure(limits: &str, secret_fingerprint: &str) -> Option<Error> {
     Some(error)
 }
 
-/// Keys that the issuer refused are left out, since they may not count against a name.
+/// EnvironmentAccount that the issuer refused are left out, since they may not count against a name.
 fn ambiguous_names<'a>(accounts: impl Iterator<Item = &'a AccountStatus>) -> Vec<Finding> {
     let mut ids = BTreeMap::<_, Vec<_>>::new();
     for account in accounts.filter(|account| account.state != AccountState::Refused) {

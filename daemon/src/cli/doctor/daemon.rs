@@ -4,7 +4,7 @@ use bearerd_proto::{Error, Status};
 
 use super::{Finding, Scene, VERSION};
 use crate::cli::status::{mode_in_words, warnings};
-use crate::control::presence;
+use crate::lifecycle::presence;
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
     match &scene.daemon {

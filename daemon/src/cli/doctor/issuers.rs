@@ -22,7 +22,7 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
         let mut findings = Vec::new();
         for task in origins.into_iter().map(start).collect::<Vec<_>>() {
             let outcome =
-                task.await.map_err(|error| Error::setup(format!("{error}; try again")))?;
+                task.await.map_err(|error| Error::setup(format!("{error}")).remedy("try again"))?;
             findings.extend(outcome.unwrap_or_else(|error| vec![Finding::failed(&error)]));
         }
         Ok(findings)

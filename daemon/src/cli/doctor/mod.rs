@@ -19,8 +19,8 @@ use std::env::consts::{ARCH, OS};
 use bearerd_proto::{AccountState, AccountStatus, Paths, Result, Status, is_server_url};
 
 use super::output;
-use crate::control;
-use crate::issuer::{Environment, Keys};
+use crate::issuer::{Environment, EnvironmentAccount};
+use crate::lifecycle;
 use crate::os::Lock;
 use crate::store::Inspection;
 use finding::Finding;
@@ -78,7 +78,7 @@ struct Scene {
 impl Scene {
     fn observe(paths: Paths) -> Self {
         // The lock is asked first, since a connection to a service's socket would start the daemon.
-        let status = || control::client(&paths)?.status();
+        let status = || lifecycle::client(&paths)?.status();
         let daemon = Lock::owner(&paths.lock()).map(|pid| (pid, status()));
         let stored = Inspection::of(&paths.credentials());
         Self { paths, environment: Environment::read(), daemon, stored }
@@ -89,7 +89,7 @@ impl Scene {
     }
 
     /// The environment's accounts.
-    fn keys(&self) -> impl Iterator<Item = &Keys> {
+    fn keys(&self) -> impl Iterator<Item = &EnvironmentAccount> {
         self.environment.iter().flat_map(|environment| &environment.accounts)
     }
 

@@ -1,4 +1,4 @@
-//! Takes the user's name out of the report. Keys, tokens and proxy addresses are never put in.
+//! Takes the user's name out of the report. EnvironmentAccount, tokens and proxy addresses are never put in.
 
 use std::env;
 use std::path::Path;

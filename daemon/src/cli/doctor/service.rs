@@ -1,7 +1,7 @@
 //! The user service, as its manager sees it.
 
 use super::{Finding, Scene};
-use crate::service::{self, State};
+use crate::lifecycle::service::{self, State};
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
     if let Some(program) = service::missing_program(&scene.paths) {

@@ -48,11 +48,10 @@ pub fn judge(account: &AccountStatus) -> Result<Finding> {
 }
 
 pub fn no_keys(id: &str) -> Error {
-    let message = format!(
-        "is on record, but no daemon has its keys; run `bearerd start` where they are set, or \
-         drop it with `bearerd forget {id}`"
-    );
-    Error::new(ErrorCode::UnknownAccount, message)
+    let cause = "is on record, but no daemon has its keys";
+    Error::new(ErrorCode::UnknownAccount, cause).remedy(format!(
+        "run `bearerd start` where they are set, or drop it with `bearerd forget {id}`"
+    ))
 }
 
 /// Only a daemon weighs the stored waits and expiries against the clock.

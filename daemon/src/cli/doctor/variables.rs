@@ -3,7 +3,7 @@
 use std::env;
 
 use super::{Finding, Scene};
-use crate::issuer::Keys;
+use crate::issuer::EnvironmentAccount;
 use crate::log;
 
 const PROXIES: [&str; 2] = ["HTTPS_PROXY", "ALL_PROXY"];
@@ -29,9 +29,12 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
     findings
 }
 
-fn account(Keys { identity, variables, credentials }: &Keys, scene: &Scene) -> Finding {
+fn account(
+    EnvironmentAccount { identity, variables, key_pair }: &EnvironmentAccount,
+    scene: &Scene,
+) -> Finding {
     let (key, secret) = (&variables.key, &variables.secret);
-    let finding = if credentials.is_some() {
+    let finding = if key_pair.is_some() {
         Finding::fine(format!("{key} and {secret} are set"))
     } else if scene.held().any(|account| account.id == identity.id) {
         Finding::fine(format!("{key} is set, and the daemon has its secret"))

@@ -13,10 +13,10 @@ use bearerd_proto::{Error, Paths, Result};
 
 use super::{block_on, output};
 use crate::config::Config;
-use crate::control::{self, Starter};
 use crate::gateway::{Descriptors, Gateway};
 use crate::issuer::STAND_INS;
-use crate::os::{self, Ward};
+use crate::lifecycle::{self, Starter};
+use crate::os::{self, SupervisedChild};
 pub use names::Names;
 use variables::Variables;
 
@@ -32,7 +32,7 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<()> {
-        Ward::end_like(block_on(self.wrap())?)
+        SupervisedChild::end_like(block_on(self.wrap())?)
     }
 
     async fn wrap(self) -> Result<ExitStatus> {
@@ -46,8 +46,10 @@ impl Run {
         let starter = Starter::new(&environment.accounts, &config)?;
         let descriptors = Descriptors::new();
         for keys in &environment.accounts {
-            if keys.credentials.is_none() && env::var_os(STAND_INS).is_some() {
-                return Err(Error::setup("this is already under `bearerd run`; wrap it only once"));
+            if keys.key_pair.is_none() && env::var_os(STAND_INS).is_some() {
+                return Err(
+                    Error::setup("this is already under `bearerd run`").remedy("wrap it only once")
+                );
             }
             let gateway = Gateway::open(
                 &paths,
@@ -60,24 +62,25 @@ impl Run {
             .await?;
             variables.point_at(&gateway, keys, &aliases);
         }
-        control::start(&paths, &environment)?;
+        lifecycle::start(&paths, &environment)?;
         for warning in bypass::warnings(&paths, &environment, &variables, &self.command) {
             output::say(&warning);
         }
 
         let cannot = |error| {
             let program = self.command[0].display();
-            Error::setup(format!("cannot run `{program}`: {error}; check its path, and PATH"))
+            Error::setup(format!("cannot run `{program}`: {error}"))
+                .remedy("check its path, and PATH")
         };
-        let mut command = Ward::command(&self.command[0]);
+        let mut command = SupervisedChild::command(&self.command[0]);
         command.args(self.command[1..].iter().map(|argument| variables.disguise(argument)));
         command.env_clear().envs(variables.finish());
-        let ward = Ward::spawn(&mut command).map_err(cannot)?;
+        let child = SupervisedChild::spawn(&mut command).map_err(cannot)?;
         // Only now, so that the child has the limit that we were started with.
         descriptors.share_out(os::descriptor_limit());
         // The host must see the end of the output when the server closes it.
         let _ = os::close_stdout();
-        let ended = tokio::task::spawn_blocking(|| ward.wait()).await;
+        let ended = tokio::task::spawn_blocking(|| child.wait()).await;
         ended.unwrap_or_else(|error| Err(error.into())).map_err(cannot)
     }
 }

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use bearerd_proto::{Error, Result, printable, tidy};
 
 use crate::config::Config;
-use crate::issuer::{self, Environment, Keys};
+use crate::issuer::{self, Environment, EnvironmentAccount};
 use crate::os;
 
 #[derive(clap::Args)]
@@ -58,7 +58,7 @@ pub struct Alias {
 }
 
 impl Names {
-    pub fn includes(&self, keys: &Keys) -> bool {
+    pub fn includes(&self, keys: &EnvironmentAccount) -> bool {
         self.accounts.is_empty() || self.accounts.contains(&keys.identity.name)
     }
 
@@ -101,16 +101,13 @@ impl Names {
         let mut named = self.accounts.iter().chain(aliases.iter().map(|alias| &alias.account));
         if let Some(name) = named.find(|name| !has(name)) {
             let issuer::Variables { key, secret, .. } = issuer::variables_of(name, config)?;
-            return Err(Error::setup(format!(
-                "the environment has no keys for `{name}`; set {key} and {secret}, or those \
-                 that --key-var and --secret-var name"
-            )));
+            return Err(Error::setup(format!("the environment has no keys for `{name}`")).remedy(
+                format!("set {key} and {secret}, or those that --key-var and --secret-var name"),
+            ));
         }
         if environment.accounts.is_empty() {
-            return Err(Error::setup(
-                "the environment has no keys; set the broker's key and secret in the host's \
-                 entry for this server",
-            ));
+            return Err(Error::setup("the environment has no keys")
+                .remedy("set the broker's key and secret in the host's entry for this server"));
         }
         Ok((environment, aliases))
     }
@@ -123,10 +120,8 @@ impl Names {
                 alias.account = self.only_account(config)?;
             }
             if aliases.iter().any(|other| other.name == alias.name) {
-                return Err(Error::setup(format!(
-                    "{} is named twice; a variable holds one value",
-                    alias.name
-                )));
+                return Err(Error::setup(format!("{} is named twice", alias.name))
+                    .remedy("a variable holds one value"));
             }
             aliases.push(alias);
         }
@@ -140,10 +135,8 @@ impl Names {
             self.accounts.clone()
         };
         let [only] = found.try_into().map_err(|_| {
-            Error::setup(
-                "it is not clear which account the variables are for; add `--account ACCOUNT`, \
-                 or write ACCOUNT=NAME",
-            )
+            Error::setup("it is not clear which account the variables are for")
+                .remedy("add `--account ACCOUNT`, or write ACCOUNT=NAME")
         })?;
         Ok(only)
     }
@@ -162,8 +155,9 @@ impl Alias {
         {
             let flag = role.flag();
             return Err(Error::setup(format!(
-                "{flag} takes the name of a variable, not its value; write it as `{flag} MY_NAME`"
-            )));
+                "{flag} takes the name of a variable, not its value"
+            ))
+            .remedy(format!("write it as `{flag} MY_NAME`")));
         }
         Ok(Self {
             account: account_name(account)?,
@@ -196,8 +190,9 @@ fn sources(aliases: &[Alias], config: &Config) -> Result<BTreeMap<String, String
         };
         if value(first) != value(name) {
             return Err(Error::setup(format!(
-                "{first} and {name} differ, but are to mean the same; unset one of them"
-            )));
+                "{first} and {name} differ, but are to mean the same"
+            ))
+            .remedy("unset one of them"));
         }
     }
     Ok(sources)

@@ -8,7 +8,7 @@ use bearerd_proto::tidy;
 
 use super::names::{Alias, Role};
 use crate::gateway::Gateway;
-use crate::issuer::{Keys, STAND_INS};
+use crate::issuer::{EnvironmentAccount, STAND_INS};
 use crate::os;
 use crate::secret::Secret;
 
@@ -36,14 +36,14 @@ impl Variables {
     }
 
     /// Keeps an account from the server altogether.
-    pub fn withhold(&mut self, keys: &Keys) {
+    pub fn withhold(&mut self, keys: &EnvironmentAccount) {
         for name in [&keys.variables.key, &keys.variables.secret] {
             self.values.remove(&spelled(name));
         }
         self.hide(keys, "", "");
     }
 
-    pub fn point_at(&mut self, gateway: &Gateway, keys: &Keys, aliases: &[Alias]) {
+    pub fn point_at(&mut self, gateway: &Gateway, keys: &EnvironmentAccount, aliases: &[Alias]) {
         let (key, secret) = (&gateway.stand_ins.key, &gateway.stand_ins.secret);
         self.hide(keys, key, secret);
         let known = self.values.entry(spelled(STAND_INS)).or_default();
@@ -66,8 +66,8 @@ impl Variables {
         }
     }
 
-    fn hide(&mut self, keys: &Keys, key: &str, secret: &str) {
-        if let Some(real) = &keys.credentials {
+    fn hide(&mut self, keys: &EnvironmentAccount, key: &str, secret: &str) {
+        if let Some(real) = &keys.key_pair {
             self.disguises
                 .extend([(real.secret.clone(), secret.into()), (real.key.clone(), key.into())]);
             // One may be a part of another. Of two equal ones, that with a stand-in goes first.

@@ -1,7 +1,5 @@
 //! `bearerd setup`. It prints, and never edits a host's file.
 
-mod entry;
-mod host;
 mod wrapped;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,9 +9,9 @@ use bearerd_proto::{Error, Paths, Request, Result, Status, is_server_url};
 use super::output;
 use super::run::Names;
 use crate::config::{Config, ServerAddress};
-use crate::control::Target;
-use entry::{Entry, Invocation};
-use host::Host;
+use crate::hosts::Host;
+use crate::hosts::entry::{self, Entry, Invocation};
+use crate::lifecycle::Target;
 
 /// Print what to put in an MCP host's configuration, so that it uses your logins or a
 /// wrapped server
@@ -45,9 +43,8 @@ impl Setup {
             Some((program, rest)) => wrapped::entry(&paths, flags, program, rest)?,
             None if flags.is_empty() => self.remote_entries(&paths)?,
             None => {
-                return Err(Error::setup(
-                    "those flags are for a server to wrap; end with `-- COMMAND`",
-                ));
+                return Err(Error::setup("those flags are for a server to wrap")
+                    .remedy("end with `-- COMMAND`"));
             }
         };
         output::line(&self.host.render(&entries)?)?;
@@ -95,7 +92,7 @@ fn known_servers(config: &Config) -> Result<BTreeSet<ServerAddress>> {
         }
     }
     if known.is_empty() {
-        return Err(Error::setup("no server is known yet; run `bearerd setup HOST URL`"));
+        return Err(Error::setup("no server is known yet").remedy("run `bearerd setup HOST URL`"));
     }
     Ok(known)
 }

@@ -6,8 +6,8 @@ use std::path::{self, Path};
 
 use bearerd_proto::{Error, Paths, Result};
 
-use super::entry::{self, Entry, Invocation};
 use crate::cli::output;
+use crate::hosts::entry::{self, Entry, Invocation};
 
 pub fn entry(
     paths: &Paths,
@@ -18,7 +18,7 @@ pub fn entry(
     // A host has a PATH and a working folder of its own.
     let found = which::which(program).ok().and_then(|found| path::absolute(found).ok());
     let found = found.ok_or_else(|| {
-        Error::setup(format!("cannot find `{program}`; install it, or give its path"))
+        Error::setup(format!("cannot find `{program}`")).remedy("install it, or give its path")
     })?;
     let mut arguments =
         [vec!["run".into()], flags, vec!["--".into(), entry::text(&found)?]].concat();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountStatus, Action, Delivery, Error, ErrorCode, Grant, Identity, Result, key_hash,
+    AccountStatus, Action, Delivery, Error, ErrorCode, Identity, IssuedToken, Result, key_hash,
 };
 use tracing::info;
 use zeroize::Zeroizing;
@@ -86,9 +86,10 @@ impl AppKeys {
     /// Ends the token at the issuer. Returns whether there was one.
     pub async fn revoke(&self, credential: &Credential) -> Result<bool> {
         if !self.has_worked() && self.sealed().is_some() {
-            let message =
-                "the cached token was issued with another secret; revoke it with that secret";
-            return Err(Error::new(ErrorCode::BadCredentials, message));
+            let cause = "the cached token was issued with another secret";
+            return Err(
+                Error::new(ErrorCode::BadCredentials, cause).remedy("revoke it with that secret")
+            );
         }
         let revoke = async |token: &str| {
             self.perform(Action::Revoke { token: token.into() }).await.map(drop)
@@ -108,14 +109,14 @@ impl AppKeys {
         self.sealed_with.borrow().is_some()
     }
 
-    async fn perform(&self, action: Action) -> Result<Option<Grant>> {
+    async fn perform(&self, action: Action) -> Result<Option<IssuedToken>> {
         let request = async |loan: &Loan| loan.lender.perform(action.clone()).await;
         let (outcome, loan) = self.keyring.call(request).await?;
         self.sealed_with.replace(Some(loan.secret));
         Ok(outcome.grant)
     }
 
-    async fn issue_after(&self, refused: Option<&str>) -> Result<Grant> {
+    async fn issue_after(&self, refused: Option<&str>) -> Result<IssuedToken> {
         if let Some(token) = refused.filter(|_| self.identity.rules.revoke_before_reissue)
             && let Err(error) = self.perform(Action::Revoke { token: token.into() }).await
             && error.delivery.is_some()
@@ -131,7 +132,7 @@ impl AppKeys {
             key = self.identity.masked_key,
             "the issuer took the keys"
         );
-        issued.ok_or_else(|| unavailable("the key holder sent no token; try again"))
+        issued.ok_or_else(|| unavailable("the key holder sent no token").remedy("try again"))
     }
 
     async fn save_row(&self, policy: &Policy, mut row: Row) -> Result<()> {
@@ -175,7 +176,7 @@ impl Source for AppKeys {
         self.keyring.usable(now).map(drop)
     }
 
-    fn issue<'a>(&'a self, refused: Option<&'a str>) -> Pending<'a, Grant> {
+    fn issue<'a>(&'a self, refused: Option<&'a str>) -> Pending<'a, IssuedToken> {
         Box::pin(self.issue_after(refused))
     }
 

@@ -9,7 +9,7 @@ mod stale_mark;
 
 use std::any::Any;
 
-use bearerd_proto::{AccountStatus, Grant, Result};
+use bearerd_proto::{AccountStatus, IssuedToken, Result};
 
 use super::keyring::Keyring;
 use super::policy::Policy;
@@ -40,7 +40,7 @@ pub trait Source: Any {
     fn check(&self, now: Moment) -> Result<()>;
 
     /// Gets a token. `refused` is the last one, if it was reported dead before its end.
-    fn issue<'a>(&'a self, refused: Option<&'a str>) -> Pending<'a, Grant>;
+    fn issue<'a>(&'a self, refused: Option<&'a str>) -> Pending<'a, IssuedToken>;
 
     /// Stores the policy's token, and `row` in the token cache.
     fn save<'a>(&'a self, policy: &'a Policy, row: Row) -> Pending<'a, ()>;

@@ -163,6 +163,7 @@ impl Credential {
 }
 
 fn no_token_yet() -> Error {
-    Error::new(ErrorCode::IssuerUnavailable, "the issuer has not sent a token yet; try again")
+    Error::new(ErrorCode::IssuerUnavailable, "the issuer has not sent a token yet")
+        .remedy("try again")
         .retry_after(1)
 }

@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{Error, ErrorCode, Grant, Identity, Result, mask};
+use bearerd_proto::{Error, ErrorCode, Identity, IssuedToken, Result, mask};
 use tokio::sync::MutexGuard;
 use tokio::time::timeout;
 use tracing::{info, warn};
 
 use super::state::{Credential, LONGEST_SLEEP, Limits, State, Work};
 use crate::clock::{self, Millis, Moment, SECOND, duration};
-use crate::credential::lease::Trip;
+use crate::credential::lease::RoundTrip;
 use crate::credential::policy::Policy;
 use crate::store::Row;
 
@@ -110,7 +110,7 @@ impl Credential {
 
         let sent = clock::now();
         let answer = self.source.issue(assumed.refused_token(sent)).await;
-        let (trip, jitter) = (Trip { sent, received: clock::now() }, fastrand::f64());
+        let (trip, jitter) = (RoundTrip { sent, received: clock::now() }, fastrand::f64());
         if let Ok(issued) = &answer {
             self.note_issued(issued);
             if assumed.rules.reissue_kills {
@@ -145,7 +145,7 @@ impl Credential {
         self.finish_work(outcome);
     }
 
-    fn note_issued(&self, issued: &Grant) {
+    fn note_issued(&self, issued: &IssuedToken) {
         self.recent_tokens.borrow_mut().record(issued, clock::now().wall / SECOND);
     }
 
@@ -220,13 +220,13 @@ impl Credential {
     /// stored, though the token is served all the same.
     pub(in crate::credential) async fn start_over(
         &self,
-        first: Option<(Grant, Moment)>,
+        first: Option<(IssuedToken, Moment)>,
     ) -> Result<()> {
         let has_token = first.is_some();
         let (mut policy, mut outcome) = (self.state.borrow().policy.afresh(), Ok(()));
         if let Some((issued, sent)) = first {
             self.note_issued(&issued);
-            outcome = policy.answered(&Ok(issued), Trip { sent, received: clock::now() }, 0.5);
+            outcome = policy.answered(&Ok(issued), RoundTrip { sent, received: clock::now() }, 0.5);
         } else {
             self.recent_tokens.take();
         }

@@ -76,8 +76,10 @@ impl Bindings {
             let wanted = value.clone()?.label();
             if wanted != market {
                 return Err(Error::setup(format!(
-                    "{variable} asks for a {wanted} account, but the daemon has {id} as {market}; \
-                     set the keys of a {wanted} account, or correct or unset {variable}"
+                    "{variable} asks for a {wanted} account, but the daemon has {id} as {market}"
+                ))
+                .remedy(format!(
+                    "set the keys of a {wanted} account, or correct or unset {variable}"
                 )));
             }
         }
@@ -91,8 +93,10 @@ impl Bindings {
                     .any(|other| other.origin == *origin && self.wrapped.contains(&other.id));
             if !is_wrapped && wanted.origin().ascii_serialization() != *origin {
                 return Err(Error::setup(format!(
-                    "{variable} is not the origin of {id}, which is {origin}; set the keys of an \
-                     account there, or correct or unset {variable}"
+                    "{variable} is not the origin of {id}, which is {origin}"
+                ))
+                .remedy(format!(
+                    "set the keys of an account there, or correct or unset {variable}"
                 )));
             }
         }

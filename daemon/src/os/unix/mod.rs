@@ -8,7 +8,7 @@ mod process;
 mod service;
 mod socket;
 mod stdio;
-mod ward;
+mod supervised_child;
 
 pub use access::*;
 pub use files::*;
@@ -17,4 +17,4 @@ pub use process::*;
 pub use service::*;
 pub use socket::*;
 pub use stdio::*;
-pub use ward::Ward;
+pub use supervised_child::SupervisedChild;

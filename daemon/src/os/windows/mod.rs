@@ -8,7 +8,7 @@ mod process;
 mod service;
 mod spawn;
 mod stdio;
-mod ward;
+mod supervised_child;
 
 pub use access::*;
 pub use files::*;
@@ -18,4 +18,4 @@ pub use process::*;
 pub use service::*;
 pub use spawn::*;
 pub use stdio::*;
-pub use ward::Ward;
+pub use supervised_child::SupervisedChild;

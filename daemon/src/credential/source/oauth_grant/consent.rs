@@ -1,6 +1,6 @@
 //! The course of one consent: find out whether the user is needed at all, and then ask them.
 
-use bearerd_proto::{Error, ErrorCode, Grant, LoginRequest, LoginStep, Result};
+use bearerd_proto::{Error, ErrorCode, IssuedToken, LoginRequest, LoginStep, Result};
 use tokio::sync::mpsc;
 
 use super::grant::OAuthGrant;
@@ -10,8 +10,8 @@ use crate::config::Resource;
 use crate::credential::keyring::Loan;
 use crate::credential::task::Credential;
 use crate::oauth::{
-    Arrival, Authorization, Challenge, Client, DeviceCode, Discovery, Endpoint, Flavour, Issued,
-    RedirectListener, Server, is_refusal,
+    Authorization, Challenge, Client, ClientAtIssuer, DeviceCode, Discovery, GrantType, Redirect,
+    RedirectListener, Server, TokenResponse, is_refusal,
 };
 
 /// A server that is never satisfied must not open tab after tab.
@@ -23,7 +23,7 @@ pub struct ConsentFlow<'a> {
     pub credential: &'a Credential,
     pub grant: &'a OAuthGrant,
     pub request: LoginRequest,
-    pub arrivals: mpsc::Sender<Arrival>,
+    pub redirects: mpsc::Sender<Redirect>,
 }
 
 impl OAuthGrant {
@@ -53,7 +53,7 @@ impl OAuthGrant {
 }
 
 impl ConsentFlow<'_> {
-    pub async fn run(self, arrivals: mpsc::Receiver<Arrival>) -> Result<()> {
+    pub async fn run(self, redirects: mpsc::Receiver<Redirect>) -> Result<()> {
         let (settings, tokens) = (self.grant.settings(), self.grant.tokens().unwrap_or_default());
         let given = self.request.challenge.as_deref().map(Challenge::parse);
         let step_up = given.iter().filter(|it| it.insufficient_scope).flat_map(|it| &it.scopes);
@@ -87,7 +87,7 @@ impl ConsentFlow<'_> {
         let scopes = union(had.iter().chain(&default).chain(&discovery.scopes).chain(&wanted));
         self.grant.with_own_consent(|consent| consent.request.scopes = scopes.clone());
         let outcome =
-            self.get_grant(&self.grant.server(&loan), &discovery, &scopes, arrivals).await;
+            self.get_grant(&self.grant.server(&loan), &discovery, &scopes, redirects).await;
         match &outcome {
             Ok(()) => keyring.note_success(&loan),
             // Without a `client_id`, it was a registration that was refused, and no secret of ours.
@@ -119,9 +119,9 @@ impl ConsentFlow<'_> {
             if self.request.stale.as_ref() == Some(&token) {
                 return match given.is_some_and(|given| given.insufficient_scope) {
                     true => Err(Error::setup(
-                        "the server wants a scope that it did not grant when asked; check your \
-                         account's rights",
-                    )),
+                        "the server wants a scope that it did not grant when asked",
+                    )
+                    .remedy("check your account's rights")),
                     false => Ok(false),
                 };
             }
@@ -139,7 +139,7 @@ impl ConsentFlow<'_> {
         server: &Server,
         discovery: &Discovery,
         scopes: &[String],
-        arrivals: mpsc::Receiver<Arrival>,
+        redirects: mpsc::Receiver<Redirect>,
     ) -> Result<()> {
         let (metadata, stored) = (&discovery.metadata, self.grant.client());
         if server.settings.machine {
@@ -149,13 +149,13 @@ impl ConsentFlow<'_> {
                 async || Ok((self.grant.as_machine(server, discovery, scopes).await?, sent));
             return self.replace_grant(issue).await;
         }
-        let choose = async |flavour| {
-            Client::choose(server, metadata, stored.as_ref(), flavour, scopes).await
+        let choose = async |grant_type| {
+            Client::choose(server, metadata, stored.as_ref(), grant_type, scopes).await
         };
         // If this client may not use the device grant after all, a browser elsewhere will do.
         if let Some(url) =
             metadata.device_authorization_endpoint.as_ref().filter(|_| self.request.no_browser)
-            && let Ok(client) = choose(Flavour::Device).await
+            && let Ok(client) = choose(GrantType::Device).await
             && let endpoint = discovery.endpoint(server, &client)
             && let Ok(code) = DeviceCode::request(&endpoint, url, scopes).await
         {
@@ -167,7 +167,7 @@ impl ConsentFlow<'_> {
 
         server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
         let listener = RedirectListener::bind(server, stored.as_ref()).await?;
-        let client = choose(Flavour::Browser(listener.uri.as_str())).await?;
+        let client = choose(GrantType::Browser(listener.uri.as_str())).await?;
         if client.reused {
             // A server that has deleted it never redirects. Unless this login ends well, the next
             // registers again.
@@ -182,8 +182,8 @@ impl ConsentFlow<'_> {
             client.reused,
         );
         tokio::select! {
-            outcome = self.redeem(&endpoint, &authorization, scopes, arrivals) => outcome,
-            never = listener.serve(server, self.arrivals.clone()) => match never {},
+            outcome = self.redeem(&endpoint, &authorization, scopes, redirects) => outcome,
+            never = listener.serve(server, self.redirects.clone()) => match never {},
         }
     }
 
@@ -202,23 +202,23 @@ impl ConsentFlow<'_> {
     /// Waits for the redirect that answers `authorization`, and exchanges its code.
     async fn redeem(
         &self,
-        endpoint: &Endpoint<'_>,
+        endpoint: &ClientAtIssuer<'_>,
         authorization: &Authorization,
         scopes: &[String],
-        mut arrivals: mpsc::Receiver<Arrival>,
+        mut redirects: mpsc::Receiver<Redirect>,
     ) -> Result<()> {
-        while let Some(arrival) = arrivals.recv().await {
-            let Some(code) = authorization.code(&arrival.query, endpoint.metadata) else {
+        while let Some(redirect) = redirects.recv().await {
+            let Some(code) = authorization.code(&redirect.query, endpoint.metadata) else {
                 let stray = "this is not the answer to the login that is waiting; use the \
                              address at which the newest login ends";
-                let _ = arrival.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
+                let _ = redirect.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
                 continue;
             };
             // The server has redirected, so it knows the registration.
             self.grant.with_own_consent(|consent| consent.may_be_stuck = false);
             let exchange = async || authorization.exchange(endpoint, &code?).await;
             let outcome = self.keep(endpoint, scopes, exchange).await;
-            let _ = arrival.outcome.send(outcome.clone());
+            let _ = redirect.outcome.send(outcome.clone());
             return outcome;
         }
         Err(self.grant.address.login_required("the login was cancelled"))
@@ -226,9 +226,9 @@ impl ConsentFlow<'_> {
 
     async fn keep(
         &self,
-        endpoint: &Endpoint<'_>,
+        endpoint: &ClientAtIssuer<'_>,
         scopes: &[String],
-        issue: impl AsyncFnOnce() -> Result<Issued>,
+        issue: impl AsyncFnOnce() -> Result<TokenResponse>,
     ) -> Result<()> {
         self.replace_grant(async || {
             let issued = issue().await?;
@@ -243,12 +243,12 @@ impl ConsentFlow<'_> {
     /// stopping waits for it.
     async fn replace_grant(
         &self,
-        issue: impl AsyncFnOnce() -> Result<(Grant, Moment)>,
+        issue: impl AsyncFnOnce() -> Result<(IssuedToken, Moment)>,
     ) -> Result<()> {
         let _changing = self.credential.lock().await;
         if self.credential.is_closed() {
-            let message = "the daemon stopped during the login; log in again";
-            return Err(Error::new(ErrorCode::LoginRequired, message));
+            let cause = "the daemon stopped during the login";
+            return Err(Error::new(ErrorCode::LoginRequired, cause).remedy("log in again"));
         }
         self.credential.start_over(Some(issue().await?)).await
     }

@@ -3,7 +3,7 @@
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use bearerd_proto::{Error, ErrorCode, Expiry, Grant, Result, key_hash};
+use bearerd_proto::{Error, ErrorCode, Expiry, IssuedToken, Result, key_hash};
 use tokio::sync::Notify;
 
 use super::state::{Loaded, LoginState};
@@ -11,7 +11,7 @@ use crate::clock::{self, Countdown};
 use crate::config::{ServerAddress, ServerSettings};
 use crate::credential::context::Context;
 use crate::credential::keyring::{Keyring, Loan};
-use crate::credential::lease::{Lease, Trip};
+use crate::credential::lease::{Lease, RoundTrip};
 use crate::credential::policy::Policy;
 use crate::http;
 use crate::oauth::{Document, Record, Server};
@@ -121,7 +121,7 @@ impl OAuthGrant {
     /// code is being exchanged.
     pub(super) fn cancel_consent(&self) {
         let cancelled =
-            Error::new(ErrorCode::LoginRequired, "the login was cancelled; log in again");
+            Error::new(ErrorCode::LoginRequired, "the login was cancelled").remedy("log in again");
         self.state
             .borrow_mut()
             .settle(Some(Err(cancelled)))
@@ -183,8 +183,9 @@ fn adopt(tokens: &Record, policy: &mut Policy) {
         }
         _ if tokens.0.contains_key("expires_in") => {}
         _ => {
-            let issued = Grant { token: token.into(), expiry: Expiry::In(i64::MAX), date: None };
-            let _ = policy.answered(&Ok(issued), Trip { sent: now, received: now }, 0.0);
+            let issued =
+                IssuedToken { token: token.into(), expiry: Expiry::In(i64::MAX), date: None };
+            let _ = policy.answered(&Ok(issued), RoundTrip { sent: now, received: now }, 0.0);
         }
     }
 }

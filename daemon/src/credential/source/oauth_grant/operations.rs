@@ -15,7 +15,7 @@ use super::grant::OAuthGrant;
 use super::state::{Consent, LoginState};
 use crate::clock::{self, Countdown, Millis, SECOND};
 use crate::credential::task::Credential;
-use crate::oauth::Arrival;
+use crate::oauth::Redirect;
 
 const RECHECK_INTERVAL: Millis = 5 * SECOND;
 /// Hosts give a header helper ten seconds, and a refresh may follow.
@@ -27,8 +27,10 @@ pub struct Login(Rc<Credential>);
 
 impl Login {
     pub fn of(credential: Rc<Credential>) -> Result<Self> {
-        let no_url =
-            || Error::setup("the server's address is not a URL; write it as https://host/path");
+        let no_url = || {
+            Error::setup("the server's address is not a URL")
+                .remedy("write it as https://host/path")
+        };
         credential.source_as::<OAuthGrant>().ok_or_else(no_url)?;
         Ok(Self(credential))
     }
@@ -67,10 +69,10 @@ impl Login {
     }
 
     fn begin_consent(&self, request: LoginRequest) {
-        let (arrivals, queue) = mpsc::channel(1);
+        let (redirects, queue) = mpsc::channel(1);
         let (send_replaced, replaced) = oneshot::channel::<Option<Consent>>();
-        let (login, flow_request, flow_arrivals) =
-            (self.clone(), request.clone(), arrivals.clone());
+        let (login, flow_request, flow_redirects) =
+            (self.clone(), request.clone(), redirects.clone());
         let task = tokio::task::spawn_local(async move {
             let (credential, grant) = (&*login.0, login.grant());
             if let Ok(Some(Consent { task, .. })) = replaced.await {
@@ -80,7 +82,7 @@ impl Login {
                 let _ = task.await;
             }
             let flow =
-                ConsentFlow { credential, grant, request: flow_request, arrivals: flow_arrivals };
+                ConsentFlow { credential, grant, request: flow_request, redirects: flow_redirects };
             let late =
                 |_| Err(grant.address.login_required("the login was not finished in 10 minutes"));
             let outcome =
@@ -95,7 +97,7 @@ impl Login {
             }
         });
         let consent =
-            Consent { task, request, arrivals, prompt: None, may_be_stuck: false, waiters: None };
+            Consent { task, request, redirects, prompt: None, may_be_stuck: false, waiters: None };
         let _ = send_replaced.send(self.grant().state.borrow_mut().begin(consent));
     }
 
@@ -134,9 +136,9 @@ impl Login {
             Error::new(ErrorCode::BadRequest, "paste the whole address, with its `?code=…`")
         })?;
         // A channel that nobody reads tells the user that the login is over.
-        let arrivals = self.during_consent(|consent| Some(consent.arrivals.clone())).await?;
-        let arrivals = arrivals.unwrap_or_else(|| mpsc::channel(1).0);
-        Arrival::deliver(query.split('#').next().unwrap_or(query), &arrivals).await
+        let redirects = self.during_consent(|consent| Some(consent.redirects.clone())).await?;
+        let redirects = redirects.unwrap_or_else(|| mpsc::channel(1).0);
+        Redirect::deliver(query.split('#').next().unwrap_or(query), &redirects).await
     }
 
     /// Clears the store also if what it holds is damaged, or the server cannot be told.

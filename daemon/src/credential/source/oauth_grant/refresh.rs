@@ -1,12 +1,12 @@
 //! A login's requests to its authorization server, and what each answer does to the document.
 
-use bearerd_proto::{Error, ErrorCode, Grant, Result};
+use bearerd_proto::{Error, ErrorCode, IssuedToken, Result};
 
 use super::grant::OAuthGrant;
 use crate::clock;
 use crate::credential::keyring::Loan;
 use crate::oauth::{
-    Client, Discovery, Document, Endpoint, Issued, Metadata, Record, Server, Stamp,
+    Client, ClientAtIssuer, Discovery, Document, Metadata, Record, Server, Stamp, TokenResponse,
 };
 
 const ENDED: &str = "the server has ended this login";
@@ -29,7 +29,7 @@ impl OAuthGrant {
     }
 
     /// Gets the next token.
-    pub(super) async fn refresh(&self) -> Result<Grant> {
+    pub(super) async fn refresh(&self) -> Result<IssuedToken> {
         self.check_grant()?;
         let request = async |loan: &Loan| {
             self.refresh_at(&self.server(loan)).await.map_err(|error| self.note_failure(error))
@@ -37,7 +37,7 @@ impl OAuthGrant {
         Ok(self.current_keyring()?.call(request).await?.0)
     }
 
-    async fn refresh_at(&self, server: &Server) -> Result<Grant> {
+    async fn refresh_at(&self, server: &Server) -> Result<IssuedToken> {
         let Some(tokens) = self.tokens() else {
             let discovery = Discovery::run(server, server.probe(None).await?.as_ref()).await?;
             return self.as_machine(server, &discovery, &discovery.scopes).await;
@@ -61,7 +61,7 @@ impl OAuthGrant {
         server: &Server,
         discovery: &Discovery,
         scopes: &[String],
-    ) -> Result<Grant> {
+    ) -> Result<IssuedToken> {
         let client = Client::fixed(server, &discovery.metadata, self.client().as_ref())?
             .ok_or_else(|| Error::setup("a machine client needs a `client_id` in config.toml"))?;
         let endpoint = discovery.endpoint(server, &client);
@@ -71,10 +71,10 @@ impl OAuthGrant {
     /// Takes `issued` into the document. A new client replaces the old one, and its tokens with it.
     pub(super) fn accept(
         &self,
-        endpoint: &Endpoint<'_>,
-        issued: Issued,
+        endpoint: &ClientAtIssuer<'_>,
+        issued: TokenResponse,
         scopes: &[String],
-    ) -> Result<Grant> {
+    ) -> Result<IssuedToken> {
         let (mut client, mut tokens) = (endpoint.client.record.clone(), issued.record);
         client.restamp(|stamp| stamp.doubted = false);
         let resource = endpoint.resource.map(Into::into);
@@ -95,7 +95,7 @@ impl OAuthGrant {
         &self,
         server: &Server,
         tokens: &Record,
-        request: impl AsyncFnOnce(&Endpoint<'_>) -> Result<T>,
+        request: impl AsyncFnOnce(&ClientAtIssuer<'_>) -> Result<T>,
     ) -> Result<T> {
         let (issuer, stamp) = (tokens.text("issuer").unwrap_or_default(), tokens.stamp());
         let remembered = self.loaded().and_then(|loaded| loaded.metadata.clone());
@@ -126,7 +126,7 @@ impl OAuthGrant {
             None => Client::named(id, &metadata),
         };
         let (metadata, client, resource) = (&metadata, &client, resource.as_deref());
-        request(&Endpoint { server, metadata, client, resource }).await
+        request(&ClientAtIssuer { server, metadata, client, resource }).await
     }
 
     /// Makes sure that what the server has refused is not sent again, and deletes none of it.
@@ -159,7 +159,7 @@ impl OAuthGrant {
     /// Ends the grant at the authorization server. Returns whether there was one.
     pub(super) async fn revoke(&self) -> Result<bool> {
         let Some(tokens) = self.tokens() else { return Ok(false) };
-        let revoke = async |endpoint: &Endpoint<'_>| {
+        let revoke = async |endpoint: &ClientAtIssuer<'_>| {
             let mut outcomes = Vec::new();
             for kind in ["refresh_token", "access_token"] {
                 if let Some(token) = tokens.text(kind) {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, Error, ErrorCode, Grant, Identity, Result, Rules,
+    AccountState, AccountStatus, Error, ErrorCode, Identity, IssuedToken, Result, Rules,
 };
 
 use super::grant::OAuthGrant;
@@ -86,7 +86,7 @@ impl Source for OAuthGrant {
         self.check_grant()
     }
 
-    fn issue<'a>(&'a self, _: Option<&'a str>) -> Pending<'a, Grant> {
+    fn issue<'a>(&'a self, _: Option<&'a str>) -> Pending<'a, IssuedToken> {
         Box::pin(self.refresh())
     }
 
@@ -118,9 +118,6 @@ impl Source for OAuthGrant {
 }
 
 fn keeps_refusing() -> Error {
-    Error::new(
-        ErrorCode::RateLimited,
-        "the server keeps refusing fresh tokens; log in again, or check `resource` and `scopes` \
-         in config.toml",
-    )
+    Error::new(ErrorCode::RateLimited, "the server keeps refusing fresh tokens")
+        .remedy("log in again, or check `resource` and `scopes` in config.toml")
 }

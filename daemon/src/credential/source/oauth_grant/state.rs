@@ -6,7 +6,7 @@ use bearerd_proto::{Error, LoginRequest, LoginStep, Result};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::oauth::{Arrival, Document, Metadata};
+use crate::oauth::{Document, Metadata, Redirect};
 
 pub enum LoginState {
     /// Its store has not been read. `on_record` if the daemon knows that there is a login in it.
@@ -34,7 +34,7 @@ pub struct Consent {
     /// With all the scopes that it is known to ask for.
     pub request: LoginRequest,
     /// Where a redirect goes, from the browser or pasted.
-    pub arrivals: mpsc::Sender<Arrival>,
+    pub redirects: mpsc::Sender<Redirect>,
     /// What the user is to do, once that is known. A browser's `open` is true until a caller is
     /// told to open it.
     pub prompt: Option<LoginStep>,

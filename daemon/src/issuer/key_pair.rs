@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{Action, Error, ErrorCode, Grant, Outcome, Result};
+use bearerd_proto::{Action, Error, ErrorCode, IssuedToken, Outcome, Result};
 use url::Url;
 
 use super::{Issuer, Variables};
@@ -10,7 +10,7 @@ use crate::http;
 use crate::lender::{Lender, Pending, unknown_action};
 use crate::secret::{SealingKey, Secret};
 
-pub struct Credentials {
+pub struct KeyPair {
     pub issuer: Rc<dyn Issuer>,
     /// Where they were read from, for messages.
     pub variables: Variables,
@@ -20,7 +20,7 @@ pub struct Credentials {
     pub sealing_key: SealingKey,
 }
 
-impl Credentials {
+impl KeyPair {
     /// The key and the secret, for a request to their issuer.
     pub fn pair(&self) -> (&str, &str) {
         (self.key.expose(), self.secret.expose())
@@ -36,26 +36,25 @@ impl Credentials {
         url
     }
 
-    async fn issue(&self) -> Result<Grant> {
+    async fn issue(&self) -> Result<IssuedToken> {
         let http = self.http().await?;
         let reply = http::send(self.issuer.token_request(&http, self)).await?;
         let (token, expiry) = self.issuer.read_token(&reply, &self.variables)?;
         // A token goes into headers and terminals, and to every client.
         let echoes_secret = self.secret.is_in(token);
         if echoes_secret || !http::is_token(token) {
-            let message =
-                "what the issuer sent is not a token; check the base URL, or try again later";
-            return Err(Error::new(ErrorCode::IssuerUnavailable, message));
+            let cause = "what the issuer sent is not a token";
+            return Err(Error::new(ErrorCode::IssuerUnavailable, cause)
+                .remedy("check the base URL, or try again later"));
         }
-        Ok(Grant { token: token.into(), expiry, date: reply.date() })
+        Ok(IssuedToken { token: token.into(), expiry, date: reply.date() })
     }
 
     async fn revoke(&self, token: &str) -> Result<()> {
         let http = self.http().await?;
         let no_way = || {
-            Error::setup(
-                "this issuer has no known way to revoke a token; `bearerd forget` drops it here",
-            )
+            Error::setup("this issuer has no known way to revoke a token")
+                .remedy("`bearerd forget` drops it here")
         };
         let reply =
             http::send(self.issuer.revocation(&http, self, token).ok_or_else(no_way)?).await?;
@@ -63,7 +62,7 @@ impl Credentials {
     }
 }
 
-impl Lender for Credentials {
+impl Lender for KeyPair {
     fn perform(&self, action: Action) -> Pending<'_, Outcome> {
         Box::pin(async move {
             let grant = match action {

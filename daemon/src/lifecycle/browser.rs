@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 
 use bearerd_proto::{Error, HOME_VARIABLE, Result, tidy};
 
+use crate::lifecycle::service::{self, Kind};
 use crate::os;
-use crate::service::{self, Kind};
 
 const BROWSER_VARIABLE: &str = "BROWSER";
 const DISPLAYS: [&str; 2] = ["DISPLAY", "WAYLAND_DISPLAY"];
@@ -41,7 +41,8 @@ fn stripped_desktop() -> Option<Vec<(String, String)>> {
 /// stdio, which may be carrying a protocol. `failed` is called if it exits with an error.
 pub fn open_browser(url: &str, failed: impl FnOnce(Error) + Send + 'static) -> Result<()> {
     let cannot = |why: String| {
-        Error::setup(format!("cannot open a browser ({why}); set {BROWSER_VARIABLE} to one"))
+        Error::setup(format!("cannot open a browser ({why})"))
+            .remedy(format!("set {BROWSER_VARIABLE} to one"))
     };
     let desktop = stripped_desktop();
     let Some(browser) = chosen_browser().or(desktop.as_ref().map(|_| "xdg-open".into())) else {

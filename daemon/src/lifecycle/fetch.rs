@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{client, start};
 use crate::config::ServerAddress;
-use crate::issuer::{self, Environment, Keys};
+use crate::issuer::{self, Environment, EnvironmentAccount};
 
 const MAX_LISTED: usize = 20;
 /// Those that `Paths::from_env` reads on any OS.
@@ -52,11 +52,9 @@ impl Target {
             None if accounts.iter().any(|keys| keys.identity.id != accounts[0].identity.id) => {
                 let names: Vec<_> =
                     accounts.iter().map(|keys| keys.identity.name.as_str()).collect();
-                let message = format!(
-                    "the environment has several accounts; name one of: {}",
-                    names.join(", ")
-                );
-                return Err(Error::new(ErrorCode::AmbiguousAccount, message));
+                let cause = "the environment has several accounts";
+                return Err(Error::new(ErrorCode::AmbiguousAccount, cause)
+                    .remedy(format!("name one of: {}", names.join(", "))));
             }
             None => accounts.first().map(|keys| keys.identity.id.clone()),
         };
@@ -72,7 +70,7 @@ impl Target {
         Ok(Self { paths: Paths::from_env()?, environment, account: None, name: None })
     }
 
-    fn own_keys(&self) -> Option<&Keys> {
+    fn own_keys(&self) -> Option<&EnvironmentAccount> {
         self.environment
             .accounts
             .iter()
@@ -100,7 +98,7 @@ impl Target {
         let (asked, bindings) = (self.account.as_deref(), &self.environment.bindings);
         // A key with its secret defines the account: the origin is in its id, and the market is
         // the caller's own label for it.
-        let is_defined = self.own_keys().is_some_and(|keys| keys.credentials.is_some());
+        let is_defined = self.own_keys().is_some_and(|keys| keys.key_pair.is_some());
         if is_defined
             || asked.is_some_and(is_server_url)
             || bindings.is_empty_for(asked.map(issuer_of))
@@ -171,14 +169,12 @@ impl Target {
             answer => return answer,
         };
         client.call(request).map_err(|error| match self.own_keys() {
-            Some(Keys { credentials: None, variables, .. })
+            Some(EnvironmentAccount { key_pair: None, variables, .. })
                 if error.code == ErrorCode::UnknownAccount =>
             {
                 let (key, secret) = (&variables.key, &variables.secret);
-                Error::new(
-                    error.code,
-                    format!("the daemon lacks the secret for {key}; set {secret} too"),
-                )
+                Error::new(error.code, format!("the daemon lacks the secret for {key}"))
+                    .remedy(format!("set {secret} too"))
             }
             _ => error,
         })
@@ -192,12 +188,9 @@ fn issuer_of(account: &str) -> &str {
 
 fn ambiguous(accounts: &[&AccountStatus]) -> Error {
     let ids: Vec<_> = accounts.iter().take(MAX_LISTED).map(|account| account.id.as_str()).collect();
-    let message = format!(
-        "several accounts fit the market and the base URL: {}; ask by id, or set the account's \
-         key in the environment",
-        ids.join(", ")
-    );
-    Error::new(ErrorCode::AmbiguousAccount, message)
+    let cause = format!("several accounts fit the market and the base URL: {}", ids.join(", "));
+    Error::new(ErrorCode::AmbiguousAccount, cause)
+        .remedy("ask by id, or set the account's key in the environment")
 }
 
 /// Whether this process's secrets, or its route to the issuer, may be what the daemon lacks.

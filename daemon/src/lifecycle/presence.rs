@@ -2,10 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bearerd_proto::{Paths, Result};
 
 use crate::os::{self, Lock};
+
+/// The longest that a holder takes to find a new daemon.
+pub const LONGEST_HOLDER_PAUSE: Duration = Duration::from_millis(500);
 
 /// Locked by whoever is starting a daemon or a holder, so that 200 clients start one and not 200.
 pub fn turn(paths: &Paths) -> PathBuf {

@@ -9,7 +9,7 @@ use super::template::{between, fill, text, unfit};
 use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
 use crate::detached;
 
-const TASK: &str = include_str!("../../../packaging/windows/bearerd.xml.in");
+const TASK: &str = include_str!("../../../../packaging/windows/bearerd.xml.in");
 
 pub struct Scheduler;
 

@@ -39,10 +39,8 @@ impl Instance {
         let lock =
             Lock::try_take(&paths.lock()).map_err(unusable(&paths.lock()))?.ok_or_else(|| {
                 let pid = Lock::owner(&paths.lock()).unwrap_or(0);
-                Error::new(
-                    ErrorCode::Busy,
-                    format!("a daemon is already running (pid {pid}); see `bearerd status`"),
-                )
+                Error::new(ErrorCode::Busy, format!("a daemon is already running (pid {pid})"))
+                    .remedy("see `bearerd status`")
             })?;
         Ok(Self { paths, lock: Rc::new(lock), inherited: None })
     }
@@ -164,11 +162,8 @@ impl Instance {
 
 /// Why a daemon that the manager did not start may not listen.
 pub fn socket_is_managed() -> Error {
-    Error::new(
-        ErrorCode::Busy,
-        "a service manager has the socket; run `bearerd start`, or `bearerd service uninstall` \
-         first",
-    )
+    Error::new(ErrorCode::Busy, "a service manager has the socket")
+        .remedy("run `bearerd start`, or `bearerd service uninstall` first")
 }
 
 fn unusable(path: &Path) -> impl FnOnce(io::Error) -> Error {

@@ -8,10 +8,10 @@ use bearerd_proto::{Error, ErrorCode, Needed, Paths, Request, Result, Status};
 use super::{client, poll, presence};
 use crate::clock::{self, SECOND};
 use crate::config::ConfigFile;
-use crate::issuer::{Environment, Keys};
+use crate::detached;
+use crate::issuer::{Environment, EnvironmentAccount};
+use crate::lifecycle::service::Service;
 use crate::os::Lock;
-use crate::service::Service;
-use crate::{detached, holder};
 
 /// A daemon that is stopping keeps its lock until its last flight has landed.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const TURN_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a service manager gets to start the daemon before it is asked again.
 const MANAGER_PATIENCE: Duration = Duration::from_secs(3);
-const HOLDER_RETURN: Duration = holder::LONGEST_PAUSE.saturating_mul(4);
+const HOLDER_RETURN: Duration = presence::LONGEST_HOLDER_PAUSE.saturating_mul(4);
 
 pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
     let mut start = Start {
@@ -37,10 +37,8 @@ pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
         outcome => outcome.transpose(),
     });
     outcome.unwrap_or_else(|| {
-        Err(Error::new(
-            ErrorCode::NoAnswer,
-            "no daemon came to serve; see its log, or run `bearerd restart`",
-        ))
+        Err(Error::new(ErrorCode::NoAnswer, "no daemon came to serve")
+            .remedy("see its log, or run `bearerd restart`"))
     })
 }
 
@@ -135,8 +133,8 @@ impl Start<'_> {
     }
 
     /// `None` for the offer of the environment itself, which every holder gets.
-    fn with_secret(&self, position: usize) -> Option<&Keys> {
-        self.environment.accounts.iter().filter(|keys| keys.credentials.is_some()).nth(position)
+    fn with_secret(&self, position: usize) -> Option<&EnvironmentAccount> {
+        self.environment.accounts.iter().filter(|keys| keys.key_pair.is_some()).nth(position)
     }
 
     /// A new daemon has the keys of the last one's holders only once they have found it.

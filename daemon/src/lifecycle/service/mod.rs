@@ -203,15 +203,14 @@ fn remove_file(path: &Path) -> Result<()> {
 }
 
 fn cannot_change(path: &Path, error: &io::Error) -> Error {
-    Error::setup(format!("cannot change {}: {error}; fix that, and try again", path.display()))
+    Error::setup(format!("cannot change {}: {error}", path.display()))
+        .remedy("fix that, and try again")
 }
 
 fn refuse_env_file(env_file: Option<&Path>) -> Result<()> {
     env_file.map_or(Ok(()), |_| {
-        Err(Error::setup(
-            "only systemd reads an --env-file; install without it, then run `bearerd start` \
-             with the keys",
-        ))
+        Err(Error::setup("only systemd reads an --env-file")
+            .remedy("install without it, then run `bearerd start` with the keys"))
     })
 }
 

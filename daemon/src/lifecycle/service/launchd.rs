@@ -9,7 +9,7 @@ use super::template::{between, fill, text};
 use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
 use crate::detached;
 
-const PLIST: &str = include_str!("../../../packaging/launchd/bearerd.plist.in");
+const PLIST: &str = include_str!("../../../../packaging/launchd/bearerd.plist.in");
 
 pub struct Launchd;
 

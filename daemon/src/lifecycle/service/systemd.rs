@@ -10,8 +10,8 @@ use super::template::{between, fill, text, unfit};
 use super::{File, Manager, Service, remove_file, tool};
 use crate::detached;
 
-const SOCKET: &str = include_str!("../../../packaging/systemd/bearerd.socket.in");
-const SERVICE: &str = include_str!("../../../packaging/systemd/bearerd.service.in");
+const SOCKET: &str = include_str!("../../../../packaging/systemd/bearerd.socket.in");
+const SERVICE: &str = include_str!("../../../../packaging/systemd/bearerd.service.in");
 
 pub struct Systemd;
 

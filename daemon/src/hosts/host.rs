@@ -65,8 +65,9 @@ impl Host {
         match self.expands().filter(|mark| text.contains(mark)) {
             Some(mark) => Err(Error::setup(format!(
                 "that host would read the `{mark}` in the URL, a path or an argument as a \
-                 variable; write `$` as %24 in a URL, or use another folder"
-            ))),
+                 variable"
+            ))
+            .remedy("write `$` as %24 in a URL, or use another folder")),
             None => Ok(text),
         }
     }

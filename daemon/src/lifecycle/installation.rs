@@ -4,8 +4,8 @@ use bearerd_proto::{Error, Mode, Paths, Result};
 
 use super::{hand_over, presence, start, status, take_turn};
 use crate::issuer::Environment;
+use crate::lifecycle::service::{self, File, Service};
 use crate::os::Lock;
-use crate::service::{self, File, Service};
 
 /// Installs `service` and starts it. A first installation that fails is undone.
 pub fn install(paths: &Paths, service: &Service, files: &[File]) -> Result<()> {
@@ -14,9 +14,10 @@ pub fn install(paths: &Paths, service: &Service, files: &[File]) -> Result<()> {
     let running = status(paths).ok();
     if let Some(daemon) = running.as_ref().filter(|daemon| is_new && daemon.mode == Mode::Managed) {
         return Err(Error::setup(format!(
-            "`bearerd serve` is running (pid {}), and is not ours to replace; end it first",
+            "`bearerd serve` is running (pid {}), and is not ours to replace",
             daemon.pid
-        )));
+        ))
+        .remedy("end it first"));
     }
     let installed = changing(paths, || hand_over(paths).and_then(|()| service.install(files)));
     let outcome = installed.and_then(|()| resume(paths));
@@ -42,7 +43,7 @@ pub fn uninstall(paths: &Paths, service: &Service) -> Result<()> {
 /// Runs `change` while no client starts a daemon and no holder gives up its keys.
 fn changing(paths: &Paths, change: impl FnOnce() -> Result<()>) -> Result<()> {
     let _change = presence::try_take(&service::change_lock(paths))?
-        .ok_or_else(|| Error::setup("another `bearerd service` is at work; try again"))?;
+        .ok_or_else(|| Error::setup("another `bearerd service` is at work").remedy("try again"))?;
     let _turn = take_turn(paths)?;
     change()
 }

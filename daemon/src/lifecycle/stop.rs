@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use bearerd_proto::{Error, ErrorCode, Paths, Request, Result, Stopping};
 
 use super::{client, poll, presence};
+use crate::lifecycle::service::{self, Service};
 use crate::os::{self, Lock};
-use crate::service::{self, Service};
 
 /// A daemon that is stopping takes as long as its requests' own time limits allow, and touches its
 /// lock each second meanwhile. One that has not for this long is frozen.
@@ -77,10 +77,8 @@ fn signal(paths: &Paths, keep_keys: bool) -> Result<()> {
     os::ask_to_stop(pid, keep_keys);
     let exited = see_out(paths, pid, before)?;
     if keep_keys && !(os::HAS_SIGNALS && exited) {
-        return Err(Error::setup(
-            "the daemon hung and was killed, so its own keys are lost; run `bearerd start` with \
-             them",
-        ));
+        return Err(Error::setup("the daemon hung and was killed, so its own keys are lost")
+            .remedy("run `bearerd start` with them"));
     }
     Ok(())
 }
@@ -101,9 +99,9 @@ fn see_out(paths: &Paths, pid: u32, mut last: Option<SystemTime>) -> Result<bool
             Some(_) if Lock::owner(&paths.serving()) == Some(pid) => {
                 return Err(Error::setup(format!(
                     "the daemon (pid {pid}) would lose keys or a login if it made way, and so \
-                     goes on serving; {} says why",
-                    paths.log().display()
-                )));
+                 goes on serving"
+                ))
+                .remedy(format!("{} says why", paths.log().display())));
             }
             Some(beat) => last = beat,
         }
@@ -118,9 +116,7 @@ fn kill(lock: &Path, pid: u32) -> Result<()> {
         poll(TIME_TO_DIE, gone)
     };
     gone().or_else(killed).ok_or_else(|| {
-        Error::new(
-            ErrorCode::NoAnswer,
-            format!("process {pid} will not end; it may be stuck on a disk"),
-        )
+        Error::new(ErrorCode::NoAnswer, format!("process {pid} will not end"))
+            .remedy("it may be stuck on a disk")
     })
 }

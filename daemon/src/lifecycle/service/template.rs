@@ -32,8 +32,6 @@ pub fn text(path: &Path) -> Result<&str> {
 
 /// The error for a path that a format has no way to spell.
 pub fn unfit(path: &Path, fault: &str) -> Error {
-    Error::setup(format!(
-        "a service cannot name {}, which has {fault}; use another path",
-        path.display()
-    ))
+    Error::setup(format!("a service cannot name {}, which has {fault}", path.display()))
+        .remedy("use another path")
 }

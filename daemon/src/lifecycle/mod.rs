@@ -5,6 +5,7 @@ mod fetch;
 mod installation;
 pub mod presence;
 mod serve;
+pub mod service;
 mod start;
 mod starter;
 mod stop;
@@ -22,8 +23,6 @@ use std::time::{Duration, Instant};
 use bearerd_client::{Client, Launcher};
 use bearerd_proto::{Error, ErrorCode, Paths, Result, Status};
 
-use crate::service;
-
 /// A client that only ever makes plain calls.
 pub fn client(paths: &Paths) -> Result<Client> {
     Client::with(paths, Launcher::default())
@@ -32,8 +31,8 @@ pub fn client(paths: &Paths) -> Result<Client> {
 /// The status of a daemon that runs. Unlike a plain call, it does not wake a dormant service.
 pub fn status(paths: &Paths) -> Result<Status> {
     if service::is_dormant(paths) {
-        let message = "the service is installed, but no daemon is running; run `bearerd start`";
-        return Err(Error::new(ErrorCode::NoDaemon, message));
+        let cause = "the service is installed, but no daemon is running";
+        return Err(Error::new(ErrorCode::NoDaemon, cause).remedy("run `bearerd start`"));
     }
     client(paths)?.status()
 }

@@ -16,9 +16,9 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 use windows_sys::core::BOOL;
 
-pub struct Ward(Child);
+pub struct SupervisedChild(Child);
 
-impl Ward {
+impl SupervisedChild {
     /// The command that a shell would run for `program`. `npx` and `dnx` are `.cmd` files, which
     /// the standard library runs and quotes for, but does not look for.
     pub fn command(program: &OsStr) -> Command {

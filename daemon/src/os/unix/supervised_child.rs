@@ -14,7 +14,7 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
-pub struct Ward {
+pub struct SupervisedChild {
     child: Child,
     signals: SignalsInfo<WithRawSiginfo>,
     _watchdog: Option<Watchdog>,
@@ -41,7 +41,7 @@ impl Drop for Watchdog {
     }
 }
 
-impl Ward {
+impl SupervisedChild {
     /// The command that a shell would run for `program`.
     pub fn command(program: &OsStr) -> Command {
         Command::new(program)

@@ -5,18 +5,18 @@ use std::process::{Command, Stdio};
 use bearerd_proto::{Error, ErrorCode, Result, printable};
 
 use crate::config::Config;
-use crate::issuer::{Environment, Keys};
+use crate::issuer::{Environment, EnvironmentAccount};
 use crate::{detached, os};
 
 #[derive(Clone)]
 pub struct Starter {
-    accounts: Vec<Keys>,
+    accounts: Vec<EnvironmentAccount>,
     /// Any other account in our environment may lack variables that came under other names.
     withheld: Vec<String>,
 }
 
 impl Starter {
-    pub fn new(accounts: &[Keys], config: &Config) -> Result<Self> {
+    pub fn new(accounts: &[EnvironmentAccount], config: &Config) -> Result<Self> {
         Ok(Self { accounts: accounts.into(), withheld: Environment::key_variables(config)? })
     }
 
@@ -26,7 +26,7 @@ impl Starter {
             command.env_remove(name);
         }
         // The keys may have come under other names, which `start` would not look at.
-        command.arg("start").envs(self.accounts.iter().flat_map(Keys::as_variables));
+        command.arg("start").envs(self.accounts.iter().flat_map(EnvironmentAccount::as_variables));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let run = move || os::spawn_group(&mut command)?.wait_with_output();
         let cause = match tokio::task::spawn_blocking(run).await {

@@ -55,9 +55,7 @@ pub fn name(text: &str) -> String {
 pub fn text(path: &Path) -> Result<String> {
     let plain = path.to_str().filter(|text| !text.contains(char::is_control));
     plain.map(String::from).ok_or_else(|| {
-        Error::setup(format!(
-            "a host's file cannot hold the path {}; use a plainer one",
-            path.display()
-        ))
+        Error::setup(format!("a host's file cannot hold the path {}", path.display()))
+            .remedy("use a plainer one")
     })
 }

@@ -20,7 +20,7 @@ use super::descriptors::ActiveRequest;
 use super::upstream::{SendError, closed_early};
 use super::{Gateway, Reply, headers, replies};
 use crate::clock::{self, SECOND};
-use crate::issuer::{Canned, Door};
+use crate::issuer::{AuthEndpoint, ImitatedReply};
 
 /// Anyone on the machine can knock, so little is read.
 const MOST_READ: usize = 16 << 10;
@@ -28,7 +28,7 @@ const MOST_READ: usize = 16 << 10;
 impl Gateway {
     pub(super) async fn enter(
         &self,
-        door: Door,
+        endpoint: AuthEndpoint,
         head: Parts,
         body: Incoming,
         active: &ActiveRequest,
@@ -39,14 +39,14 @@ impl Gateway {
                 "a request came with keys that are neither the stand-ins nor this account's; if \
                  the server reads its keys from a file, correct them or take them out of it",
             );
-            return Ok(replies::canned(self.api, Canned::BadKeys));
+            return Ok(replies::imitated(self.api, ImitatedReply::BadKeys));
         }
-        match door {
-            Door::Token => {
+        match endpoint {
+            AuthEndpoint::Token => {
                 let token = match active.unless_shed(self.daemon.hand_out()).await {
                     Err(error) if error.code == ErrorCode::BadCredentials => {
                         self.tell(&error.message);
-                        return Ok(replies::canned(self.api, Canned::BadKeys));
+                        return Ok(replies::imitated(self.api, ImitatedReply::BadKeys));
                     }
                     token => token?,
                 };
@@ -54,8 +54,8 @@ impl Gateway {
                 Ok(replies::json(StatusCode::OK, &reply))
             }
             // Others share the token.
-            Door::Revocation => Ok(replies::canned(self.api, Canned::Revoked)),
-            Door::Approval => self.approve(head, active).await,
+            AuthEndpoint::Revocation => Ok(replies::imitated(self.api, ImitatedReply::Revoked)),
+            AuthEndpoint::Approval => self.approve(head, active).await,
         }
     }
 
@@ -83,13 +83,13 @@ impl Gateway {
                 values.extend(decoded.chain([Sha256::digest(half)]));
             }
         }
-        let (key, secret) = self.credentials.pair();
+        let (key, secret) = self.key_pair.pair();
         [key, secret].iter().all(|wanted| values.contains(&Sha256::digest(wanted)))
     }
 
     /// Of the caller's request only the path is kept, as this one has the secret in it.
     async fn approve(&self, mut head: Parts, active: &ActiveRequest) -> Result<Reply> {
-        let body = self.api.approval_request(&self.credentials).unwrap_or_default().to_string();
+        let body = self.api.approval_request(&self.key_pair).unwrap_or_default().to_string();
         head.method = Method::POST;
         head.uri = head.uri.path().parse().unwrap_or_default();
         head.headers =
