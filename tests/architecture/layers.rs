@@ -1,17 +1,11 @@
-//! The rules of docs/architecture.md, read off the source.
+//! Which top-level module may import which, and who may name an issuer or a platform.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+
+use super::source::{Source, root, sources};
 
 const ISSUERS: [&str; 5] = ["ls", "kis", "kiwoom", "dbsec", "toss"];
 const PLATFORMS: [&str; 5] = ["unix", "windows", "target_os", "target_family", "target_env"];
-
-/// A source file without its comment lines, which may name anything as an example.
-struct Source {
-    /// From the repository's root, with `/`.
-    path: String,
-    code: String,
-}
 
 impl Source {
     fn is_in(&self, places: &[&str]) -> bool {
@@ -52,31 +46,6 @@ fn first_names(path: &str) -> Vec<&str> {
 
 fn first_name(path: &str) -> &str {
     path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()
-}
-
-fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().into()
-}
-
-fn read(path: String) -> Vec<Source> {
-    if let Ok(entries) = fs::read_dir(root().join(&path)) {
-        let names = entries.map(|entry| entry.unwrap().file_name());
-        return names.flat_map(|name| read(format!("{path}/{}", name.display()))).collect();
-    }
-    // A fuzz target is test code, which reaches across the layers.
-    if !path.ends_with(".rs") || path.ends_with("/fuzz.rs") {
-        return Vec::new();
-    }
-    let text = fs::read_to_string(root().join(&path)).unwrap();
-    let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-    vec![Source { path, code: lines.join("\n") }]
-}
-
-fn sources() -> Vec<Source> {
-    let folders = ["daemon/src", "client/src", "proto/src"];
-    let sources: Vec<_> = folders.into_iter().flat_map(|folder| read(folder.into())).collect();
-    assert!(sources.len() > 100, "the source is not where it was");
-    sources
 }
 
 /// The daemon's modules, from the top of the page's table to its bottom.
@@ -157,6 +126,6 @@ fn only_os_the_transports_and_the_paths_ask_for_the_platform() {
 #[test]
 fn an_import_is_found_however_it_is_written() {
     let code = "use crate::{a, b::{x, y}, c::z};\nuse super::x;\nsuper::super::d::f(crate::e::F)";
-    let source = Source { path: "daemon/src/cli/token.rs".into(), code: code.into() };
+    let source = Source::new("daemon/src/cli/token.rs", code);
     assert_eq!(source.imports(), ["a", "b", "c", "e", "d"]);
 }
