@@ -169,7 +169,7 @@ async fn turn_with_token(
 ) -> Result<(Rc<Token>, bool)> {
     let left = || clock::duration(patience.left(clock::now()));
     let may_go = || {
-        if epoch.is_some() && epoch != credential.recent_tokens.borrow().epoch() {
+        if epoch.is_some_and(|epoch| epoch != credential.epoch.name()) {
             let cause = "the account was revoked or forgotten";
             Err(Error::new(ErrorCode::TokenRevoked, cause).remedy("ask for a new token"))
         } else if patience.left(clock::now()) < if lane.is_order { 0 } else { -STALE } {

@@ -7,6 +7,7 @@
 mod context;
 mod cool_down;
 mod environments;
+mod epoch;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod id;

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 const MOST: usize = 512;
 const DIGEST_BYTES: usize = 16;
 
-/// Each digest with its end in Unix seconds, oldest first. The first is never dropped.
+/// Each digest with its end in Unix seconds, oldest first.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RecentTokens(VecDeque<(String, i64)>);
 
@@ -25,21 +25,11 @@ impl RecentTokens {
             Expiry::At(time) => now.saturating_add(time.saturating_sub(grant.date.unwrap_or(now))),
         };
         let new = digest(&grant.token);
-        let first = self.0.pop_front();
         self.0.retain(|(digest, end)| *end > now && *digest != new);
-        if self.0.len() + 1 >= MOST {
+        if self.0.len() >= MOST {
             self.0.pop_front();
         }
         self.0.push_back((new, end));
-        if let Some(first) = first {
-            self.0.push_front(first);
-        }
-    }
-
-    /// Names the tokens since the list was last emptied, by the digest of the first of them. So a
-    /// gateway can tell that a token which it handed out was revoked, even long after its end.
-    pub fn epoch(&self) -> Option<&str> {
-        self.0.front().map(|(digest, _)| digest.as_str())
     }
 
     /// The end of `token`, if it is one of these and has not reached it.

@@ -175,7 +175,7 @@ impl Registry {
             credential.close();
             credential.drain().await;
             credential.source.keyring().replace(Vec::new());
-            credential.recent_tokens.take();
+            credential.disown_tokens();
             self.credentials.borrow_mut().remove(&id);
         } else if cache.row(&id).is_none() && !names.by_account().contains_key(&id) {
             return Err(no_keys());

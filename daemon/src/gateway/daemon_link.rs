@@ -70,12 +70,16 @@ impl DaemonLink {
     /// The current token, which is let in for the rest of this run, or until a revocation.
     pub async fn hand_out(&self) -> Result<Token> {
         let request = Request::Token { account: Some(self.account.clone()), refused: None };
-        let token: Token = self.ask(request).await?;
-        if let Some(admission) = self.recognize(&token.access_token).await? {
-            let lasting = Admission { until: Millis::MAX, ..admission };
-            self.admitted.borrow_mut().insert(token.access_token.clone(), lasting);
+        // A daemon that lost its cache between the two requests does not know the first token.
+        for _ in 0..2 {
+            let token: Token = self.ask(request.clone()).await?;
+            if let Some(admission) = self.recognize(&token.access_token).await? {
+                let lasting = Admission { until: Millis::MAX, ..admission };
+                self.admitted.borrow_mut().insert(token.access_token.clone(), lasting);
+                return Ok(token);
+            }
         }
-        Ok(token)
+        self.ask(request).await
     }
 
     pub fn known_admission(&self, token: &str) -> Option<Admission> {

@@ -71,7 +71,7 @@ impl Daemon {
                 let credential = find(&account)?;
                 let recent = credential.recent_tokens.borrow();
                 let until = recent.until(&token, clock::now().wall / SECOND);
-                reply(&Recognition { until, epoch: until.and(recent.epoch()).map(Into::into) })
+                reply(&Recognition { until, epoch: until.map(|_| credential.epoch.name()) })
             }
             Request::Judge { account, status, body } => {
                 let api = issuer::api_of(registry.resolve(Some(&account))?.issuer());

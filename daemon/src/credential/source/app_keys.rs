@@ -14,6 +14,7 @@ use super::Source;
 use super::stale_mark::StaleMark;
 use crate::clock::{self, Moment};
 use crate::credential::context::Context;
+use crate::credential::epoch::Epoch;
 use crate::credential::id::CredentialId;
 use crate::credential::keyring::{Keyring, Loan};
 use crate::credential::lease::Lease;
@@ -45,6 +46,7 @@ impl AppKeys {
         let (guard, (known_as, sealed_with, saved_token)) =
             (context.guard.clone(), Default::default());
         let keyring = Keyring::new(refusals, now);
+        let epoch = Epoch::of(&context.paths, &identity.id);
         let source = Self {
             identity: identity.clone(),
             context,
@@ -54,7 +56,7 @@ impl AppKeys {
             saved_token,
         };
         let id = CredentialId::Account(identity.id.clone());
-        Credential::new((id, identity.clone()), source, (policy, issued), guard).spawn()
+        Credential::new((id, identity.clone()), source, (policy, issued, epoch), guard).spawn()
     }
 
     /// Adds a loan, and takes up the cached token if its secret opens that.
@@ -162,6 +164,7 @@ impl AppKeys {
 
 /// Deletes all that is stored of the account `id`.
 pub async fn erase(context: &Context, id: &str) -> Result<()> {
+    Epoch::of(&context.paths, id).end();
     context.cache.remove([id.into()].into()).await?;
     StaleMark::of(&context.paths, id).clear();
     context.names.forget(id).await

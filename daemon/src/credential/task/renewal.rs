@@ -145,6 +145,12 @@ impl Credential {
         self.finish_work(outcome);
     }
 
+    /// After this no token issued so far opens a gateway.
+    pub(in crate::credential) fn disown_tokens(&self) {
+        self.recent_tokens.take();
+        self.epoch.end();
+    }
+
     fn note_issued(&self, issued: &IssuedToken) {
         self.recent_tokens.borrow_mut().record(issued, clock::now().wall / SECOND);
     }
@@ -208,7 +214,7 @@ impl Credential {
             revoke(token).await?;
         }
         // Whoever revokes a token fears that it has leaked, and so may an earlier one have.
-        self.recent_tokens.take();
+        self.disown_tokens();
         self.update(|policy, _| policy.revoked());
         drop(changing);
         self.flush().await;
@@ -228,7 +234,7 @@ impl Credential {
             self.note_issued(&issued);
             outcome = policy.answered(&Ok(issued), RoundTrip { sent, received: clock::now() }, 0.5);
         } else {
-            self.recent_tokens.take();
+            self.disown_tokens();
         }
         self.save(&policy).await;
         let mut state = self.state.borrow_mut();

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Notify};
 
 use crate::clock::{self, MINUTE, Millis, Moment};
+use crate::credential::epoch::Epoch;
 use crate::credential::id::CredentialId;
 use crate::credential::keyring::Refusals;
 use crate::credential::policy::{History, Policy};
@@ -47,6 +48,7 @@ pub struct Credential {
     pub id: CredentialId,
     pub identity: Identity,
     pub recent_tokens: RefCell<RecentTokens>,
+    pub epoch: Epoch,
     pub(in crate::credential) source: Box<dyn Source>,
     pub(super) guard: Guard,
     pub(super) state: RefCell<State>,
@@ -99,7 +101,7 @@ impl Credential {
     pub(in crate::credential) fn new(
         (id, identity): (CredentialId, Identity),
         source: impl Source,
-        (policy, recent_tokens): (Policy, RecentTokens),
+        (policy, recent_tokens, epoch): (Policy, RecentTokens, Epoch),
         guard: Guard,
     ) -> Self {
         let state = State {
@@ -117,6 +119,7 @@ impl Credential {
             id,
             identity,
             recent_tokens: RefCell::new(recent_tokens),
+            epoch,
             source: Box::new(source),
             guard,
             state: RefCell::new(state),

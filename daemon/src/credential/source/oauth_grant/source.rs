@@ -12,6 +12,7 @@ use super::state::LoginState;
 use crate::clock::{self, Moment};
 use crate::config::ServerAddress;
 use crate::credential::context::Context;
+use crate::credential::epoch::Epoch;
 use crate::credential::id::{CredentialId, LOGIN_ISSUER};
 use crate::credential::keyring::Keyring;
 use crate::credential::policy::Policy;
@@ -45,7 +46,7 @@ impl OAuthGrant {
             unasked_consents: RefCell::default(),
             last_given: RefCell::default(),
         };
-        Credential::new((id, identity), source, (policy, issued), guard).spawn()
+        Credential::new((id, identity), source, (policy, issued, Epoch::default()), guard).spawn()
     }
 }
 
