@@ -1,6 +1,7 @@
-//! The fifty clients, and the user who logs in. Each judges every answer, and carries
+//! The clients, and the user who logs in. Each judges every answer, and carries
 //! on after an error.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{Scope, sleep};
 use std::time::{Duration, Instant};
@@ -15,13 +16,14 @@ use url::Url;
 
 use super::bridges::Bridge;
 use super::leaks;
-use super::world::{BRIDGES, World};
+use super::traders::{self, STEADY, TRADERS, Trader};
+use super::world::{BRIDGES, World, lock};
 use crate::support::Wire;
 
 const ON_THE_WIRE: usize = 39;
 const WRITERS: usize = 4;
-/// Clients rest for up to this long between turns, which keeps the run light.
-const LONGEST_REST_MS: u64 = 200;
+/// Clients rest between turns, which keeps the run light.
+const REST_MS: Range<u64> = 0..200;
 
 pub fn start<'a>(scope: &'a Scope<'a, '_>, world: &'a World) {
     let (logins, keyed): (Vec<_>, Vec<_>) =
@@ -29,30 +31,51 @@ pub fn start<'a>(scope: &'a Scope<'a, '_>, world: &'a World) {
     for number in 0..ON_THE_WIRE {
         let (account, mut wire) = (number % world.accounts.len(), None);
         let by_name = number % 2 == 0;
-        employ(scope, world, format!("caller {number} of account {account}"), move |_| {
+        employ(scope, world, REST_MS, format!("caller {number} of account {account}"), move |_| {
             use_token(world, &mut wire, account, by_name)
         });
     }
     for account in keyed {
-        employ(scope, world, format!("host {account}"), move |_| run_command(world, account));
+        employ(scope, world, REST_MS, format!("host {account}"), move |_| {
+            run_command(world, account)
+        });
     }
     for number in 0..WRITERS {
         let mut writer =
             Writer { name: format!("slot-{number}"), possible: vec![None], wire: None };
-        employ(scope, world, format!("writer {number}"), move |rng| writer.turn(world, rng));
+        employ(scope, world, REST_MS, format!("writer {number}"), move |rng| {
+            writer.turn(world, rng)
+        });
     }
     for number in 0..BRIDGES {
         let mut bridge = Bridge::new(number, logins[number % logins.len()]);
-        employ(scope, world, format!("bridge {number}"), move |_| bridge.turn(world));
+        employ(scope, world, REST_MS, format!("bridge {number}"), move |_| bridge.turn(world));
     }
     for account in logins {
-        employ(scope, world, format!("user {account}"), move |_| stay_logged_in(world, account));
+        employ(scope, world, REST_MS, format!("user {account}"), move |_| {
+            stay_logged_in(world, account)
+        });
+    }
+    for number in 0..STEADY {
+        let mut trader = Trader::new(world, number);
+        employ(scope, world, traders::REST_MS, format!("trader {number}"), move |_| trader.trade());
+    }
+    // Nobody waits for these to recover, as they are frozen most of the time.
+    for number in STEADY..TRADERS {
+        let (mut trader, mut rng) = (Trader::new(world, number), Rng::with_seed(number as u64));
+        scope.spawn(move || {
+            while !world.calm.load(SeqCst) {
+                let _ = trader.trade_through_a_freeze(&mut rng);
+            }
+            lock(&world.programs[number]).take();
+        });
     }
 }
 
 fn employ<'a>(
     scope: &'a Scope<'a, '_>,
     world: &'a World,
+    rest_ms: Range<u64>,
     name: String,
     mut turn: impl FnMut(&mut Rng) -> Result<()> + Send + 'a,
 ) {
@@ -66,7 +89,7 @@ fn employ<'a>(
                 Ok(()) => drop(world.ledger().progress.insert(name.clone(), began)),
                 Err(error) => drop(world.ledger().complaints.insert(name.clone(), error.message)),
             }
-            sleep(Duration::from_millis(rng.u64(..LONGEST_REST_MS)));
+            sleep(Duration::from_millis(rng.u64(rest_ms.clone())));
         }
     });
 }
@@ -116,8 +139,8 @@ fn use_token(world: &World, wire: &mut Option<Wire>, account: usize, by_name: bo
     Err(Error::setup("LS refused the token"))
 }
 
-/// Only these commands have keys. They and the bridges are all that ever starts a
-/// daemon or a holder.
+/// Only these commands have keys. They, the bridges and the traders are all that ever
+/// starts a daemon or a holder.
 fn run_command(world: &World, account: usize) -> Result<()> {
     let run = || {
         let output = world.command(account, &["token", "--json"]).output().unwrap();

@@ -10,28 +10,36 @@ use bearerd::clock::{HOUR, MINUTE, SECOND};
 use bearerd_proto::{Request, Status};
 use fastrand::Rng;
 
+use super::brokers::Brokerage;
 use super::issuers::LONGEST_REPLY_MS;
 use super::ledger::{Kind, LIFETIME, Mood};
+use super::orders::Order;
 use super::probes::{Usage, await_recovery, check_isolation, pass};
+use super::traders::{self, STEADY};
 use super::world::{BRIDGES, World, lock};
 use super::{bridges, clients, leaks, oracle};
-use crate::support::{Signal, signal, wait_for};
+use crate::support::{Signal, signal, wait_for, wait_until};
 
 /// A name, a weight, and what it does.
 type Fault = (&'static str, usize, fn(&mut Director<'_>));
 
-const FAULTS: [Fault; 16] = [
+const FAULTS: [Fault; 21] = [
     ("fault: kill at rest", 1, |it| it.kill_at_rest()),
     ("fault: kill at any moment", 24, |it| it.kill_daemon()),
     ("fault: kill in flight", 32, |it| it.kill_in_flight(Director::kill_daemon)),
     ("fault: holder killed", 3, |it| it.kill_in_flight(Director::kill_holder)),
     ("fault: bridge killed", 3, |it| it.kill_in_flight(Director::kill_bridge)),
     ("fault: SIGSTOP", 3, |it| it.freeze()),
+    ("fault: run killed", 4, |it| it.kill_run()),
+    ("fault: SIGSTOP with orders due", 3, |it| it.freeze_briefly()),
+    ("fault: brokers end their tokens", 8, |it| it.end_broker_tokens()),
+    ("fault: brokers drop replies", 2, |it| it.drop_order_replies()),
     ("fault: sleep", 4, |it| it.sleep()),
     ("fault: clock set ahead", 1, |it| it.set_clock_ahead()),
     ("fault: clock set back", 1, |it| it.set_clock_back()),
     ("fault: token refused", 2, |it| it.refuse_token()),
     ("fault: cache deleted or damaged", 3, |it| it.harm_cache()),
+    ("fault: cache lost in a crash", 1, |it| it.lose_cache()),
     ("fault: disk full", 2, |it| it.fill_disk()),
     ("fault: disk read-only", 1, |it| it.protect_disk()),
     ("fault: issuer drops replies", 2, |it| it.upset_issuer(Mood::DropsReplies)),
@@ -65,7 +73,10 @@ impl<'a> Director<'a> {
         while self.kills < kills {
             self.inflict_any();
         }
+        self.world.calm.store(true, SeqCst);
         await_recovery(self.world);
+        let have_left = || self.world.programs[STEADY..].iter().all(|it| lock(it).is_none());
+        wait_until("the frozen traders to leave", have_left);
     }
 
     /// One daemon lives through `count` faults, and must then hold no more than before.
@@ -91,6 +102,9 @@ impl<'a> Director<'a> {
     }
 
     fn inflict(&mut self, (name, _, fault): Fault) {
+        if name.starts_with("fault: disk") && self.world.disk.is_none() {
+            return;
+        }
         println!("{:.3?}: {name}", self.world.ledger().began.elapsed());
         self.world.ledger().count(name);
         fault(self);
@@ -171,10 +185,57 @@ impl<'a> Director<'a> {
         let holder = self.rng.fork().choice(self.world.holders());
         let daemon = self.daemon();
         let pid = [None, holder, bridge][self.rng.usize(..3)].unwrap_or(daemon);
+        self.with_frozen(pid, |director| {
+            director.sleep();
+            director.pause(600);
+        });
+    }
+
+    /// No clock jumps, so the orders that it holds up still have time.
+    fn freeze_briefly(&mut self) {
+        let (world, trader) = (self.world, self.rng.usize(..STEADY));
+        let (holder, daemon) = (self.rng.fork().choice(world.holders()), self.daemon());
+        let pid = holder.filter(|_| self.rng.bool()).unwrap_or(daemon);
+        traders::with_run_frozen(world, trader, || self.with_frozen(pid, |it| it.pause(1200)));
+    }
+
+    fn with_frozen(&mut self, pid: u32, work: impl FnOnce(&mut Self)) {
+        self.world.ledger().begin(Kind::Freeze);
         signal(pid, Signal::STOP);
-        self.sleep();
-        self.pause(600);
+        work(self);
         signal(pid, Signal::CONT);
+        self.world.ledger().end(Kind::Freeze);
+    }
+
+    /// Strikes when an order is on its way through that `run`.
+    fn kill_run(&mut self) {
+        let trader = self.rng.usize(..STEADY);
+        let is_open = |order: &Order| order.trader == trader && order.outcome.is_none();
+        let broker = trader % self.world.brokerages.len();
+        briefly(|| {
+            self.world.ledger().order_books[broker].orders.iter().rev().take(4).any(is_open)
+        });
+        traders::kill_run(self.world, trader);
+    }
+
+    /// Up to five times in a row, which is more than the daemon answers at once.
+    fn end_broker_tokens(&mut self) {
+        for _ in 0..self.rng.usize(1..=5) {
+            let mut ledger = self.world.ledger();
+            ledger.begin(Kind::TokenEnded);
+            self.world.brokerages.iter().for_each(Brokerage::end_token);
+            ledger.end(Kind::TokenEnded);
+            drop(ledger);
+            self.pause(600);
+        }
+    }
+
+    fn drop_order_replies(&mut self) {
+        let world = self.world;
+        let set = |on| world.ledger().order_books.iter_mut().for_each(|it| it.drops_replies = on);
+        set(true);
+        sleep(Duration::from_millis(300));
+        set(false);
     }
 
     fn sleep(&mut self) {
@@ -229,8 +290,23 @@ impl<'a> Director<'a> {
         self.work_and_maybe_die();
     }
 
+    /// The daemon has no chance to write again what it knew.
+    fn lose_cache(&mut self) {
+        if self.spares_the_daemon {
+            return;
+        }
+        let (daemon, cache) = (self.daemon(), self.world.home.paths().token_cache());
+        self.world.ledger().begin(Kind::HarmedCache);
+        self.with_frozen(daemon, |director| {
+            for suffix in ["db", "db-wal", "db-shm"] {
+                let _ = fs::remove_file(cache.with_extension(suffix));
+            }
+            director.kill_daemon();
+        });
+    }
+
     fn fill_disk(&mut self) {
-        let Some(disk) = &self.world.disk else { return };
+        let disk = self.world.disk.as_ref().unwrap();
         self.with_bad_disk(|director| {
             disk.fill();
             director.work_and_maybe_die();
@@ -239,7 +315,7 @@ impl<'a> Director<'a> {
     }
 
     fn protect_disk(&mut self) {
-        let Some(disk) = &self.world.disk else { return };
+        let disk = self.world.disk.as_ref().unwrap();
         self.with_bad_disk(|director| disk.read_only(|| director.work_and_maybe_die()));
     }
 
@@ -287,6 +363,7 @@ fn briefly(condition: impl Fn() -> bool) {
 impl Drop for Director<'_> {
     /// Lets the clients end, also after a failed check.
     fn drop(&mut self) {
+        self.world.calm.store(true, SeqCst);
         self.world.over.store(true, SeqCst);
         self.world.accounts.iter().for_each(|account| account.issuer.release());
         (0..BRIDGES).for_each(|number| _ = bridges::kill(self.world, number));

@@ -9,6 +9,7 @@ use bearerd::sandbox::Keys;
 use super::authority::REFRESH_STEM;
 use super::world::World;
 use crate::secrecy::forms;
+use crate::support::FakeBroker;
 
 /// What all numbered keys have in common, in every encoding. An LS token holds its app
 /// key in base64.
@@ -16,7 +17,8 @@ fn stem(key: &str) -> Vec<String> {
     forms(key.split('0').next().unwrap())
 }
 
-static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| stem(&Keys::default().secret));
+static SECRETS: LazyLock<Vec<String>> =
+    LazyLock::new(|| [stem(&Keys::default().secret), forms(&FakeBroker::secret()[..21])].concat());
 static APP_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| stem(&Keys::default().app_key));
 static REFRESH_TOKENS: LazyLock<Vec<String>> = LazyLock::new(|| forms(REFRESH_STEM));
 

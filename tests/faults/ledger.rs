@@ -7,6 +7,7 @@ use std::time::Instant;
 use bearerd::clock::{MINUTE, Millis, SECOND};
 use bearerd::sandbox::Sandbox;
 
+use super::orders::OrderBook;
 use crate::support::WallClock;
 
 /// Of every access token.
@@ -16,6 +17,7 @@ pub const LIFETIME: Millis = 20 * MINUTE;
 pub struct Ledger {
     pub daemon_clock: WallClock,
     pub books: Vec<Book>,
+    pub order_books: Vec<OrderBook>,
     pub events: Vec<Event>,
     pub figures: BTreeMap<&'static str, u64>,
     /// For each client, when it began the last piece of work that succeeded.
@@ -79,6 +81,15 @@ pub enum Kind {
     BadDisk,
     /// It lasts until the daemon's next death, since only the next daemon reads the file.
     HarmedCache,
+    /// The daemon, a holder or a bridge is stopped.
+    Freeze,
+    /// Of the `run` of the trader with this number.
+    RunKill(usize),
+    RunFreeze(usize),
+    /// A broker ends its token early.
+    TokenEnded,
+    /// The machine was too busy to run the test itself.
+    Lag,
 }
 
 #[derive(Debug)]
@@ -87,6 +98,15 @@ pub struct Event {
     pub from: Instant,
     /// `None` while it lasts.
     pub to: Option<Instant>,
+    /// The true time of `to`.
+    pub true_end: Option<Millis>,
+}
+
+impl Event {
+    /// Whether it is of one of `kinds`, and some of it lies in the span.
+    pub fn overlaps(&self, kinds: &[Kind], from: Instant, to: Instant) -> bool {
+        kinds.contains(&self.kind) && self.from <= to && self.to.is_none_or(|end| end >= from)
+    }
 }
 
 impl Book {
@@ -104,9 +124,20 @@ impl Book {
 
 impl Ledger {
     pub fn new(daemon_clock: WallClock) -> Self {
-        let (books, events, figures, progress, complaints, violations) = Default::default();
+        let (books, order_books, events, figures, progress, complaints, violations) =
+            Default::default();
         let began = Instant::now();
-        Self { daemon_clock, books, events, figures, progress, complaints, violations, began }
+        Self {
+            daemon_clock,
+            books,
+            order_books,
+            events,
+            figures,
+            progress,
+            complaints,
+            violations,
+            began,
+        }
     }
 
     pub fn count(&mut self, what: &'static str) {
@@ -124,12 +155,13 @@ impl Ledger {
     }
 
     pub fn begin(&mut self, kind: Kind) {
-        self.events.push(Event { kind, from: Instant::now(), to: None });
+        self.events.push(Event { kind, from: Instant::now(), to: None, true_end: None });
     }
 
     pub fn end(&mut self, kind: Kind) {
-        for event in self.events.iter_mut().filter(|event| event.kind == kind) {
-            event.to.get_or_insert_with(Instant::now);
+        let true_time = self.books[0].issuer.now();
+        for event in self.events.iter_mut().filter(|it| it.kind == kind && it.to.is_none()) {
+            (event.to, event.true_end) = (Some(Instant::now()), Some(true_time));
         }
     }
 

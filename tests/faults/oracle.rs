@@ -41,11 +41,7 @@ struct Record<'a> {
 impl Record<'_> {
     /// The events of `kinds` that overlap the span.
     fn during(&self, kinds: &[Kind], from: Instant, to: Instant) -> impl Iterator<Item = &Event> {
-        self.events.iter().filter(move |event| {
-            kinds.contains(&event.kind)
-                && event.from <= to
-                && event.to.is_none_or(|end| end >= from)
-        })
+        self.events.iter().filter(move |event| event.overlaps(kinds, from, to))
     }
 
     /// Whether `trouble` may have kept the token off the disk, and the daemon then

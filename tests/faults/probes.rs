@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -10,13 +11,14 @@ use bearerd::sandbox::time_of_day_kst;
 use bearerd_proto::Request;
 
 use super::clients::fetch;
-use super::ledger::{Kind, LIFETIME};
+use super::ledger::{Event, Kind, LIFETIME};
 use super::world::World;
 use crate::support::{PATIENCE, Wire, wait_for, wait_until};
 
 /// The daemon gives up on an issuer after this long. Whoever is answered sooner did not
 /// wait for it.
 const ISSUER_TIMEOUT: Duration = Duration::from_secs(15);
+const LEAST_LAG: Duration = Duration::from_millis(100);
 /// The rules around 07:00 have tests of their own, so no token of the run lives through it.
 const DAWN: std::ops::Range<Millis> = 6 * HOUR..7 * HOUR + MINUTE;
 
@@ -29,7 +31,22 @@ pub fn pass(world: &World, span: Millis) {
     // The daemon's goes first: it must never be behind the time that a client has read.
     ledger.daemon_clock.advance(span);
     ledger.books.iter().for_each(|book| book.issuer.advance(span));
+    ledger.order_books.iter().for_each(|book| book.clock.advance(span));
     ledger.end(Kind::Jump);
+}
+
+/// Records each time that this process stands still, since its fakes then see orders late.
+pub fn record_lag(world: &World) {
+    while !world.over.load(SeqCst) {
+        let from = Instant::now();
+        sleep(Duration::from_millis(10));
+        let mut ledger = world.ledger();
+        if from.elapsed() > LEAST_LAG {
+            ledger.events.push(Event { kind: Kind::Lag, from, to: None, true_end: None });
+            ledger.end(Kind::Lag);
+            ledger.count("lags of the machine");
+        }
+    }
 }
 
 /// Every client succeeds again, with no help but the passing of time. All tokens are then fresh.

@@ -1,4 +1,5 @@
-//! The cast of a run: one home, three LS accounts with a host each, two logins, and their issuers.
+//! The cast of a run: one home, three LS accounts with a host each, two logins, their issuers,
+//! and five brokers with their traders.
 
 use std::fs::File;
 use std::io::Write;
@@ -14,8 +15,11 @@ use rustix::process::{Flock, FlockType, fcntl_getlk};
 use serde::de::DeserializeOwned;
 
 use super::authority::{Authority, as_mcp_server};
+use super::brokers::{APIS, Brokerage};
 use super::ledger::{Book, LIFETIME, Ledger};
+use super::traders::TRADERS;
 use super::{issuers, leaks};
+use crate::issuers::program::Program;
 use crate::support::{Disk, FakeLs, Home, WallClock, Wire};
 
 const SUFFIXES: [&str; 3] = ["A", "B", "C"];
@@ -32,8 +36,13 @@ pub struct World {
     pub home: Home,
     pub accounts: Vec<Account>,
     pub bridges: [Mutex<Option<Child>>; BRIDGES],
+    pub brokerages: Vec<Brokerage>,
+    /// Each trader's, while its `run` lives.
+    pub programs: [Mutex<Option<Program>>; TRADERS],
     /// The writers of slots rest, so that the daemon closes its databases.
     pub hushed: AtomicBool,
+    /// The traders who are frozen leave, since their bursts fill pools of connections.
+    pub calm: AtomicBool,
     pub over: AtomicBool,
     ledger: Arc<Mutex<Ledger>>,
     binary: String,
@@ -56,16 +65,29 @@ impl Account {
 }
 
 impl World {
-    pub fn new(binary: String, seed: u64) -> Self {
+    pub fn new(binary: String, seed: u64, with_disk: bool) -> Self {
         let mut home = Home::empty();
-        let disk = Disk::mount(home.paths().folder());
+        let disk = with_disk.then(|| Disk::require(home.paths().folder()));
         home.set("BEARERD_LOG", "trace").configure(PASS_ON_THE_CLOCK);
         let ledger = Arc::new(Mutex::new(Ledger::new(WallClock::install(&mut home))));
-        let (accounts, bridges, hushed, over) = Default::default();
-        let mut world = Self { disk, home, accounts, bridges, hushed, over, ledger, binary };
+        let (accounts, bridges, brokerages, programs, hushed, calm, over) = Default::default();
+        let mut world = Self {
+            disk,
+            home,
+            accounts,
+            bridges,
+            brokerages,
+            programs,
+            hushed,
+            calm,
+            over,
+            ledger,
+            binary,
+        };
         let mut rng = Rng::with_seed(seed);
         SUFFIXES.into_iter().for_each(|suffix| world.add_ls(suffix, rng.fork()));
         [true, false].into_iter().for_each(|lenient| world.add_login(lenient, rng.fork()));
+        world.brokerages = APIS.map(|api| Brokerage::start(api, &world.ledger, rng.fork())).into();
         world.ledger().daemon_clock.set(world.accounts[0].issuer.now());
         world
     }
@@ -111,8 +133,15 @@ impl World {
 
     /// `bearerd`, as the host of `account` runs it.
     pub fn command(&self, account: usize, arguments: &[&str]) -> Command {
+        let mut command = self.command_with(&self.accounts[account].variables);
+        command.args(arguments);
+        command
+    }
+
+    /// `bearerd`, with `variables` and no arguments.
+    pub fn command_with(&self, variables: &[(String, String)]) -> Command {
         let mut command = self.home.program(&self.binary);
-        command.args(arguments).envs(self.accounts[account].variables.clone());
+        command.envs(variables.iter().cloned());
         command
     }
 
@@ -149,6 +178,7 @@ impl World {
 impl Drop for World {
     /// Runs while the disk is still mounted.
     fn drop(&mut self) {
+        self.programs.iter().for_each(|program| drop(lock(program).take()));
         let _ = self.command(0, &["stop"]).output();
         if std::thread::panicking() {
             let log = std::fs::read_to_string(self.home.paths().log()).unwrap_or_default();
