@@ -54,7 +54,8 @@ fn cannot_connect(endpoint: &Path, error: &io::Error) -> Error {
             Error::new(ErrorCode::WrongUser, format!("{place} belongs to another user"))
                 .remedy("check HOME and BEARERD_HOME")
         }
-        ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+        // A reset is a daemon that died with this connection in its queue.
+        ErrorKind::NotFound | ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset => {
             Error::new(ErrorCode::NoDaemon, format!("no daemon is running at {place}"))
                 .remedy("run `bearerd start`")
         }

@@ -179,7 +179,11 @@ impl DaemonLink {
             if has_started && error.code != ErrorCode::NoDaemon {
                 return Err(error);
             }
-            tokio::task::spawn_local(self.revival.clone().run()).await.map_err(|_| error)??;
+            let start = || tokio::task::spawn_local(self.revival.clone().run());
+            // A daemon may also be lost in the middle of its start.
+            if !matches!(start().await, Ok(Ok(()))) {
+                start().await.map_err(|_| error)??;
+            }
             has_started = true;
         }
     }
