@@ -26,7 +26,7 @@ impl Revival {
         let asked = clock::now();
         let mut last = self.last.lock().await;
         if let Some((pause, outcome)) = &*last {
-            let ended_since = pause.left(asked) >= pause.length();
+            let ended_since = pause.left(asked) > pause.length();
             if ended_since {
                 return outcome.clone();
             }
