@@ -1,4 +1,4 @@
-//! The policy, given any stored numbers and any grant: no sum overflows, and no wait is endless.
+//! The policy, given any stored numbers and any new token: no sum overflows, and no wait is endless.
 
 use bearerd_proto::{Expiry, IssuedToken, Rules};
 
@@ -32,12 +32,12 @@ pub fn stored(input: &[u8]) {
     );
 }
 
-pub fn land(rules: Rules, grant: IssuedToken) {
-    live(Policy::new(rules, History::default()), grant);
+pub fn land(rules: Rules, new_token: IssuedToken) {
+    live(Policy::new(rules, History::default()), new_token);
 }
 
-fn live(mut policy: Policy, grant: IssuedToken) {
-    let answer = Ok(grant);
+fn live(mut policy: Policy, new_token: IssuedToken) {
+    let answer = Ok(new_token);
     for passed in [0, MINUTE, HOUR, DAY] {
         let now = Moment { wall: START.wall + passed, monotonic: passed };
         policy.observe(now);
@@ -60,10 +60,10 @@ fn live(mut policy: Policy, grant: IssuedToken) {
 #[test]
 fn a_sleep_during_a_request_does_not_stretch_the_daily_pause() {
     let mut policy = Policy::new(Rules { min_interval_ms: 0, ..STRICTEST }, History::default());
-    let grant =
+    let new_token =
         IssuedToken { token: "t".into(), expiry: Expiry::In(1), date: Some(START.wall / SECOND) };
     let woken = Moment { wall: START.wall + 20 * HOUR, monotonic: SECOND };
-    let _ = policy.answered(&Ok(grant), RoundTrip { sent: START, received: woken }, 0.5);
+    let _ = policy.answered(&Ok(new_token), RoundTrip { sent: START, received: woken }, 0.5);
     let later = Moment { wall: woken.wall + MINUTE, monotonic: woken.monotonic + MINUTE };
     assert!(matches!(policy.decide(later), Decision::Issue));
 }

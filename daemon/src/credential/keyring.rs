@@ -167,7 +167,9 @@ impl Keyring {
     }
 }
 
+pub const LEND_KEYS: &str = "set its key and secret in the environment and run `bearerd start`";
+
 pub fn no_keys() -> Error {
     Error::new(ErrorCode::UnknownAccount, "the daemon has no keys for that account")
-        .remedy("set its key and secret in the environment and run `bearerd start`")
+        .remedy(LEND_KEYS)
 }

@@ -7,6 +7,7 @@ use crate::clock::{self, Countdown, DAY, MINUTE, Millis, Moment, SECOND};
 
 /// A token is renewed with this much of its life left.
 pub const RENEWAL_LEAD: Millis = 5 * MINUTE;
+/// A token that a renewal gave is not itself renewed sooner than this.
 const RENEWAL_SPACING: Millis = MINUTE;
 /// Tokens end up to a second either side of a daily cut-off, so none is served or issued near it.
 const CUTOFF_MARGIN: Millis = 2 * SECOND;
@@ -37,8 +38,8 @@ pub struct Skew {
 
 impl Skew {
     /// `Date` is cut to the second, and was read at some point of the trip.
-    pub fn of(grant: &IssuedToken, trip: RoundTrip) -> Option<Self> {
-        let date = in_millis(grant.date?);
+    pub fn of(new_token: &IssuedToken, trip: RoundTrip) -> Option<Self> {
+        let date = in_millis(new_token.date?);
         Some(Self { least: date - trip.received.wall, most: date + SECOND - trip.sent.wall })
     }
 
@@ -55,15 +56,17 @@ impl Skew {
     }
 }
 
+/// Cut to where no sum of such spans can overflow.
 fn in_millis(seconds: i64) -> Millis {
     seconds.saturating_mul(SECOND).clamp(0, 1000 * LONGEST_LIFE)
 }
 
+/// The first daily cut-off after the time `after`, if the issuer has one.
 fn next_cutoff(rules: Rules, after: Millis) -> Option<Millis> {
     Some(after + DAY - (after - Millis::from(rules.daily_cutoff_ms?)).rem_euclid(DAY))
 }
 
-/// The current token. It has no `Debug`.
+/// A token, when it ends and when it is renewed. It has no `Debug`, which would show the token.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lease {
     pub token: String,
@@ -81,9 +84,10 @@ pub struct Lease {
     /// A caller reported it dead, and we have not revoked it since.
     #[serde(default)]
     pub refused: bool,
-    /// Not stored, so that a restart issues nothing.
+    /// Only a token that a caller has got is renewed. Not stored, so that a restart issues nothing.
     #[serde(skip)]
     pub handed_out: bool,
+    /// An overdue renewal has been put off once already.
     #[serde(skip)]
     postponed: bool,
 }
@@ -92,28 +96,29 @@ impl Lease {
     /// The lease that follows `previous`, given what was known of the issuer's clock
     /// before the trip.
     pub fn new(
-        grant: &IssuedToken,
+        new_token: &IssuedToken,
         trip: RoundTrip,
         rules: Rules,
         known: Skew,
         previous: Option<&Self>,
     ) -> Self {
         let RoundTrip { sent, received } = trip;
-        let skew = Skew::of(grant, trip).unwrap_or(known);
-        let claimed = match grant.expiry {
+        let skew = Skew::of(new_token, trip).unwrap_or(known);
+        let claimed = match new_token.expiry {
             Expiry::In(seconds) => in_millis(seconds),
             Expiry::At(time) => in_millis(time) - skew.most - sent.wall,
         };
-        // A slow reply just after the cut-off looks as if it may predate it. What we
-        // knew settles that.
+        // By its own `Date`, a slow reply just after the cut-off could have been made before it.
+        // The skew that we knew already narrows down when the token was issued.
         let by_known = (sent.wall + known.least).min(received.wall + skew.least);
         let issued = (sent.wall + skew.least).max(by_known);
         let to_cutoff =
             next_cutoff(rules, issued).map(|at| at - CUTOFF_MARGIN - skew.most - sent.wall);
-        let same = previous.filter(|previous| previous.token == grant.token);
+        // An issuer that gives the same token again may claim a whole new life for it.
+        let same = previous.filter(|previous| previous.token == new_token.token);
         let unchanged = same.map(|same| {
             // If our clock jumped ahead and ended it early, only the issuer's own clock may say so.
-            let by_issuer = grant.date.map(|_| same.issuer_end - skew.most - sent.wall);
+            let by_issuer = new_token.date.map(|_| same.issuer_end - skew.most - sent.wall);
             same.life.left(sent).max(by_issuer.unwrap_or(Millis::MIN))
         });
         let limits = [to_cutoff, unchanged].into_iter().flatten();
@@ -123,8 +128,9 @@ impl Lease {
         let doubt = same.map_or(took, |same| same.doubt.max(took));
 
         let renewed = previous.filter(|previous| previous.usable(sent));
-        let stuck = renewed.filter(|renewed| !renewed.is_outlasted_by(length, sent));
-        let lead = if stuck.is_some() {
+        // A renewal that did not move the end is not worth repeating before that end.
+        let unmoved = renewed.filter(|renewed| !renewed.is_outlasted_by(length, sent));
+        let lead = if unmoved.is_some() {
             if same.is_some() { -SAME_TOKEN_OVERHANG - doubt } else { 0 }
         } else if length > RENEWAL_LEAD {
             RENEWAL_LEAD.min(length - renewed.map_or(0, |_| RENEWAL_SPACING))
@@ -134,7 +140,7 @@ impl Lease {
             length / 2
         };
         Self {
-            token: grant.token.clone(),
+            token: new_token.token.clone(),
             life: Countdown::new(sent, length),
             issuer_end: same.map_or(sent.wall + skew.least + length, |same| same.issuer_end),
             doubt,
@@ -142,7 +148,7 @@ impl Lease {
             ended: false,
             refused: false,
             postponed: false,
-            handed_out: stuck.is_some_and(|stuck| stuck.handed_out),
+            handed_out: unmoved.is_some_and(|unmoved| unmoved.handed_out),
         }
     }
 
@@ -158,7 +164,8 @@ impl Lease {
         !self.ended && self.life.left(now) > 0
     }
 
-    /// After a restart, a sleep or a quiet day, it is the fetch itself that sets off the renewal.
+    /// After a restart, a sleep or a quiet day, it is the fetch itself that sets off the renewal,
+    /// which would kill the token before its caller could use it.
     pub fn postpone_overdue_renewal(&mut self, now: Moment) {
         let left = self.life.left(now);
         if !self.postponed && self.lead - left > if self.handed_out { SECOND } else { -TIME_TO_USE }

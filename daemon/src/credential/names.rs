@@ -10,54 +10,58 @@ use std::time::Duration;
 
 use bearerd_proto::{Error, ErrorCode, Identity, Result};
 
-use super::keyring::no_keys;
+use super::keyring::{LEND_KEYS, no_keys};
 use crate::store::{CredentialsDb, NameRecord};
 
 const MAX_LISTED: usize = 20;
 const READ_RETRY: Duration = Duration::from_secs(2);
 
+/// How far an account has come under a name, from first to last.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Standing {
-    Held,
+enum Stage {
+    /// The daemon has a secret under this name, which has not got a token yet.
+    Lent,
     /// It has worked, but the disk has not taken the record yet.
     Worked,
+    /// It is in `credentials.db`.
     Recorded,
 }
 
-struct Claim {
+struct NamedAccount {
     record: NameRecord,
-    standing: Standing,
+    stage: Stage,
 }
 
 pub struct Names {
     database: Rc<CredentialsDb>,
-    claims: RefCell<HashMap<String, Vec<Claim>>>,
+    /// By name.
+    accounts: RefCell<HashMap<String, Vec<NamedAccount>>>,
     /// Without the record, no name can be trusted to mean what it did.
     unreadable: RefCell<Option<Error>>,
 }
 
 impl Names {
     pub async fn load(database: Rc<CredentialsDb>) -> Rc<Self> {
-        let (claims, unreadable) = Default::default();
-        let names = Rc::new(Self { database, claims, unreadable });
+        let (accounts, unreadable) = Default::default();
+        let names = Rc::new(Self { database, accounts, unreadable });
         if !names.read().await {
             tokio::task::spawn_local(names.clone().keep_trying());
         }
         names
     }
 
-    /// Takes in the record, and then what has been claimed without it. Returns whether it could.
+    /// Takes in the record, and then the names that were added without it. Returns whether it could.
     async fn read(&self) -> bool {
         let records = self.database.names().await;
         self.unreadable.replace(records.as_ref().err().cloned());
         let Ok(records) = records else { return false };
-        let since = self.claims.take().into_values().flatten();
-        records.into_iter().for_each(|record| self.raise(record, Standing::Recorded));
-        since.for_each(|claim| self.raise(claim.record, claim.standing));
+        let since = self.accounts.take().into_values().flatten();
+        records.into_iter().for_each(|record| self.advance(record, Stage::Recorded));
+        since.for_each(|account| self.advance(account.record, account.stage));
         true
     }
 
-    /// SQLite cannot even read while the disk is full, and that must not last until a restart.
+    /// A fault of the disk may pass, and names must then work again without a restart.
     async fn keep_trying(self: Rc<Self>) {
         loop {
             tokio::time::sleep(READ_RETRY).await;
@@ -69,9 +73,9 @@ impl Names {
 
     async fn record_the_worked(&self) -> Result<()> {
         let next = || {
-            let claims = self.claims.borrow();
-            let worked = claims.values().flatten().find(|claim| claim.standing == Standing::Worked);
-            worked.map(|claim| claim.record.clone())
+            let accounts = self.accounts.borrow();
+            let worked = accounts.values().flatten().find(|account| account.stage == Stage::Worked);
+            worked.map(|account| account.record.clone())
         };
         while let Some(record) = next() {
             self.store(record).await?;
@@ -81,7 +85,7 @@ impl Names {
 
     async fn store(&self, record: NameRecord) -> Result<()> {
         self.database.add_name(record.clone()).await?;
-        self.raise(record, Standing::Recorded);
+        self.advance(record, Stage::Recorded);
         Ok(())
     }
 
@@ -90,38 +94,38 @@ impl Names {
         self.unreadable.borrow().clone()
     }
 
-    fn raise(&self, record: NameRecord, standing: Standing) {
-        let mut claims = self.claims.borrow_mut();
-        let claims = claims.entry(record.name.clone()).or_default();
-        match claims.iter_mut().find(|claim| claim.record.id == record.id) {
-            Some(claim) if claim.record != record => {
+    /// Notes that the account in `record` has reached `stage`. It never goes back.
+    fn advance(&self, record: NameRecord, stage: Stage) {
+        let mut accounts = self.accounts.borrow_mut();
+        let accounts = accounts.entry(record.name.clone()).or_default();
+        match accounts.iter_mut().find(|account| account.record.id == record.id) {
+            Some(account) if account.record != record => {
                 // Its label has changed, so what is on disk no longer counts.
-                let worked =
-                    if claim.standing > Standing::Held { Standing::Worked } else { standing };
-                *claim = Claim { record, standing: worked };
+                let worked = if account.stage > Stage::Lent { Stage::Worked } else { stage };
+                *account = NamedAccount { record, stage: worked };
             }
-            Some(claim) if claim.standing < standing => claim.standing = standing,
+            Some(account) if account.stage < stage => account.stage = stage,
             Some(_) => {}
-            None => claims.push(Claim { record, standing }),
+            None => accounts.push(NamedAccount { record, stage }),
         }
     }
 
     /// The daemon now has keys for `identity`, under `name`.
-    pub fn hold(&self, name: &str, identity: &Identity) {
-        self.raise(record_of(name.into(), identity), Standing::Held);
+    pub fn add(&self, name: &str, identity: &Identity) {
+        self.advance(record_of(name.into(), identity), Stage::Lent);
     }
 
     pub fn is_recorded(&self, name: &str, id: &str) -> bool {
         let recorded =
-            |claim: &Claim| claim.record.id == id && claim.standing == Standing::Recorded;
-        self.claims.borrow().get(name).is_some_and(|claims| claims.iter().any(recorded))
+            |account: &NamedAccount| account.record.id == id && account.stage == Stage::Recorded;
+        self.accounts.borrow().get(name).is_some_and(|accounts| accounts.iter().any(recorded))
     }
 
     /// The account has worked under these names.
     pub async fn record(&self, names: BTreeSet<String>, identity: &Identity) -> Result<()> {
         for name in names.into_iter().filter(|name| !self.is_recorded(name, &identity.id)) {
             let record = record_of(name, identity);
-            self.raise(record.clone(), Standing::Worked);
+            self.advance(record.clone(), Stage::Worked);
             if self.unreadable().is_none() {
                 self.store(record).await?;
             }
@@ -131,34 +135,38 @@ impl Names {
 
     pub async fn forget(&self, id: &str) -> Result<()> {
         self.database.remove_names(id.into()).await?;
-        self.claims.borrow_mut().retain(|_, claims| {
-            claims.retain(|claim| claim.record.id != id);
-            !claims.is_empty()
+        self.accounts.borrow_mut().retain(|_, accounts| {
+            accounts.retain(|account| account.record.id != id);
+            !accounts.is_empty()
         });
         Ok(())
     }
 
     /// The id of the one account with `name`, or with any name if that is `None`. An account that
-    /// never worked, and that `is_out`, counts only if there is no other.
-    pub fn resolve(&self, name: Option<&str>, is_out: impl Fn(&str) -> bool) -> Result<String> {
+    /// never worked, and that `is_unusable`, counts only if there is no other.
+    pub fn resolve(
+        &self,
+        name: Option<&str>,
+        is_unusable: impl Fn(&str) -> bool,
+    ) -> Result<String> {
         self.unreadable().map_or(Ok(()), Err)?;
-        let all = self.claims.borrow();
-        let claims: Vec<&Claim> = match name {
+        let all = self.accounts.borrow();
+        let accounts: Vec<&NamedAccount> = match name {
             Some(name) => all.get(name).into_iter().flatten().collect(),
             None => all.values().flatten().collect(),
         };
-        if let [only] = claims[..] {
+        if let [only] = accounts[..] {
             return Ok(only.record.id.clone());
         }
-        let counted = claims
+        let counted = accounts
             .iter()
-            .filter(|claim| claim.standing > Standing::Held || !is_out(&claim.record.id));
+            .filter(|account| account.stage > Stage::Lent || !is_unusable(&account.record.id));
         let fitting: BTreeMap<_, _> =
-            counted.map(|claim| (&claim.record.id, &claim.record)).collect();
+            counted.map(|account| (&account.record.id, &account.record)).collect();
         match fitting.into_values().collect::<Vec<_>>()[..] {
-            [] => claims
+            [] => accounts
                 .last()
-                .map(|claim| claim.record.id.clone())
+                .map(|account| account.record.id.clone())
                 .ok_or_else(|| unknown(all.keys())),
             [only] => Ok(only.id.clone()),
             ref several => Err(ambiguous(several)),
@@ -167,11 +175,11 @@ impl Names {
 
     /// Every name of every account, by id.
     pub fn by_account(&self) -> BTreeMap<String, Vec<NameRecord>> {
-        let mut accounts = BTreeMap::<_, Vec<_>>::new();
-        for Claim { record, .. } in self.claims.borrow().values().flatten() {
-            accounts.entry(record.id.clone()).or_default().push(record.clone());
+        let mut by_id = BTreeMap::<_, Vec<_>>::new();
+        for NamedAccount { record, .. } in self.accounts.borrow().values().flatten() {
+            by_id.entry(record.id.clone()).or_default().push(record.clone());
         }
-        accounts
+        by_id
     }
 }
 
@@ -183,13 +191,11 @@ fn record_of(name: String, identity: &Identity) -> NameRecord {
 /// What was asked for is not repeated: it may be a secret in the wrong place.
 fn unknown<'a>(names: impl Iterator<Item = &'a String>) -> Error {
     let names: BTreeSet<_> = names.map(String::as_str).collect();
-    let mut error = no_keys();
-    if !names.is_empty() {
-        let listed: Vec<_> = names.into_iter().take(MAX_LISTED).collect();
-        error.message =
-            format!("{}, or use a name that it knows: {}", error.message, listed.join(", "));
+    if names.is_empty() {
+        return no_keys();
     }
-    error
+    let listed: Vec<_> = names.into_iter().take(MAX_LISTED).collect();
+    no_keys().remedy(format!("{LEND_KEYS}, or use a name that it knows: {}", listed.join(", ")))
 }
 
 fn ambiguous(records: &[&NameRecord]) -> Error {

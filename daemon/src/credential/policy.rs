@@ -8,9 +8,10 @@ use super::cool_down::CoolDown;
 use super::lease::{Lease, RoundTrip, SAME_TOKEN_OVERHANG, Skew};
 use crate::clock::{Countdown, MINUTE, Millis, Moment, SECOND, seconds_to_wait};
 
+/// After this many issuances that a refused token forced, within the window, a key is contested.
 pub const MAX_FORCED: usize = 3;
 pub const FORCED_WINDOW: Millis = 10 * MINUTE;
-/// A caller sits out this much of the issuer's minimum interval, and is turned away for more.
+/// A caller waits for this much of the issuer's minimum interval, and gets an error for more.
 const LONGEST_INTERVAL_WAIT: Millis = 5 * SECOND;
 
 /// What a caller without a usable token is to do.
@@ -24,7 +25,9 @@ pub enum Decision {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
+    /// The issuer's minimum interval, counted from the last request that it saw.
     interval: Option<Countdown>,
+    /// After a failure that should pass.
     backoff: Option<CoolDown>,
     /// One for each recent issuance that a refused token forced.
     forced: Vec<Countdown>,
@@ -40,13 +43,15 @@ impl History {
     }
 }
 
+/// All that decides when one credential's token is served and issued.
 #[derive(Clone)]
 pub struct Policy {
     pub rules: Rules,
     pub lease: Option<Lease>,
     pub history: History,
-    /// The error for one refused token too many.
+    /// What callers are told while the credential is contested.
     pub contest_error: fn() -> Error,
+    /// The last token came in the pause around the daily cut-off, and was of no use.
     lost_to_cutoff: bool,
     /// The last renewal got no reply, and was repeated at once.
     repeated: bool,
@@ -68,7 +73,7 @@ impl Policy {
         }
     }
 
-    /// The same rules, for a new grant that owes nothing to the old one.
+    /// The same rules, with no token and no history, for a login that starts over.
     pub fn afresh(&self) -> Self {
         Self { contest_error: self.contest_error, ..Self::new(self.rules, History::default()) }
     }
@@ -97,6 +102,7 @@ impl Policy {
         moved || expired
     }
 
+    /// The lease, if its token may be served.
     pub fn usable(&self, now: Moment) -> Option<&Lease> {
         self.lease.as_ref().filter(|lease| lease.usable(now))
     }
@@ -111,6 +117,7 @@ impl Policy {
         Some(lease)
     }
 
+    /// For a caller that has found no usable token.
     pub fn decide(&self, now: Moment) -> Decision {
         let cool_downs = self.history.backoff.iter().chain(&self.history.contest);
         let in_force = cool_downs.filter_map(|pause| pause.in_force(now));
@@ -124,7 +131,8 @@ impl Policy {
             return Decision::Fail(error.retry_after(seconds_to_wait(interval)));
         }
         let expired = self.lease.as_ref().filter(|lease| lease.life.left(now) <= 0);
-        // Where one wasted attempt bars the next, no expiry is trusted to the second.
+        // Asked a moment too soon, such an issuer gives the expiring token again, and then allows
+        // no request for its whole interval.
         let least = if self.rules.min_interval_ms > 0 && !self.rules.reissue_kills {
             SAME_TOKEN_OVERHANG
         } else {
@@ -199,12 +207,12 @@ impl Policy {
         }
     }
 
-    /// The set-up may have been mended, so a complaint about it no longer holds anyone back.
+    /// The set-up may have been mended, so an error about it no longer delays the next issuance.
     pub fn excuse_setup(&mut self) {
         self.history.backoff.take_if(|backoff| backoff.error.code == ErrorCode::BadSetup);
     }
 
-    /// There is another route, so a failure to connect no longer holds anyone back.
+    /// There is another route, so a failure to connect no longer delays the next issuance.
     pub fn excuse_route(&mut self) {
         self.history.backoff.take_if(|backoff| backoff.error.delivery == Some(Delivery::NotSent));
     }
@@ -220,7 +228,7 @@ impl Policy {
         self.lease.iter_mut().for_each(|lease| lease.handed_out = false);
     }
 
-    /// A request to the issuer begins or has just ended: it may count from either.
+    /// A request to the issuer begins or has just ended. The issuer's interval may count from either.
     pub fn attempting(&mut self, now: Moment) {
         let length = Millis::from(self.rules.min_interval_ms);
         self.history.interval = (length > 0).then(|| Countdown::new(now, length));
@@ -236,7 +244,7 @@ impl Policy {
         let now = trip.received;
         self.attempting(now);
         let is_repeat = std::mem::take(&mut self.repeated);
-        let mut error = match answer.clone().and_then(|grant| self.granted(&grant, trip)) {
+        let mut error = match answer.clone().and_then(|new_token| self.accept(&new_token, trip)) {
             Ok(()) => return Ok(()),
             Err(error) => error,
         };
@@ -248,7 +256,7 @@ impl Policy {
         }
         if delivery == Some(Delivery::Unanswered) && self.rules.reissue_kills {
             // The issuer may have killed the token in service. Only a new one ends that doubt. If
-            // the issuer is silent again, it is more likely down, and the token is our best.
+            // the issuer is silent again, it is more likely down, and the token more likely alive.
             if !is_passing(&error) {
                 self.end_lease();
             } else if !is_repeat && self.usable(now).is_some() {
@@ -271,10 +279,11 @@ impl Policy {
         Err(self.history.backoff.insert(backoff).error.clone())
     }
 
-    fn granted(&mut self, grant: &IssuedToken, trip: RoundTrip) -> Result<()> {
-        let lease = Lease::new(grant, trip, self.rules, self.history.skew, self.lease.as_ref());
+    /// Makes `new_token` the lease. It is an error if that has expired already.
+    fn accept(&mut self, new_token: &IssuedToken, trip: RoundTrip) -> Result<()> {
+        let lease = Lease::new(new_token, trip, self.rules, self.history.skew, self.lease.as_ref());
         self.history.skew =
-            Skew::of(grant, trip).filter(Skew::is_of_use).unwrap_or(self.history.skew);
+            Skew::of(new_token, trip).filter(Skew::is_of_use).unwrap_or(self.history.skew);
         let usable = lease.usable(trip.received);
         if usable || self.rules.reissue_kills || self.usable(trip.received).is_none() {
             self.lease = Some(lease);
@@ -299,7 +308,8 @@ impl Policy {
     }
 }
 
-/// Whether time may cure it. Any other failure is the keys', and their keeper holds its cool-down.
+/// Whether time may cure it. Any other failure is about a secret or a login, and the keyring or the
+/// source remembers it.
 pub fn is_passing(error: &Error) -> bool {
     !matches!(
         error.code,

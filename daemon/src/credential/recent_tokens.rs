@@ -1,7 +1,7 @@
-//! Digests of an account's recent tokens, by which a gateway lets in a server that has cached one.
+//! Digests of a credential's recent tokens, by which a gateway admits a program that has cached one.
 //!
 //! A token counts until the end that its issuer claimed for it, even if a newer one or the daily
-//! cut-off has killed it: the server cannot know that.
+//! cut-off has killed it: the program cannot know that.
 
 use std::collections::VecDeque;
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 /// More than a rival can force in a day.
-const MOST: usize = 512;
+const MAX_TOKENS: usize = 512;
 const DIGEST_BYTES: usize = 16;
 
 /// Each digest with its end in Unix seconds, oldest first.
@@ -18,15 +18,17 @@ const DIGEST_BYTES: usize = 16;
 pub struct RecentTokens(VecDeque<(String, i64)>);
 
 impl RecentTokens {
-    pub fn record(&mut self, grant: &IssuedToken, now: i64) {
-        let end = match grant.expiry {
+    pub fn record(&mut self, new_token: &IssuedToken, now: i64) {
+        let end = match new_token.expiry {
             Expiry::In(seconds) => now.saturating_add(seconds),
             // That is by the issuer's clock.
-            Expiry::At(time) => now.saturating_add(time.saturating_sub(grant.date.unwrap_or(now))),
+            Expiry::At(time) => {
+                now.saturating_add(time.saturating_sub(new_token.date.unwrap_or(now)))
+            }
         };
-        let new = digest(&grant.token);
+        let new = digest(&new_token.token);
         self.0.retain(|(digest, end)| *end > now && *digest != new);
-        if self.0.len() >= MOST {
+        if self.0.len() >= MAX_TOKENS {
             self.0.pop_front();
         }
         self.0.push_back((new, end));

@@ -40,7 +40,8 @@ impl Registry {
     pub async fn load(
         paths: Paths,
         config: Rc<ConfigFile>,
-        (cache, database): (Rc<TokenCache>, Rc<CredentialsDb>),
+        cache: Rc<TokenCache>,
+        database: Rc<CredentialsDb>,
         guard: Guard,
     ) -> Self {
         let names = Names::load(database.clone()).await;
@@ -226,12 +227,17 @@ impl Registry {
     }
 
     /// Trouble with the disk.
-    pub fn warnings(&self) -> Vec<String> {
-        let Context { cache, names, .. } = &*self.context;
+    pub fn warnings(&self) -> Vec<Error> {
+        let Context { cache, names, database, .. } = &*self.context;
         let unsaved = self.all().iter().find_map(|credential| credential.save_error());
-        let errors = [unsaved, self.unsaved_login(), names.unreadable()].into_iter().flatten();
-        let mut warnings: Vec<_> =
-            cache.warning().into_iter().chain(errors.map(|it| it.message)).collect();
+        let all = [
+            cache.warning(),
+            unsaved,
+            self.unsaved_login(),
+            names.unreadable(),
+            database.warning(),
+        ];
+        let mut warnings: Vec<_> = all.into_iter().flatten().collect();
         warnings.dedup();
         warnings
     }

@@ -71,7 +71,7 @@ impl World {
         self.tick((end - self.time).max(0));
     }
 
-    fn grant(&mut self) -> IssuedToken {
+    fn next_token(&mut self) -> IssuedToken {
         let rules = self.policy.rules;
         let again = rules == SAME_TOKEN && self.expiries.last().is_some_and(|&end| end > self.time);
         if !again {
@@ -96,7 +96,7 @@ impl World {
         let (there, back) = (self.rng.i64(1..slowest), self.rng.i64(1..slowest));
         self.tick(there);
         let down = Error::new(ErrorCode::IssuerUnavailable, "down");
-        let answer = if self.time < self.down_until { Err(down) } else { Ok(self.grant()) };
+        let answer = if self.time < self.down_until { Err(down) } else { Ok(self.next_token()) };
         self.tick(back);
         let _ =
             self.policy.answered(&answer, RoundTrip { sent, received: self.now }, self.rng.f64());

@@ -29,7 +29,7 @@ pub fn serve(
     entry: ClientEntry,
     daemon: Rc<Daemon>,
 ) -> impl Future<Output = ()> {
-    // Made here, so that a client evicted before the task's first turn is told why too.
+    // Made here, so that a client evicted before its task has first run is told why too.
     let mut connection = Connection { stream, caller, entry, mid_reply: false };
     async move {
         if let Err(error) = connection.answer_requests(&daemon).await {
@@ -56,8 +56,8 @@ impl Connection {
             Ok(credential) => Watcher::new(credential),
             Err(error) => return self.send(&encode_error(&error)).await,
         };
-        while let Some(news) = self.while_connected(watch.next()).await {
-            match news {
+        while let Some(next) = self.while_connected(watch.next()).await {
+            match next {
                 Ok(token) => self.send(&encode_reply(&*token)).await?,
                 Err(error) if error.keeps_watch_open() => self.send(&encode_error(&error)).await?,
                 Err(error) => return self.send(&encode_error(&error)).await,

@@ -153,8 +153,9 @@ impl Daemon {
         self.slots.0.check().await;
         let mut accounts = self.registry.status().await;
         accounts.iter_mut().for_each(|account| account.calls = self.budgets.calls(&account.id));
-        let mut warnings = self.registry.warnings();
-        warnings.extend(self.budgets.warning().into_iter().chain(self.slots.0.warning()));
+        let mut warnings: Vec<_> =
+            self.registry.warnings().into_iter().map(|it| it.message).collect();
+        warnings.extend(self.budgets.warning());
         Status { holders: self.holders.pids(), warnings, accounts, ..self.description.clone() }
     }
 }

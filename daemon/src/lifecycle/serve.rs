@@ -76,8 +76,9 @@ impl Instance {
         let orphaned = Rc::new(Notify::new());
         let guard = self.guard(orphaned.clone());
         let (paths, config) = (self.paths.clone(), ConfigFile::new(&self.paths));
-        let stores = (cache.clone(), database.clone());
-        let registry = Registry::load(paths.clone(), config.clone(), stores, guard).await;
+        let registry =
+            Registry::load(paths.clone(), config.clone(), cache.clone(), database.clone(), guard)
+                .await;
         let listener = self.listen(&endpoint)?;
         let serving =
             Lock::try_take(&self.paths.serving()).map_err(unusable(self.paths.folder()))?;

@@ -8,7 +8,7 @@ use url::{Url, form_urlencoded};
 
 use super::discovery::{Metadata, lists};
 use super::random::{base64_url, random_text};
-use super::tokens::{ClientAtIssuer, TokenResponse};
+use super::tokens::{TokenRequester, TokenResponse};
 
 const OFFLINE_ACCESS: &str = "offline_access";
 const MAX_QUOTED_CHARS: usize = 300;
@@ -35,8 +35,8 @@ impl Metadata {
 
     /// Fails before anything is registered if a browser login cannot be made safely.
     pub fn authorization_endpoint(&self) -> Result<&str> {
-        let endpoint = self.authorization_endpoint.as_deref();
-        endpoint
+        let requester = self.authorization_endpoint.as_deref();
+        requester
             .filter(|_| lists(self.code_challenge_methods_supported.as_ref(), "S256"))
             .ok_or_else(|| {
                 Error::setup(
@@ -50,11 +50,11 @@ impl Metadata {
 
 impl Authorization {
     pub fn begin(
-        endpoint: &ClientAtIssuer<'_>,
+        requester: &TokenRequester<'_>,
         redirect_uri: &str,
         scopes: &[String],
     ) -> Result<Self> {
-        let ClientAtIssuer { server, metadata, client, .. } = endpoint;
+        let TokenRequester { server, metadata, client, .. } = requester;
         let mut url = server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
         let (state, verifier) = (random_text(), random_text());
         let (scope, challenge) =
@@ -63,7 +63,7 @@ impl Authorization {
         // Without it, OpenID servers silently give no refresh token.
         let consent =
             scope.split(' ').any(|scope| scope == OFFLINE_ACCESS) && !extra.contains_key("prompt");
-        let own = endpoint.with_resource(&[
+        let own = requester.with_resource(&[
             ("response_type", "code"),
             ("client_id", client.id()),
             ("redirect_uri", redirect_uri),
@@ -111,7 +111,7 @@ impl Authorization {
 
     pub async fn exchange(
         &self,
-        endpoint: &ClientAtIssuer<'_>,
+        requester: &TokenRequester<'_>,
         code: &str,
     ) -> Result<TokenResponse> {
         let fields = [
@@ -120,6 +120,6 @@ impl Authorization {
             ("redirect_uri", &self.redirect_uri),
             ("code_verifier", &self.verifier),
         ];
-        endpoint.request(&fields).await
+        requester.request(&fields).await
     }
 }

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::refusal;
 use super::registration::DEVICE_GRANT;
-use super::tokens::{ClientAtIssuer, TokenResponse};
+use super::tokens::{TokenRequester, TokenResponse};
 
 const USUAL_INTERVAL_SECONDS: i64 = 5;
 const SLOW_DOWN: Duration = Duration::from_secs(5);
@@ -21,12 +21,12 @@ pub struct DeviceCode {
 
 impl DeviceCode {
     pub async fn request(
-        endpoint: &ClientAtIssuer<'_>,
+        requester: &TokenRequester<'_>,
         url: &str,
         scopes: &[String],
     ) -> Result<Self> {
-        let scope = endpoint.metadata.scope_parameter(scopes);
-        let reply = endpoint.post(url, &endpoint.with_resource(&[("scope", &scope)])).await?;
+        let scope = requester.metadata.scope_parameter(scopes);
+        let reply = requester.post(url, &requester.with_resource(&[("scope", &scope)])).await?;
         let page =
             reply.text("verification_uri_complete").or_else(|| reply.text("verification_uri"));
         let (Some(page), Some(user_code), Some(device_code)) =
@@ -36,7 +36,7 @@ impl DeviceCode {
         };
         let seconds = reply.number("interval").unwrap_or(USUAL_INTERVAL_SECONDS).max(1);
         Ok(Self {
-            url: endpoint.server.vet(page, "verification page")?,
+            url: requester.server.vet(page, "verification page")?,
             user_code: printable(user_code),
             device_code: device_code.into(),
             interval: Duration::from_secs(seconds.unsigned_abs()),
@@ -44,10 +44,10 @@ impl DeviceCode {
     }
 
     /// Polls until the user has answered. The caller bounds the time.
-    pub async fn wait(mut self, endpoint: &ClientAtIssuer<'_>) -> Result<TokenResponse> {
+    pub async fn wait(mut self, requester: &TokenRequester<'_>) -> Result<TokenResponse> {
         loop {
             tokio::time::sleep(self.interval).await;
-            let error = match endpoint
+            let error = match requester
                 .request(&[("grant_type", DEVICE_GRANT), ("device_code", &self.device_code)])
                 .await
             {

@@ -172,11 +172,9 @@ pub fn lists(list: Option<&Vec<String>>, value: &str) -> bool {
 }
 
 fn another_issuer(asked: &str, found: &Metadata) -> Error {
-    Error::setup(printable(&format!(
-        "the metadata of {asked} is that of another issuer, {}; if you trust that one, set it \
-         as `issuer` in config.toml",
-        found.issuer
-    )))
+    let cause = format!("the metadata of {asked} is that of another issuer, {}", found.issuer);
+    Error::setup(printable(&cause))
+        .remedy("if you trust that one, set it as `issuer` in config.toml")
 }
 
 /// Whether a token for `resource` is one for `server`, and not for somebody else's API.

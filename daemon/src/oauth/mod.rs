@@ -28,4 +28,4 @@ pub use redirect::{Redirect, RedirectListener};
 pub use refusal::is_refusal;
 pub use registration::GrantType;
 pub use server::Server;
-pub use tokens::{ClientAtIssuer, TokenResponse};
+pub use tokens::{TokenRequester, TokenResponse};

@@ -13,8 +13,8 @@ use crate::clock::{self, Moment};
 use crate::errors::unavailable;
 use crate::http::{self, JsonReply};
 
-/// One client at one authorization server, for one resource.
-pub struct ClientAtIssuer<'a> {
+/// Makes the requests of one client at one authorization server, for one resource.
+pub struct TokenRequester<'a> {
     pub server: &'a Server,
     pub metadata: &'a Metadata,
     pub client: &'a Client,
@@ -25,13 +25,13 @@ pub struct ClientAtIssuer<'a> {
 pub struct TokenResponse {
     pub record: Record,
     /// An error if the access token is of no use. A new refresh token beside it must still be kept.
-    pub grant: Result<IssuedToken>,
+    pub token: Result<IssuedToken>,
     pub sent: Moment,
 }
 
 impl Discovery {
-    pub fn endpoint<'a>(&'a self, server: &'a Server, client: &'a Client) -> ClientAtIssuer<'a> {
-        ClientAtIssuer {
+    pub fn with_client<'a>(&'a self, server: &'a Server, client: &'a Client) -> TokenRequester<'a> {
+        TokenRequester {
             server,
             metadata: &self.metadata,
             client,
@@ -40,7 +40,7 @@ impl Discovery {
     }
 }
 
-impl ClientAtIssuer<'_> {
+impl TokenRequester<'_> {
     pub(super) async fn post(&self, endpoint: &str, fields: &[(&str, &str)]) -> Result<JsonReply> {
         let fields = fields.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let request = OAuthRequest::Form { fields, client: self.client.at(self.metadata) };
@@ -98,7 +98,7 @@ impl ClientAtIssuer<'_> {
             metadata.token_endpoint_auth_methods_supported = Some(methods);
         }
         let fields = [("token", token), ("token_type_hint", kind)];
-        let reply = ClientAtIssuer { metadata: &metadata, ..*self }.post(endpoint, &fields).await?;
+        let reply = TokenRequester { metadata: &metadata, ..*self }.post(endpoint, &fields).await?;
         if reply.status.is_success() { Ok(()) } else { Err(failure(&reply)) }
     }
 
@@ -110,15 +110,15 @@ impl ClientAtIssuer<'_> {
         // With no stated end, a token serves until it is refused.
         let token =
             token_request::bearer_token(reply, i64::MAX).filter(|(token, _)| http::is_token(token));
-        let grant = token.map(|(token, expiry)| IssuedToken {
+        let token = token.map(|(token, expiry)| IssuedToken {
             token: token.into(),
             expiry,
             date: reply.date(),
         });
-        let grant = grant.ok_or_else(|| {
+        let token = token.ok_or_else(|| {
             unavailable("what the server sent is not a bearer token").remedy("tell its operator")
         });
-        Ok(TokenResponse { record, grant, sent })
+        Ok(TokenResponse { record, token, sent })
     }
 }
 

@@ -7,7 +7,7 @@ mod documents;
 mod rival;
 mod sealing;
 mod token_cache;
-mod wal_file;
+mod token_file;
 
 pub use credentials::{CredentialsDb, Inspection, NameRecord, Slots};
 pub use documents::DocumentStore;

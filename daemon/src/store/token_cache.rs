@@ -1,4 +1,4 @@
-//! `token.db`: a row for each account, read once at the start and mirrored in memory.
+//! `token.db`: a row for each credential, read once at the start and mirrored in memory.
 //!
 //! It is disposable: deleted or damaged, it is rebuilt with a warning. On Windows another program
 //! keeps a `tokens` table in the same file, so only our own table is touched, and not
@@ -9,14 +9,15 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::{fs, io};
 
-use bearerd_proto::Result;
+use bearerd_proto::{Error, ErrorCode, Result};
 use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
 use rusqlite::{Connection, params};
 use tracing::warn;
 
 use super::database::{Database, DatabaseFile, Fault};
-use super::wal_file::WalFile;
+use super::token_file::TokenFile;
 
+/// What is cached of one credential.
 #[derive(Clone)]
 pub struct Row {
     pub id: String,
@@ -24,16 +25,17 @@ pub struct Row {
     pub key: String,
     pub issuer: String,
     pub origin: String,
+    /// An account's token and its end, encrypted. A login keeps those in its document.
     pub sealed: Option<Vec<u8>>,
     /// Cool-downs, as JSON.
     pub limits: String,
 }
 
 pub struct TokenCache {
-    database: Database<WalFile>,
+    database: Database<TokenFile>,
     rows: RefCell<HashMap<String, Row>>,
     on_disk: Cell<bool>,
-    warning: RefCell<Option<String>>,
+    warning: RefCell<Option<Error>>,
 }
 
 /// What became of the file before a job could be done.
@@ -45,8 +47,8 @@ enum Found {
 
 impl TokenCache {
     pub async fn load(path: &Path) -> io::Result<Self> {
-        let database = Database::new(path, WalFile::new(path, create_table))?;
-        let read = |file: &mut WalFile| match file.exists()? {
+        let database = Database::new(path, TokenFile::new(path))?;
+        let read = |file: &mut TokenFile| match file.exists()? {
             true => repairing(file, read_rows).or_else(|fault| {
                 // Tokens that cannot be read are issued anew, which some brokers ration.
                 let rows = file.open_without_space().and_then(|mut open| read_rows(&mut open));
@@ -84,24 +86,21 @@ impl TokenCache {
         rows.values().filter(|row| row.issuer == issuer).map(|row| row.id.clone()).collect()
     }
 
-    /// It touches no disk if there is no such row.
-    pub async fn remove(&self, mut ids: HashSet<String>) -> Result<()> {
-        ids.retain(|id| self.rows.borrow().contains_key(id));
+    pub async fn remove(&self, ids: HashSet<String>) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
+        self.rows.borrow_mut().retain(|id, _| !ids.contains(id));
         let list = serde_json::to_string(&ids).expect("a list of texts");
         let delete = "DELETE FROM bearerd_tokens WHERE id IN (SELECT value FROM json_each(?1))";
-        self.change(move |connection| connection.execute(delete, [&list]).map(drop)).await?;
-        self.rows.borrow_mut().retain(|id, _| !ids.contains(id));
-        Ok(())
+        self.change(move |connection| connection.execute(delete, [&list]).map(drop)).await
     }
 
     pub async fn close(&self) {
         self.database.close().await;
     }
 
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Error> {
         self.warning.borrow().clone()
     }
 
@@ -114,7 +113,7 @@ impl TokenCache {
             self.database.run(move |file| repairing(file, job)).await.map_err(unwritable)?;
         if self.note(&found) {
             let rows: Vec<_> = self.rows.borrow().values().cloned().collect();
-            let rebuild = move |file: &mut WalFile| Ok(write_rows(file.connection()?, &rows)?);
+            let rebuild = move |file: &mut TokenFile| Ok(write_rows(file.connection()?, &rows)?);
             self.database.run(rebuild).await.map_err(unwritable)?;
         }
         self.on_disk.set(true);
@@ -134,11 +133,9 @@ impl TokenCache {
     }
 
     fn warn(&self, what: &str) {
-        let warning = format!(
-            "the token cache {} {what}; check the disk, then run `bearerd restart` to clear this \
-             warning",
-            self.database.path.display()
-        );
+        let cause = format!("the token cache {} {what}", self.database.path.display());
+        let warning = Error::new(ErrorCode::StoreUnreadable, cause)
+            .remedy("check the disk, then run `bearerd restart` to clear this warning");
         warn!("{warning}");
         self.warning.replace(Some(warning));
     }
@@ -146,7 +143,7 @@ impl TokenCache {
 
 /// Runs `job`, on a new file if the old one is damaged.
 fn repairing<T>(
-    file: &mut WalFile,
+    file: &mut TokenFile,
     job: impl Fn(&mut Connection) -> rusqlite::Result<T>,
 ) -> Result<(T, Found), Fault> {
     let found = if file.exists()? { Found::Intact } else { Found::Missing };
@@ -160,15 +157,6 @@ fn repairing<T>(
         }
         outcome => Ok((outcome?, found)),
     }
-}
-
-fn create_table(connection: &mut Connection) -> Result<(), Fault> {
-    Ok(connection.execute_batch(
-        "CREATE TABLE IF NOT EXISTS bearerd_tokens (
-            id TEXT PRIMARY KEY, key TEXT NOT NULL, issuer TEXT NOT NULL, origin TEXT NOT NULL,
-            sealed BLOB, limits TEXT NOT NULL
-        )",
-    )?)
 }
 
 fn read_rows(connection: &mut Connection) -> rusqlite::Result<Vec<Row>> {

@@ -83,14 +83,14 @@ suite("settings", () => {
     });
   }
 
-  withClients("a restart without the secret keeps the login, and says so", async (world) => {
+  withClients("a restart without the secret keeps the login and the secret", async (world) => {
     const { user, url } = world;
     user.configure(url, ROBOT);
     user.environment.ROBOT = SECRET;
     await world.workingToken();
     delete user.environment.ROBOT;
     await user.output("restart");
-    assert.match(await user.output("status"), /ROBOT.* not set/);
+    assert.doesNotMatch(await user.output("status"), /not set/);
     await world.workingToken();
   });
 

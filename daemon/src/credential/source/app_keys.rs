@@ -56,7 +56,7 @@ impl AppKeys {
             saved_token,
         };
         let id = CredentialId::Account(identity.id.clone());
-        Credential::new((id, identity.clone()), source, (policy, issued, epoch), guard).spawn()
+        Credential::new(id, identity.clone(), source, policy, issued, epoch, guard).spawn()
     }
 
     /// Adds a loan, and takes up the cached token if its secret opens that.
@@ -78,7 +78,7 @@ impl AppKeys {
 
     pub fn add_name(&self, credential: &Credential, name: &str) {
         let names = &self.context.names;
-        names.hold(name, &self.identity);
+        names.add(name, &self.identity);
         self.known_as.borrow_mut().insert(name.into());
         if self.has_worked() && !names.is_recorded(name, &self.identity.id) {
             credential.save_soon();

@@ -252,8 +252,10 @@ impl Credential {
 
     /// Why the state is in memory only, if it is.
     pub fn save_error(&self) -> Option<Error> {
-        let cause = self.state.borrow().save_error.clone()?;
-        let message = format!("{cause}. Tokens are served from memory, and saving is retried");
-        Some(Error::new(ErrorCode::StoreUnwritable, message))
+        let error = self.state.borrow().save_error.clone()?;
+        let cause =
+            format!("{}. Tokens are served from memory, and saving is retried", error.cause());
+        let unsaved = Error::new(ErrorCode::StoreUnwritable, cause);
+        Some(unsaved.remedy(error.remedy.unwrap_or_else(|| "see the daemon's log".into())))
     }
 }

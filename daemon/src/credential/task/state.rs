@@ -99,9 +99,12 @@ impl State {
 impl Credential {
     /// It does nothing until [`spawn`](Self::spawn) has started its task.
     pub(in crate::credential) fn new(
-        (id, identity): (CredentialId, Identity),
+        id: CredentialId,
+        identity: Identity,
         source: impl Source,
-        (policy, recent_tokens, epoch): (Policy, RecentTokens, Epoch),
+        policy: Policy,
+        recent_tokens: RecentTokens,
+        epoch: Epoch,
         guard: Guard,
     ) -> Self {
         let state = State {

@@ -11,30 +11,30 @@ use crate::store::database::Fault;
 
 const MAX_LISTED: usize = 10;
 
+/// The keys of the records whose text is gone.
 pub fn lost(snapshot: &Snapshot) -> Vec<&Key> {
     let records = snapshot.contents.records.iter();
     records.filter(|(_, value)| value.text().is_none()).map(|(key, _)| key).collect()
 }
 
+/// `None` if the file is whole.
 pub fn describe(path: &Path, snapshot: &Snapshot) -> Option<Error> {
     match &lost(snapshot)[..] {
         [] if !snapshot.contents.damaged => None,
-        [] => Some(error(format!(
-            "{} is damaged, though no record is lost; check the disk and its space, and run \
-             `bearerd restart`, which rewrites the file",
-            path.display()
-        ))),
+        [] => {
+            let cause = format!("{} is damaged, though no record is lost", path.display());
+            let remedy =
+                "check the disk and its space, and run `bearerd restart`, which rewrites the file";
+            Some(error(cause).remedy(remedy))
+        }
         keys => Some(records_lost(path, keys)),
     }
 }
 
+/// For a file that was rewritten from what could be verified. `copy` is the damaged one.
 pub fn repaired(path: &Path, copy: &Path) -> Error {
-    error(format!(
-        "{} was damaged, and has been rewritten with no record lost; check the disk, then delete \
-         {}",
-        path.display(),
-        copy.display()
-    ))
+    error(format!("{} was damaged, and has been rewritten with no record lost", path.display()))
+        .remedy(format!("check the disk, then delete {}", copy.display()))
 }
 
 pub fn records_lost(path: &Path, keys: &[&Key]) -> Error {
@@ -45,13 +45,9 @@ pub fn records_lost(path: &Path, keys: &[&Key]) -> Error {
         names.push(format!("{} more", keys.len() - MAX_LISTED));
     }
     remedies.dedup();
-    error(format!(
-        "{} is damaged, and has lost {}; restore the file from a backup and run `bearerd restart`, \
-         or {}",
-        path.display(),
-        names.join(", "),
-        remedies.join(", and ")
-    ))
+    let restore = "restore the file from a backup and run `bearerd restart`";
+    error(format!("{} is damaged, and has lost {}", path.display(), names.join(", ")))
+        .remedy(format!("{restore}, or {}", remedies.join(", and ")))
 }
 
 fn name_and_remedy(key: &Key) -> (String, &'static str) {
@@ -88,7 +84,8 @@ pub fn unreadable(path: &Path, fault: &Fault) -> Error {
         Fault::Sqlite(_) => ("it is damaged (SQLite cannot read it)".into(), restore.into()),
         _ => (format!("it is damaged ({fault})"), restore.into()),
     };
-    error(format!("cannot read {}: {cause}; it was left as it is: {remedy}", path.display()))
+    error(format!("cannot read {}: {cause}, and it was left as it is", path.display()))
+        .remedy(remedy)
 }
 
 fn error(message: String) -> Error {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use bearerd_proto::{Result, Stored, check_slot};
 
-use super::CredentialsDb;
+use super::db::CredentialsDb;
 use super::record::Key;
 
 pub struct Slots(pub Rc<CredentialsDb>);

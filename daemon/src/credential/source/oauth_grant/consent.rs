@@ -10,8 +10,8 @@ use crate::config::Resource;
 use crate::credential::keyring::Loan;
 use crate::credential::task::Credential;
 use crate::oauth::{
-    Authorization, Challenge, Client, ClientAtIssuer, DeviceCode, Discovery, GrantType, Redirect,
-    RedirectListener, Server, TokenResponse, is_refusal,
+    Authorization, Challenge, Client, DeviceCode, Discovery, GrantType, Redirect, RedirectListener,
+    Server, TokenRequester, TokenResponse, is_refusal,
 };
 
 /// A server that is never satisfied must not open tab after tab.
@@ -156,13 +156,13 @@ impl ConsentFlow<'_> {
         if let Some(url) =
             metadata.device_authorization_endpoint.as_ref().filter(|_| self.request.no_browser)
             && let Ok(client) = choose(GrantType::Device).await
-            && let endpoint = discovery.endpoint(server, &client)
-            && let Ok(code) = DeviceCode::request(&endpoint, url, scopes).await
+            && let requester = discovery.with_client(server, &client)
+            && let Ok(code) = DeviceCode::request(&requester, url, scopes).await
         {
             let (url, user_code) = (code.url.to_string(), code.user_code.clone());
             self.prompt(LoginStep::Device { url, user_code }, false);
-            let issued = code.wait(&endpoint).await;
-            return self.keep(&endpoint, scopes, async || issued).await;
+            let issued = code.wait(&requester).await;
+            return self.keep(&requester, scopes, async || issued).await;
         }
 
         server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
@@ -175,14 +175,14 @@ impl ConsentFlow<'_> {
                 .edit(|it| it.client.iter_mut().for_each(|it| it.restamp(|it| it.doubted = true)));
             self.credential.save_soon();
         }
-        let endpoint = discovery.endpoint(server, &client);
-        let authorization = Authorization::begin(&endpoint, listener.uri.as_str(), scopes)?;
+        let requester = discovery.with_client(server, &client);
+        let authorization = Authorization::begin(&requester, listener.uri.as_str(), scopes)?;
         self.prompt(
             LoginStep::Browser { url: authorization.url.to_string(), open: true },
             client.reused,
         );
         tokio::select! {
-            outcome = self.redeem(&endpoint, &authorization, scopes, redirects) => outcome,
+            outcome = self.redeem(&requester, &authorization, scopes, redirects) => outcome,
             never = listener.serve(server, self.redirects.clone()) => match never {},
         }
     }
@@ -202,13 +202,13 @@ impl ConsentFlow<'_> {
     /// Waits for the redirect that answers `authorization`, and exchanges its code.
     async fn redeem(
         &self,
-        endpoint: &ClientAtIssuer<'_>,
+        requester: &TokenRequester<'_>,
         authorization: &Authorization,
         scopes: &[String],
         mut redirects: mpsc::Receiver<Redirect>,
     ) -> Result<()> {
         while let Some(redirect) = redirects.recv().await {
-            let Some(code) = authorization.code(&redirect.query, endpoint.metadata) else {
+            let Some(code) = authorization.code(&redirect.query, requester.metadata) else {
                 let stray = "this is not the answer to the login that is waiting; use the \
                              address at which the newest login ends";
                 let _ = redirect.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
@@ -216,8 +216,8 @@ impl ConsentFlow<'_> {
             };
             // The server has redirected, so it knows the registration.
             self.grant.with_own_consent(|consent| consent.may_be_stuck = false);
-            let exchange = async || authorization.exchange(endpoint, &code?).await;
-            let outcome = self.keep(endpoint, scopes, exchange).await;
+            let exchange = async || authorization.exchange(requester, &code?).await;
+            let outcome = self.keep(requester, scopes, exchange).await;
             let _ = redirect.outcome.send(outcome.clone());
             return outcome;
         }
@@ -226,15 +226,15 @@ impl ConsentFlow<'_> {
 
     async fn keep(
         &self,
-        endpoint: &ClientAtIssuer<'_>,
+        requester: &TokenRequester<'_>,
         scopes: &[String],
         issue: impl AsyncFnOnce() -> Result<TokenResponse>,
     ) -> Result<()> {
         self.replace_grant(async || {
             let issued = issue().await?;
             // The login that we have is not given up for one that is of no use.
-            let (sent, _) = (issued.sent, issued.grant.as_ref().map_err(Error::clone)?);
-            Ok((self.grant.accept(endpoint, issued, scopes)?, sent))
+            let (sent, _) = (issued.sent, issued.token.as_ref().map_err(Error::clone)?);
+            Ok((self.grant.accept(requester, issued, scopes)?, sent))
         })
         .await
     }

@@ -6,7 +6,7 @@ use super::grant::OAuthGrant;
 use crate::clock;
 use crate::credential::keyring::Loan;
 use crate::oauth::{
-    Client, ClientAtIssuer, Discovery, Document, Metadata, Record, Server, Stamp, TokenResponse,
+    Client, Discovery, Document, Metadata, Record, Server, Stamp, TokenRequester, TokenResponse,
 };
 
 const ENDED: &str = "the server has ended this login";
@@ -43,14 +43,14 @@ impl OAuthGrant {
             return self.as_machine(server, &discovery, &discovery.scopes).await;
         };
         let scopes = tokens.stamp().scopes;
-        self.at_issuer(server, &tokens, async |endpoint| {
+        self.at_issuer(server, &tokens, async |requester| {
             let issued = match tokens.text("refresh_token").filter(|_| !server.settings.machine) {
                 Some(refresh_token) => {
-                    endpoint.refresh(refresh_token, tokens.text("scope")).await?
+                    requester.refresh(refresh_token, tokens.text("scope")).await?
                 }
-                None => endpoint.client_credentials(&scopes).await?,
+                None => requester.client_credentials(&scopes).await?,
             };
-            self.accept(endpoint, issued, &scopes)
+            self.accept(requester, issued, &scopes)
         })
         .await
     }
@@ -64,26 +64,26 @@ impl OAuthGrant {
     ) -> Result<IssuedToken> {
         let client = Client::fixed(server, &discovery.metadata, self.client().as_ref())?
             .ok_or_else(|| Error::setup("a machine client needs a `client_id` in config.toml"))?;
-        let endpoint = discovery.endpoint(server, &client);
-        self.accept(&endpoint, endpoint.client_credentials(scopes).await?, scopes)
+        let requester = discovery.with_client(server, &client);
+        self.accept(&requester, requester.client_credentials(scopes).await?, scopes)
     }
 
     /// Takes `issued` into the document. A new client replaces the old one, and its tokens with it.
     pub(super) fn accept(
         &self,
-        endpoint: &ClientAtIssuer<'_>,
+        requester: &TokenRequester<'_>,
         issued: TokenResponse,
         scopes: &[String],
     ) -> Result<IssuedToken> {
-        let (mut client, mut tokens) = (endpoint.client.record.clone(), issued.record);
+        let (mut client, mut tokens) = (requester.client.record.clone(), issued.record);
         client.restamp(|stamp| stamp.doubted = false);
-        let resource = endpoint.resource.map(Into::into);
+        let resource = requester.resource.map(Into::into);
         tokens.restamp(|stamp| {
             *stamp = Stamp { resource, scopes: scopes.into(), ..Stamp::default() }
         });
         self.edit(|document| (document.client, document.tokens) = (Some(client), Some(tokens)));
-        self.remember(Some(endpoint.metadata));
-        issued.grant
+        self.remember(Some(requester.metadata));
+        issued.token
     }
 
     fn remember(&self, metadata: Option<&Metadata>) {
@@ -95,7 +95,7 @@ impl OAuthGrant {
         &self,
         server: &Server,
         tokens: &Record,
-        request: impl AsyncFnOnce(&ClientAtIssuer<'_>) -> Result<T>,
+        request: impl AsyncFnOnce(&TokenRequester<'_>) -> Result<T>,
     ) -> Result<T> {
         let (issuer, stamp) = (tokens.text("issuer").unwrap_or_default(), tokens.stamp());
         let remembered = self.loaded().and_then(|loaded| loaded.metadata.clone());
@@ -126,7 +126,7 @@ impl OAuthGrant {
             None => Client::named(id, &metadata),
         };
         let (metadata, client, resource) = (&metadata, &client, resource.as_deref());
-        request(&ClientAtIssuer { server, metadata, client, resource }).await
+        request(&TokenRequester { server, metadata, client, resource }).await
     }
 
     /// Makes sure that what the server has refused is not sent again, and deletes none of it.
@@ -159,11 +159,11 @@ impl OAuthGrant {
     /// Ends the grant at the authorization server. Returns whether there was one.
     pub(super) async fn revoke(&self) -> Result<bool> {
         let Some(tokens) = self.tokens() else { return Ok(false) };
-        let revoke = async |endpoint: &ClientAtIssuer<'_>| {
+        let revoke = async |requester: &TokenRequester<'_>| {
             let mut outcomes = Vec::new();
             for kind in ["refresh_token", "access_token"] {
                 if let Some(token) = tokens.text(kind) {
-                    outcomes.push(endpoint.revoke(kind, token).await);
+                    outcomes.push(requester.revoke(kind, token).await);
                 }
             }
             // The grant ends with its refresh token. Many servers cannot revoke an access token.

@@ -46,7 +46,7 @@ impl OAuthGrant {
             unasked_consents: RefCell::default(),
             last_given: RefCell::default(),
         };
-        Credential::new((id, identity), source, (policy, issued, Epoch::default()), guard).spawn()
+        Credential::new(id, identity, source, policy, issued, Epoch::default(), guard).spawn()
     }
 }
 
@@ -96,10 +96,11 @@ impl Source for OAuthGrant {
             let (stored, cache) =
                 (self.save_document(policy.lease.as_ref()).await, &self.context.cache);
             // Anyone can ask about any URL, and that must leave nothing behind.
-            let cached = if self.is_blank() {
-                cache.remove([row.id].into()).await
-            } else {
-                cache.save(row).await
+            let cached = match self.is_blank() {
+                true => {
+                    cache.remove(cache.row(&row.id).into_iter().map(|row| row.id).collect()).await
+                }
+                false => cache.save(row).await,
             };
             stored.and(cached)
         })

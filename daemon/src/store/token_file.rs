@@ -1,4 +1,4 @@
-//! A SQLite file in WAL mode, changed in place.
+//! The thread's side of `token.db`: a SQLite file in WAL mode, changed in place.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,16 +8,17 @@ use rusqlite::Connection;
 use super::database::{DatabaseFile, Fault, LOCKED_LIMIT, open_read_only, wal_of};
 use crate::os;
 
-/// Makes the tables of a connection that has just been opened.
-pub type Schema = fn(&mut Connection) -> Result<(), Fault>;
+const TABLE: &str = "CREATE TABLE IF NOT EXISTS bearerd_tokens (
+    id TEXT PRIMARY KEY, key TEXT NOT NULL, issuer TEXT NOT NULL, origin TEXT NOT NULL,
+    sealed BLOB, limits TEXT NOT NULL
+)";
 
-pub struct WalFile {
+pub struct TokenFile {
     pub path: PathBuf,
-    schema: Schema,
     connection: Option<Connection>,
 }
 
-impl DatabaseFile for WalFile {
+impl DatabaseFile for TokenFile {
     fn is_open(&self) -> bool {
         self.connection.is_some()
     }
@@ -27,9 +28,9 @@ impl DatabaseFile for WalFile {
     }
 }
 
-impl WalFile {
-    pub fn new(path: &Path, schema: Schema) -> Self {
-        Self { path: path.into(), schema, connection: None }
+impl TokenFile {
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.into(), connection: None }
     }
 
     pub fn exists(&self) -> io::Result<bool> {
@@ -62,14 +63,13 @@ impl WalFile {
         // SQLite gives `-wal` and `-shm` the mode of the main file, so that is made private first.
         os::create_private_folder(self.path.parent().unwrap_or(&self.path))?;
         drop(os::open_private(&self.path)?);
-        let mut connection = Connection::open(&self.path)?;
+        let connection = Connection::open(&self.path)?;
         connection.busy_timeout(LOCKED_LIMIT)?;
         // On macOS a plain `fsync` leaves the data in the drive's cache.
         connection.execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
         )?;
-        (self.schema)(&mut connection)?;
-        // Last, since it writes to the file, and one that the schema refuses must stay as it is.
+        connection.execute_batch(TABLE)?;
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Ok(connection)
     }
