@@ -12,8 +12,7 @@ use bearerd_proto::{
     Done, Error, HOME_VARIABLE, Paths, Result, decode_reply, encode_error, encode_reply,
 };
 
-use crate::config::Config;
-use crate::issuer::EnvironmentAccount;
+use crate::issuer::{self, EnvironmentAccount};
 use crate::{http, log, os};
 
 /// All else stays behind: a host's environment holds other secrets, and the child lives for weeks.
@@ -44,8 +43,7 @@ pub fn spawn<'a>(
     };
     let (program, mut command) = (program(), Command::new(image()));
     command.args(arguments).env_clear().current_dir(program.ancestors().last().unwrap_or(program));
-    // A mistake in that file is reported by what needs it.
-    let config = Paths::from_env().and_then(|paths| Config::load(&paths)).unwrap_or_default();
+    let config = issuer::config_file(&Paths::from_env()?).current();
     for name in PASSED_ON.iter().chain(os::SYSTEM_VARIABLES).copied().chain(config.variables()) {
         command.envs(env::var_os(name).map(|value| (name, value)));
     }

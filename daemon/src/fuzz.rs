@@ -3,7 +3,7 @@
 use bearerd_proto::{Lines, Request, Status, Token, decode_reply, encode_error, printable};
 use reqwest::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 
-use crate::config::{Config, ServerAddress};
+use crate::config::ServerAddress;
 use crate::oauth::{Challenge, Document};
 use crate::{bridge, credential, http, issuer};
 
@@ -87,14 +87,12 @@ fn document(input: &[u8]) {
 
 /// A mistake is safe to show, and what passes can be used.
 fn config(input: &[u8]) {
-    let read = Config::from_text("config.toml".into(), String::from_utf8_lossy(input).into());
-    match read.and_then(issuer::check_config) {
-        Ok(config) => config.servers().for_each(|(address, _)| {
-            let again = ServerAddress::parse(&address.to_string(), None);
-            assert!(again.is_ok_and(|again| again == *address), "{address}");
-        }),
-        Err(error) => assert_eq!(error.message, printable(&error.message)),
+    let config = issuer::fuzz::config(&String::from_utf8_lossy(input));
+    for (address, _) in config.servers() {
+        let again = ServerAddress::parse(&address.to_string(), None);
+        assert!(again.is_ok_and(|again| again == *address), "{address}");
     }
+    config.mistakes().iter().for_each(|error| assert_eq!(error.message, printable(&error.message)));
 }
 
 #[test]

@@ -17,7 +17,6 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 
-use crate::config::ConfigFile;
 use crate::issuer::Environment;
 use crate::lender::{Lender, unknown_action};
 use crate::lifecycle::presence::LONGEST_HOLDER_PAUSE;
@@ -29,7 +28,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// Holds until every offer is released, or until the daemon's folder is deleted or renamed with
 /// `presence` in it.
 pub async fn hold(paths: &Paths, environment: Environment, presence: &Lock) -> Result<()> {
-    let (endpoint, config) = (transport::endpoint(paths)?, ConfigFile::new(paths));
+    let (endpoint, config) = (transport::endpoint(paths)?, crate::issuer::config_file(paths));
     let lenders = environment.lenders(config.clone()).into_iter().enumerate().collect();
     let mut holder = Holder { offers: environment.offers(&config.current()), lenders };
     drop(environment);

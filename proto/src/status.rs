@@ -24,6 +24,9 @@ pub struct Status {
     pub holders: Vec<u32>,
     /// Trouble that belongs to no one account.
     pub warnings: Vec<String>,
+    /// The same trouble as errors, with their fields. An older daemon sends only `warnings`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Error>,
     /// Every account that is held or on record.
     pub accounts: Vec<AccountStatus>,
 }

@@ -9,7 +9,7 @@ use url::Url;
 use super::Say;
 use super::credentials::Credentials;
 use super::message::Message;
-use crate::config::{Config, ServerAddress};
+use crate::config::ServerAddress;
 use crate::errors::unavailable;
 use crate::http;
 use crate::oauth::Challenge;
@@ -35,7 +35,7 @@ pub enum Login {
 impl Link {
     pub fn new(address: ServerAddress, say: Say) -> Result<Self> {
         let paths = Paths::from_env()?;
-        let settings = Config::load(&paths)?.server(&address);
+        let settings = crate::issuer::config_file(&paths).server(&address)?;
         let url = address.url.clone();
         Ok(Self {
             headers: settings.headers()?,

@@ -1,26 +1,23 @@
 //! One call budget for each key, shared by every process that asks.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
-use std::time::Duration;
 
 use bearerd_proto::{
     CallFeedback, Calls, Error, ErrorCode, HttpCall, PaceRequest, Paths, Result, Token, tidy,
 };
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::journal::Journal;
 use super::pacer::Pacer;
 use crate::clock::{self, Countdown, DAY, Millis, Moment};
-use crate::config::Config;
+use crate::config::ConfigFile;
 use crate::credential::Credential;
 use crate::issuer::lane::{self, MANY_LANES, MAX_CALL_NAME_BYTES, unsent};
 use crate::issuer::{self, Api, Lane};
 
-/// How soon a change to the limits in `config.toml` takes effect.
-const CONFIG_LIFE: Duration = Duration::from_secs(2);
 /// A turn that is this much overdue was held up by a sleep or a freeze, and not by a busy machine.
 const STALE: Millis = 500;
 /// A stated limit is corrected only by the reply to another call, so none may stop all calls.
@@ -32,10 +29,7 @@ pub struct Budgets {
     by_account: RefCell<HashMap<String, Rc<Budget>>>,
     /// Opened for the first turn.
     journal: OnceCell<Rc<Journal>>,
-    /// The last that could be read.
-    config: RefCell<Config>,
-    read_at: Cell<Option<Instant>>,
-    mistake: RefCell<Option<Error>>,
+    config: Rc<ConfigFile>,
 }
 
 struct Budget {
@@ -47,8 +41,8 @@ struct Budget {
 
 impl Budgets {
     pub fn new(paths: Paths) -> Self {
-        let (by_account, journal, config, read_at, mistake) = Default::default();
-        Self { paths, by_account, journal, config, read_at, mistake }
+        let (by_account, journal) = Default::default();
+        Self { config: issuer::config_file(&paths), paths, by_account, journal }
     }
 
     fn of(&self, id: &str) -> Rc<Budget> {
@@ -63,27 +57,15 @@ impl Budgets {
         })
     }
 
-    async fn read_config(&self) {
-        if self.read_at.get().is_some_and(|time| time.elapsed() < CONFIG_LIFE) {
-            return;
-        }
-        // Until the first has been read, nobody goes ahead on the built-in limits.
-        self.read_at.update(|time| time.map(|_| Instant::now()));
-        let read = Config::load_in_background(self.paths.clone()).await;
-        let read = read.and_then(issuer::check_config);
-        self.mistake.replace(read.map(|config| self.config.replace(config)).err());
-        self.read_at.set(Some(Instant::now()));
-    }
-
     /// Waits for the turn of a call, and gives the token to make it with.
     pub async fn turn(&self, credential: &Credential, request: &PaceRequest) -> Result<Rc<Token>> {
         let identity = &credential.identity;
         let mut lane = lane_of(issuer::api_of(&identity.issuer), request, identity.is_virtual())?;
         let asked = time_of_asking(request);
-        self.read_config().await;
         let budget = self.of(&identity.id);
         lane.per_second = budget.stated.borrow().get(&lane.name).copied().or(lane.per_second);
-        let lane = lane.configured(&self.config.borrow(), &identity.issuer);
+        let lane =
+            lane.configured(self.config.recent().limits(&identity.issuer)?, &identity.issuer);
         let patience = Countdown::new(asked, clock::millis(lane::patience(&lane)));
         let epoch = request.epoch.as_deref();
         let outcome = turn_with_token(credential, &budget.pacer, &lane, patience, epoch).await;
@@ -121,13 +103,6 @@ impl Budgets {
     /// `None` if nobody has asked for a turn.
     pub fn calls(&self, id: &str) -> Option<Calls> {
         self.by_account.borrow().get(id).map(|budget| *budget.calls.borrow())
-    }
-
-    pub fn warning(&self) -> Option<String> {
-        self.mistake
-            .borrow()
-            .as_ref()
-            .map(|mistake| format!("{mistake}. The limits from before that mistake apply"))
     }
 }
 

@@ -5,8 +5,9 @@ use std::path::Path;
 use bearerd_client::FileStore;
 use url::Url;
 
-use super::server::header;
-use super::{IssuerSettings, Resource, ServerSettings, StoreChoice};
+use super::issuer::IssuerSettings;
+use super::server::{Resource, ServerSettings, header};
+use super::store::StoreChoice;
 use crate::http::safe_url;
 
 /// What the flow itself sends. A setting that replaced one would undo its protection.
@@ -23,10 +24,10 @@ const OWN_PARAMETERS: [&str; 8] = [
 const NOT_A_VARIABLE: &str =
     "this takes the name of an environment variable, in capitals and with no `$`, not its value";
 
-/// An error has the keys that lead to the mistake, and what is wrong there.
+/// An error has the keys that lead to the mistake, and the rule that it breaks.
 type Checked<'a> = Result<(), (Vec<&'a str>, &'static str)>;
 
-pub fn check(settings: &ServerSettings) -> Checked<'_> {
+pub fn server(settings: &ServerSettings) -> Checked<'_> {
     client(settings)?;
     authorization(settings)?;
     headers(settings)?;
@@ -34,7 +35,7 @@ pub fn check(settings: &ServerSettings) -> Checked<'_> {
     store(&settings.store)
 }
 
-pub fn check_issuer(settings: &IssuerSettings) -> Checked<'_> {
+pub fn issuer(settings: &IssuerSettings) -> Checked<'_> {
     let variables = [
         ("client_id_variable", &settings.client_id_variable),
         ("client_secret_variable", &settings.client_secret_variable),

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 use url::Url;
 
-use super::mistake::Mistake;
 use crate::http::safe_url;
 
 #[derive(Clone, Deserialize)]
@@ -46,46 +44,13 @@ impl TryFrom<String> for SafeUrl {
     }
 }
 
-/// The name of an issuer.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Name(String);
-
-pub type Named<T> = BTreeMap<Spanned<Name>, T>;
-
-pub fn in_lower_case<T>(
-    entries: BTreeMap<Spanned<impl AsRef<str>>, T>,
-) -> Result<BTreeMap<String, T>, Mistake> {
-    let mut entries: Vec<_> = entries.into_iter().collect();
-    entries.sort_by_key(|(name, _)| name.span().start);
-    let mut lowered = BTreeMap::new();
-    for (name, value) in entries {
-        if lowered.insert(name.get_ref().as_ref().to_lowercase(), value).is_some() {
-            let what = "an earlier entry has this name in another case; merge the two";
-            return Err(Mistake::at(name.span().start, what));
-        }
-    }
-    Ok(lowered)
-}
+/// Calls a second, by the name of the lane in lower case.
+pub type Limits = BTreeMap<String, f64>;
 
 /// Whether TOML takes it as a key without quotes.
 pub fn is_plain_name(text: &str) -> bool {
     !text.is_empty()
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-}
-
-impl AsRef<str> for Name {
-    fn as_ref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl TryFrom<String> for Name {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, &'static str> {
-        is_plain_name(&text).then_some(Self(text)).ok_or("a name is letters, digits, `_` and `-`")
-    }
 }
 
 /// Calls a second.

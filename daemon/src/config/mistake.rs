@@ -4,7 +4,8 @@
 use std::path::Path;
 
 use bearerd_proto::{Error, printable};
-use toml::de::DeTable;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 /// What comes along from a web page or a word processor, and is hard to see.
 const PASTED: [(&[char], &str); 3] = [
@@ -13,37 +14,44 @@ const PASTED: [(&[char], &str); 3] = [
     (&['`'], "the line has backticks: remove any Markdown fence"),
 ];
 
+/// What is wrong, at a byte offset in the file.
+#[derive(Clone)]
 pub struct Mistake {
-    offset: usize,
-    what: String,
+    pub offset: usize,
+    pub error: Error,
 }
 
 impl Mistake {
-    pub fn at(offset: usize, what: &str) -> Self {
-        Self { offset, what: what.into() }
+    pub fn at<T>(place: &Spanned<T>, error: Error) -> Self {
+        Self { offset: place.span().start, error }
     }
 
-    /// At the last of the nested `keys` that `text` has.
-    pub fn at_key(text: &str, keys: &[&str], what: &str) -> Self {
-        let root = DeTable::parse(text).ok();
-        let offset = root.and_then(|root| offset_of(root.get_ref(), keys));
-        Self::at(offset.unwrap_or(0), what)
+    /// At the last of the nested `keys` that `table` has.
+    pub fn at_key(table: &DeTable<'_>, keys: &[impl AsRef<str>], error: Error) -> Self {
+        Self { offset: offset_of(table, keys).unwrap_or(0), error }
     }
 
+    /// A broken `rule`, at the nested `keys` of one entry.
+    pub fn under(entry: &Spanned<DeValue<'_>>, keys: &[&str], rule: &str) -> Self {
+        let offset = entry.get_ref().as_table().and_then(|table| offset_of(table, keys));
+        Self { offset: offset.unwrap_or(entry.span().start), error: Error::setup(rule) }
+    }
+
+    /// The error as the user sees it, with the file and the line.
     pub fn in_file(&self, path: &Path, text: &str) -> Error {
         let before = text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count();
         let line = text.lines().nth(before).unwrap_or_default();
         let pasted = PASTED.iter().find(|(marks, _)| line.contains(*marks));
-        let hint = pasted.map(|(_, hint)| format!("; {hint}")).unwrap_or_default();
-        let place = format!("{}, line {}", path.display(), before + 1);
-        Error::setup(printable(&format!("{place}: {}{hint}", self.what)))
+        let remedy = pasted.map(|(_, hint)| *hint).or(self.error.remedy.as_deref());
+        let cause = format!("{}, line {}: {}", path.display(), before + 1, self.error.cause());
+        Error::setup(printable(&cause)).remedy(printable(remedy.unwrap_or("correct that line")))
     }
 }
 
-fn offset_of(table: &DeTable<'_>, keys: &[&str]) -> Option<usize> {
-    let (first, rest) = keys.split_first()?;
+fn offset_of(table: &DeTable<'_>, keys: &[impl AsRef<str>]) -> Option<usize> {
+    let (first, rest) = keys.split_first().map(|(first, rest)| (first.as_ref(), rest))?;
     let in_any_case = || table.iter().find(|(key, _)| key.get_ref().eq_ignore_ascii_case(first));
-    let (key, value) = table.iter().find(|(key, _)| key.get_ref() == first).or_else(in_any_case)?;
+    let (key, value) = table.get_key_value(first).or_else(in_any_case)?;
     let deeper = value.get_ref().as_table().and_then(|inner| offset_of(inner, rest));
     Some(deeper.unwrap_or(key.span().start))
 }
@@ -53,18 +61,21 @@ impl From<toml::de::Error> for Mistake {
         // serde quotes what it found, and then says what it expected.
         let message = error.message();
         let expected = message.rsplit_once(", expected ").map_or("", |(_, expected)| expected);
-        let what = if message.starts_with("unknown field") {
-            format!("unknown setting; expected {expected}")
+        let instead =
+            |cause| Error::setup(cause).remedy(format!("write {}", in_plain_words(expected)));
+        let offset = error.span().map_or(0, |span| span.start);
+        let error = if message.starts_with("unknown field") {
+            instead("unknown setting")
         } else if message.starts_with("unknown variant") {
-            format!("unknown value; expected {expected}")
+            instead("unknown value")
         } else if ["invalid type", "invalid value"].iter().any(|kind| message.starts_with(kind)) {
-            format!("the wrong kind of value; expected {}", in_plain_words(expected))
+            instead("the wrong kind of value")
         } else if message.starts_with("integer") || message.contains(" as i128") {
-            "the number is too large".into()
+            Error::setup("the number is too large")
         } else {
-            message.into()
+            Error::setup(message)
         };
-        Self { offset: error.span().map_or(0, |span| span.start), what }
+        Self { offset, error }
     }
 }
 

@@ -8,7 +8,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use url::Url;
 
-use super::StoreChoice;
+use super::store::StoreChoice;
 use crate::http::{Route, is_loopback};
 use crate::secret::Secret;
 
@@ -116,6 +116,7 @@ pub fn not_set(variable: &str) -> Error {
     let cause = format!("{variable}, which config.toml names, is not set");
     Error::new(ErrorCode::UnknownAccount, cause)
         .remedy("set it for this command, or run `bearerd start` or `bearerd restart` with it")
+        .variable(variable)
 }
 
 /// The value of a variable that an entry names, in this process.
@@ -125,7 +126,8 @@ pub fn secret(variable: &str) -> Result<Secret> {
         "" => Err(not_set(variable)),
         value if value.contains("${") => {
             Err(Error::setup(format!("{variable} is an unexpanded ${{...}}"))
-                .remedy("define that variable"))
+                .remedy("define that variable")
+                .variable(variable))
         }
         value => Ok(Secret::new(value)),
     }

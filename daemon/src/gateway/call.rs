@@ -136,7 +136,7 @@ impl Gateway {
             ..HttpCall::default()
         });
         let lane = if keys_only.is_some() { lane::unlimited(lane) } else { lane };
-        let lane = lane.configured(&self.config, &self.identity.issuer);
+        let lane = lane.configured(self.limits.as_ref(), &self.identity.issuer);
         let (time, arrived) = (clock::millis(lane::patience(&lane)), arrivals.of(body_length));
         let patience = match lane.is_order {
             true => Countdown::new(arrived, time),

@@ -30,7 +30,7 @@ use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 
-use crate::config::Config;
+use crate::config::{Config, Limits};
 use crate::issuer::{Api, AuthEndpoint, EnvironmentAccount, KeyPair};
 use crate::lifecycle::Starter;
 use crate::loopback::Listener;
@@ -51,7 +51,7 @@ pub struct Gateway {
     identity: Identity,
     key_pair: Rc<KeyPair>,
     api: &'static dyn Api,
-    config: Rc<Config>,
+    limits: Option<Limits>,
     pub stand_ins: StandIns,
     /// What each data call carries beside the token.
     signature: HeaderMap,
@@ -103,7 +103,7 @@ impl Gateway {
             last_said: RefCell::default(),
             key_pair,
             api,
-            config,
+            limits: config.limits(&keys.identity.issuer)?.cloned(),
             signature,
             say,
         });

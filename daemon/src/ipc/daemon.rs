@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::Rc;
 
-use bearerd_proto::{EnvironmentOffer, Mode, Offers, Paths, Result, Status};
+use bearerd_proto::{EnvironmentOffer, Error, Mode, Offers, Paths, Result, Status};
 use tokio::sync::Notify;
 
 use super::holders::{self, HolderSession, Holders};
@@ -65,6 +65,7 @@ impl Daemon {
             endpoint: endpoint.display().to_string(),
             holders: Vec::new(),
             warnings: Vec::new(),
+            problems: Vec::new(),
             accounts: Vec::new(),
         };
         Self {
@@ -153,9 +154,15 @@ impl Daemon {
         self.slots.0.check().await;
         let mut accounts = self.registry.status().await;
         accounts.iter_mut().for_each(|account| account.calls = self.budgets.calls(&account.id));
-        let mut warnings: Vec<_> =
-            self.registry.warnings().into_iter().map(|it| it.message).collect();
-        warnings.extend(self.budgets.warning());
-        Status { holders: self.holders.pids(), warnings, accounts, ..self.description.clone() }
+        let mut problems = self.registry.warnings();
+        problems.extend(self.config.current().mistakes());
+        let warnings = problems.iter().map(Error::to_string).collect();
+        Status {
+            holders: self.holders.pids(),
+            warnings,
+            problems,
+            accounts,
+            ..self.description.clone()
+        }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{KeyPair, api_of};
-use crate::config::Config;
+use crate::config::Limits;
 
 /// A reply that says that the call did not run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,13 +85,14 @@ impl Lane {
         }
     }
 
-    /// The lane with the limits that `config` sets for it at `issuer`, if it sets any.
-    pub fn configured(self, config: &Config, issuer: &str) -> Self {
-        let (for_the_key, for_the_rest) = match config.limit(issuer, Self::SHARED) {
+    /// The lane with the `limits` that `config.toml` sets at `issuer`, if it sets any.
+    pub fn configured(self, limits: Option<&Limits>, issuer: &str) -> Self {
+        let limit = |lane: &str| limits?.get(lane).copied();
+        let (for_the_key, for_the_rest) = match limit(Self::SHARED) {
             Some(all) if matches!(api_of(issuer).lanes(), Lanes::Published(_)) => (Some(all), None),
             default => (None, default.filter(|_| !self.is_listed)),
         };
-        let own = config.limit(issuer, &self.name).or(for_the_rest).or(self.per_second);
+        let own = limit(&self.name).or(for_the_rest).or(self.per_second);
         let key_per_second = for_the_key.or(self.key_per_second);
         // No lane is faster than its key.
         let per_second = own.into_iter().chain(key_per_second).reduce(f64::min);

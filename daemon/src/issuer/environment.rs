@@ -3,13 +3,12 @@
 mod bindings;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::rc::Rc;
 
 use bearerd_proto::{Error, Identity, Offer, Offers, Paths, Result};
 
 use super::values::{STAND_INS, Values, account_name};
-use super::{Issuer, KeyPair, Variables};
+use super::{KeyPair, Variables};
 use crate::config::{Config, ConfigFile};
 use crate::lender::Lender;
 use crate::oauth::ProcessEnvironment;
@@ -48,8 +47,10 @@ impl EnvironmentAccount {
 #[derive(Default)]
 pub struct Environment {
     pub accounts: Vec<EnvironmentAccount>,
-    /// Why the issuers of `config.toml` are unknown. The built-in ones work all the same.
-    pub config_mistake: Option<Error>,
+    /// The settings that the accounts were read with.
+    pub config: Rc<Config>,
+    /// The accounts whose variables have a mistake, by name. They are not among `accounts`.
+    pub mistakes: Vec<(String, Error)>,
     pub bindings: Bindings,
     /// Each issuer's variables with no suffix, by its name.
     plain_variables: BTreeMap<String, Variables>,
@@ -58,64 +59,60 @@ pub struct Environment {
 impl Environment {
     /// Fails at the first mistake in any account's variables.
     pub fn read() -> Result<Self> {
-        Self::read_with(BTreeMap::new())
-    }
-
-    /// The same, as if `more` were set too.
-    pub fn read_with(more: BTreeMap<String, OsString>) -> Result<Self> {
-        let mut values = Values::of_process();
-        values.0.extend(more);
-        let (environment, mistakes) = Self::read_what_is_right(&values);
-        mistakes.into_iter().next().map_or(Ok(environment), |(_, mistake)| Err(mistake))
-    }
-
-    /// The accounts of which a key or a secret is set, whole or not.
-    pub fn account_names(config: &Config) -> Result<Vec<String>> {
-        Self::for_each_account(config, account_name)
-    }
-
-    /// The names of those accounts' keys and secrets.
-    pub fn key_variables(config: &Config) -> Result<Vec<String>> {
-        let pairs = Self::for_each_account(config, |issuer, suffix| {
-            let Variables { key, secret, .. } = issuer.variables().with_suffix(suffix);
-            [key, secret]
-        });
-        Ok(pairs?.concat())
-    }
-
-    fn for_each_account<T>(config: &Config, of: fn(&dyn Issuer, &str) -> T) -> Result<Vec<T>> {
-        let (values, mut found) = (Values::of_process(), Vec::new());
-        for issuer in super::configured::all(config)? {
-            let suffixes = values.suffixes(&issuer.variables());
-            found.extend(suffixes.into_iter().map(|suffix| of(&*issuer, suffix)));
-        }
-        Ok(found)
+        Self::read_with(BTreeMap::new())?.unless_mistaken(|_| true)
     }
 
     /// For a command about the account `name` alone, which another account's mistake does not stop.
     pub fn read_for(name: &str) -> Result<Self> {
-        let (environment, mistakes) = Self::read_what_is_right(&Values::of_process());
-        let own = mistakes.into_iter().find(|(account, _)| account == name);
-        own.map_or(Ok(environment), |(_, mistake)| Err(mistake))
+        Self::read_with(BTreeMap::new())?.unless_mistaken(|account| account == name)
     }
 
-    fn read_what_is_right(values: &Values) -> (Self, Vec<(String, Error)>) {
-        let issuers =
-            Paths::from_env().and_then(|paths| super::configured::all(&Config::load(&paths)?));
-        let mut environment =
-            Self { config_mistake: issuers.as_ref().err().cloned(), ..Self::default() };
-        let mut mistakes = Vec::new();
-        for issuer in issuers.unwrap_or_else(|_| super::built_in().into()) {
-            environment.bindings.add(values, &*issuer);
+    /// Reads what is right, and notes the mistakes. `aliases` gives, for a usual variable, the
+    /// one that has its value instead.
+    pub fn read_with(aliases: BTreeMap<String, String>) -> Result<Self> {
+        let values = Values::of_process().with_aliases(aliases);
+        let config = super::config_file(&Paths::from_env()?).current();
+        let mut environment = Self { config: config.clone(), ..Self::default() };
+        for issuer in super::configured::all(&config) {
+            environment.bindings.add(&values, &*issuer);
             environment.plain_variables.insert(issuer.name().into(), issuer.variables());
             for suffix in values.suffixes(&issuer.variables()) {
                 match values.account(&issuer, suffix) {
-                    Ok(keys) => environment.accounts.extend(keys),
-                    Err(mistake) => mistakes.push((account_name(&*issuer, suffix), mistake)),
+                    Ok(account) => environment.accounts.extend(account),
+                    Err(error) => {
+                        environment.mistakes.push((account_name(&*issuer, suffix), error))
+                    }
                 }
             }
         }
-        (environment, mistakes)
+        Ok(environment)
+    }
+
+    /// Fails at the first mistake in an account whose name `counts`.
+    pub fn unless_mistaken(self, counts: impl Fn(&str) -> bool) -> Result<Self> {
+        let found = self.mistakes.iter().find(|(account, _)| counts(account));
+        found.map(|(_, mistake)| mistake.clone()).map_or(Ok(self), Err)
+    }
+
+    /// By name, the variables of each account of which a key or a secret is set, whole or not.
+    pub fn named_accounts(config: &Config) -> Vec<(String, Variables)> {
+        let (values, mut found) = (Values::of_process(), Vec::new());
+        for issuer in super::configured::all(config) {
+            for suffix in values.suffixes(&issuer.variables()) {
+                found
+                    .push((account_name(&*issuer, suffix), issuer.variables().with_suffix(suffix)));
+            }
+        }
+        found
+    }
+
+    /// The names of those accounts' keys and secrets.
+    pub fn key_variables(config: &Config) -> Result<Vec<String>> {
+        config.check_issuers()?;
+        Ok(Self::named_accounts(config)
+            .into_iter()
+            .flat_map(|(_, it)| [it.key, it.secret])
+            .collect())
     }
 
     /// The variables that can change which account `name` means, or `None` if they cannot be listed.
@@ -136,8 +133,8 @@ impl Environment {
 
     /// What to tell one who expects this environment to give the daemon all its accounts.
     pub fn warning(&self) -> Option<String> {
-        let mistake = self.config_mistake.as_ref()?;
-        Some(format!("{mistake}. Until then, only the built-in issuers have accounts"))
+        let mistake = self.config.mistakes().into_iter().next()?;
+        Some(format!("{mistake}. Until then, that entry cannot be used"))
     }
 
     /// What tells a daemon of all that this environment can lend, without showing any of it.

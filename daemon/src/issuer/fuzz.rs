@@ -5,10 +5,15 @@ use reqwest::StatusCode;
 use reqwest::header::{DATE, HeaderValue, RETRY_AFTER};
 
 use super::configured;
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::http::JsonReply;
 
 const GENERIC: &str = "[issuer.generic]\ntoken_url = 'https://issuer.test/token'";
+
+/// `text` as `config.toml`, with the issuers' own checks.
+pub fn config(text: &str) -> Config {
+    config::parse("config.toml".as_ref(), text, configured::mistakes)
+}
 
 /// The lines of `input` are the status, `Date`, `Retry-After` and the body.
 pub fn grants(input: &[u8]) -> Vec<(Rules, IssuedToken)> {
@@ -23,9 +28,9 @@ pub fn grants(input: &[u8]) -> Vec<(Rules, IssuedToken)> {
             .collect(),
         json: serde_json::from_slice(body).unwrap_or_default(),
     };
-    let config = Config::from_text("config.toml".into(), GENERIC.into()).expect("it is valid");
+    let config = config(GENERIC);
     let mut grants = Vec::new();
-    for issuer in configured::all(&config).expect("it is valid") {
+    for issuer in configured::all(&config) {
         issuer.api().rejection(reply.status.as_u16(), body);
         let token = issuer.read_token(&reply, &issuer.variables());
         let revocation = issuer.read_revocation(&reply, &issuer.variables());

@@ -25,7 +25,7 @@ use bearerd_proto::{Error, ErrorCode, Expiry, Result, Rules};
 use reqwest::{Client, RequestBuilder};
 
 pub use api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection};
-pub use configured::check_config;
+pub use configured::config_file;
 pub use environment::{Environment, EnvironmentAccount};
 pub use key_pair::KeyPair;
 pub use values::STAND_INS;
@@ -51,11 +51,9 @@ pub fn is_built_in(account: &str) -> bool {
 /// The variables of the account with this name.
 pub fn variables_of(account: &str, config: &Config) -> Result<Variables> {
     let (name, rest) = account.split_once(':').unwrap_or((account, ""));
-    let issuers = configured::all(config)?;
-    let issuer = issuers.iter().find(|issuer| issuer.name() == name).ok_or_else(|| {
-        let known: Vec<_> = issuers.iter().map(|issuer| issuer.name()).collect();
+    let issuer = configured::named(name, config).map_err(|unknown| {
         Error::setup(format!("no issuer is called `{name}`"))
-            .remedy(format!("use one of: {}", known.join(", ")))
+            .remedy(unknown.remedy.unwrap_or_default())
     })?;
     let suffix = if rest.is_empty() { String::new() } else { format!("_{}", rest.to_uppercase()) };
     Ok(issuer.variables().with_suffix(&suffix))

@@ -18,14 +18,37 @@ const MAX_VALUE_BYTES: usize = 4096;
 /// Set by `run` for its server: `KEY=ID` for each stand-in key, with spaces between.
 pub const STAND_INS: &str = "BEARERD_STAND_INS";
 
-pub struct Values(pub BTreeMap<String, OsString>);
+/// A copy of the process's environment.
+#[derive(Default)]
+pub struct Values {
+    by_name: BTreeMap<String, OsString>,
+    /// For a usual variable, the one that its value came from. An error names that one.
+    aliases: BTreeMap<String, String>,
+}
 
 impl Values {
     pub fn of_process() -> Self {
         let named = |(name, value): (OsString, _)| {
             Some((os::variable_name(name.into_string().ok()?), value))
         };
-        Self(std::env::vars_os().filter_map(named).collect())
+        Self { by_name: std::env::vars_os().filter_map(named).collect(), ..Self::default() }
+    }
+
+    pub fn with_aliases(mut self, aliases: BTreeMap<String, String>) -> Self {
+        for (usual, own) in &aliases {
+            self.by_name.extend(self.by_name.get(own).cloned().map(|value| (usual.clone(), value)));
+        }
+        Self { aliases, ..self }
+    }
+
+    /// The error "`variable` is `what`".
+    fn mistake(&self, variable: &str, what: &str, remedy: &str) -> Error {
+        let variable = printable(self.aliases.get(variable).map_or(variable, String::as_str));
+        Error::setup(format!("{variable} is {what}")).remedy(remedy).variable(variable)
+    }
+
+    fn parse_url(&self, name: &str, text: &str) -> Result<Url> {
+        safe_url(text).map_err(|reason| self.mistake(name, reason, "correct or unset it"))
     }
 
     /// `""` and each `_NAME` that follows the name of the key or the secret.
@@ -37,7 +60,7 @@ impl Values {
     pub fn suffixes_of(&self, variables: &Variables, wanted: [&String; 2]) -> BTreeSet<&str> {
         let Variables { key, secret, market, origin } = variables;
         // One name may begin another, as `ACME` begins `ACME_SECRET`. The longest is the one meant.
-        let rests = self.0.keys().filter_map(|name| {
+        let rests = self.by_name.keys().filter_map(|name| {
             let begun = [key, secret, market, origin].into_iter().filter(|&s| name.starts_with(s));
             let start = begun.max_by_key(|start| start.len())?;
             wanted.contains(&start).then(|| &name[start.len()..])
@@ -52,20 +75,22 @@ impl Values {
 
     /// The tidied value. An empty one counts as unset, as hosts write it for a field left blank.
     fn get(&self, name: &str) -> Result<Option<&str>> {
-        let Some(raw) = self.0.get(name) else { return Ok(None) };
+        let Some(raw) = self.by_name.get(name) else { return Ok(None) };
         let value =
-            tidy(raw.to_str().ok_or_else(|| mistake(name, "not UTF-8 text; set it again"))?);
+            tidy(raw.to_str().ok_or_else(|| self.mistake(name, "not UTF-8 text", "set it again"))?);
         if value.contains("${") {
-            Err(mistake(
+            Err(self.mistake(
                 name,
-                "an unexpanded ${...}; define that variable where the host can see it",
+                "an unexpanded ${...}",
+                "define that variable where the host can see it",
             ))
         } else if value.len() > MAX_VALUE_BYTES {
-            Err(mistake(name, "longer than 4096 bytes; set it to the value alone"))
+            Err(self.mistake(name, "longer than 4096 bytes", "set it to the value alone"))
         } else if value.contains(char::is_control) {
-            Err(mistake(
+            Err(self.mistake(
                 name,
-                "broken by a line break or a control character; set it to the value alone",
+                "broken by a line break or a control character",
+                "set it to the value alone",
             ))
         } else {
             Ok(Some(value).filter(|value| !value.is_empty()))
@@ -74,7 +99,8 @@ impl Values {
 
     /// Each stand-in key, with the id of its account.
     pub fn stand_ins(&self) -> impl Iterator<Item = (&str, &str)> {
-        let pairs = self.0.get(STAND_INS).and_then(|pairs| pairs.to_str()).unwrap_or_default();
+        let pairs =
+            self.by_name.get(STAND_INS).and_then(|pairs| pairs.to_str()).unwrap_or_default();
         pairs.split(' ').filter_map(|pair| pair.split_once('='))
     }
 
@@ -84,14 +110,14 @@ impl Values {
     }
 
     pub fn url(&self, name: &str) -> Result<Url> {
-        safe_url(self.get(name)?.unwrap_or_default()).map_err(|reason| mistake(name, reason))
+        self.parse_url(name, self.get(name)?.unwrap_or_default())
     }
 
     pub fn market(&self, name: &str) -> Result<Option<Market>> {
         let parse = |value: &str| match value.to_lowercase().as_str() {
             "real" | "prod" | "production" | "live" => Ok(Market::Real),
             "virtual" | "paper" | "mock" | "sandbox" | "test" => Ok(Market::Virtual),
-            _ => Err(mistake(name, "not a market; set it to `real` or `virtual`")),
+            _ => Err(self.mistake(name, "not a market", "set it to `real` or `virtual`")),
         };
         self.get(name)?.map(parse).transpose()
     }
@@ -109,14 +135,15 @@ impl Values {
                 (paper.into(), Some(real))
             }
             (Origins::ByMarket { .. }, None) => {
-                let what = "not set, and has no default; set it to `real` or `virtual`";
-                return Err(mistake(&variables.market, what));
+                let (what, remedy) =
+                    ("not set, and has no default", "set it to `real` or `virtual`");
+                return Err(self.mistake(&variables.market, what, remedy));
             }
         };
         // One who points the plain variable at a fake does not mean the other accounts to go live.
         let (has_own, plain) = (self.get(&variables.origin)?.is_some(), issuer.variables().origin);
         let name = if has_own { &variables.origin } else { &plain };
-        let parse = |text| safe_url(text).map_err(|reason| mistake(name, reason));
+        let parse = |text| self.parse_url(name, text);
         let mut origin = parse(self.get(name)?.unwrap_or(&usual))?;
         origin.set_query(None);
         if of_other_market.map(parse).transpose()?.is_none_or(|other| other.host() != origin.host())
@@ -124,9 +151,10 @@ impl Values {
             Ok(origin)
         } else if has_own {
             let market = printable(&variables.market);
-            Err(mistake(
+            Err(self.mistake(
                 name,
-                &format!("not of the market that {market} names; unset or correct it"),
+                &format!("not of the market that {market} names"),
+                "unset or correct it",
             ))
         } else {
             parse(&usual)
@@ -142,19 +170,22 @@ impl Values {
         let variables = plain.with_suffix(suffix);
         let secret = self.get(&variables.secret)?.map(Secret::new);
         let Some(key) = self.get(&variables.key)?.map(Secret::new) else {
-            let lacking = format!("set, but {} is not; set both", printable(&variables.key));
-            return secret.map_or(Ok(None), |_| Err(mistake(&variables.secret, &lacking)));
+            let lacking = format!("set, but {} is not", printable(&variables.key));
+            return secret
+                .map_or(Ok(None), |_| Err(self.mistake(&variables.secret, &lacking, "set both")));
         };
         if !key.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(mistake(
+            return Err(self.mistake(
                 &variables.key,
-                "not a key, as it has spaces or letters that no key has; set it to the key alone",
+                "not a key, as it has spaces or letters that no key has",
+                "set it to the key alone",
             ));
         }
         if !suffix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
-            return Err(mistake(
+            return Err(self.mistake(
                 &variables.key,
-                "not a usable name; keep to letters, digits and `_`",
+                "not a usable name",
+                "keep to letters, digits and `_`",
             ));
         }
         let market = self.market(&variables.market)?;
@@ -195,10 +226,6 @@ pub fn account_name(issuer: &dyn Issuer, suffix: &str) -> String {
     format!("{}{}", issuer.name(), suffix.replacen('_', ":", 1).to_lowercase())
 }
 
-fn mistake(variable: &str, what: &str) -> Error {
-    Error::setup(format!("{} is {what}", printable(variable)))
-}
-
 /// These name the brokers' own hosts, which no test of the binary may be pointed at.
 #[cfg(test)]
 mod tests {
@@ -212,7 +239,10 @@ mod tests {
         let keys = [("KIS_APP_KEY", "key"), ("KIS_APP_KEY_B", "key")];
         let all = keys.iter().chain(variables).map(|&(name, value)| (name.into(), value.into()));
         let issuer: Rc<dyn Issuer> = Rc::new(Kis);
-        Ok(Values(all.collect()).account(&issuer, suffix)?.unwrap().identity)
+        Ok(Values { by_name: all.collect(), ..Values::default() }
+            .account(&issuer, suffix)?
+            .unwrap()
+            .identity)
     }
 
     #[test]

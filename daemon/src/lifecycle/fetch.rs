@@ -34,15 +34,11 @@ impl Target {
         let name = account.map(|account| tidy(account).to_lowercase());
         let environment = name.as_deref().map_or_else(Environment::read, Environment::read_for)?;
         let accounts = &environment.accounts;
-        let is_certain = |name: &String| {
-            issuer::is_built_in(issuer_of(name))
-                || accounts.iter().any(|keys| keys.identity.name == *name)
-        };
-        if let Some(mistake) =
-            environment.config_mistake.clone().filter(|_| !name.as_ref().is_some_and(is_certain))
-        {
-            // The account that was meant may be one of that file's.
-            return Err(mistake);
+        // The account that is meant may be one that a mistake in `config.toml` hides.
+        match name.as_deref().map(issuer_of) {
+            None => environment.config.check_issuers()?,
+            Some(issuer) if issuer::is_built_in(issuer) => {}
+            Some(issuer) => environment.config.check_issuer(issuer)?,
         }
         let account = match name.clone() {
             Some(name) => {
@@ -175,6 +171,13 @@ impl Target {
                 let (key, secret) = (&variables.key, &variables.secret);
                 Error::new(error.code, format!("the daemon lacks the secret for {key}"))
                     .remedy(format!("set {secret} too"))
+            }
+            // The name may be that of an entry which `config.toml` gets wrong.
+            None if error.code == ErrorCode::UnknownAccount
+                && self.name.as_deref().is_some_and(|name| !issuer::is_built_in(name)) =>
+            {
+                let config = &self.environment.config;
+                config.check_issuers().and(config.check_limits(|_| true)).err().unwrap_or(error)
             }
             _ => error,
         })

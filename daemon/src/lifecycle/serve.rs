@@ -12,7 +12,6 @@ use tokio::time::timeout;
 use tracing::{info, warn};
 
 use crate::clock;
-use crate::config::ConfigFile;
 use crate::credential::{Guard, Registry};
 use crate::errors::stopping;
 use crate::ipc::{Clients, Daemon, accept_clients};
@@ -75,7 +74,7 @@ impl Instance {
         let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
         let orphaned = Rc::new(Notify::new());
         let guard = self.guard(orphaned.clone());
-        let (paths, config) = (self.paths.clone(), ConfigFile::new(&self.paths));
+        let (paths, config) = (self.paths.clone(), crate::issuer::config_file(&self.paths));
         let registry =
             Registry::load(paths.clone(), config.clone(), cache.clone(), database.clone(), guard)
                 .await;

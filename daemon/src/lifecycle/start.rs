@@ -7,7 +7,6 @@ use bearerd_proto::{Error, ErrorCode, Needed, Paths, Request, Result, Status};
 
 use super::{client, poll, presence};
 use crate::clock::{self, SECOND};
-use crate::config::ConfigFile;
 use crate::detached;
 use crate::issuer::{Environment, EnvironmentAccount};
 use crate::lifecycle::service::Service;
@@ -128,7 +127,7 @@ impl Start<'_> {
 
     /// The positions of the offers that the daemon lacks.
     fn lacking(&self) -> Result<Vec<usize>> {
-        let offers = self.environment.offers(&ConfigFile::new(self.paths).current());
+        let offers = self.environment.offers(&crate::issuer::config_file(self.paths).current());
         self.client.call(&Request::Offer(offers)).map(|Needed { needed }| needed)
     }
 

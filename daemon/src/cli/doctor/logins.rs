@@ -5,25 +5,18 @@ use bearerd_client::{CredentialStore, FileStore};
 use bearerd_proto::{AccountState, Result, is_server_url};
 
 use super::{Finding, Scene, state};
-use crate::config::{Config, ServerAddress, ServerSettings, StoreChoice};
-use crate::issuer;
+use crate::config::{ServerAddress, ServerSettings, StoreChoice};
 use crate::oauth::Document;
 
 const IN_KEYCHAIN: &str = "its store is a command, which may prompt and so was not run";
 const ASK_FOR_A_TOKEN: &str = "run `bearerd token URL`";
 
 pub fn check_config(scene: &Scene) -> Vec<Finding> {
-    let config = match Config::load(&scene.paths).and_then(issuer::check_config) {
-        Ok(config) => config,
-        Err(error) => {
-            let fallback = (error.message.as_str(), "correct that line");
-            let (fact, fix) = error.message.split_once("; ").unwrap_or(fallback);
-            return vec![Finding::wrong(fact, fix)];
-        }
-    };
+    let config = &scene.config;
     let path = scene.paths.config();
     let state = if path.exists() { "is in order" } else { "does not exist, and is optional" };
-    let flaws: Vec<_> = config.servers().filter_map(|entry| flaw(scene, entry)).collect();
+    let mut flaws: Vec<_> = config.mistakes().iter().map(Finding::failed).collect();
+    flaws.extend(config.servers().filter_map(|entry| flaw(scene, entry)));
     match flaws.is_empty() {
         true => vec![Finding::fine(format!("{} {state}", path.display()))],
         false => flaws,
@@ -45,11 +38,12 @@ fn flaw(scene: &Scene, (address, settings): (&ServerAddress, &ServerSettings)) -
 }
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
-    let config = Config::load(&scene.paths).unwrap_or_default();
+    let config = &scene.config;
     let Some(status) = scene.status() else {
         let stored = scene.stored.logins.iter().filter_map(|(account, document)| {
             let address = ServerAddress::parse(account, None).ok()?;
-            Some(login(&address, without_daemon(&address, &config.server(&address), document)))
+            let settings = config.server(&address);
+            Some(login(&address, settings.and_then(|it| without_daemon(&address, &it, document))))
         });
         return stored.collect();
     };
@@ -58,7 +52,7 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
         let address = ServerAddress::parse(&account.id, None).ok()?;
         let unopened = account.state == AccountState::Idle
             && account.last_error.is_none()
-            && config.server(&address).store.may_prompt();
+            && config.server(&address).is_ok_and(|it| it.store.may_prompt());
         let standing = match unopened {
             true => Ok(Finding::unchecked(IN_KEYCHAIN, ASK_FOR_A_TOKEN)),
             false => state::judge(account),

@@ -15,11 +15,13 @@ mod state;
 mod variables;
 
 use std::env::consts::{ARCH, OS};
+use std::rc::Rc;
 
 use bearerd_proto::{AccountState, AccountStatus, Paths, Result, Status, is_server_url};
 
 use super::output;
-use crate::issuer::{Environment, EnvironmentAccount};
+use crate::config::Config;
+use crate::issuer::{self, Environment, EnvironmentAccount};
 use crate::lifecycle;
 use crate::os::Lock;
 use crate::store::Inspection;
@@ -68,6 +70,7 @@ impl Doctor {
 /// What more than one check looks at.
 struct Scene {
     paths: Paths,
+    config: Rc<Config>,
     environment: Result<Environment>,
     /// The pid that has the daemon's lock, and its answer.
     daemon: Option<(u32, Result<Status>)>,
@@ -81,7 +84,8 @@ impl Scene {
         let status = || lifecycle::client(&paths)?.status();
         let daemon = Lock::owner(&paths.lock()).map(|pid| (pid, status()));
         let stored = Inspection::of(&paths.credentials());
-        Self { paths, environment: Environment::read(), daemon, stored }
+        let config = issuer::config_file(&paths).current();
+        Self { paths, config, environment: Environment::read(), daemon, stored }
     }
 
     fn status(&self) -> Option<&Status> {

@@ -18,8 +18,8 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
         }
         Ok(_) => scene.keys().map(|keys| account(keys, scene)).collect(),
     };
-    if scene.environment.as_ref().is_ok_and(|environment| environment.config_mistake.is_some()) {
-        let fact = "only the built-in issuers' variables were read, as config.toml has a mistake";
+    if scene.config.check_issuers().is_err() {
+        let fact = "an issuer's variables were not read, as its entry in config.toml has a mistake";
         findings.push(Finding::fine(fact));
     }
     findings.extend(log::level().err().as_ref().map(Finding::failed));

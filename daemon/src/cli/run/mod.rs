@@ -7,14 +7,12 @@ mod variables;
 use std::env;
 use std::ffi::OsString;
 use std::process::ExitStatus;
-use std::rc::Rc;
 
 use bearerd_proto::{Error, Paths, Result};
 
 use super::{block_on, output};
-use crate::config::Config;
 use crate::gateway::{Descriptors, Gateway};
-use crate::issuer::STAND_INS;
+use crate::issuer::{self, Environment, STAND_INS};
 use crate::lifecycle::{self, Starter};
 use crate::os::{self, SupervisedChild};
 pub use names::Names;
@@ -37,11 +35,17 @@ impl Run {
 
     async fn wrap(self) -> Result<ExitStatus> {
         let paths = Paths::from_env()?;
-        let config = Rc::new(Config::load(&paths)?);
+        let config = issuer::config_file(&paths).current();
         let (mut environment, aliases) = self.names.read(&config)?;
         let mut variables = Variables::inherited();
-        for keys in environment.accounts.extract_if(.., |keys| !self.names.includes(keys)) {
-            variables.withhold(&keys);
+        environment.accounts.retain(|account| self.names.includes(&account.identity.name));
+        for (name, own) in Environment::named_accounts(&config) {
+            if !self.names.includes(&name) {
+                variables.withhold(&own);
+            }
+        }
+        for alias in aliases.iter().filter(|alias| !self.names.includes(&alias.account)) {
+            variables.withhold_alias(alias);
         }
         let starter = Starter::new(&environment.accounts, &config)?;
         let descriptors = Descriptors::new();

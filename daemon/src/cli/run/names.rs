@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use bearerd_proto::{Error, Result, printable, tidy};
 
 use crate::config::Config;
-use crate::issuer::{self, Environment, EnvironmentAccount};
+use crate::issuer::{self, Environment};
 use crate::os;
 
 #[derive(clap::Args)]
@@ -58,8 +58,8 @@ pub struct Alias {
 }
 
 impl Names {
-    pub fn includes(&self, keys: &EnvironmentAccount) -> bool {
-        self.accounts.is_empty() || self.accounts.contains(&keys.identity.name)
+    pub fn includes(&self, account: &str) -> bool {
+        self.accounts.is_empty() || self.accounts.iter().any(|name| name == account)
     }
 
     fn given(&self) -> impl Iterator<Item = (Role, &String)> {
@@ -81,25 +81,18 @@ impl Names {
 
     /// Every account in the environment, under whichever names it came.
     pub fn read(&self, config: &Config) -> Result<(Environment, Vec<Alias>)> {
+        // The real secrets of an issuer that a mistake hides would pass to the server unnoticed.
+        config.check_issuers()?;
+        // Limits under a name that no issuer has may be meant for one of the server's accounts.
+        config.check_limits(|name| issuer::variables_of(name, config).is_err())?;
         let aliases = self.aliases(config)?;
         let sources = sources(&aliases, config)?;
-        let values = sources.iter().filter_map(|(usual, own)| Some((usual.clone(), value(own)?)));
-        let environment = Environment::read_with(values.collect()).map_err(|mut error| {
-            if let Some((usual, own)) =
-                sources.iter().find(|(usual, _)| error.message.starts_with(&format!("{usual} ")))
-            {
-                error.message = error.message.replacen(usual, own, 1);
-            }
-            error
-        })?;
-        // Without that file's issuers, their real secrets would pass to the server unnoticed.
-        if let Some(mistake) = environment.config_mistake {
-            return Err(mistake);
-        }
+        let read = Environment::read_with(sources)?;
+        let environment = read.unless_mistaken(|account| self.includes(account))?;
         let has =
             |name: &&String| environment.accounts.iter().any(|keys| keys.identity.name == **name);
         let mut named = self.accounts.iter().chain(aliases.iter().map(|alias| &alias.account));
-        if let Some(name) = named.find(|name| !has(name)) {
+        if let Some(name) = named.find(|name| self.includes(name) && !has(name)) {
             let issuer::Variables { key, secret, .. } = issuer::variables_of(name, config)?;
             return Err(Error::setup(format!("the environment has no keys for `{name}`")).remedy(
                 format!("set {key} and {secret}, or those that --key-var and --secret-var name"),
@@ -130,7 +123,7 @@ impl Names {
 
     fn only_account(&self, config: &Config) -> Result<String> {
         let found = if self.accounts.is_empty() {
-            Environment::account_names(config)?
+            Environment::named_accounts(config).into_iter().map(|(name, _)| name).collect()
         } else {
             self.accounts.clone()
         };

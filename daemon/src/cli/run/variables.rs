@@ -1,5 +1,6 @@
 //! The server's environment: ours, with stand-ins wherever a real key or secret was.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -8,7 +9,7 @@ use bearerd_proto::tidy;
 
 use super::names::{Alias, Role};
 use crate::gateway::Gateway;
-use crate::issuer::{EnvironmentAccount, STAND_INS};
+use crate::issuer::{self, EnvironmentAccount, STAND_INS};
 use crate::os;
 use crate::secret::Secret;
 
@@ -35,17 +36,34 @@ impl Variables {
         }
     }
 
-    /// Keeps an account from the server altogether.
-    pub fn withhold(&mut self, keys: &EnvironmentAccount) {
-        for name in [&keys.variables.key, &keys.variables.secret] {
-            self.values.remove(&spelled(name));
+    /// Keeps an account from the server altogether. It goes by the variables, since an account
+    /// with a mistake in its settings has a real secret all the same.
+    pub fn withhold(&mut self, variables: &issuer::Variables) {
+        self.remove_everywhere(&variables.key);
+        self.remove_everywhere(&variables.secret);
+    }
+
+    /// The same for a key or a secret that came under the server's own name for it.
+    pub fn withhold_alias(&mut self, alias: &Alias) {
+        if matches!(alias.role, Role::Key | Role::Secret) {
+            self.remove_everywhere(&alias.name);
         }
-        self.hide(keys, "", "");
+    }
+
+    /// Unsets a variable, and takes its value out of all others and of the arguments.
+    fn remove_everywhere(&mut self, name: &str) {
+        if let Some(real) = self.text(name).map(Secret::new) {
+            self.hide(real, "");
+        }
+        self.values.remove(&spelled(name));
     }
 
     pub fn point_at(&mut self, gateway: &Gateway, keys: &EnvironmentAccount, aliases: &[Alias]) {
         let (key, secret) = (&gateway.stand_ins.key, &gateway.stand_ins.secret);
-        self.hide(keys, key, secret);
+        if let Some(real) = &keys.key_pair {
+            self.hide(real.secret.clone(), secret);
+            self.hide(real.key.clone(), key);
+        }
         let known = self.values.entry(spelled(STAND_INS)).or_default();
         known.push(format!("{key}={} ", keys.identity.id));
         let usual = Role::ALL.map(|role| (role, role.usual_name(&keys.variables), ""));
@@ -66,15 +84,11 @@ impl Variables {
         }
     }
 
-    fn hide(&mut self, keys: &EnvironmentAccount, key: &str, secret: &str) {
-        if let Some(real) = &keys.key_pair {
-            self.disguises
-                .extend([(real.secret.clone(), secret.into()), (real.key.clone(), key.into())]);
-            // One may be a part of another. Of two equal ones, that with a stand-in goes first.
-            self.disguises.sort_by_key(|(real, stand_in)| {
-                (usize::MAX - real.expose().len(), stand_in.is_empty())
-            });
-        }
+    fn hide(&mut self, real: Secret, stand_in: &str) {
+        self.disguises.push((real, stand_in.into()));
+        // One may be a part of another. Of two equal ones, that with a stand-in goes first.
+        self.disguises
+            .sort_by_key(|(real, stand_in)| (Reverse(real.expose().len()), stand_in.is_empty()));
     }
 
     /// `value` without any real key or secret.

@@ -11,6 +11,7 @@ use super::run::Names;
 use crate::config::{Config, ServerAddress};
 use crate::hosts::Host;
 use crate::hosts::entry::{self, Entry, Invocation};
+use crate::issuer;
 use crate::lifecycle::Target;
 
 /// Print what to put in an MCP host's configuration, so that it uses your logins or a
@@ -53,7 +54,8 @@ impl Setup {
     }
 
     fn remote_entries(&self, paths: &Paths) -> Result<BTreeMap<String, Entry>> {
-        let config = Config::load(paths)?;
+        let config = issuer::config_file(paths).current();
+        config.check_servers()?;
         let addresses = match &self.url {
             Some(url) => BTreeSet::from([ServerAddress::parse(url, self.label.as_deref())?]),
             None => known_servers(&config)?,
@@ -68,7 +70,7 @@ impl Setup {
 
     fn entry(&self, paths: &Paths, config: &Config, address: &ServerAddress) -> Result<Entry> {
         // Only the bridge sends the headers, and takes the route, that config.toml sets.
-        if self.bridge || !self.host.takes_helper() || config.server(address).shapes_requests() {
+        if self.bridge || !self.host.takes_helper() || config.server(address)?.shapes_requests() {
             return Ok(Entry::Stdio(Invocation::on_server(paths, "mcp", address)?));
         }
         output::say(&format!(
