@@ -9,6 +9,7 @@ mod document;
 mod full_disk;
 mod lending;
 mod library;
+mod mistakes;
 pub mod scene;
 mod sharing;
 mod slots;

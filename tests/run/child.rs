@@ -93,6 +93,19 @@ fn a_mistake_in_the_file_does_not_let_its_issuers_secret_through() {
 }
 
 #[test]
+fn a_withheld_account_with_a_mistake_stops_nothing_and_stays_withheld() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.set("KIS_APP_KEY", "the-kis-key").set("KIS_APP_SECRET", "the-kis-secret");
+    home.set("DSN", "kis://the-kis-key:the-kis-secret@x");
+    let server = Server::start(&home, &["--account", "ls"]);
+    assert_eq!(server.call("t1102", &server.token()), FINE);
+    assert!(!server.variables.contains_key("KIS_APP_SECRET"));
+    assert_eq!(server.variables["DSN"], "kis://:@x");
+    assert_says(&home.run(&["run", "--", "x"]).failure(FIX_YOUR_SETUP), &["KIS_MARKET"]);
+}
+
+#[test]
 fn a_mistake_is_named_and_starts_nothing() {
     let ls = FakeLs::start();
     let mut home = Home::with_keys(&ls);

@@ -3,7 +3,9 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use bearerd_proto::{AccountState, AccountStatus, Calls, Mode, Paths, Result, Status, printable};
+use bearerd_proto::{
+    AccountState, AccountStatus, Calls, Error, Mode, Paths, Result, Status, printable,
+};
 
 use super::output;
 use crate::clock::{self, Millis, SECOND};
@@ -39,9 +41,15 @@ pub fn mode_in_words(mode: Mode) -> &'static str {
 }
 
 /// Each one once: an unreadable database is reported by all that needs it.
-pub fn warnings(status: &Status) -> impl Iterator<Item = &String> {
+pub fn problems(status: &Status) -> Vec<Error> {
+    let mut problems = status.problems.clone();
+    if problems.is_empty() {
+        // An older daemon sends only the texts.
+        problems.extend(status.warnings.iter().map(Error::setup));
+    }
     let mut seen = BTreeSet::new();
-    status.warnings.iter().filter(move |&warning| seen.insert(warning))
+    problems.retain(|problem| seen.insert(problem.message.clone()));
+    problems
 }
 
 /// A line for each contested key on which a program that we know has left a token of its own.
@@ -84,7 +92,7 @@ fn describe(status: &Status, rivals: &[String], now: i64) -> Vec<String> {
             &[HEADINGS.map(String::from)].into_iter().chain(rows).collect::<Vec<_>>(),
         ));
     }
-    let warnings = warnings(status).map(|warning| format!("warning: {warning}"));
+    let warnings = problems(status).into_iter().map(|warning| format!("warning: {warning}"));
     let notes: Vec<_> = status
         .accounts
         .iter()

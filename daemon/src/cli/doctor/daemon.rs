@@ -3,7 +3,7 @@
 use bearerd_proto::{Error, Status};
 
 use super::{Finding, Scene, VERSION};
-use crate::cli::status::{mode_in_words, warnings};
+use crate::cli::status::{mode_in_words, problems};
 use crate::lifecycle::presence;
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
@@ -14,9 +14,12 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
             "run `bearerd restart`",
         )],
         Some((_, Ok(status))) => {
-            let damage = scene.stored.trouble.as_ref().map(|error| &error.message);
-            let others = warnings(status).filter(|&warning| Some(warning) != damage);
-            let findings = others.map(|warning| Finding::failed(&Error::setup(warning)));
+            // Other checks report these.
+            let mut known = scene.config.mistakes();
+            known.extend(scene.stored.trouble.clone());
+            let is_new = |problem: &&Error| known.iter().all(|it| it.message != problem.message);
+            let problems = problems(status);
+            let findings = problems.iter().filter(is_new).map(Finding::failed);
             [version(status)].into_iter().chain(findings).collect()
         }
     }
