@@ -1,4 +1,4 @@
-//! Serves HTTP/1 to this machine only. What a request means is its handler's business.
+//! Serves HTTP/1 to this machine only. A [`Handler`] gives the replies.
 
 use std::error::Error as StdError;
 use std::future::poll_fn;
@@ -90,13 +90,13 @@ impl Listener {
 
 /// Serves one connection until it ends. A broken one concerns nobody else, and is not reported.
 pub async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, handler: impl Handler) {
-    static SPELLING: OnceCell<Extensions> = OnceCell::const_new();
-    let spelling = SPELLING.get_or_init(learn_spelling).await;
+    static HEADER_CASE: OnceCell<Extensions> = OnceCell::const_new();
+    let header_case = HEADER_CASE.get_or_init(header_case_extension).await;
     let service = service_fn(move |request| {
         let reply = handler.clone().handle(request);
         async move {
             let mut response = reply.await.map_err(io::Error::other)?;
-            response.extensions_mut().extend(spelling.clone());
+            response.extensions_mut().extend(header_case.clone());
             io::Result::Ok(response)
         }
     });
@@ -105,10 +105,10 @@ pub async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, handl
     let _ = server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await;
 }
 
-/// What makes hyper write `Content-Type` so, and other names in lower case: programgarden-finance
-/// looks up that and `tr_cd` by their exact spelling. hyper's type for this is private, and comes
-/// only with a message that it has parsed.
-async fn learn_spelling() -> Extensions {
+/// The extension that makes hyper write `Content-Type` with its capitals, and other names in lower
+/// case. The SDK programgarden-finance looks up that header and `tr_cd` by their exact spelling.
+/// hyper's type for this is private, so it is taken from a sample request that hyper has parsed.
+async fn header_case_extension() -> Extensions {
     let sample: &[u8] = b"GET / HTTP/1.1\r\nHost: x\r\nContent-Type: x\r\n\r\n";
     let learned = OnceLock::new();
     let service = service_fn(|request: Request<Incoming>| {

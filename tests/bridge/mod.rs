@@ -16,6 +16,8 @@ mod remote;
 mod server;
 mod sessions;
 mod stateless;
+#[cfg(unix)]
+mod stdio;
 
 use serde_json::{Value, json};
 

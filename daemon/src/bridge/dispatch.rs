@@ -5,62 +5,59 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bearerd_proto::Result;
+use bearerd_proto::{Error, Result};
 use tokio::io::AsyncBufRead;
 use tokio::sync::{RwLock, Semaphore};
 use tokio::task::{JoinSet, spawn_local};
 
-use super::eras::Eras;
-use super::host::{self, Host, Line};
-use super::link::{Link, may_have_run};
+use super::fragment::Fragment;
+use super::host::{self, Host, InputLine};
+use super::mcp::{INITIALIZE, INITIALIZED, LISTEN, end_of_subscription};
 use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key};
-use super::salvage::Salvage;
-use super::session::{INITIALIZE, INITIALIZED};
-use super::stateless::{LISTEN, end_of_subscription};
 use super::tasks::Waiters;
+use super::translate::Translator;
+use super::transport::client::HttpClient;
+use super::transport::response::may_have_run;
 use crate::errors::unavailable;
 
 /// How long calls may go on after the input has ended. A host that died must not leave us for good.
-const LAST_REPLIES: Duration = Duration::from_secs(300);
+const LAST_REPLIES_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// Each takes a connection. More wait their turn, so that a flood does not use up the descriptors.
-const MAX_CALLS: usize = 256;
-/// The same for notifications and replies, which must get past calls that wait for them.
-const MAX_TELLINGS: usize = 64;
+/// How many requests are open at the server. Each takes a connection, so more wait, or a flood would
+/// use up the descriptors.
+const MAX_REQUESTS: usize = 256;
+/// A limit of their own for notifications and replies, since open requests may be waiting for them.
+const MAX_ONE_WAY: usize = 64;
 
-/// What the host's unanswered messages may weigh. Reading less would hold up its cancellations too.
+/// The memory that the host's unanswered messages may take. Past it requests are refused, since to
+/// stop reading would hold up the host's cancellations too.
 const MAX_BACKLOG_BYTES: usize = 256 << 20;
-/// A message's task, beside its text.
+/// The memory that a message takes besides its text.
 const TASK_BYTES: usize = 32 << 10;
 
-/// One line's messages.
-enum Work {
-    Single(Vec<u8>),
-    Batch(Vec<Vec<u8>>),
-}
-
+/// The host's messages that are under way, and the limits on them.
 pub struct Dispatcher {
     host: Rc<Host>,
-    link: Rc<Link>,
-    eras: Eras,
-    /// Taken in the order of the lines, and by the handshake alone for writing.
-    order: RwLock<()>,
-    places: Semaphore,
-    tellings: Semaphore,
+    http: Rc<HttpClient>,
+    translator: Translator,
+    /// Taken in the order of the lines: for writing by the handshake, and for reading by the rest.
+    handshake_lock: RwLock<()>,
+    request_permits: Semaphore,
+    one_way_permits: Semaphore,
     backlog_bytes: Cell<usize>,
     cancellations: Waiters,
 }
 
 impl Dispatcher {
-    pub fn new(host: Rc<Host>, link: Rc<Link>) -> Rc<Self> {
-        let eras = Eras::new(host.clone(), link.clone());
+    pub fn new(host: Rc<Host>, http: Rc<HttpClient>) -> Rc<Self> {
+        let translator = Translator::new(host.clone(), http.clone());
         Rc::new(Self {
             host,
-            link,
-            eras,
-            order: RwLock::default(),
-            places: Semaphore::new(MAX_CALLS),
-            tellings: Semaphore::new(MAX_TELLINGS),
+            http,
+            translator,
+            handshake_lock: RwLock::default(),
+            request_permits: Semaphore::new(MAX_REQUESTS),
+            one_way_permits: Semaphore::new(MAX_ONE_WAY),
             backlog_bytes: Cell::default(),
             cancellations: Waiters::default(),
         })
@@ -72,14 +69,15 @@ impl Dispatcher {
         while let Some(line) = host::read_line(&mut input).await? {
             while running.try_join_next().is_some() {}
             match line {
-                Line::Whole(text) if text.is_empty() => {}
-                Line::Whole(text) => self.admit(text, &mut running).await,
-                Line::TooLong(start) => {
-                    let why = format!("the host's message is {TOO_LARGE}; send less");
-                    (self.link.say)(&why);
-                    let salvage = Salvage::of(&start);
+                InputLine::Whole(text) if text.is_empty() => {}
+                InputLine::Whole(text) => self.admit(text, &mut running).await,
+                InputLine::TooLong(start) => {
+                    let cause = format!("the host's message is {TOO_LARGE}");
+                    let why = Error::setup(cause).remedy("send less").message;
+                    (self.http.say)(&why);
+                    let fragment = Fragment::of(&start);
                     let end = host::skip_line(&mut input, start).await?;
-                    self.refuse(salvage.with_end(&end), &why, &mut running).await;
+                    self.refuse(fragment.with_end(&end), &why, &mut running).await;
                 }
             }
         }
@@ -89,12 +87,12 @@ impl Dispatcher {
     }
 
     /// The error goes to whoever waits for an answer: for a reply, that is the server.
-    async fn refuse(self: &Rc<Self>, salvage: Salvage, why: &str, running: &mut JoinSet<()>) {
+    async fn refuse(self: &Rc<Self>, fragment: Fragment, why: &str, running: &mut JoinSet<()>) {
         let error =
-            Message::error(salvage.id.as_deref(), INVALID_REQUEST, &format!("bearerd: {why}"));
-        if !salvage.is_reply {
+            Message::error(fragment.id.as_deref(), INVALID_REQUEST, &format!("bearerd: {why}"));
+        if !fragment.is_reply {
             self.host.send(error).await;
-        } else if salvage.id.is_some() {
+        } else if fragment.id.is_some() {
             self.admit(error.text.into(), running).await;
         }
     }
@@ -102,99 +100,93 @@ impl Dispatcher {
     /// With the backlog full, a line is dealt with before the next is read, and its
     /// calls are refused.
     async fn admit(self: &Rc<Self>, text: Vec<u8>, running: &mut JoinSet<()>) {
-        let (work, weight) = match (Message::split_batch(&text), text.len()) {
-            (None, bytes) => (Work::Single(text), bytes + TASK_BYTES),
-            (Some(texts), bytes) => {
-                let weight = bytes + texts.len() * TASK_BYTES;
-                (Work::Batch(texts), weight)
-            }
-        };
-        if self.backlog_bytes.get() >= MAX_BACKLOG_BYTES {
-            return self.line(work, true).await;
-        }
-        self.backlog_bytes.update(|bytes| bytes + weight);
+        let batch = Message::split_batch(&text);
+        let weight = text.len() + batch.as_ref().map_or(1, Vec::len) * TASK_BYTES;
+        let is_full = self.backlog_bytes.get() >= MAX_BACKLOG_BYTES;
         let this = self.clone();
-        running.spawn_local(async move {
-            this.line(work, false).await;
-            this.backlog_bytes.update(|bytes| bytes - weight);
-        });
-    }
-
-    async fn line(self: &Rc<Self>, work: Work, is_full: bool) {
-        let reply = match work {
-            Work::Single(text) => self.clone().message(text, is_full).await,
-            Work::Batch(texts) => {
-                let start = |text| spawn_local(self.clone().message(text, is_full));
-                let mut replies = Vec::new();
-                for task in texts.into_iter().map(start).collect::<Vec<_>>() {
-                    replies.extend(task.await.ok().flatten());
+        let work = async move {
+            let reply = match batch {
+                Some(texts) => {
+                    drop(text);
+                    this.answer_batch(texts, is_full).await
                 }
-                (!replies.is_empty()).then(|| Message::batch(&replies))
+                None => this.clone().answer(text, is_full).await,
+            };
+            if let Some(reply) = reply {
+                this.host.send(reply).await;
             }
+            this.backlog_bytes.update(|bytes| bytes - weight);
         };
-        if let Some(reply) = reply {
-            self.host.send(reply).await;
-        }
+        self.backlog_bytes.update(|bytes| bytes + weight);
+        if is_full { work.await } else { drop(running.spawn_local(work)) }
     }
 
-    async fn message(self: Rc<Self>, text: Vec<u8>, is_full: bool) -> Option<Message> {
+    async fn answer_batch(self: &Rc<Self>, texts: Vec<Vec<u8>>, is_full: bool) -> Option<Message> {
+        let start = |text| spawn_local(self.clone().answer(text, is_full));
+        let mut replies = Vec::new();
+        for task in texts.into_iter().map(start).collect::<Vec<_>>() {
+            replies.extend(task.await.ok().flatten());
+        }
+        (!replies.is_empty()).then(|| Message::batch(&replies))
+    }
+
+    /// Forwards one message, and gives the reply that the host is owed, if any.
+    async fn answer(self: Rc<Self>, text: Vec<u8>, is_full: bool) -> Option<Message> {
         let message = match Message::parse(text) {
             Ok(message) => message,
             Err(Unreadable { code, id }) => {
-                let why = "bearerd: the line is not a JSON-RPC message; send one on each line, \
-                           or a batch of up to 1000";
-                return Some(Message::error(id.as_deref(), code, why));
+                let error = Error::setup("the line is not a JSON-RPC message")
+                    .remedy("send one on each line, or a batch of up to 1000");
+                return Some(Message::error(id.as_deref(), code, &format!("bearerd: {error}")));
             }
         };
         let is_request = message.is_request();
         if is_request && is_full {
-            let why = "too many calls are waiting, so this one was not sent; wait for replies, \
-                       or cancel some";
-            return Some(message.fail(&unavailable(why)));
+            let error = unavailable("too many calls are waiting, so this one was not sent");
+            return Some(message.fail(&error.remedy("wait for replies, or cancel some")));
         }
         let outcome = tokio::select! {
             biased;
-            outcome = self.carry(&message) => outcome,
-            () = self.time_is_up() => Err(may_have_run(
-                "no reply came within 5 minutes of the input's end; keep stdin open for longer \
-                 calls",
-            )),
+            outcome = self.forward(&message) => outcome,
+            error = self.timeout_after_input() => Err(error),
         };
         outcome.unwrap_or_else(|error| {
-            (self.link.say)(&error.message);
+            (self.http.say)(&error.message);
             is_request.then(|| message.fail(&error))
         })
     }
 
-    async fn time_is_up(&self) {
+    async fn timeout_after_input(&self) -> Error {
         self.host.input_closed().await;
-        tokio::time::sleep(LAST_REPLIES).await;
+        tokio::time::sleep(LAST_REPLIES_TIMEOUT).await;
+        may_have_run("no reply came within 5 minutes of the input's end")
+            .remedy("keep stdin open for longer calls")
     }
 
-    async fn carry(&self, message: &Message) -> Result<Option<Message>> {
+    async fn forward(&self, message: &Message) -> Result<Option<Message>> {
         if !message.is_request() {
-            return self.tell(message).await.map(|()| None);
+            return self.forward_one_way(message).await.map(|()| None);
         }
         let mut cancellation = self.cancellations.add(message.key());
         let call = async {
-            let _place = self.places.acquire().await;
-            self.eras.call(message).await
+            let _permit = self.request_permits.acquire().await;
+            self.translator.call(message).await
         };
         tokio::select! {
             biased;
             _ = cancellation.arrival() => Ok(None),
-            reply = self.in_order(message, call) => reply.map(Some),
+            reply = self.after_handshake(message, call) => reply.map(Some),
             () = self.host.input_closed(), if message.method() == LISTEN => {
                 Ok(Some(end_of_subscription(message)))
             }
         }
     }
 
-    async fn tell(&self, message: &Message) -> Result<()> {
+    async fn forward_one_way(&self, message: &Message) -> Result<()> {
         if message.is_reply() {
             // It does not queue, since the handshake may be waiting for it.
             return match self.host.asked.deliver(&message.key(), message.clone()) {
-                Some(reply) => self.pass_on(&reply).await,
+                Some(reply) => self.send_one_way(&reply).await,
                 None => Ok(()),
             };
         }
@@ -203,25 +195,25 @@ impl Dispatcher {
         {
             self.cancellations.deliver(&key(&id), message.clone());
         }
-        self.in_order(message, self.pass_on(message)).await
+        self.after_handshake(message, self.send_one_way(message)).await
     }
 
-    async fn pass_on(&self, message: &Message) -> Result<()> {
-        let _place = self.tellings.acquire().await;
-        self.eras.tell(message).await
+    async fn send_one_way(&self, message: &Message) -> Result<()> {
+        let _permit = self.one_way_permits.acquire().await;
+        self.translator.send_one_way(message).await
     }
 
     /// Nothing overtakes the handshake. Everything else runs side by side.
-    async fn in_order<T>(&self, message: &Message, work: impl Future<Output = T>) -> T {
+    async fn after_handshake<T>(&self, message: &Message, work: impl Future<Output = T>) -> T {
         if [INITIALIZE, INITIALIZED].contains(&message.method()) {
-            let _alone = self.order.write().await;
+            let _alone = self.handshake_lock.write().await;
             return work.await;
         }
-        drop(self.order.read().await);
+        drop(self.handshake_lock.read().await);
         work.await
     }
 
     pub async fn close(&self) {
-        self.eras.close().await;
+        self.translator.close().await;
     }
 }

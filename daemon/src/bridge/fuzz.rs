@@ -4,14 +4,14 @@
 use reqwest::header::CONTENT_TYPE;
 use serde::de::IgnoredAny;
 
-use super::headers;
-use super::incoming::Incoming;
+use super::fragment::Fragment;
+use super::mcp::{REVISION, end_of_subscription, revision_of};
 use super::message::{Message, own_id};
-use super::salvage::Salvage;
-use super::stateless::{REVISION, end_of_subscription, revision_of};
+use super::transport::response::MessageStream;
+use super::transport::streamable::headers;
 
 pub fn message(input: &[u8]) {
-    assert_one_line(&Message::error(Salvage::of(input).with_end(input).id.as_deref(), 0, ""));
+    assert_one_line(&Message::error(Fragment::of(input).with_end(input).id.as_deref(), 0, ""));
     for text in Message::split_batch(input).unwrap_or_else(|| vec![input.into()]) {
         match Message::parse(text) {
             Ok(message) => edit(&message),
@@ -23,7 +23,7 @@ pub fn message(input: &[u8]) {
 pub fn events(input: &[u8]) {
     let response = hyper::Response::builder().header(CONTENT_TYPE, "text/event-stream");
     let response = response.body(input.to_vec()).expect("its header is valid");
-    let mut stream = Incoming::new(Some(response.into()));
+    let mut stream = MessageStream::new(Some(response.into()));
     tokio::runtime::Builder::new_current_thread().build().expect("it needs no driver").block_on(
         async {
             while let Some(message) = stream.next().await.expect("it is within the limit") {
@@ -47,9 +47,10 @@ fn edit(message: &Message) {
     }
     assert_eq!(end_of_subscription(message).key(), message.key());
     headers::standard(message, &body, revision_of(message).as_deref().unwrap_or(REVISION));
-    for mirror in headers::mirrors(&body.get("inputSchema").unwrap_or_default()).unwrap_or_default()
+    for argument_header in
+        headers::argument_headers(&body.get("inputSchema").unwrap_or_default()).unwrap_or_default()
     {
-        mirror.header(&body);
+        argument_header.header(&body);
     }
 }
 

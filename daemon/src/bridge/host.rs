@@ -10,37 +10,42 @@ use tokio::io::{
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::sleep;
 
-use super::message::{MAX_BYTES, Message, Object, own_id};
+use super::message::{MAX_BYTES, Message, Object};
 use super::tasks::Waiters;
 use crate::os;
 
 /// Past this many unread messages, the server is made to wait for the host.
-const QUEUE: usize = 32;
+const MAX_QUEUED: usize = 32;
 pub const BUFFER_BYTES: usize = 64 << 10;
 /// A host keeps its bridges for hours, so after this long without a message their memory goes back.
-const LULL: Duration = Duration::from_millis(500);
+const IDLE_TIME: Duration = Duration::from_millis(500);
 
-/// Where the messages of a stream go.
-pub type Sink = mpsc::Sender<Message>;
+/// Writes a line to stderr, for the person who reads the host's log.
+pub type Say = fn(&str);
 
-pub fn channel() -> (Sink, mpsc::Receiver<Message>) {
-    mpsc::channel(QUEUE)
+/// The sending end of a queue of messages on their way to the host.
+pub type Outbox = mpsc::Sender<Message>;
+
+pub fn channel() -> (Outbox, mpsc::Receiver<Message>) {
+    mpsc::channel(MAX_QUEUED)
 }
 
+/// The MCP host that started this bridge.
 pub struct Host {
-    pub sink: Sink,
+    pub outbox: Outbox,
+    /// The bridge's own requests that the host has yet to answer.
     pub asked: Waiters,
     input_closed: watch::Sender<bool>,
 }
 
 impl Host {
-    pub fn new(sink: Sink) -> Self {
-        Self { sink, asked: Waiters::default(), input_closed: watch::Sender::new(false) }
+    pub fn new(outbox: Outbox) -> Self {
+        Self { outbox, asked: Waiters::default(), input_closed: watch::Sender::new(false) }
     }
 
     pub async fn send(&self, message: Message) {
         // If the host has stopped reading, the bridge is ending.
-        let _ = self.sink.send(message).await;
+        let _ = self.outbox.send(message).await;
     }
 
     pub fn close_input(&self) {
@@ -51,52 +56,54 @@ impl Host {
         let _ = self.input_closed.subscribe().wait_for(|&closed| closed).await;
     }
 
-    /// The host's reply. Dropping this withdraws the question.
+    /// The host's reply. Dropping this cancels the request.
     pub async fn ask(&self, method: &str, params: &Object) -> Result<Message> {
-        let id = own_id();
-        let request = Message::call(Some(&id), method, params);
-        let mut waiter = self.asked.add(request.key());
+        let request = Message::request(method, params);
+        let (mut waiter, cancellation) = (self.asked.add(request.key()), request.cancellation());
         self.send(request).await;
-        let mut withdrawal = Withdrawal(&self.sink, Some(Message::cancellation(&id)));
+        let mut guard = CancelOnDrop(&self.outbox, Some(cancellation));
         let reply = tokio::select! {
             biased;
-            reply = waiter.arrival() => Ok(reply),
-            () = self.input_closed() => Err(Error::setup("the server needs an answer from the host, which has closed its end").remedy("keep stdin open")),
+            reply = waiter.arrival() => Some(reply),
+            () = self.input_closed() => None,
         };
-        withdrawal.1 = None;
-        reply
+        guard.1 = None;
+        let cause = "the server needs an answer from the host, which has closed its end";
+        reply.ok_or_else(|| Error::setup(cause).remedy("keep stdin open"))
     }
 }
 
-struct Withdrawal<'a>(&'a Sink, Option<Message>);
+/// Sends the cancellation that it still has when it is dropped.
+struct CancelOnDrop<'a>(&'a Outbox, Option<Message>);
 
-impl Drop for Withdrawal<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
         let _ = self.1.take().map(|cancellation| self.0.try_send(cancellation));
     }
 }
 
-pub enum Line {
+/// A line from the host, without its line break.
+pub enum InputLine {
     Whole(Vec<u8>),
-    /// The start of one that is too long. The rest is yet to be skipped.
+    /// The start of a line that is too long. The rest is yet to be skipped.
     TooLong(Vec<u8>),
 }
 
 /// `None` at the end of the input.
-pub async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Line>> {
+pub async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<InputLine>> {
     let mut line = Vec::new();
     if input.take(MAX_BYTES as u64 + 1).read_until(b'\n', &mut line).await? == 0 {
         return Ok(None);
     }
     line.pop_if(|byte| *byte == b'\n');
     if line.len() > MAX_BYTES {
-        return Ok(Some(Line::TooLong(line)));
+        return Ok(Some(InputLine::TooLong(line)));
     }
     if line.starts_with("\u{feff}".as_bytes()) {
         line.drain(..3);
     }
     line.truncate(line.trim_ascii_end().len());
-    Ok(Some(Line::Whole(line)))
+    Ok(Some(InputLine::Whole(line)))
 }
 
 /// Skips the rest of the line that begins with `read`, and gives its last few bytes.
@@ -128,7 +135,7 @@ pub async fn write_lines(
             biased;
             Some(message) = messages.recv() => message,
             _ = &mut finished => return output.flush().await,
-            () = sleep(LULL), if was_busy => {
+            () = sleep(IDLE_TIME), if was_busy => {
                 was_busy = false;
                 os::release_freed_memory();
                 continue;

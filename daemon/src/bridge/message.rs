@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::salvage::Salvage;
+use super::fragment::Fragment;
 
 /// The largest message, in either direction.
 pub const MAX_BYTES: usize = 128 << 20;
@@ -29,9 +29,11 @@ pub const BRIDGE_ERROR: i64 = -32000;
 
 pub const CANCELLED: &str = "notifications/cancelled";
 
+/// Any JSON value, as its text.
 pub type Raw = Box<RawValue>;
 
-/// Outside JSON goes in as an [`Object`] or a [`Raw`]. A `Value`, and so `json!`, cannot hold all of it.
+/// `value` as JSON text. Pass what a host or a server sent as an [`Object`] or a [`Raw`]: a `Value`,
+/// and so `json!`, cannot hold every number or depth of nesting.
 pub fn raw(value: &(impl Serialize + ?Sized)) -> Raw {
     to_raw_value(value).expect("our values have only strings for keys")
 }
@@ -64,6 +66,7 @@ impl Object {
         serde_json::from_str(self.0.get(name)?.get()).ok()
     }
 
+    /// The object under `name`, or an empty one.
     pub fn child(&self, name: &str) -> Self {
         self.get(name).unwrap_or_default()
     }
@@ -74,6 +77,11 @@ impl Object {
 
     pub fn set(&mut self, name: &str, value: &(impl Serialize + ?Sized)) {
         self.0.insert(name.to_owned(), raw(value));
+    }
+
+    pub fn with(mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Self {
+        self.set(name, value);
+        self
     }
 
     pub fn take(&mut self, name: &str) -> Option<Raw> {
@@ -92,6 +100,7 @@ impl Object {
     }
 }
 
+/// The fields that tell a request, a notification and a reply apart.
 #[derive(Deserialize)]
 struct Envelope<'a> {
     id: Option<Raw>,
@@ -104,6 +113,7 @@ struct Envelope<'a> {
     error: Option<&'a RawValue>,
 }
 
+/// `"result": null` is a reply, where serde would see a missing field.
 fn even_if_null<'a, D: Deserializer<'a>>(from: D) -> Result<Option<&'a RawValue>, D::Error> {
     Deserialize::deserialize(from).map(Some)
 }
@@ -129,7 +139,7 @@ pub struct Message {
 impl Message {
     pub fn parse(mut text: Vec<u8>) -> Result<Self, Unreadable> {
         let not_json = || Unreadable { code: PARSE_ERROR, id: None };
-        let invalid = || Unreadable { code: INVALID_REQUEST, id: Salvage::of(&text).request_id() };
+        let invalid = || Unreadable { code: INVALID_REQUEST, id: Fragment::of(&text).request_id() };
         let json = str::from_utf8(&text).map_err(|_| not_json())?;
         let Envelope { id, method, params, result, error } = serde_json::from_str(json)
             .map_err(|error| if error.is_data() { invalid() } else { not_json() })?;
@@ -166,27 +176,27 @@ impl Message {
         Self { text, id: None, method: None, is_error: false, body: 0..0 }
     }
 
-    fn of(mut fields: Object) -> Self {
-        fields.set("jsonrpc", "2.0");
-        Self::parse(String::from(Box::<str>::from(raw(&fields))).into_bytes())
-            .expect("it has a method, a result or an error")
+    fn of(fields: Object) -> Self {
+        let text = Box::<str>::from(raw(&fields.with("jsonrpc", "2.0")));
+        Self::parse(text.into_string().into_bytes()).expect("it has a method, a result or an error")
     }
 
-    /// A request, or without `id` a notification.
-    pub fn call(id: Option<&RawValue>, method: &str, params: &impl Serialize) -> Self {
-        let mut fields = Object::default();
-        fields.0.extend(id.map(|id| ("id".to_owned(), id.to_owned())));
-        fields.set("method", method);
-        fields.set("params", params);
-        Self::of(fields)
+    pub fn notification(method: &str, params: &impl Serialize) -> Self {
+        Self::of(Object::default().with("method", method).with("params", params))
     }
 
-    pub fn cancellation(id: &RawValue) -> Self {
-        Self::call(None, CANCELLED, &BTreeMap::from([("requestId", id)]))
+    /// A request of the bridge's own, under a new id.
+    pub fn request(method: &str, params: &impl Serialize) -> Self {
+        Self::notification(method, params).with_id(Some(&own_id()))
+    }
+
+    /// The notification that cancels this request.
+    pub fn cancellation(&self) -> Self {
+        Self::notification(CANCELLED, &Object::default().with("requestId", &self.id))
     }
 
     fn answer(id: Option<&RawValue>, field: &str, value: &impl Serialize) -> Self {
-        Self::of(Object([("id".to_owned(), raw(&id)), (field.to_owned(), raw(value))].into()))
+        Self::of(Object::default().with("id", &id).with(field, value))
     }
 
     pub fn error(id: Option<&RawValue>, code: i64, message: &str) -> Self {
@@ -198,6 +208,7 @@ impl Message {
         Self::answer(self.id.as_deref(), "result", result)
     }
 
+    /// An error in reply to this request, given in place of the server.
     pub fn refuse(&self, code: i64, message: &str) -> Self {
         Self::error(self.id.as_deref(), code, message)
     }
@@ -222,6 +233,7 @@ impl Message {
         self.method.is_some() && self.id.is_some()
     }
 
+    /// Its id as a [`key`], or empty.
     pub fn key(&self) -> String {
         self.id.as_deref().map(key).unwrap_or_default()
     }
@@ -231,7 +243,7 @@ impl Message {
         self.view().unwrap_or_default()
     }
 
-    /// The same, without copying the fields that `T` has no use for.
+    /// Its body as a `T`, without copying the fields that `T` has no use for.
     pub fn view<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
         serde_json::from_slice(&self.text[self.body.clone()]).ok()
     }
@@ -257,9 +269,7 @@ impl Message {
     }
 
     fn with(&self, field: &str, value: &impl Serialize) -> Self {
-        let mut fields = Object::parse(&self.text);
-        fields.set(field, value);
-        Self::of(fields)
+        Self::of(Object::parse(&self.text).with(field, value))
     }
 }
 

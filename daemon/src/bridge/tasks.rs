@@ -8,6 +8,7 @@ use tokio::task::JoinHandle;
 
 use super::message::Message;
 
+/// A task that is aborted when this is dropped.
 pub struct Task(JoinHandle<()>);
 
 impl Task {
@@ -26,6 +27,7 @@ impl Drop for Task {
 #[derive(Default)]
 pub struct Waiters(RefCell<HashMap<String, oneshot::Sender<Message>>>);
 
+/// One entry of [`Waiters`], which is removed when this is dropped.
 pub struct Waiter<'a> {
     all: &'a Waiters,
     key: String,

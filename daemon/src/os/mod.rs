@@ -1,19 +1,19 @@
 //! What differs between Unix and Windows, behind one set of signatures.
 
-mod arrival;
 mod glibc;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
+mod socket_state;
 
 use std::path::Path;
 use std::process::Command;
 use std::{env, io};
 
-pub use arrival::SocketState;
 use bearerd_proto::Error;
 pub use glibc::*;
 pub use platform::*;
+pub use socket_state::SocketState;
 
 /// A command that gets only the `passed_on` variables of ours, and those that any process needs.
 /// The rest may be secrets.

@@ -7,19 +7,17 @@ use rustix::process::geteuid;
 
 use super::files::{OTHERS, OTHERS_WRITE, STICKY};
 
-/// What is wrong, completing "it …", and the fix.
+/// The cause, as the rest of a sentence that begins with "it", and the remedy.
 pub fn access_flaw(found: &Metadata) -> Option<(String, String)> {
     let mode = found.mode() & 0o7777;
     let (needed, forbidden) = if found.is_dir() { (0o700, OTHERS_WRITE) } else { (0o600, OTHERS) };
     let chmod = format!("run `chmod {needed:o}` on it");
     if found.uid() != geteuid().as_raw() {
-        let fix = "run bearerd as its owner and without sudo, or take it over with `chown`";
-        Some(("belongs to another user".into(), fix.into()))
+        let remedy = "run bearerd as its owner and without sudo, or take it over with `chown`";
+        Some(("belongs to another user".into(), remedy.into()))
     } else if found.is_dir() && mode & STICKY != 0 {
-        Some((
-            "is shared with other users".into(),
-            "set BEARERD_HOME to a folder of your own".into(),
-        ))
+        let remedy = "set BEARERD_HOME to a folder of your own";
+        Some(("is shared with other users".into(), remedy.into()))
     } else if mode & forbidden != 0 {
         Some((format!("is open to other users (mode {mode:o})"), chmod))
     } else if mode & needed != needed {

@@ -6,6 +6,7 @@ use std::process::{Child, Command};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+/// Starts `command` in a process group of its own.
 pub fn spawn_group(command: &mut Command) -> io::Result<Child> {
     command.process_group(0).spawn()
 }

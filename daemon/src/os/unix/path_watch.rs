@@ -8,7 +8,7 @@ use tokio::net::unix::pipe;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
 
-/// It has the kernel's events where those can be had, so that an idle process never wakes.
+/// Uses inotify on Linux, so that an idle process never wakes. Without that it polls.
 pub struct PathWatch(Option<pipe::Receiver>);
 
 impl PathWatch {
@@ -16,7 +16,7 @@ impl PathWatch {
         Self(subscribe(path))
     }
 
-    /// Returns when the path is worth another look.
+    /// Returns when the path may have changed.
     pub async fn next(&mut self) {
         let Some(events) = &mut self.0 else { return tokio::time::sleep(POLL_INTERVAL).await };
         if events.read(&mut [0; 1024]).await.is_err() {

@@ -17,7 +17,7 @@ pub const HAS_SIGNALS: bool = true;
 pub const OWN_IMAGE: Option<&str> =
     if cfg!(target_os = "linux") { Some("/proc/self/exe") } else { None };
 /// macOS refuses more, whatever its hard limit says.
-const MOST_DESCRIPTORS: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
+const MAX_DESCRIPTORS: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 
 /// The spelling by which a variable is looked up.
 pub fn variable_name(name: String) -> String {
@@ -40,7 +40,7 @@ pub fn restrict_new_files() {
 /// Raises the limit on open descriptors as far as is allowed, and returns it.
 pub fn descriptor_limit() -> usize {
     let limit = process::getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(u64::MAX).min(MOST_DESCRIPTORS);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(MAX_DESCRIPTORS);
     let raised = process::setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     raised.map_or(limit.current.unwrap_or(wanted).min(wanted), |()| wanted) as usize
 }
@@ -61,24 +61,25 @@ pub fn detach() {
     }
 }
 
-/// Lets go of the pipe on which the parent waits.
+/// Closes the pipe on which the parent waits.
 pub fn close_stdout() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
 }
 
 /// From now on SIGTERM and SIGINT end the returned future instead of the process.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut signalled = any_of(&[SIGINT, SIGTERM])?;
+    let mut signalled = signal_waiter(&[SIGINT, SIGTERM])?;
     Ok(async move { signalled().await })
 }
 
-/// The same for SIGUSR1, which asks a daemon to pass its keys to a holder and then stop. Each call
+/// The same for SIGUSR1, which asks a daemon to pass its secrets to a holder and then stop. Each call
 /// waits for the next one.
 pub fn hand_over_signal() -> io::Result<impl AsyncFnMut()> {
-    any_of(&[SIGUSR1])
+    signal_waiter(&[SIGUSR1])
 }
 
-fn any_of(signals: &[i32]) -> io::Result<impl AsyncFnMut() + use<>> {
+/// A function that waits for the next of `signals`.
+fn signal_waiter(signals: &[i32]) -> io::Result<impl AsyncFnMut() + use<>> {
     let (receiver, sender) = UnixStream::pair()?;
     for &signal in signals {
         signal_hook::low_level::pipe::register(signal, sender.try_clone()?)?;
@@ -90,7 +91,8 @@ fn any_of(signals: &[i32]) -> io::Result<impl AsyncFnMut() + use<>> {
     })
 }
 
-/// Asks a process to stop, and wakes it if it is frozen.
+/// Asks a process to stop, and resumes it if it is suspended. With `keep_keys`, a daemon first
+/// passes its secrets to a holder.
 pub fn ask_to_stop(pid: u32, keep_keys: bool) {
     send(pid, if keep_keys { Signal::USR1 } else { Signal::TERM });
     send(pid, Signal::CONT);

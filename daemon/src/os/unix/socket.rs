@@ -14,6 +14,7 @@ use super::service::Inherited;
 /// A client's connection.
 pub type Stream = tokio::net::UnixStream;
 
+/// Accepts the connections of this user alone.
 pub struct Listener {
     socket: tokio::net::UnixListener,
     /// The file that we made, and its inode. A service manager's file is not ours to remove.

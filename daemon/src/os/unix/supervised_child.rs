@@ -1,4 +1,4 @@
-//! A child that this process stands in for: it gets our signals, and we end as it did.
+//! The child of `run`: it gets our signals, and we end as it did.
 
 #![expect(unsafe_code)]
 
@@ -14,6 +14,7 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
+/// A child process that does not outlive this one.
 pub struct SupervisedChild {
     child: Child,
     signals: SignalsInfo<WithRawSiginfo>,
@@ -49,11 +50,11 @@ impl SupervisedChild {
 
     /// Call it on the main thread: Linux kills the child when the calling thread ends.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        // One that we ignore, as under nohup, the child inherits as ignored only if we leave it so.
-        let heeded = PASSED_ON.into_iter().filter(|&signal| !is_ignored(signal));
-        let signals = SignalsInfo::new(heeded.chain([SIGCHLD]))?;
+        // A signal that we ignore, as under nohup, gets no handler, so the child ignores it too.
+        let handled = PASSED_ON.into_iter().filter(|&signal| !is_ignored(signal));
+        let signals = SignalsInfo::new(handled.chain([SIGCHLD]))?;
         #[cfg(target_os = "linux")]
-        end_with_us(command);
+        kill_on_parent_death(command);
         let child = command.spawn()?;
         let _watchdog = if cfg!(target_os = "linux") { None } else { Watchdog::spawn(&child).ok() };
         Ok(Self { child, signals, _watchdog })
@@ -66,8 +67,9 @@ impl SupervisedChild {
                 return Ok(status);
             }
             for info in self.signals.wait() {
-                let is_news = info.si_signo != SIGCHLD && !is_from_keyboard(&info);
-                if let Some(signal) = Signal::from_named_raw(info.si_signo).filter(|_| is_news) {
+                let is_passed_on = info.si_signo != SIGCHLD && !is_from_keyboard(&info);
+                if let Some(signal) = Signal::from_named_raw(info.si_signo).filter(|_| is_passed_on)
+                {
                     let _ = process::kill_process(Pid::from_child(&self.child), signal);
                 }
             }
@@ -84,7 +86,7 @@ impl SupervisedChild {
 }
 
 #[cfg(target_os = "linux")]
-fn end_with_us(command: &mut Command) {
+fn kill_on_parent_death(command: &mut Command) {
     use std::os::unix::process::CommandExt;
 
     let parent = process::getpid();
@@ -110,7 +112,8 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// The terminal signals the child too, and to many programs a second Ctrl-C means "at once".
+/// Such a signal is not passed on: the terminal signals the child too, and to many programs a
+/// second Ctrl-C means "at once".
 fn is_from_keyboard(info: &libc::siginfo_t) -> bool {
     let is_from_kernel = if cfg!(target_os = "linux") {
         info.si_code > 0

@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 
-/// What is wrong, completing "it …", and the fix.
+/// The cause, as the rest of a sentence that begins with "it", and the remedy.
 pub fn access_flaw(found: &Metadata) -> Option<(String, String)> {
     let read_only = found.is_file() && found.permissions().readonly();
     read_only.then(|| ("is read-only".into(), "run `attrib -r` on it".into()))

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant, SystemTime};
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ;
 
-/// Asking who has a lock keeps writers out for a moment, as a virus scanner does.
-const READER_PATIENCE: Duration = Duration::from_secs(5);
+/// How long to retry a lock's file that a reader has open, such as [`Lock::owner`] or a virus scanner.
+const SHARING_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
@@ -38,7 +38,7 @@ impl Lock {
                 }
                 Err(error) if !is_in_use(&error) => return Err(error),
                 Err(_) if Self::owner(path).is_some() => return Ok(None),
-                Err(error) if began.elapsed() > READER_PATIENCE => return Err(error),
+                Err(error) if began.elapsed() > SHARING_TIMEOUT => return Err(error),
                 Err(_) => std::thread::sleep(Duration::from_millis(1)),
             }
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 pub use bearerd_client::transport::user_sid as user_id;
 
-use super::Listener;
+use super::pipe::Listener;
 
 /// No pipe is ever inherited.
 pub enum Inherited {}

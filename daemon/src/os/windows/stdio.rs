@@ -1,16 +1,14 @@
 //! Standard input and output, for the event loop.
 
-use std::io;
-
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// Anonymous pipes cannot be polled, so a thread reads.
-pub fn stdin() -> io::Result<Box<dyn AsyncRead + Unpin>> {
-    Ok(Box::new(tokio::io::stdin()))
+pub fn stdin() -> Box<dyn AsyncRead + Unpin> {
+    Box::new(tokio::io::stdin())
 }
 
-pub fn stdout() -> io::Result<Box<dyn AsyncWrite + Unpin>> {
-    Ok(Box::new(tokio::io::stdout()))
+pub fn stdout() -> Box<dyn AsyncWrite + Unpin> {
+    Box::new(tokio::io::stdout())
 }
 
 /// Never returns: only a write tells that nobody reads an anonymous pipe.

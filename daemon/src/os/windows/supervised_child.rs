@@ -1,4 +1,4 @@
-//! A child that this process stands in for: all that it starts ends with us, and we end as it did.
+//! The child of `run`: all that it starts ends with us, and we end as it did.
 
 #![expect(unsafe_code)]
 
@@ -45,7 +45,7 @@ impl SupervisedChild {
             !job.is_null()
                 && SetInformationJobObject(job, class, (&raw const limits).cast(), size) != 0
                 && AssignProcessToJobObject(job, GetCurrentProcess()) != 0
-                && SetConsoleCtrlHandler(Some(leave_it_to_the_child), 1) != 0
+                && SetConsoleCtrlHandler(Some(ignore_console_event), 1) != 0
         };
         if arranged { command.spawn().map(Self) } else { Err(io::Error::last_os_error()) }
     }
@@ -61,6 +61,6 @@ impl SupervisedChild {
 }
 
 /// The console tells the child of Ctrl-C too.
-extern "system" fn leave_it_to_the_child(_event: u32) -> BOOL {
+extern "system" fn ignore_console_event(_event: u32) -> BOOL {
     1
 }

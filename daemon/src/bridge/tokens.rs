@@ -11,16 +11,29 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::Instant;
 
-use super::Say;
+use super::host::Say;
 use crate::clock::{self, SECOND};
 use crate::config::ServerAddress;
 use crate::lifecycle::{self, Target};
 
-/// "No login" costs the daemon a read of its settings, and a 401 asks again at once anyway.
+/// How long the daemon is not asked again after it had no login. That answer costs it a read of its
+/// settings, and a 401 from the server makes us ask at once anyway.
 const NO_LOGIN_MEMORY: Duration = Duration::from_secs(1);
+/// How long a login may still finish after the browser has failed: it may have delivered the
+/// redirect first.
 const BROWSER_GRACE: Duration = Duration::from_secs(1);
 
-pub struct Credentials {
+/// Who wants a request to the server.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Initiator {
+    /// The daemon is started for it, and the user is asked to log in, if need be.
+    Host,
+    /// Background work, which must not open a tab or undo a `bearerd stop`.
+    Bridge,
+}
+
+/// Gets the tokens of one login from the daemon.
+pub struct LoginTokens {
     address: ServerAddress,
     account: String,
     daemon: AsyncClient,
@@ -31,13 +44,15 @@ pub struct Credentials {
     sent: Cell<u64>,
     answered: Cell<u64>,
     no_login_until: Cell<Option<Instant>>,
-    /// Calls that wait for one login tell the user once.
+    /// The URL that the user was last told to log in at, so that many requests tell it once.
     announced: RefCell<String>,
+    /// Why the browser could not be opened for that URL.
     browser_failure: watch::Sender<Option<Error>>,
+    /// Wakes the streams that wait for a new token.
     pub changed: Notify,
 }
 
-impl Credentials {
+impl LoginTokens {
     pub fn new(paths: &Paths, address: ServerAddress, say: Say) -> Result<Self> {
         Ok(Self {
             account: address.to_string(),
@@ -71,11 +86,11 @@ impl Credentials {
         if self.no_login_until.get().is_some_and(|end| Instant::now() < end) {
             return Ok(None);
         }
-        self.fetch(None).await
+        self.fetch(None, Initiator::Host).await
     }
 
-    /// The same, but with no daemon it is the last token, and none is started.
-    pub async fn token_at_hand(&self) -> Option<String> {
+    /// The daemon's token, or the last one if the daemon gives none. No daemon is started.
+    pub async fn token_without_starting(&self) -> Option<String> {
         let last = self.last.lock().await;
         let request = Request::Token { account: Some(self.account.clone()), refused: None };
         match self.daemon.call::<Token>(&request).await {
@@ -85,19 +100,11 @@ impl Credentials {
         }
     }
 
-    pub async fn fetch(&self, refused: Option<String>) -> Result<Option<String>> {
-        self.fetch_by(refused, async |request| self.call(request).await).await
-    }
-
-    /// The same, but no daemon is started.
-    pub async fn fetch_if_running(&self, refused: Option<String>) -> Result<Option<String>> {
-        self.fetch_by(refused, async |request| self.daemon.call(&request).await).await
-    }
-
-    async fn fetch_by(
+    /// Asks the daemon, and reports the token that the server has `refused`, if any.
+    pub async fn fetch(
         &self,
         refused: Option<String>,
-        ask: impl AsyncFnOnce(Request) -> Result<Token>,
+        initiator: Initiator,
     ) -> Result<Option<String>> {
         let sent_before = self.sent.get();
         let mut last = self.last.lock().await;
@@ -109,7 +116,11 @@ impl Credentials {
         let may_reuse = refused.is_none()
             && last.as_ref().is_some_and(|token| token.expires_at > clock::now().wall / SECOND);
         let request = Request::Token { account: Some(self.account.clone()), refused };
-        match ask(request).await {
+        let answer: Result<Token> = match initiator {
+            Initiator::Host => self.call(request).await,
+            Initiator::Bridge => self.daemon.call(&request).await,
+        };
+        match answer {
             Ok(token) => {
                 self.answered.set(self.sent.get());
                 self.no_login_until.set(None);
@@ -122,7 +133,7 @@ impl Credentials {
                 self.no_login_until.set(Some(Instant::now() + NO_LOGIN_MEMORY));
                 *last = None;
             }
-            Err(error) if may_reuse && is_out_of_reach(&error) => {}
+            Err(error) if may_reuse && is_daemon_unreachable(&error) => {}
             Err(error) => return Err(error),
         }
         Ok(last.as_ref().map(|token| token.access_token.clone()))
@@ -142,8 +153,8 @@ impl Credentials {
         let outcome = match self.call(Request::Login(request)).await {
             Ok(LoginStep::Done) => Ok(()),
             Ok(LoginStep::Device { url, user_code }) => {
-                Err(self
-                    .login_required(&format!("a login waits for the code {user_code} at {url}")))
+                let cause = format!("a login waits for the code {user_code} at {url}");
+                Err(self.login_required(&cause))
             }
             Ok(LoginStep::Browser { url, open }) => self.in_browser(&url, open, no_browser).await,
             Err(error) => Err(error),
@@ -164,7 +175,7 @@ impl Credentials {
         if no_browser {
             return Err(self.login_required("a login is needed, and there is no display for it"));
         }
-        // The daemon gives one asker the job of opening the tab. If that was us and we
+        // The daemon gives one caller the job of opening the tab. If that was us and we
         // failed, it still is.
         if self.browser_failure.send_replace(None).is_some() || open {
             let failure = self.browser_failure.clone();
@@ -180,21 +191,15 @@ impl Credentials {
 
     async fn failed_browser(&self) -> Error {
         let mut failures = self.browser_failure.subscribe();
-        loop {
-            let failure = failures.borrow_and_update().clone();
-            if let Some(error) = failure {
-                // It may have failed after it had delivered the redirect.
-                tokio::time::sleep(BROWSER_GRACE).await;
-                return error;
-            }
-            let _ = failures.changed().await;
-        }
+        let failure = failures.wait_for(Option::is_some).await.ok().and_then(|seen| seen.clone());
+        tokio::time::sleep(BROWSER_GRACE).await;
+        failure.expect("the sender is ours, and outlives the wait")
     }
 
     async fn await_login(&self) -> Result<()> {
         match self.daemon.call(&Request::AwaitLogin { account: self.account.clone() }).await {
             Ok(Done {}) => Ok(()),
-            Err(error) if is_out_of_reach(&error) => {
+            Err(error) if is_daemon_unreachable(&error) => {
                 Err(self.login_required("the daemon stopped before the login was finished"))
             }
             Err(error) => Err(error),
@@ -206,6 +211,6 @@ impl Credentials {
     }
 }
 
-fn is_out_of_reach(error: &Error) -> bool {
+fn is_daemon_unreachable(error: &Error) -> bool {
     matches!(error.code, ErrorCode::NoDaemon | ErrorCode::NoAnswer | ErrorCode::Busy)
 }

@@ -1,5 +1,5 @@
 //! Translation for a host that opens with `initialize`, and a server that speaks only 2026-07-28.
-//! The bridge keeps the session that the host believes in.
+//! The bridge keeps the state that the host expects a session to have.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -11,26 +11,28 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::{sleep, timeout};
 
-use super::host::{self, Host};
-use super::incoming::back_off;
-use super::message::{CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, own_id, raw};
-use super::stateless::{
+use crate::bridge::host::{self, Host};
+use crate::bridge::mcp::{
     ACKNOWLEDGED, CAPABILITIES, CLIENT_INFO, DISCOVER, INPUT_METHODS, LISTEN, LISTS, LOG_LEVEL,
-    REVISION, SERVER_INFO, SUBSCRIPTION_ID, Stateless, VERSION, own_request,
+    OLD_REVISIONS, REVISION, SERVER_INFO, SUBSCRIPTION_ID, VERSION, own_request,
 };
-use super::tasks::Task;
+use crate::bridge::message::{
+    CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, own_id, raw,
+};
+use crate::bridge::tasks::Task;
+use crate::bridge::transport::response::back_off;
+use crate::bridge::transport::streamable::stateless::StatelessClient;
 use crate::errors::unavailable;
 
-/// Newest first.
-pub const OLD_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const MAX_ROUNDS: usize = 100;
 /// Between rounds that ask the host nothing, in which the server is only being polled.
 const POLL_PAUSE: Duration = Duration::from_millis(250);
-const ACKNOWLEDGEMENT_PATIENCE: Duration = Duration::from_secs(10);
+const ACKNOWLEDGEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct OldHost {
+/// Plays an old server to the host, with stateless requests to a new one.
+pub struct OldHostAdapter {
     host: Rc<Host>,
-    server: Rc<Stateless>,
+    server: Rc<StatelessClient>,
     /// What every request says of the host.
     meta: RefCell<Object>,
     capabilities: Value,
@@ -38,17 +40,17 @@ pub struct OldHost {
     listener: Mutex<Option<Task>>,
 }
 
-impl OldHost {
-    /// The translator and the reply to `initialize`, unless the server is not of that revision.
+impl OldHostAdapter {
+    /// The adapter and the reply to `initialize`, unless the server is not of that revision.
     pub async fn open(
         host: Rc<Host>,
-        server: Rc<Stateless>,
+        server: Rc<StatelessClient>,
         initialize: &Message,
     ) -> Result<Option<(Rc<Self>, Message)>> {
         let params = initialize.body();
         let mut meta = describe_host(&params);
         let discover = own_request(DISCOVER, Object::default(), &meta);
-        let found = server.call(&discover, &host.sink).await?.reply.body();
+        let found = server.call(&discover, &host.outbox).await?.reply.body();
         let versions: Vec<String> = found.get("supportedVersions").unwrap_or_default();
         if !versions.iter().any(|version| version == REVISION) {
             return Ok(None);
@@ -84,26 +86,25 @@ impl OldHost {
                 };
                 self.listen().await;
             }
-            method => return Ok(fit_result(method, self.rounds(request).await?)),
+            method => return Ok(adapt_result(method, self.call_with_input(request).await?)),
         }
         Ok(request.reply(&Object::default()))
     }
 
     /// Repeats `request` with the host's answers, for as long as the server asks for input.
-    async fn rounds(&self, request: &Message) -> Result<Message> {
+    async fn call_with_input(&self, request: &Message) -> Result<Message> {
         let first = request.with_meta(|meta| meta.0.extend(self.meta.borrow().0.clone()));
         let mut round = first.clone();
         for _ in 0..MAX_ROUNDS {
-            let reply = self.server.call(&round, &self.host.sink).await?.reply;
+            let reply = self.server.call(&round, &self.host.outbox).await?.reply;
             let mut result = reply.body();
             if result.get::<String>("resultType").as_deref() != Some("input_required") {
                 let is_first = round.key() == request.key();
                 return Ok(if is_first { reply } else { reply.with_id(request.id.as_deref()) });
             }
             let mut params = first.body();
-            params
-                .0
-                .extend(result.take("requestState").map(|state| ("requestState".into(), state)));
+            let state = result.take("requestState");
+            params.0.extend(state.map(|state| ("requestState".into(), state)));
             let questions = result.child("inputRequests");
             if questions.0.is_empty() {
                 sleep(POLL_PAUSE).await;
@@ -136,8 +137,8 @@ impl OldHost {
         self.host.ask(&method, &params).await
     }
 
-    /// Subscribes to all that the host would be sent unasked. The new subscription stands before
-    /// the old one ends, so that no change falls between them.
+    /// Subscribes to all that the host would be sent unasked. The new subscription is
+    /// acknowledged before the old one ends, so that no change falls between them.
     pub async fn listen(self: &Rc<Self>) {
         let mut listener = self.listener.lock().await;
         let mut filter = Object::default();
@@ -149,42 +150,44 @@ impl OldHost {
         if !self.subscribed.borrow().is_empty() {
             filter.set("resourceSubscriptions", &*self.subscribed.borrow());
         }
-        let (stands, standing) = oneshot::channel();
-        let task = (!filter.0.is_empty()).then(|| Task::spawn(self.clone().relay(filter, stands)));
+        let (acknowledge, acknowledged) = oneshot::channel();
+        let task =
+            (!filter.0.is_empty()).then(|| Task::spawn(self.clone().relay(filter, acknowledge)));
         if task.is_some() {
-            let _ = timeout(ACKNOWLEDGEMENT_PATIENCE, standing).await;
+            let _ = timeout(ACKNOWLEDGEMENT_TIMEOUT, acknowledged).await;
         }
         *listener = task;
     }
 
-    async fn relay(self: Rc<Self>, filter: Object, stands: oneshot::Sender<()>) {
-        let (mut stands, mut failures) = (Some(stands), 0);
-        let mut params = Object::default();
-        params.set("notifications", &filter);
+    /// Keeps a subscription open, and passes its notifications on. `acknowledge` is dropped once
+    /// the server has acknowledged the first attempt, or that has failed.
+    async fn relay(self: Rc<Self>, filter: Object, acknowledge: oneshot::Sender<()>) {
+        let (mut acknowledge, mut failures) = (Some(acknowledge), 0);
+        let params = Object::default().with("notifications", &filter);
         loop {
             let request = own_request(LISTEN, params.clone(), &self.meta.borrow());
-            let (sink, mut messages) = host::channel();
+            let (outbox, mut messages) = host::channel();
             let server = &self.server;
-            let call = async move { server.call(&request, &sink).await };
+            let call = async move { server.call(&request, &outbox).await };
             let pass_on = async {
                 while let Some(message) = messages.recv().await {
                     match message.method() {
-                        ACKNOWLEDGED => (stands, failures) = (None, 0),
+                        ACKNOWLEDGED => (acknowledge, failures) = (None, 0),
                         CANCELLED => {}
                         _ => {
-                            self.host
-                                .send(message.with_meta(|meta| drop(meta.take(SUBSCRIPTION_ID))))
-                                .await
+                            let untagged =
+                                message.with_meta(|meta| drop(meta.take(SUBSCRIPTION_ID)));
+                            self.host.send(untagged).await
                         }
                     }
                 }
             };
             let (outcome, ()) = tokio::join!(call, pass_on);
-            drop(stands.take());
+            drop(acknowledge.take());
             match outcome {
-                Ok(answer) if answer.is_turned_away() => return,
+                Ok(answer) if answer.is_not_understood() => return,
                 Err(error) if error.code == ErrorCode::LoginRequired => {
-                    self.server.link.credentials.changed.notified().await;
+                    self.server.http.tokens.changed.notified().await;
                 }
                 _ => sleep(back_off(failures)).await,
             }
@@ -193,17 +196,17 @@ impl OldHost {
     }
 }
 
+/// The `_meta` of each request, from the `params` of `initialize`.
 fn describe_host(initialize: &Object) -> Object {
     let mut capabilities = initialize.child("capabilities");
     // The tasks of 2025-11-25 are not those of the later extension.
     capabilities.take("tasks");
-    let mut meta = Object::default();
-    meta.set(VERSION, REVISION);
-    meta.set(CAPABILITIES, &capabilities);
+    let mut meta = Object::default().with(VERSION, REVISION).with(CAPABILITIES, &capabilities);
     meta.0.extend(initialize.get("clientInfo").map(|info| (CLIENT_INFO.into(), info)));
     meta
 }
 
+/// The result of `initialize`, from that of `server/discover`.
 fn describe_server(mut found: Object, initialize: &Object) -> Object {
     let wanted = initialize.get::<String>("protocolVersion");
     let version = wanted.as_deref().filter(|wanted| OLD_REVISIONS.contains(wanted));
@@ -217,7 +220,7 @@ fn describe_server(mut found: Object, initialize: &Object) -> Object {
 }
 
 /// Older hosts refuse structured output that is not an object. A result's `content` carries it too.
-fn fit_result(method: &str, reply: Message) -> Message {
+fn adapt_result(method: &str, reply: Message) -> Message {
     if !matches!(method, "tools/call" | "tools/list") {
         return reply;
     }
@@ -232,6 +235,5 @@ fn fit_result(method: &str, reply: Message) -> Message {
             tool.take("outputSchema");
         }
     }
-    result.set("tools", &tools);
-    reply.with_body(&result)
+    reply.with_body(&result.with("tools", &tools))
 }

@@ -6,19 +6,20 @@ use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-/// What the line shows before the trouble.
+/// The fields that can be read from a line before the point where it is cut off or invalid.
 #[derive(Default)]
-pub struct Salvage {
+pub struct Fragment {
     pub id: Option<Box<RawValue>>,
-    /// Its id is then the other side's, and may also be that of one of the sender's own calls.
+    /// The id of a reply was chosen by the other side, so an error under that id must not go to the
+    /// sender, who may have a request with the same id.
     pub is_reply: bool,
 }
 
-impl Salvage {
+impl Fragment {
     pub fn of(text: &[u8]) -> Self {
-        let mut salvage = Self::default();
-        let _ = serde_json::Deserializer::from_slice(text).deserialize_map(&mut salvage);
-        salvage
+        let mut fragment = Self::default();
+        let _ = serde_json::Deserializer::from_slice(text).deserialize_map(&mut fragment);
+        fragment
     }
 
     /// Looks for the id in the line's `end` too, which is where the TypeScript SDK puts it.
@@ -38,7 +39,7 @@ impl Salvage {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Salvage {
+impl<'de> Visitor<'de> for &mut Fragment {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -6,13 +6,14 @@ use std::rc::{Rc, Weak};
 use bearerd_proto::Result;
 use serde_json::{Value, json};
 
-use super::host::Host;
-use super::message::{Message, Object, Raw, own_id};
-use super::session::Session;
-use super::stateless::{ACKNOWLEDGED, LISTS, SUBSCRIPTION_ID};
+use crate::bridge::host::Host;
+use crate::bridge::mcp::{ACKNOWLEDGED, LISTS, SUBSCRIPTION_ID};
+use crate::bridge::message::{Message, Object, Raw};
+use crate::bridge::transport::streamable::session::Session;
 
 const UPDATED: &str = "notifications/resources/updated";
 
+/// The host's open subscriptions.
 pub struct Subscriptions {
     capabilities: Value,
     /// Each lives as long as its request.
@@ -52,9 +53,8 @@ impl Subscriptions {
         }
         if self.capabilities["resources"]["subscribe"] == true {
             for uri in wanted.get::<Vec<String>>("resourceSubscriptions").unwrap_or_default() {
-                let subscribe =
-                    Message::call(Some(&own_id()), "resources/subscribe", &json!({ "uri": uri }));
-                if !session.call(&subscribe, &host.sink).await?.is_error {
+                let subscribe = Message::request("resources/subscribe", &json!({ "uri": uri }));
+                if !session.call(&subscribe, &host.outbox).await?.is_error {
                     uris.push(uri);
                 }
             }
@@ -64,7 +64,7 @@ impl Subscriptions {
         }
         let subscription = Rc::new(Subscription { id: request.id.clone(), methods, uris });
         let acknowledgement =
-            Message::call(None, ACKNOWLEDGED, &json!({ "notifications": agreed }));
+            Message::notification(ACKNOWLEDGED, &json!({ "notifications": agreed }));
         host.send(subscription.tag(&acknowledgement)).await;
         self.open.borrow_mut().retain(|other| other.strong_count() > 0);
         self.open.borrow_mut().push(Rc::downgrade(&subscription));

@@ -12,42 +12,45 @@ use tokio::sync::Mutex;
 use tokio::time::sleep;
 
 use super::headers::{PROTOCOL_VERSION, SESSION_ID};
-use super::host::Sink;
-use super::incoming::{Answer, Incoming, is_event_stream, no_reply};
-use super::link::{Link, Login};
-use super::message::{
+use crate::bridge::host::Outbox;
+use crate::bridge::mcp::INITIALIZED;
+use crate::bridge::message::{
     INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, RESOURCE_NOT_FOUND, own_id,
 };
-use super::tasks::{Task, Waiters};
+use crate::bridge::tasks::{Task, Waiters};
+use crate::bridge::tokens::Initiator;
+use crate::bridge::transport::client::HttpClient;
+use crate::bridge::transport::response::{Answer, MessageStream, is_event_stream, no_reply};
 use crate::errors::unavailable;
 
-pub const INITIALIZE: &str = "initialize";
-pub const INITIALIZED: &str = "notifications/initialized";
 const MAX_FAILED_RESUMES: u32 = 4;
 
+/// A session with the server, which is opened again if the server loses it.
 pub struct Session {
-    link: Rc<Link>,
+    http: Rc<HttpClient>,
     /// For what the server sends outside any call.
-    sink: Sink,
-    /// The session's id and version. A new session is a new allocation.
+    outbox: Outbox,
+    /// The session's id and version. A new session is a new allocation, which tells it from a
+    /// lost one even if the server gives the same id.
     headers: RefCell<Rc<HeaderMap>>,
-    opening: RefCell<Option<Message>>,
+    /// The request that opened it.
+    initialize: RefCell<Option<Message>>,
     /// The requests whose effect lasts for a session: the log level, and each subscription.
-    lasting: RefCell<BTreeMap<String, Message>>,
+    to_replay: RefCell<BTreeMap<String, Message>>,
     reopening: Mutex<()>,
     listener: RefCell<Option<Task>>,
-    /// Some servers reply on the GET stream.
+    /// The open requests, since some servers reply on the GET stream.
     calls: Waiters,
 }
 
 impl Session {
-    pub fn new(link: Rc<Link>, sink: Sink) -> Rc<Self> {
+    pub fn new(http: Rc<HttpClient>, outbox: Outbox) -> Rc<Self> {
         Rc::new(Self {
-            link,
-            sink,
+            http,
+            outbox,
             headers: RefCell::default(),
-            opening: RefCell::default(),
-            lasting: RefCell::default(),
+            initialize: RefCell::default(),
+            to_replay: RefCell::default(),
             reopening: Mutex::default(),
             listener: RefCell::default(),
             calls: Waiters::default(),
@@ -59,12 +62,12 @@ impl Session {
     }
 
     pub async fn open(&self, initialize: &Message) -> Result<Answer> {
-        let response = self.link.post(HeaderMap::new(), initialize).await?;
+        let response = self.http.post(HeaderMap::new(), initialize).await?;
         // The host may have to answer a ping before the handshake ends.
         self.headers.replace(Rc::new(session_of(&response)));
         let (answer, headers) = self.handshake(initialize, response).await?;
         self.headers.replace(Rc::new(headers));
-        self.opening.replace(Some(initialize.clone()));
+        self.initialize.replace(Some(initialize.clone()));
         Ok(answer)
     }
 
@@ -74,7 +77,7 @@ impl Session {
         response: Response,
     ) -> Result<(Answer, HeaderMap)> {
         let mut headers = session_of(&response);
-        let answer = self.answer(&headers, request, response, &self.sink).await?;
+        let answer = self.answer(&headers, request, response, &self.outbox).await?;
         let version = answer.reply.body().get::<String>("protocolVersion");
         headers.extend(version.and_then(|version| Some((PROTOCOL_VERSION, version.parse().ok()?))));
         Ok((answer, headers))
@@ -82,37 +85,37 @@ impl Session {
 
     /// Repeats the handshake, unless another call has replaced `lost` already.
     async fn reopen(self: &Rc<Self>, lost: &Rc<HeaderMap>) -> Result<()> {
-        let _turn = self.reopening.lock().await;
-        let opening = self.opening.borrow().clone();
+        let _alone = self.reopening.lock().await;
+        let opening = self.initialize.borrow().clone();
         let Some(opening) = opening.filter(|_| Rc::ptr_eq(lost, &self.headers())) else {
             return Ok(());
         };
         let opening = opening.with_id(Some(&own_id()));
-        let response = self.link.post(HeaderMap::new(), &opening).await?;
+        let response = self.http.post(HeaderMap::new(), &opening).await?;
         let (answer, headers) = self.handshake(&opening, response).await?;
         if answer.reply.is_error {
             return Err(unavailable("the server ended the session and refuses a new one")
                 .remedy("try again later"));
         }
-        self.link
-            .tell(headers.clone(), &Message::call(None, INITIALIZED, &Object::default()))
+        self.http
+            .send_one_way(headers.clone(), &Message::notification(INITIALIZED, &Object::default()))
             .await?;
-        let lasting: Vec<_> = self.lasting.borrow().values().cloned().collect();
-        for request in lasting {
-            self.exchange(&headers, &request.with_id(Some(&own_id())), &self.sink).await?;
+        let to_replay: Vec<_> = self.to_replay.borrow().values().cloned().collect();
+        for request in to_replay {
+            self.exchange(&headers, &request.with_id(Some(&own_id())), &self.outbox).await?;
         }
         self.headers.replace(Rc::new(headers));
         self.start_listening();
         Ok(())
     }
 
-    /// What the server sends before its reply goes to `sink`.
-    pub async fn call(self: &Rc<Self>, request: &Message, sink: &Sink) -> Result<Message> {
+    /// What the server sends before its reply goes to `outbox`.
+    pub async fn call(self: &Rc<Self>, request: &Message, outbox: &Outbox) -> Result<Message> {
         let headers = self.headers();
-        let mut answer = self.exchange(&headers, request, sink).await?;
+        let mut answer = self.exchange(&headers, request, outbox).await?;
         if headers.contains_key(SESSION_ID) && says_session_is_lost(&answer) {
             self.reopen(&headers).await?;
-            answer = self.exchange(&self.headers(), request, sink).await?;
+            answer = self.exchange(&self.headers(), request, outbox).await?;
         }
         if !answer.reply.is_error {
             self.remember(request);
@@ -120,13 +123,14 @@ impl Session {
         Ok(answer.reply)
     }
 
+    /// Notes a request that a new session would need again.
     fn remember(&self, request: &Message) {
         let uri = || request.body().get::<String>("uri").unwrap_or_default();
-        let mut lasting = self.lasting.borrow_mut();
+        let mut to_replay = self.to_replay.borrow_mut();
         match request.method() {
-            "logging/setLevel" => lasting.insert(String::new(), request.clone()),
-            "resources/subscribe" => lasting.insert(uri(), request.clone()),
-            "resources/unsubscribe" => lasting.remove(&uri()),
+            "logging/setLevel" => to_replay.insert(String::new(), request.clone()),
+            "resources/subscribe" => to_replay.insert(uri(), request.clone()),
+            "resources/unsubscribe" => to_replay.remove(&uri()),
             _ => None,
         };
     }
@@ -135,35 +139,36 @@ impl Session {
         &self,
         headers: &HeaderMap,
         request: &Message,
-        sink: &Sink,
+        outbox: &Outbox,
     ) -> Result<Answer> {
-        let mut elsewhere = self.calls.add(request.key());
-        let here = async {
-            let response = self.link.post(headers.clone(), request).await?;
-            self.answer(headers, request, response, sink).await
+        let mut on_get_stream = self.calls.add(request.key());
+        let on_post = async {
+            let response = self.http.post(headers.clone(), request).await?;
+            self.answer(headers, request, response, outbox).await
         };
         tokio::select! {
             biased;
-            reply = elsewhere.arrival() => Ok(Answer { reply, status: StatusCode::OK }),
-            answer = here => answer,
+            reply = on_get_stream.arrival() => Ok(Answer { reply, status: StatusCode::OK }),
+            answer = on_post => answer,
         }
     }
 
+    /// Reads the reply from `response`, and resumes its stream if that breaks first.
     async fn answer(
         &self,
         headers: &HeaderMap,
         request: &Message,
         response: Response,
-        sink: &Sink,
+        outbox: &Outbox,
     ) -> Result<Answer> {
         let status = response.status();
         if !status.is_success() {
             return Ok(Answer::refusal(request, response).await);
         }
-        let mut stream = Incoming::new(Some(response));
+        let mut stream = MessageStream::new(Some(response));
         let (mut seen, mut failures) = (None, 0);
         loop {
-            if let Some(reply) = stream.reply_to(request, sink).await? {
+            if let Some(reply) = stream.reply_to(request, outbox).await? {
                 return Ok(Answer { reply, status });
             }
             let last = stream.last_event_id();
@@ -181,28 +186,28 @@ impl Session {
                     failures = if stream.retry.is_some() { 0 } else { failures };
                     stream.resume(response);
                 }
-                Ok(response) if is_final(&response) => return Err(no_reply()),
+                Ok(response) if is_lasting_refusal(&response) => return Err(no_reply()),
                 _ => {}
             }
         }
     }
 
     /// Sends a notification or a reply. If the session is lost, so is what it was about.
-    pub async fn tell(self: &Rc<Self>, message: &Message) -> Result<()> {
-        let sent = self.link.tell(HeaderMap::clone(&self.headers()), message).await;
+    pub async fn send_one_way(self: &Rc<Self>, message: &Message) -> Result<()> {
+        let sent = self.http.send_one_way(HeaderMap::clone(&self.headers()), message).await;
         if message.method() == INITIALIZED {
             self.start_listening();
         }
         sent
     }
 
-    async fn get(&self, headers: &HeaderMap, stream: &Incoming) -> Result<Response> {
+    async fn get(&self, headers: &HeaderMap, stream: &MessageStream) -> Result<Response> {
         let mut headers = headers.clone();
         headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
         if let Some(id) = stream.last_event_id() {
             headers.insert("last-event-id", id);
         }
-        self.link.send(Method::GET, &headers, None, Login::Never).await
+        self.http.send(Method::GET, &headers, None, Initiator::Bridge).await
     }
 
     fn start_listening(self: &Rc<Self>) {
@@ -211,7 +216,7 @@ impl Session {
 
     /// Keeps the GET stream open for as long as the server offers one in this session.
     async fn listen(self: Rc<Self>) {
-        let (headers, mut stream, mut failures) = (self.headers(), Incoming::new(None), 0);
+        let (headers, mut stream, mut failures) = (self.headers(), MessageStream::new(None), 0);
         loop {
             match self.get(&headers, &stream).await {
                 Ok(response) if is_open(&response) => {
@@ -220,12 +225,14 @@ impl Session {
                     failures = 0;
                 }
                 // It may be only the place in the stream that the server has forgotten.
-                Ok(response) if is_final(&response) && stream.last_event_id().is_some() => {
-                    stream = Incoming::new(None);
+                Ok(response)
+                    if is_lasting_refusal(&response) && stream.last_event_id().is_some() =>
+                {
+                    stream = MessageStream::new(None);
                 }
-                Ok(response) if is_final(&response) => return,
+                Ok(response) if is_lasting_refusal(&response) => return,
                 Err(error) if error.code == ErrorCode::LoginRequired => {
-                    self.link.credentials.changed.notified().await;
+                    self.http.tokens.changed.notified().await;
                     continue;
                 }
                 _ => failures += 1,
@@ -234,23 +241,23 @@ impl Session {
         }
     }
 
-    async fn relay(&self, stream: &mut Incoming) {
+    async fn relay(&self, stream: &mut MessageStream) {
         while let Some(next) = stream.next().await.transpose() {
             match next {
                 Ok(reply) if reply.is_reply() => drop(self.calls.deliver(&reply.key(), reply)),
-                Ok(message) => drop(self.sink.send(message).await),
-                Err(error) => (self.link.say)(&error.message),
+                Ok(message) => drop(self.outbox.send(message).await),
+                Err(error) => (self.http.say)(&error.message),
             }
         }
     }
 
     pub async fn close(&self) {
         self.listener.take();
-        self.lasting.take();
+        self.to_replay.take();
         let headers = self.headers.take();
         if headers.contains_key(SESSION_ID) {
             // A server that is not told ends the session by itself.
-            let _ = self.link.send(Method::DELETE, &headers, None, Login::Never).await;
+            let _ = self.http.send(Method::DELETE, &headers, None, Initiator::Bridge).await;
         }
     }
 }
@@ -263,8 +270,9 @@ fn is_open(response: &Response) -> bool {
     response.status().is_success() && is_event_stream(response)
 }
 
-/// 409 means that the server has yet to notice that the last connection broke.
-fn is_final(response: &Response) -> bool {
+/// Whether asking again would not help. 409 means that the server has yet to notice that the last
+/// connection broke.
+fn is_lasting_refusal(response: &Response) -> bool {
     !matches!(response.status().as_u16(), 408 | 409 | 429 | 500 | 502..)
 }
 

@@ -6,9 +6,11 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
 
-use super::Say;
-use super::credentials::Credentials;
-use super::message::Message;
+use super::response::may_have_run;
+use crate::bridge::host::Say;
+use crate::bridge::mcp::LISTEN;
+use crate::bridge::message::Message;
+use crate::bridge::tokens::{Initiator, LoginTokens};
 use crate::config::ServerAddress;
 use crate::errors::unavailable;
 use crate::http;
@@ -16,23 +18,16 @@ use crate::oauth::Challenge;
 
 const MAX_LOGINS: usize = 3;
 
-pub struct Link {
+/// Sends HTTP requests to one MCP server, with its configured headers and the login's token.
+pub struct HttpClient {
     url: Url,
     client: Client,
     headers: HeaderMap,
-    pub credentials: Credentials,
+    pub tokens: LoginTokens,
     pub say: Say,
 }
 
-/// What a refusal may lead to.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Login {
-    OnDemand,
-    /// For what the host did not ask for, which must not open a tab or undo a `bearerd stop`.
-    Never,
-}
-
-impl Link {
+impl HttpClient {
     pub fn new(address: ServerAddress, say: Say) -> Result<Self> {
         let paths = Paths::from_env()?;
         let settings = crate::issuer::config_file(&paths).server(&address)?;
@@ -40,22 +35,23 @@ impl Link {
         Ok(Self {
             headers: settings.headers()?,
             client: settings.route(&url, &url).build(&url)?,
-            credentials: Credentials::new(&paths, address, say)?,
+            tokens: LoginTokens::new(&paths, address, say)?,
             url,
             say,
         })
     }
 
+    /// Posts a message. Only a request that the host waits for may lead to a login.
     pub async fn post(&self, mut headers: HeaderMap, message: &Message) -> Result<Response> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        let is_wanted = message.is_request() && message.method() != "subscriptions/listen";
-        let login = if is_wanted { Login::OnDemand } else { Login::Never };
-        self.send(Method::POST, &headers, Some(message), login).await
+        let is_wanted = message.is_request() && message.method() != LISTEN;
+        let initiator = if is_wanted { Initiator::Host } else { Initiator::Bridge };
+        self.send(Method::POST, &headers, Some(message), initiator).await
     }
 
     /// Sends a notification or a reply.
-    pub async fn tell(&self, headers: HeaderMap, message: &Message) -> Result<()> {
+    pub async fn send_one_way(&self, headers: HeaderMap, message: &Message) -> Result<()> {
         let status = self.post(headers, message).await?.status();
         if !status.is_success() {
             let what = if message.is_reply() { "a reply" } else { message.method() };
@@ -64,16 +60,17 @@ impl Link {
         Ok(())
     }
 
+    /// Sends a request, and again with a new token or after a login if the server refuses the token.
     pub async fn send(
         &self,
         method: Method,
         headers: &HeaderMap,
         body: Option<&Message>,
-        login: Login,
+        initiator: Initiator,
     ) -> Result<Response> {
-        let mut token = match login {
-            Login::OnDemand => self.credentials.token().await?,
-            Login::Never => self.credentials.token_at_hand().await,
+        let mut token = match initiator {
+            Initiator::Host => self.tokens.token().await?,
+            Initiator::Bridge => self.tokens.token_without_starting().await,
         };
         let (mut reported, mut logins) = (false, 0);
         loop {
@@ -87,34 +84,34 @@ impl Link {
             }
             if unauthorized && !std::mem::replace(&mut reported, true) {
                 // A reply belongs to a call that the host made.
-                let is_wanted = login == Login::OnDemand || body.is_some_and(Message::is_reply);
-                let next = match is_wanted {
-                    true => self.credentials.fetch(token.clone()).await?,
-                    false => self.credentials.fetch_if_running(token.clone()).await?,
-                };
+                let is_reply = body.is_some_and(Message::is_reply);
+                let initiator = if is_reply { Initiator::Host } else { initiator };
+                let next = self.tokens.fetch(token.clone(), initiator).await?;
                 if next.is_some() && next != token {
                     token = next;
                     continue;
                 }
             }
-            if login == Login::Never && logins < MAX_LOGINS {
+            if initiator == Initiator::Bridge && logins < MAX_LOGINS {
                 // Whoever waits for the next token would miss one that came during the request.
-                let next = self.credentials.token_at_hand().await;
+                let next = self.tokens.token_without_starting().await;
                 if next.is_some() && next != token {
                     (token, logins) = (next, logins + 1);
                     continue;
                 }
             }
-            if login == Login::Never || logins == MAX_LOGINS || (unauthorized && logins > 0) {
+            let has_tried_enough = logins == MAX_LOGINS || (unauthorized && logins > 0);
+            if initiator == Initiator::Bridge || has_tried_enough {
                 let why = format!("the server refuses the login (HTTP {})", response.status());
-                return Err(self.credentials.login_required(&why));
+                return Err(self.tokens.login_required(&why));
             }
             logins += 1;
-            self.credentials.log_in(challenge, token).await?;
-            token = self.credentials.fetch(None).await?;
+            self.tokens.log_in(challenge, token).await?;
+            token = self.tokens.fetch(None, initiator).await?;
         }
     }
 
+    /// One request with one token, through the redirects that a token may follow.
     async fn attempt(
         &self,
         method: &Method,
@@ -143,10 +140,10 @@ impl Link {
 
     fn failed(&self, error: &reqwest::Error) -> Error {
         let failure = http::failed(&self.url, error);
-        if error.is_connect() { failure } else { may_have_run(&failure.message) }
+        match &failure.remedy {
+            _ if error.is_connect() => failure,
+            Some(remedy) => may_have_run(failure.cause()).remedy(remedy),
+            None => may_have_run(failure.cause()),
+        }
     }
-}
-
-pub fn may_have_run(what: &str) -> Error {
-    unavailable(format!("{what} (the call may have run, so it is not sent again)"))
 }

@@ -14,51 +14,53 @@ use tokio::sync::OnceCell;
 use tokio::sync::mpsc::{Receiver, WeakSender};
 use tokio::task::spawn_local;
 
-use super::host::{self, Host};
-use super::incoming::no_reply;
-use super::link::Link;
-use super::message::{
+use super::subscriptions::Subscriptions;
+use super::url_elicitation::{self, URL_ELICITATION_REQUIRED};
+use crate::bridge::host::{self, Host};
+use crate::bridge::mcp::{
+    CAPABILITIES, CLIENT_INFO, DISCOVER, INITIALIZE, INITIALIZED, INPUT_METHODS, LISTEN, LOG_LEVEL,
+    OLD_REVISIONS, REVISION, SERVER_INFO, VERSION, input_required,
+};
+use crate::bridge::message::{
     CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, RESOURCE_NOT_FOUND, Raw, key,
     own_id, raw,
 };
-use super::old_host::OLD_REVISIONS;
-use super::session::{INITIALIZE, INITIALIZED, Session};
-use super::stateless::{
-    CAPABILITIES, CLIENT_INFO, DISCOVER, INPUT_METHODS, LISTEN, LOG_LEVEL, REVISION, SERVER_INFO,
-    VERSION,
-};
-use super::subscriptions::Subscriptions;
-use super::tasks::Task;
-use super::visits::{self, VISIT_REQUIRED};
+use crate::bridge::tasks::Task;
+use crate::bridge::transport::client::HttpClient;
+use crate::bridge::transport::response::no_reply;
+use crate::bridge::transport::streamable::session::Session;
 
 /// How long a call waits for the host to come back with an answer.
-const INPUT_PATIENCE: Duration = Duration::from_secs(3600);
+const INPUT_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAY_NEED_INPUT: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
 const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
-pub struct NewHost {
+/// Plays a new server to the host, over a session with an old one.
+pub struct NewHostAdapter {
     host: Rc<Host>,
     pub session: Rc<Session>,
     /// The result of `initialize`.
     server: Object,
     subscriptions: Subscriptions,
     /// The calls that can carry a question which the server asks outside any call.
-    carriers: RefCell<Vec<WeakSender<Message>>>,
-    /// By `requestState`.
-    parked: RefCell<HashMap<String, Parked>>,
+    input_calls: RefCell<Vec<WeakSender<Message>>>,
+    /// By the `requestState` that the host was given.
+    awaiting_input: RefCell<HashMap<String, AwaitingInput>>,
     logs_everything: OnceCell<()>,
 }
 
 /// A call to the server. Dropping one that has no reply yet cancels it.
 struct Call {
     session: Rc<Session>,
-    unanswered: Option<Raw>,
+    /// Sent when it is dropped, unless the reply has come.
+    cancellation: Option<Message>,
     messages: Receiver<Message>,
     _task: Task,
 }
 
-struct Parked {
+/// A call whose server waits for the answer to `question`.
+struct AwaitingInput {
     call: Call,
     question: Message,
     _expiry: Task,
@@ -66,54 +68,60 @@ struct Parked {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        if let Some(id) = self.unanswered.take() {
+        if let Some(cancellation) = self.cancellation.take() {
             let session = self.session.clone();
-            spawn_local(async move { session.tell(&Message::cancellation(&id)).await });
+            spawn_local(async move { session.send_one_way(&cancellation).await });
         }
     }
 }
 
-impl NewHost {
+impl NewHostAdapter {
     /// `None` if the server refuses `initialize` too. `meta` is that of the host's first request.
-    pub async fn open(host: Rc<Host>, link: Rc<Link>, meta: &Object) -> Result<Option<Rc<Self>>> {
+    pub async fn open(
+        host: Rc<Host>,
+        http: Rc<HttpClient>,
+        meta: &Object,
+    ) -> Result<Option<Rc<Self>>> {
         let ours = || raw(&json!({ "name": "bearerd", "version": env!("CARGO_PKG_VERSION") }));
         let mut params = Object::default();
         params.set("protocolVersion", OLD_REVISIONS[0]);
         params.set("capabilities", &meta.child(CAPABILITIES));
         params.set("clientInfo", &meta.get(CLIENT_INFO).unwrap_or_else(ours));
-        let (sink, outside_calls) = host::channel();
-        let session = Session::new(link, sink);
-        let reply = session.open(&Message::call(Some(&own_id()), INITIALIZE, &params)).await?.reply;
+        let (outbox, outside_calls) = host::channel();
+        let session = Session::new(http, outbox);
+        let reply = session.open(&Message::request(INITIALIZE, &params)).await?.reply;
         if reply.is_error {
             return Ok(None);
         }
-        session.tell(&Message::call(None, INITIALIZED, &Object::default())).await?;
+        session.send_one_way(&Message::notification(INITIALIZED, &Object::default())).await?;
         let server = reply.body();
         let this = Rc::new(Self {
             subscriptions: Subscriptions::new(server.get("capabilities").unwrap_or_default()),
             host,
             session,
             server,
-            carriers: RefCell::default(),
-            parked: RefCell::default(),
+            input_calls: RefCell::default(),
+            awaiting_input: RefCell::default(),
             logs_everything: OnceCell::new(),
         });
         spawn_local(this.clone().relay(outside_calls));
         Ok(Some(this))
     }
 
+    /// Takes what the server sends outside any call. A request goes to the newest call that can ask
+    /// the host for input.
     async fn relay(self: Rc<Self>, mut messages: Receiver<Message>) {
         while let Some(message) = messages.recv().await {
-            let carrier = self.carriers.borrow().iter().rev().find_map(WeakSender::upgrade);
-            match carrier {
+            let input_call = self.input_calls.borrow().iter().rev().find_map(WeakSender::upgrade);
+            match input_call {
                 Some(call) if message.is_request() => drop(call.send(message).await),
-                _ => self.handle(message).await,
+                _ => self.handle_outside_call(message).await,
             }
         }
     }
 
-    /// For what concerns no call.
-    async fn handle(&self, message: Message) {
+    /// Publishes a notification, or answers a request that no call can take to the host.
+    async fn handle_outside_call(&self, message: Message) {
         if !message.is_request() {
             return self.subscriptions.publish(&message, &self.host).await;
         }
@@ -122,14 +130,14 @@ impl NewHost {
             _ => message.refuse(METHOD_NOT_FOUND, "this client takes requests only during a call"),
         };
         // A server that cannot be told gives up by itself.
-        let _ = self.session.tell(&reply).await;
+        let _ = self.session.send_one_way(&reply).await;
     }
 
     pub async fn call(self: &Rc<Self>, request: &Message) -> Result<Message> {
         let mut params = request.body();
         let meta = params.child("_meta");
-        if params.get::<String>("requestState").as_deref() == Some(visits::STATE) {
-            visits::take_answers(&mut params)?;
+        if params.get::<String>("requestState").as_deref() == Some(url_elicitation::STATE) {
+            url_elicitation::take_answers(&mut params)?;
         }
         let call = match (request.method(), params.get::<String>("requestState")) {
             (DISCOVER, _) => return Ok(self.complete(request, request.reply(&self.discovery()))),
@@ -137,15 +145,15 @@ impl NewHost {
                 return self.subscriptions.serve(request, &self.session, &self.host).await;
             }
             (_, Some(state)) => {
-                let Some(parked) = self.parked.borrow_mut().remove(&state) else {
+                let Some(waiting) = self.awaiting_input.borrow_mut().remove(&state) else {
                     let why = "that `requestState` is used or has expired; make the call anew";
                     return Ok(request.refuse(INVALID_PARAMS, why));
                 };
                 let Some(answer) = params.child("inputResponses").take("input") else {
-                    return Ok(self.park(request, parked.call, parked.question));
+                    return Ok(self.ask_for_input(request, waiting.call, waiting.question));
                 };
-                self.session.tell(&parked.question.reply(&answer)).await?;
-                parked.call
+                self.session.send_one_way(&waiting.question.reply(&answer)).await?;
+                waiting.call
             }
             (_, None) => {
                 self.enable_logs(&meta).await?;
@@ -156,15 +164,15 @@ impl NewHost {
                 self.begin(request.with_body(&params))
             }
         };
-        self.follow(request, &meta, call).await
+        self.next_reply(request, &meta, call).await
     }
 
     /// The server's level is for the session and the host's for a request, so the bridge filters.
     async fn enable_logs(&self, meta: &Object) -> Result<()> {
         let enable = async || {
             let params = json!({ "level": LOG_LEVELS[0] });
-            let request = Message::call(Some(&own_id()), "logging/setLevel", &params);
-            self.session.call(&request, &self.host.sink).await.map(drop)
+            let request = Message::request("logging/setLevel", &params);
+            self.session.call(&request, &self.host.outbox).await.map(drop)
         };
         if meta.has(LOG_LEVEL) && self.server.child("capabilities").has("logging") {
             self.logs_everything.get_or_try_init(enable).await?;
@@ -175,19 +183,20 @@ impl NewHost {
     /// The call gets an id of our own, since it can outlast the host's request.
     fn begin(&self, request: Message) -> Call {
         let request = request.with_id(Some(&own_id()));
-        let (sink, messages) = host::channel();
-        let mut carriers = self.carriers.borrow_mut();
-        carriers.retain(|carrier| carrier.strong_count() > 0);
-        carriers.extend(MAY_NEED_INPUT.contains(&request.method()).then(|| sink.downgrade()));
-        let (session, unanswered) = (self.session.clone(), request.id.clone());
+        let (outbox, messages) = host::channel();
+        let mut input_calls = self.input_calls.borrow_mut();
+        input_calls.retain(|input_call| input_call.strong_count() > 0);
+        input_calls.extend(MAY_NEED_INPUT.contains(&request.method()).then(|| outbox.downgrade()));
+        let (session, cancellation) = (self.session.clone(), Some(request.cancellation()));
         let task = Task::spawn(async move {
-            let reply = session.call(&request, &sink).await;
-            let _ = sink.send(reply.unwrap_or_else(|error| request.fail(&error))).await;
+            let reply = session.call(&request, &outbox).await;
+            let _ = outbox.send(reply.unwrap_or_else(|error| request.fail(&error))).await;
         });
-        Call { session: self.session.clone(), unanswered, messages, _task: task }
+        Call { session: self.session.clone(), cancellation, messages, _task: task }
     }
 
-    async fn follow(
+    /// Passes on the call's notifications until it has a result, or a question for the host.
+    async fn next_reply(
         self: &Rc<Self>,
         request: &Message,
         meta: &Object,
@@ -200,19 +209,18 @@ impl NewHost {
             let message = call.messages.recv().await.ok_or_else(no_reply)?;
             match message.method() {
                 "" => {
-                    call.unanswered = None;
+                    call.cancellation = None;
                     return Ok(self.complete(request, message.with_id(request.id.as_deref())));
                 }
                 method
                     if INPUT_METHODS.contains(&method)
                         && MAY_NEED_INPUT.contains(&request.method()) =>
                 {
-                    return Ok(self.park(request, call, message));
+                    return Ok(self.ask_for_input(request, call, message));
                 }
                 "notifications/progress" => {
                     if let Some(token) = meta.0.get("progressToken") {
-                        let mut params = message.body();
-                        params.set("progressToken", token);
+                        let params = message.body().with("progressToken", token);
                         self.host.send(message.with_body(&params)).await;
                     }
                 }
@@ -224,38 +232,34 @@ impl NewHost {
                 }
                 CANCELLED => {}
                 method if message.is_request() || Subscriptions::covers(method) => {
-                    self.handle(message).await
+                    self.handle_outside_call(message).await
                 }
                 _ => self.host.send(message).await,
             }
         }
     }
 
-    fn park(self: &Rc<Self>, request: &Message, call: Call, question: Message) -> Message {
+    /// The reply that puts `question` to the host. `call` is kept until the host comes back.
+    fn ask_for_input(self: &Rc<Self>, request: &Message, call: Call, question: Message) -> Message {
         let state = key(&own_id()).replace('"', "");
-        let mut result = Object::default();
-        result.set("resultType", "input_required");
-        result.set("requestState", &state);
-        result.edit("inputRequests", |requests| {
-            requests.edit("input", |input| {
-                input.set("method", question.method());
-                input.set("params", &question.body());
-            });
-        });
+        let input = ("input".into(), question.method(), question.body());
+        let reply = input_required(request, &state, [input]);
         let (this, expired) = (self.clone(), state.clone());
         let expiry = Task::spawn(async move {
-            tokio::time::sleep(INPUT_PATIENCE).await;
-            this.parked.borrow_mut().remove(&expired);
+            tokio::time::sleep(INPUT_TIMEOUT).await;
+            this.awaiting_input.borrow_mut().remove(&expired);
         });
-        self.parked.borrow_mut().insert(state, Parked { call, question, _expiry: expiry });
-        request.reply(&result)
+        self.awaiting_input
+            .borrow_mut()
+            .insert(state, AwaitingInput { call, question, _expiry: expiry });
+        reply
     }
 
+    /// The result of `server/discover`, made from that of `initialize`.
     fn discovery(&self) -> Object {
         let mut capabilities = self.server.child("capabilities");
         capabilities.take("tasks");
-        let mut result = Object::default();
-        result.set("supportedVersions", &[REVISION]);
+        let mut result = Object::default().with("supportedVersions", &[REVISION]);
         result.set("capabilities", &capabilities);
         result.0.extend(self.server.get("instructions").map(|text| ("instructions".into(), text)));
         result
@@ -266,13 +270,10 @@ impl NewHost {
         let (mut body, method) = (reply.body(), request.method());
         if reply.is_error {
             return match reply.error_code() {
-                Some(VISIT_REQUIRED) => {
-                    visits::ask(request, &reply, MAY_NEED_INPUT.contains(&method))
+                Some(URL_ELICITATION_REQUIRED) => {
+                    url_elicitation::ask(request, &reply, MAY_NEED_INPUT.contains(&method))
                 }
-                Some(RESOURCE_NOT_FOUND) => {
-                    body.set("code", &INVALID_PARAMS);
-                    reply.with_body(&body)
-                }
+                Some(RESOURCE_NOT_FOUND) => reply.with_body(&body.with("code", &INVALID_PARAMS)),
                 _ => reply,
             };
         }

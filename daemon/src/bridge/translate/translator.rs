@@ -1,34 +1,36 @@
-//! Which era each side speaks, and so which way a message takes.
+//! Finds out whether each side is old or new, and so whether a message is translated.
 //!
-//! The server is first sent what the host sent. Only when it turns that away does the bridge try
-//! the other era, so two sides that agree never meet a translation.
+//! The server is first sent what the host sent. Only when it rejects that does the bridge try the
+//! other revision, so two sides that agree never meet a translation.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use bearerd_proto::Result;
+use bearerd_proto::{Error, Result};
 use tokio::sync::OnceCell;
 
-use super::host::Host;
-use super::incoming::Answer;
-use super::link::Link;
-use super::message::{CANCELLED, METHOD_NOT_FOUND, Message, Object};
-use super::new_host::NewHost;
-use super::old_host::OldHost;
-use super::session::{INITIALIZE, INITIALIZED, Session};
-use super::stateless::{
-    DISCOVER, HEADER_MISMATCH, MISSING_CAPABILITY, REVISION, Stateless, UNSUPPORTED_VERSION,
-    own_request, revision_of,
+use super::new_host::NewHostAdapter;
+use super::old_host::OldHostAdapter;
+use crate::bridge::host::Host;
+use crate::bridge::mcp::{
+    DISCOVER, HEADER_MISMATCH, INITIALIZE, INITIALIZED, MISSING_CAPABILITY, REVISION,
+    UNSUPPORTED_VERSION, own_request, revision_of,
 };
+use crate::bridge::message::{CANCELLED, METHOD_NOT_FOUND, Message, Object};
+use crate::bridge::transport::client::HttpClient;
+use crate::bridge::transport::response::Answer;
+use crate::bridge::transport::streamable::session::Session;
+use crate::bridge::transport::streamable::stateless::StatelessClient;
 
-pub struct Eras {
+/// The server as the host sees it, whichever revisions the two speak.
+pub struct Translator {
     host: Rc<Host>,
-    link: Rc<Link>,
+    http: Rc<HttpClient>,
     session: Rc<Session>,
-    stateless: Rc<Stateless>,
+    stateless: Rc<StatelessClient>,
     opened: RefCell<Opened>,
     /// `None` inside once the server is known to need no translation for a 2026-07-28 host.
-    new_host: OnceCell<Option<Rc<NewHost>>>,
+    new_host: OnceCell<Option<Rc<NewHostAdapter>>>,
 }
 
 /// What came of the host's `initialize`.
@@ -36,18 +38,18 @@ pub struct Eras {
 enum Opened {
     No,
     Directly,
-    Translated(Rc<OldHost>),
+    Translated(Rc<OldHostAdapter>),
 }
 
-impl Eras {
-    pub fn new(host: Rc<Host>, link: Rc<Link>) -> Self {
+impl Translator {
+    pub fn new(host: Rc<Host>, http: Rc<HttpClient>) -> Self {
         Self {
-            session: Session::new(link.clone(), host.sink.clone()),
-            stateless: Stateless::new(link.clone()),
+            session: Session::new(http.clone(), host.outbox.clone()),
+            stateless: StatelessClient::new(http.clone()),
             opened: RefCell::new(Opened::No),
             new_host: OnceCell::new(),
             host,
-            link,
+            http,
         }
     }
 
@@ -62,7 +64,7 @@ impl Eras {
         match self.opened() {
             Opened::Translated(old_host) => old_host.call(request).await,
             Opened::No if revision_of(request).is_some() => self.call_statelessly(request).await,
-            _ => self.session.call(request, &self.host.sink).await,
+            _ => self.session.call(request, &self.host.outbox).await,
         }
     }
 
@@ -71,9 +73,9 @@ impl Eras {
         let answer = self.session.open(request).await?;
         if !answer.reply.is_error {
             self.opened.replace(Opened::Directly);
-        } else if (answer.is_turned_away() || answer.status.is_success())
+        } else if (answer.is_not_understood() || answer.status.is_success())
             && let Some((old_host, reply)) =
-                OldHost::open(self.host.clone(), self.stateless.clone(), request).await?
+                OldHostAdapter::open(self.host.clone(), self.stateless.clone(), request).await?
         {
             self.opened.replace(Opened::Translated(old_host));
             return Ok(reply);
@@ -85,47 +87,49 @@ impl Eras {
         if let Some(Some(new_host)) = self.new_host.get() {
             return new_host.call(request).await;
         }
-        let answer = self.stateless.call(request, &self.host.sink).await?;
+        let answer = self.stateless.call(request, &self.host.outbox).await?;
         if !may_be_old(request, &answer) {
             return Ok(answer.reply);
         }
-        match self.new_host.get_or_try_init(|| self.find_era(request)).await {
+        match self.new_host.get_or_try_init(|| self.probe_server(request)).await {
             Ok(Some(new_host)) => new_host.call(request).await,
             Ok(None) | Err(None) => Ok(answer.reply),
             Err(Some(error)) => Err(error),
         }
     }
 
-    /// `Err(None)` if the server answers to neither era just now.
-    async fn find_era(
+    /// An adapter if the server is old, and `Ok(None)` if it is new. `Err(None)` if it answers as
+    /// neither just now, so that the next request probes again.
+    async fn probe_server(
         &self,
         request: &Message,
-    ) -> Result<Option<Rc<NewHost>>, Option<bearerd_proto::Error>> {
+    ) -> Result<Option<Rc<NewHostAdapter>>, Option<Error>> {
         let meta = request.body().child("_meta");
         if request.method() != DISCOVER {
             let discover = own_request(DISCOVER, Object::default(), &meta);
-            if !self.stateless.call(&discover, &self.host.sink).await?.reply.is_error {
+            if !self.stateless.call(&discover, &self.host.outbox).await?.reply.is_error {
                 return Ok(None);
             }
         }
-        NewHost::open(self.host.clone(), self.link.clone(), &meta).await?.map(Some).ok_or(None)
+        let adapter = NewHostAdapter::open(self.host.clone(), self.http.clone(), &meta).await?;
+        adapter.map(Some).ok_or(None)
     }
 
     /// Passes on a notification or a reply, if it means anything to the server.
-    pub async fn tell(&self, message: &Message) -> Result<()> {
+    pub async fn send_one_way(&self, message: &Message) -> Result<()> {
         match self.opened() {
             Opened::Translated(old_host) if message.method() == INITIALIZED => {
                 old_host.listen().await
             }
             Opened::Translated(_) => {}
-            Opened::Directly => self.session.tell(message).await?,
+            Opened::Directly => self.session.send_one_way(message).await?,
             // A ping may come before the reply to `initialize`.
-            Opened::No if message.is_reply() => self.session.tell(message).await?,
+            Opened::No if message.is_reply() => self.session.send_one_way(message).await?,
             // Dropping the call has cancelled it.
             Opened::No if [CANCELLED, INITIALIZED].contains(&message.method()) => {}
             Opened::No => match self.new_host.get() {
-                Some(Some(new_host)) => new_host.session.tell(message).await?,
-                _ => self.stateless.tell(message).await?,
+                Some(Some(new_host)) => new_host.session.send_one_way(message).await?,
+                _ => self.stateless.send_one_way(message).await?,
             },
         }
         Ok(())
@@ -149,7 +153,7 @@ fn may_be_old(request: &Message, answer: &Answer) -> bool {
         }
         Some(code) => {
             let is_harmless = code == METHOD_NOT_FOUND || request.method() == DISCOVER;
-            answer.is_turned_away() || (answer.status.is_success() && is_harmless)
+            answer.is_not_understood() || (answer.status.is_success() && is_harmless)
         }
     }
 }

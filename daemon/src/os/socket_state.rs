@@ -1,10 +1,11 @@
-//! What the kernel knows of a connection, and a process that was stopped or stalled cannot.
+//! What the kernel knows of a TCP connection. A process that was stopped or stalled cannot tell
+//! otherwise how old a request is, or whether its sender has left.
 
 use std::time::Duration;
 
 use tokio::net::TcpStream;
 
-/// A look at a stream that another owns. It means nothing once that is closed.
+/// The descriptor of a stream that is owned elsewhere. It must not be used once that is closed.
 #[derive(Clone, Copy)]
 pub struct SocketState(#[cfg(target_os = "linux")] std::os::fd::RawFd);
 
@@ -40,7 +41,7 @@ impl SocketState {
     }
 }
 
-/// Only Linux tells.
+/// Only Linux has `TCP_INFO`.
 #[cfg(not(target_os = "linux"))]
 impl SocketState {
     pub fn of(_: &TcpStream) -> Self {

@@ -4,25 +4,24 @@ use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use bearerd_proto::Result;
+use bearerd_proto::{Error, Result};
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Response, StatusCode};
 use sse_core::{SseDecoder, SseEvent};
 
-use super::host::Sink;
-use super::link::may_have_run;
-use super::message::{MAX_BYTES, Message, TOO_LARGE};
+use crate::bridge::host::Outbox;
+use crate::bridge::message::{MAX_BYTES, Message, TOO_LARGE};
 use crate::errors::unavailable;
 
 const MAX_REFUSAL_BYTES: usize = 1 << 20;
 /// How long a stream that has given its reply gets to end, which frees its connection for reuse.
-const LINGER: Duration = Duration::from_secs(1);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 
-/// The reply to a request.
+/// The reply to a request, and the HTTP status that it came with.
 pub struct Answer {
     pub reply: Message,
     pub status: StatusCode,
@@ -40,25 +39,25 @@ impl Answer {
                 request.fail(&match status.as_u16() {
                     300..400 => unavailable(format!("{what}, which a token never follows"))
                         .remedy("use the new URL"),
-                    404 | 405 => unavailable(format!("{what}"))
+                    404 | 405 => unavailable(what)
                         .remedy("check that the URL is its Streamable HTTP endpoint"),
-                    429 => unavailable(format!("{what}")).remedy("try again later"),
-                    500.. => may_have_run(&format!("{what}; try again later")),
-                    _ => unavailable(format!("{what}")).remedy("check the URL and its settings"),
+                    429 => unavailable(what).remedy("try again later"),
+                    500.. => may_have_run(&what).remedy("try again later"),
+                    _ => unavailable(what).remedy("check the URL and its settings"),
                 })
             }
         };
         Self { reply, status }
     }
 
-    /// Whether the server turned the request away as one that it does not understand.
-    pub fn is_turned_away(&self) -> bool {
+    /// Whether the server rejected the request as one that it does not understand.
+    pub fn is_not_understood(&self) -> bool {
         matches!(self.status.as_u16(), 400 | 404 | 405 | 406 | 415 | 422)
     }
 }
 
 /// One stream, which may span several responses.
-pub struct Incoming {
+pub struct MessageStream {
     response: Option<Response>,
     decoder: SseDecoder,
     unread: Bytes,
@@ -67,7 +66,7 @@ pub struct Incoming {
     pub retry: Option<Duration>,
 }
 
-impl Incoming {
+impl MessageStream {
     pub fn new(response: Option<Response>) -> Self {
         let decoder = SseDecoder::with_limit(const { NonZeroUsize::new(MAX_BYTES).unwrap() });
         Self { response, decoder, unread: Bytes::new(), ready: VecDeque::new(), retry: None }
@@ -124,13 +123,17 @@ impl Incoming {
         Ok(None)
     }
 
-    /// Passes messages on to `sink` until the reply to `request` comes, or the response ends.
-    pub async fn reply_to(&mut self, request: &Message, sink: &Sink) -> Result<Option<Message>> {
+    /// Passes messages on to `outbox` until the reply to `request` comes, or the response ends.
+    pub async fn reply_to(
+        &mut self,
+        request: &Message,
+        outbox: &Outbox,
+    ) -> Result<Option<Message>> {
         while let Some(message) = self.next().await? {
             if !message.is_reply() {
-                let _ = sink.send(message).await;
+                let _ = outbox.send(message).await;
             } else if message.key() == request.key() {
-                self.linger();
+                self.drain_in_background();
                 return Ok(Some(message));
             } else if message.id.is_none() && message.is_error {
                 return Ok(Some(message.with_id(request.id.as_deref())));
@@ -139,10 +142,10 @@ impl Incoming {
         Ok(None)
     }
 
-    fn linger(&mut self) {
+    fn drain_in_background(&mut self) {
         if let Some(mut response) = self.response.take() {
             let to_the_end = async move { while let Ok(Some(_)) = response.chunk().await {} };
-            tokio::task::spawn_local(tokio::time::timeout(LINGER, to_the_end));
+            tokio::task::spawn_local(tokio::time::timeout(DRAIN_TIMEOUT, to_the_end));
         }
     }
 }
@@ -172,12 +175,16 @@ async fn read_body(response: &mut Response, limit: usize) -> Result<Vec<u8>> {
     Ok(body)
 }
 
-fn too_large() -> bearerd_proto::Error {
-    may_have_run(&format!("the server's message is {TOO_LARGE}; ask for less"))
+/// A failure after which the server may have acted on the request.
+pub fn may_have_run(cause: &str) -> Error {
+    unavailable(format!("{cause} (the call may have run, so it is not sent again)"))
 }
 
-pub fn no_reply() -> bearerd_proto::Error {
-    may_have_run(
-        "the server's response ended without a JSON-RPC reply; check the URL and the server",
-    )
+fn too_large() -> Error {
+    may_have_run(&format!("the server's message is {TOO_LARGE}")).remedy("ask for less")
+}
+
+pub fn no_reply() -> Error {
+    may_have_run("the server's response ended without a JSON-RPC reply")
+        .remedy("check the URL and the server")
 }

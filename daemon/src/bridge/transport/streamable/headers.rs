@@ -4,18 +4,19 @@ use base64::Engine;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use super::message::{Message, Object};
+use crate::bridge::message::{Message, Object};
 
 pub const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 pub const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const ANNOTATION: &str = "x-mcp-header";
 
 /// A tool's argument that goes into a header too.
-pub struct Mirror {
+pub struct ArgumentHeader {
     name: HeaderName,
     path: Vec<String>,
 }
 
+/// The headers that every message has, and the name of what it is about.
 pub fn standard(message: &Message, params: &Object, version: &str) -> HeaderMap {
     let mut headers = HeaderMap::new();
     headers.insert(PROTOCOL_VERSION, encode(version));
@@ -32,7 +33,7 @@ pub fn standard(message: &Message, params: &Object, version: &str) -> HeaderMap 
     headers
 }
 
-impl Mirror {
+impl ArgumentHeader {
     /// `None` if the call leaves the argument out.
     pub fn header(&self, params: &Object) -> Option<(HeaderName, HeaderValue)> {
         let (last, parents) = self.path.split_last()?;
@@ -48,7 +49,7 @@ impl Mirror {
 }
 
 /// What a tool's `inputSchema` asks for, or why that makes the tool invalid.
-pub fn mirrors(schema: &Value) -> Result<Vec<Mirror>, &'static str> {
+pub fn argument_headers(schema: &Value) -> Result<Vec<ArgumentHeader>, &'static str> {
     let mut found = Vec::new();
     collect(schema, Some(&[]), &mut found)?;
     Ok(found)
@@ -58,7 +59,7 @@ pub fn mirrors(schema: &Value) -> Result<Vec<Mirror>, &'static str> {
 fn collect(
     schema: &Value,
     path: Option<&[String]>,
-    found: &mut Vec<Mirror>,
+    found: &mut Vec<ArgumentHeader>,
 ) -> Result<(), &'static str> {
     for item in schema.as_array().into_iter().flatten() {
         collect(item, None, found)?;
@@ -66,11 +67,11 @@ fn collect(
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         match keyword.as_str() {
             ANNOTATION => {
-                let mirror = mirror(schema, path)?;
-                if found.iter().any(|other| other.name == mirror.name) {
+                let argument_header = argument_header(schema, path)?;
+                if found.iter().any(|other| other.name == argument_header.name) {
                     return Err("names one header twice");
                 }
-                found.push(mirror);
+                found.push(argument_header);
             }
             "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => {
                 let path = path.filter(|_| keyword == "properties");
@@ -87,7 +88,10 @@ fn collect(
     Ok(())
 }
 
-fn mirror(schema: &Value, path: Option<&[String]>) -> Result<Mirror, &'static str> {
+fn argument_header(
+    schema: &Value,
+    path: Option<&[String]>,
+) -> Result<ArgumentHeader, &'static str> {
     let path = path.filter(|path| !path.is_empty()).ok_or("is not on a plain property")?;
     let is_plain = |kind: &Value| matches!(kind.as_str(), Some("string" | "integer" | "boolean"));
     let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), |all| all);
@@ -96,9 +100,10 @@ fn mirror(schema: &Value, path: Option<&[String]>) -> Result<Mirror, &'static st
     }
     let name = schema[ANNOTATION].as_str().filter(|name| !name.is_empty());
     let name = name.and_then(|name| format!("mcp-param-{name}").parse().ok());
-    Ok(Mirror { name: name.ok_or("is not a header's name")?, path: path.to_vec() })
+    Ok(ArgumentHeader { name: name.ok_or("is not a header's name")?, path: path.to_vec() })
 }
 
+/// `text` as it is if a header can hold it, or else in the specification's base64 form.
 fn encode(text: &str) -> HeaderValue {
     let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
         && text.trim() == text

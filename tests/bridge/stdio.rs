@@ -1,0 +1,61 @@
+//! The standard streams are shared with the host and with other processes, which expect them to
+//! stay as they were.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+
+use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+use serde_json::{Value, json};
+
+use super::{Server, reply, request};
+use crate::support::{Home, wait_for};
+
+/// The end that is read, and the end that is written.
+type Ends = (OwnedFd, OwnedFd);
+
+fn pipe() -> Ends {
+    io::pipe().map(|(reader, writer)| (reader.into(), writer.into())).unwrap()
+}
+
+fn socket() -> Ends {
+    UnixStream::pair().map(|(reader, writer)| (reader.into(), writer.into())).unwrap()
+}
+
+/// Makes a call that is larger than any buffer, both ways, and ends the bridge.
+fn assert_flags_are_kept(connect: fn() -> Ends, flags: OFlags, is_killed: bool) {
+    let (server, home) = (Server::start(), Home::empty());
+    let ((stdin, input), (output, stdout)) = (connect(), connect());
+    let shared = [&stdin, &stdout];
+    shared.iter().for_each(|end| fcntl_setfl(end, flags).unwrap());
+    let non_blocking = || shared.map(|end| fcntl_getfl(end).unwrap() & OFlags::NONBLOCK);
+    let mut command = home.command(&["mcp", &server.url()]);
+    command.stdin(stdin.try_clone().unwrap()).stdout(stdout.try_clone().unwrap());
+    let mut bridge = command.spawn().unwrap();
+
+    let (mut input, large) = (File::from(input), json!({ "text": "x".repeat(1 << 20) }));
+    input.write_all(format!("{}\n", request(1, "tools/call", large.clone())).as_bytes()).unwrap();
+    server.expect("tools/call").answer(large.clone());
+    let (mut output, mut line) = (BufReader::new(File::from(output)), String::new());
+    output.read_line(&mut line).unwrap();
+    assert!(serde_json::from_str::<Value>(&line).unwrap() == reply(1, large));
+    assert_eq!(non_blocking(), [flags; 2], "while it runs");
+
+    if is_killed {
+        bridge.kill().unwrap();
+    }
+    drop(input);
+    let status = wait_for("the bridge to exit", || bridge.try_wait().unwrap());
+    assert_eq!(status.success(), !is_killed);
+    assert_eq!(non_blocking(), [flags; 2], "after it has ended");
+}
+
+#[test]
+fn stdin_and_stdout_keep_their_flags_while_the_bridge_runs_and_however_it_ends() {
+    for connect in [pipe, socket] {
+        assert_flags_are_kept(connect, OFlags::empty(), false);
+        assert_flags_are_kept(connect, OFlags::empty(), true);
+        assert_flags_are_kept(connect, OFlags::NONBLOCK, false);
+    }
+}
