@@ -152,3 +152,14 @@ mod in_time {
         assert_eq!(time.ls.arrivals(), 2);
     }
 }
+
+#[test]
+fn a_report_counts_though_the_daemon_has_lost_the_keys() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    let dead = home.token();
+    home.kill_daemon();
+    ls.issue_to_rival(&Keys::default());
+    home.drop_keys().run_with_input(&["token", "ls", "--refused"], &dead).failure(78);
+    assert!(ls.accepts(&home.set_account("", &ls, &Keys::default()).token()));
+}

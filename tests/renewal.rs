@@ -240,3 +240,12 @@ fn a_daemon_whose_folder_was_deleted_stops_instead_of_issuing() {
     daemon.finish().success();
     assert_eq!(ls.arrivals(), 0);
 }
+
+#[test]
+fn a_renewal_whose_token_is_of_no_use_ends_the_one_that_it_killed() {
+    let timeline = Timeline::start(FakeLs::with_lifetime(60 * MINUTE));
+    timeline.token().unwrap();
+    timeline.ls.reply_with(200, &[], r#"{"access_token":"with-no-expiry"}"#);
+    timeline.pass(56 * MINUTE);
+    assert_eq!(timeline.token().unwrap_err().code, ErrorCode::IssuerUnavailable);
+}

@@ -85,3 +85,22 @@ fn a_refused_token_does_not_come_back_after_a_restart() {
     let _daemon = home.serve();
     assert_eq!(home.wire().token("ls").unwrap_err().code, ErrorCode::IssuerUnavailable);
 }
+
+#[cfg(unix)]
+#[test]
+fn while_a_stop_waits_for_a_slow_issuer_another_account_still_gets_a_token() {
+    let (slow, healthy) = (FakeLs::start(), FakeLs::start());
+    let mut home = Home::with_keys(&slow);
+    home.add_account("_OTHER", &healthy, 2);
+    let mut daemon = home.serve();
+    slow.stall();
+    let mut caller = home.wire();
+    caller.request_token("ls", None);
+    slow.wait_for_arrivals(1);
+    signal(daemon.pid(), Signal::TERM);
+    daemon.wait_for_message("stopping");
+
+    assert!(healthy.accepts(&home.wire().token("ls:other").unwrap().access_token));
+    slow.release();
+    daemon.finish().success();
+}

@@ -47,13 +47,15 @@ pub enum ErrorCode {
     Unknown,
 }
 
-/// What became of a request to the issuer that got no reply.
+/// What became of a request to the issuer that got no reply of any use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Delivery {
     /// The issuer never saw it, so it counts against no limit.
     NotSent,
+    /// The issuer gave a token, in a reply that lacks something else.
+    Performed,
     /// The issuer may have acted on it.
     #[serde(other)]
     Unanswered,

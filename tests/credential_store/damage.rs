@@ -234,3 +234,22 @@ fn any_changed_byte_gives_the_right_text_or_a_named_error() {
     }
     assert!(partial_losses > 0, "no flip cost some records and left the others");
 }
+
+#[test]
+fn a_file_that_is_deleted_under_the_daemon_is_named_and_restored() {
+    for is_asked in [true, false] {
+        let ls = FakeLs::start();
+        let scene = filled(&ls);
+        let home = &scene.home;
+        home.run(&["start"]).success();
+        fs::remove_file(home.paths().credentials()).unwrap();
+        if is_asked {
+            assert_eq!(home.run(&["store", "load", "first"]).success(), SLOT_TEXT);
+            assert_says(&home.run(&["doctor"]).stdout, &["was deleted or moved"]);
+        }
+        home.stop();
+        assert_eq!(home.run(&["store", "load", "first"]).success(), SLOT_TEXT);
+        assert_eq!(scene.token().success(), "access-1");
+        assert_eq!(home.status().warnings, [""; 0]);
+    }
+}

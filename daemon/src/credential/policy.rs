@@ -37,6 +37,11 @@ pub struct History {
 }
 
 impl History {
+    /// When the running interval between two requests to the issuer began, on the wall clock.
+    pub fn last_attempt(&self) -> Option<Millis> {
+        self.interval.map(|interval| interval.ends_at() - interval.length())
+    }
+
     /// Whether it still holds back an issuance.
     pub fn has_wait(&self, now: Moment) -> bool {
         self.backoff.iter().chain(&self.contest).any(|pause| pause.in_force(now).is_some())
@@ -195,11 +200,6 @@ impl Policy {
         Some(&lease.token)
     }
 
-    /// When the running interval between two requests to the issuer began, on the wall clock.
-    pub fn last_attempt(&self) -> Option<Millis> {
-        self.history.interval.map(|interval| interval.ends_at() - interval.length())
-    }
-
     /// The token is dead. Nothing replaces it until someone asks.
     pub fn end_lease(&mut self) {
         if let Some(lease) = &mut self.lease {
@@ -253,6 +253,9 @@ impl Policy {
         error.delivery.take_if(|delivery| *delivery != Delivery::NotSent);
         if delivery == Some(Delivery::NotSent) {
             self.history.interval = None;
+        }
+        if delivery == Some(Delivery::Performed) && self.rules.reissue_kills {
+            self.end_lease();
         }
         if delivery == Some(Delivery::Unanswered) && self.rules.reissue_kills {
             // The issuer may have killed the token in service. Only a new one ends that doubt. If
@@ -320,8 +323,7 @@ pub fn is_passing(error: &Error) -> bool {
 fn rival() -> Error {
     Error::new(
         ErrorCode::RateLimited,
-        "tokens keep being refused, so another program is probably issuing with the \
-                 same key",
+        "tokens keep being refused, so another program is probably issuing with the same key",
     )
     .remedy("stop it, or have it get its token from bearerd")
 }

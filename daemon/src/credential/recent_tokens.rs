@@ -34,6 +34,10 @@ impl RecentTokens {
         self.0.push_back((new, end));
     }
 
+    pub fn is_newest(&self, token: &str) -> bool {
+        self.0.back().is_some_and(|(newest, _)| *newest == digest(token))
+    }
+
     /// The end of `token`, if it is one of these and has not reached it.
     pub fn until(&self, token: &str, now: i64) -> Option<i64> {
         let wanted = digest(token);

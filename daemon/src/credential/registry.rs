@@ -120,6 +120,16 @@ impl Registry {
         }
     }
 
+    /// Like [`find`](Self::find), for a caller that has had `token` refused. The report counts even
+    /// if the account has no keys yet, so that whoever brings them does not get that token.
+    pub fn find_after_refusal(&self, account: Option<&str>, token: &str) -> Result<Rc<Credential>> {
+        self.find(account).inspect_err(|_| {
+            if let Ok(CredentialId::Account(id)) = self.resolve(account) {
+                app_keys::end_cached_token(&self.context, &id, token);
+            }
+        })
+    }
+
     /// Takes a loan of an account's secret. Nothing is issued until someone asks.
     pub fn borrow_keys(&self, identity: &Identity, loan: Loan) {
         info!(account = identity.id, name = identity.name, "has keys");
@@ -184,13 +194,20 @@ impl Registry {
         app_keys::erase(&self.context, &id).await.map(|()| id)
     }
 
-    /// Finishes the issuances that are under way, and starts no more.
+    /// Finishes the issuances that are under way, and then starts no more.
     pub async fn drain(&self) {
+        // While a slow issuer keeps us running, the other credentials are served as usual.
+        close(self.all().into_iter().filter(|credential| credential.is_working()).collect()).await;
         self.closed.set(true);
-        let all = self.all();
-        all.iter().for_each(|credential| credential.close());
-        for credential in all {
-            credential.drain().await;
+        close(self.all()).await;
+        self.check_database().await;
+    }
+
+    /// Verifies `credentials.db`, and restores it if it was deleted.
+    pub async fn check_database(&self) {
+        // If our folder is gone, the file at that path is a successor's.
+        if (self.context.guard)().is_ok() {
+            self.context.database.check().await;
         }
     }
 
@@ -240,6 +257,13 @@ impl Registry {
         let mut warnings: Vec<_> = all.into_iter().flatten().collect();
         warnings.dedup();
         warnings
+    }
+}
+
+async fn close(credentials: Vec<Rc<Credential>>) {
+    credentials.iter().for_each(|credential| credential.close());
+    for credential in credentials {
+        credential.drain().await;
     }
 }
 

@@ -119,6 +119,9 @@ impl JsonReply {
         // A proxy in front of the issuer says this also when the issuer has done the work.
         let lost = [StatusCode::BAD_GATEWAY, StatusCode::GATEWAY_TIMEOUT].contains(&self.status);
         error.delivery = (lost && error.retry_after.is_none()).then_some(Delivery::Unanswered);
+        if self.status.is_success() && self.json["access_token"].is_string() {
+            error.delivery = Some(Delivery::Performed);
+        }
         error
     }
 }

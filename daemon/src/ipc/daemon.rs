@@ -151,7 +151,7 @@ impl Daemon {
     }
 
     pub async fn status(&self) -> Status {
-        self.slots.0.check().await;
+        self.registry.check_database().await;
         let mut accounts = self.registry.status().await;
         accounts.iter_mut().for_each(|account| account.calls = self.budgets.calls(&account.id));
         let mut problems = self.registry.warnings();

@@ -51,15 +51,13 @@ impl Daemon {
         let find = |account: &str| registry.find(Some(account));
         let login = |account: &str| Login::of(find(account)?);
         match request {
-            Request::Token { account, refused } => {
-                let credential = registry.find(account.as_deref())?;
-                if refused.is_some() {
-                    info!(
-                        account = credential.id.shown(),
-                        caller, "a token was reported as refused"
-                    );
-                }
-                reply(&*credential.token(refused.as_deref()).await?)
+            Request::Token { account, refused: None } => {
+                reply(&*registry.find(account.as_deref())?.token(None).await?)
+            }
+            Request::Token { account, refused: Some(token) } => {
+                let credential = registry.find_after_refusal(account.as_deref(), &token)?;
+                info!(account = credential.id.shown(), caller, "a token was reported as refused");
+                reply(&*credential.token(Some(&token)).await?)
             }
             Request::Pace(request) => {
                 reply(&*self.budgets.turn(&*find(&request.account)?, &request).await?)

@@ -1,8 +1,8 @@
 //! One SQLite file, worked on by one thread in the order asked, so that no disk holds
 //! up the event loop.
 //!
-//! The file is open only while there is work. An idle daemon then holds no page cache, and one that
-//! is deleted or replaced meanwhile is noticed.
+//! The file is open only while there is work. An idle daemon then holds no page cache, and a file
+//! that is deleted or replaced meanwhile is noticed.
 
 use std::io;
 use std::path::{Path, PathBuf};

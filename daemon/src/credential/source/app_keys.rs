@@ -156,9 +156,18 @@ impl AppKeys {
             self.saved_token.replace(token);
             self.stale_mark().clear();
         } else if cached.is_err() && (token.is_none() || token != *self.saved_token.borrow()) {
-            self.stale_mark().set(policy.last_attempt());
+            self.stale_mark().set(policy.history.last_attempt());
         }
         cached.and(recorded)
+    }
+}
+
+/// Ends the cached token of the account `id` if it is `token`, with no secret to open the cache.
+pub fn end_cached_token(context: &Context, id: &str, token: &str) {
+    let Limits { history, issued, .. } = Limits::stored(&context.cache, id);
+    let mark = StaleMark::of(&context.paths, id);
+    if issued.is_newest(token) && mark.read().is_none() {
+        mark.set(history.last_attempt());
     }
 }
 

@@ -104,7 +104,7 @@ impl Credential {
 
     /// Ends `token` if it is the current one, and waits for any successor that is on its way.
     async fn report(&self, token: &str) {
-        let is_issuing = self.state.borrow().work.is_some();
+        let is_issuing = self.is_working();
         if self.state.borrow().policy.usable(clock::now()).is_some_and(|it| it.token == token) {
             self.update(|policy, now| policy.refused(token, is_issuing, now, fastrand::f64()));
         }
@@ -135,7 +135,7 @@ impl Credential {
     /// Starts or joins an issuance, or returns how long to wait before asking again.
     fn request_issuance(&self) -> Result<Option<Millis>> {
         let now = clock::now();
-        if self.state.borrow().work.is_none() && !self.is_closed() {
+        if !self.is_working() && !self.is_closed() {
             self.check(now)?;
             match self.state.borrow().policy.decide(now) {
                 Decision::Fail(error) => return Err(error),

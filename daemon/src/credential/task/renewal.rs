@@ -190,7 +190,7 @@ impl Credential {
 
     /// Returns once a closed credential's last work is over and its state is stored.
     pub async fn drain(&self) {
-        while self.state.borrow().work.is_some() {
+        while self.is_working() {
             self.work_finished.notified().await;
         }
         self.flush().await;

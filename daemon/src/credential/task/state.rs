@@ -175,6 +175,10 @@ impl Credential {
         self.wake_task.notify_one();
     }
 
+    pub fn is_working(&self) -> bool {
+        self.state.borrow().work.is_some()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.state.borrow().closed
     }

@@ -37,6 +37,13 @@ pub fn repaired(path: &Path, copy: &Path) -> Error {
         .remedy(format!("check the disk, then delete {}", copy.display()))
 }
 
+/// For a file that went missing under a running daemon.
+pub fn deleted(path: &Path) -> Error {
+    let cause = format!("{} was deleted or moved, and is restored from memory", path.display());
+    let remedy = "to discard it, run `bearerd stop` first. `bearerd restart` clears this warning";
+    error(cause).remedy(remedy)
+}
+
 pub fn records_lost(path: &Path, keys: &[&Key]) -> Error {
     let (mut names, mut remedies): (Vec<_>, Vec<_>) =
         keys.iter().map(|key| name_and_remedy(key)).unzip();

@@ -8,7 +8,7 @@ use bearerd_proto::{Error, Result};
 use super::damage;
 use super::file::{CredentialsFile, Warning};
 use super::record::{Change, Key, NameRecord, Records, Value, logins, names};
-use crate::store::database::{Database, DatabaseFile};
+use crate::store::database::Database;
 
 pub struct CredentialsDb {
     database: Database<CredentialsFile>,
@@ -64,11 +64,7 @@ impl CredentialsDb {
 
     /// Reads and verifies the whole file again, which brings [`Self::warning`] up to date.
     pub async fn check(&self) {
-        let reread = self.database.run(|file| {
-            file.close();
-            file.records().map(drop)
-        });
-        let _ = reread.await;
+        let _ = self.database.run(CredentialsFile::check).await;
     }
 
     /// Damage that has been found in the file, for `status`.

@@ -1,4 +1,4 @@
-//! The thread's side of `credentials.db`: its records in memory while there is work, and each save.
+//! The thread's side of `credentials.db`: its records in memory, and each save.
 
 use std::fs;
 use std::io::Write;
@@ -37,10 +37,13 @@ impl Warning {
 
 pub struct CredentialsFile {
     path: PathBuf,
+    /// Kept between jobs, so that deleting the file under a running daemon loses nothing.
     snapshot: Option<Snapshot>,
+    is_open: bool,
     /// Whether we have written the file since the snapshot was read. Only then may a save start
     /// from a copy of it: damage to an index or the list of free pages shows in no checksum.
     is_freshly_written: bool,
+    was_deleted: bool,
     /// Our copy of a file whose damage cost no record.
     repaired_from: Option<PathBuf>,
     warning: Warning,
@@ -48,18 +51,20 @@ pub struct CredentialsFile {
 
 impl DatabaseFile for CredentialsFile {
     fn is_open(&self) -> bool {
-        self.snapshot.is_some()
+        self.is_open
     }
 
     fn close(&mut self) {
-        self.snapshot = None;
+        self.is_open = false;
     }
 }
 
 impl CredentialsFile {
     pub fn new(path: &Path, warning: Warning) -> Self {
+        let (snapshot, is_open, is_freshly_written, was_deleted, repaired_from) =
+            Default::default();
         let path = path.into();
-        Self { path, snapshot: None, is_freshly_written: false, repaired_from: None, warning }
+        Self { path, snapshot, is_open, is_freshly_written, was_deleted, repaired_from, warning }
     }
 
     /// Reading makes no file.
@@ -71,20 +76,36 @@ impl CredentialsFile {
     /// Makes all of `changes` or none.
     pub fn save(&mut self, changes: Vec<Change>) -> Result<(), Fault> {
         let mut snapshot = self.take_snapshot()?;
-        self.write(&mut snapshot, changes)?;
+        let written = self.write(&mut snapshot, changes);
         self.report(&snapshot);
         self.snapshot = Some(snapshot);
-        Ok(())
+        written.map(drop)
+    }
+
+    /// Reads and verifies the whole file again. If it has been deleted, it is written anew.
+    pub fn check(&mut self) -> Result<(), Fault> {
+        self.close();
+        self.records()?;
+        match self.snapshot.as_ref().is_some_and(Snapshot::is_in_memory_only) {
+            true => self.save(Vec::new()),
+            false => Ok(()),
+        }
     }
 
     fn take_snapshot(&mut self) -> Result<Snapshot, Fault> {
-        let is_current = |old: &Snapshot| stamp(&self.path).is_ok_and(|now| now == old.stamp);
-        if let Some(snapshot) = self.snapshot.take().filter(is_current) {
+        let is_current = |old: &mut Snapshot| stamp(&self.path).is_ok_and(|now| now == old.stamp);
+        if let Some(snapshot) = self.snapshot.take_if(|old| self.is_open && is_current(old)) {
             return Ok(snapshot);
         }
+        let old = self.snapshot.take();
         self.is_freshly_written = false;
         let mut snapshot = Snapshot::read(&self.path)
             .inspect_err(|fault| self.warning.set(Some(damage::unreadable(&self.path, fault))))?;
+        if let Some(old) = old.filter(|_| snapshot.stamp.is_none()) {
+            snapshot.contents.records = old.contents.records;
+        }
+        self.was_deleted |= snapshot.is_in_memory_only();
+        self.is_open = true;
         if self.path.metadata().is_ok_and(|found| os::access_flaw(&found).is_some()) {
             // This makes it private again. On a read-only disk it still serves.
             let _ = os::open_private(&self.path);
@@ -105,7 +126,8 @@ impl CredentialsFile {
     fn report(&self, snapshot: &Snapshot) {
         let copy = self.repaired_from.as_deref().filter(|copy| copy.exists());
         let repaired = copy.map(|copy| damage::repaired(&self.path, copy));
-        self.warning.set(damage::describe(&self.path, snapshot).or(repaired));
+        let deleted = self.was_deleted.then(|| damage::deleted(&self.path));
+        self.warning.set(damage::describe(&self.path, snapshot).or(repaired).or(deleted));
     }
 
     /// Returns where the old file was kept, if it was damaged.

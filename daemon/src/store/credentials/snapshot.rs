@@ -37,6 +37,11 @@ pub fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
 }
 
 impl Snapshot {
+    /// Whether it has the records of a file that has since been deleted.
+    pub fn is_in_memory_only(&self) -> bool {
+        self.stamp.is_none() && !self.contents.records.is_empty()
+    }
+
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let stamp = stamp(path)?;
         let Some((length, _)) = stamp else {
