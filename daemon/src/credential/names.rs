@@ -208,6 +208,6 @@ fn ambiguous(records: &[&NameRecord]) -> Error {
     let cause = format!("{} accounts fit: {}", records.len(), listed.join(", "));
     Error::new(ErrorCode::AmbiguousAccount, cause).remedy(
         "ask by id, set the account's key in the environment, or drop one with \
-                 `bearerd forget ID`",
+         `bearerd forget ID`",
     )
 }

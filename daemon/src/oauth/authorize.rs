@@ -41,7 +41,7 @@ impl Metadata {
             .ok_or_else(|| {
                 Error::setup(
                     "the authorization server does not offer a login with PKCE (S256), which MCP \
-                 requires",
+                     requires",
                 )
                 .remedy("tell its operator")
             })
@@ -93,7 +93,7 @@ impl Authorization {
             {
                 Err(Error::setup(
                     "the response does not come from the authorization server that was asked, so \
-                 it was not used",
+                     it was not used",
                 )
                 .remedy("tell the server's operator"))
             }

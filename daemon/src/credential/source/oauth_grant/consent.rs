@@ -209,9 +209,10 @@ impl ConsentFlow<'_> {
     ) -> Result<()> {
         while let Some(redirect) = redirects.recv().await {
             let Some(code) = authorization.code(&redirect.query, requester.metadata) else {
-                let stray = "this is not the answer to the login that is waiting; use the \
-                             address at which the newest login ends";
-                let _ = redirect.outcome.send(Err(Error::new(ErrorCode::BadRequest, stray)));
+                let cause = "this is not the answer to the login that is waiting";
+                let stray = Error::new(ErrorCode::BadRequest, cause)
+                    .remedy("use the address at which the newest login ends");
+                let _ = redirect.outcome.send(Err(stray));
                 continue;
             };
             // The server has redirected, so it knows the registration.
