@@ -10,31 +10,35 @@ use std::time::{Duration, Instant};
 
 use bearerd_client::transport::{self, AsyncStream};
 use bearerd_proto::{
-    Action, ErrorCode, Instruction, Lines, Needed, Offers, Outcome, Paths, Report, Request, Result,
+    Action, Error, ErrorCode, Instruction, Lines, Needed, Offers, Outcome, Paths, Report, Request, Result,
     decode_reply, encode_reply,
 };
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 
-use crate::issuer::Environment;
+use crate::issuer::{self, Environment};
 use crate::lender::{Lender, unknown_action};
-use crate::lifecycle::presence::LONGEST_HOLDER_PAUSE;
-use crate::lifecycle::service;
-use crate::os::Lock;
+use crate::lifecycle::locks::{self, LONGEST_HOLDER_PAUSE};
+use crate::lifecycle::{detached, service};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 
-/// Holds until every offer is released, or until the daemon's folder is deleted or renamed with
-/// `presence` in it.
-pub async fn hold(paths: &Paths, environment: Environment, presence: &Lock) -> Result<()> {
-    let (endpoint, config) = (transport::endpoint(paths)?, crate::issuer::config_file(paths));
+/// Holds this environment's secrets until every offer is released, or until the daemon's folder
+/// is deleted or renamed. It tells the process that started it what it holds.
+pub async fn hold() -> Result<()> {
+    let (paths, environment) = (Paths::from_env()?, Environment::read()?);
+    let (endpoint, config) = (transport::endpoint(&paths)?, issuer::config_file(&paths));
     let lenders = environment.lenders(config.clone()).into_iter().enumerate().collect();
     let mut holder = Holder { offers: environment.offers(&config.current()), lenders };
     drop(environment);
+    let lock_file = locks::holder(&paths, std::process::id());
+    let lock = locks::try_take(&lock_file)?
+        .ok_or_else(|| Error::setup("another holder has our pid").remedy("try again"))?;
+    detached::report_ready(&holder.offers);
     let mut alone_since = Instant::now();
-    while !holder.lenders.is_empty() && presence.is_in_place() {
-        if !service::holders_must_wait(paths)
+    while !holder.lenders.is_empty() && lock.is_in_place() {
+        if !service::holders_must_wait(&paths)
             && let Some(connection) = holder.join(&endpoint).await?
         {
             holder.serve(connection).await;
@@ -44,6 +48,8 @@ pub async fn hold(paths: &Paths, environment: Environment, presence: &Lock) -> R
             tokio::time::sleep(pause).await;
         }
     }
+    drop(lock);
+    let _ = std::fs::remove_file(lock_file);
     Ok(())
 }
 
@@ -100,6 +106,7 @@ impl Holder {
     }
 }
 
+/// Carries out the instruction `number`. `lender` is `None` if its offer has been released.
 async fn perform(lender: Option<Rc<dyn Lender>>, number: u64, action: Action) -> Report {
     let outcome = match (lender, action) {
         (_, Action::Ping) => Ok(Outcome::default()),
@@ -109,6 +116,7 @@ async fn perform(lender: Option<Rc<dyn Lender>>, number: u64, action: Action) ->
     Report { number, error: outcome.as_ref().err().cloned(), outcome: outcome.unwrap_or_default() }
 }
 
+/// The holder's end of its connection to the daemon.
 struct Connection {
     stream: AsyncStream,
     lines: Lines,

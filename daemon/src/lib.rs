@@ -7,7 +7,6 @@ pub mod cli;
 pub mod clock;
 mod config;
 mod credential;
-mod detached;
 mod errors;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::output;
-use crate::lifecycle::Target;
-use crate::{detached, os};
+use crate::lifecycle::{Target, detached};
+use crate::os;
 
 /// Print a working token, starting the daemon if need be
 #[derive(clap::Args, Default)]

@@ -5,7 +5,7 @@ use std::path::Path;
 use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result};
 
 use crate::config::ServerAddress;
-use crate::detached;
+use crate::lifecycle::detached;
 
 pub enum Entry {
     /// The host runs this, and speaks MCP to it.

@@ -106,7 +106,7 @@ impl Daemon {
             Request::StoreClear { name } => done(slots.clear(name).await),
             Request::Status => reply(&self.status().await),
             Request::Stop { keep_keys } => {
-                self.begin_to_stop(keep_keys)?;
+                self.lifecycle.stop(self, keep_keys)?;
                 info!(caller, keep_keys, "asked to stop");
                 reply(&Stopping { unsaved: registry.unsaved_login() })
             }

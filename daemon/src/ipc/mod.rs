@@ -9,5 +9,5 @@ mod holders;
 mod listener;
 
 pub use clients::Clients;
-pub use daemon::Daemon;
+pub use daemon::{Daemon, Lifecycle};
 pub use listener::accept_clients;

@@ -1,4 +1,4 @@
-//! The asker's side of a login: it has the display, so it opens the browser.
+//! The caller's side of a login: it has the display, so it opens the browser.
 
 use std::env;
 use std::io::{self, IsTerminal};
@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use bearerd_proto::{Error, HOME_VARIABLE, Result, tidy};
 
-use crate::lifecycle::service::{self, Kind};
+use super::service::{self, Kind};
 use crate::os;
 
 const BROWSER_VARIABLE: &str = "BROWSER";

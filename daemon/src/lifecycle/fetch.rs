@@ -6,7 +6,8 @@ use bearerd_proto::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{client, start};
+use super::reach::client;
+use super::start::start;
 use crate::config::ServerAddress;
 use crate::issuer::{self, Environment, EnvironmentAccount};
 
@@ -185,7 +186,7 @@ impl Target {
 }
 
 /// The issuer of a name or an id.
-fn issuer_of(account: &str) -> &str {
+pub fn issuer_of(account: &str) -> &str {
     account.split([':', '@']).next().unwrap_or_default()
 }
 

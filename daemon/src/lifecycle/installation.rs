@@ -2,9 +2,12 @@
 
 use bearerd_proto::{Error, Mode, Paths, Result};
 
-use super::{hand_over, presence, start, status, take_turn};
+use super::locks;
+use super::reach::status;
+use super::service::{self, File, Service};
+use super::start::start;
+use super::stop::hand_over;
 use crate::issuer::Environment;
-use crate::lifecycle::service::{self, File, Service};
 use crate::os::Lock;
 
 /// Installs `service` and starts it. A first installation that fails is undone.
@@ -13,11 +16,8 @@ pub fn install(paths: &Paths, service: &Service, files: &[File]) -> Result<()> {
     let is_new = Service::installed(paths).is_none();
     let running = status(paths).ok();
     if let Some(daemon) = running.as_ref().filter(|daemon| is_new && daemon.mode == Mode::Managed) {
-        return Err(Error::setup(format!(
-            "`bearerd serve` is running (pid {}), and is not ours to replace",
-            daemon.pid
-        ))
-        .remedy("end it first"));
+        let cause = format!("`bearerd serve` is running (pid {}), and is not ours to replace", daemon.pid);
+        return Err(Error::setup(cause).remedy("end it first"));
     }
     let installed = changing(paths, || hand_over(paths).and_then(|()| service.install(files)));
     let outcome = installed.and_then(|()| resume(paths));
@@ -32,7 +32,7 @@ pub fn install(paths: &Paths, service: &Service, files: &[File]) -> Result<()> {
 pub fn uninstall(paths: &Paths, service: &Service) -> Result<()> {
     let was_running = Lock::owner(&paths.lock()).is_some();
     changing(paths, || {
-        if Lock::owner(&presence::on_demand(paths)).is_none() {
+        if Lock::owner(&locks::on_demand(paths)).is_none() {
             hand_over(paths)?;
         }
         service.uninstall()
@@ -42,9 +42,9 @@ pub fn uninstall(paths: &Paths, service: &Service) -> Result<()> {
 
 /// Runs `change` while no client starts a daemon and no holder gives up its keys.
 fn changing(paths: &Paths, change: impl FnOnce() -> Result<()>) -> Result<()> {
-    let _change = presence::try_take(&service::change_lock(paths))?
-        .ok_or_else(|| Error::setup("another `bearerd service` is at work").remedy("try again"))?;
-    let _turn = take_turn(paths)?;
+    let _change = locks::try_take(&service::change_lock(paths))?
+        .ok_or_else(|| Error::setup("another `bearerd service` is running").remedy("try again"))?;
+    let _start = locks::take_start(paths)?;
     change()
 }
 

@@ -6,16 +6,22 @@ use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use bearerd_client::transport;
-use bearerd_proto::{Error, ErrorCode, Mode, Paths, Result};
+use bearerd_proto::{Done, Error, ErrorCode, Mode, Paths, Result, Status};
 use tokio::sync::Notify;
 use tokio::time::timeout;
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
-use crate::clock;
+use super::plan::Goal;
+use super::service::{self, Kind, State};
+use super::shutdown::Shutdown;
+use super::stop::end_daemon;
+use super::{detached, locks};
+use crate::clock::{self, SECOND};
+use crate::log;
 use crate::credential::{Guard, Registry};
 use crate::errors::stopping;
-use crate::ipc::{Clients, Daemon, accept_clients};
-use crate::issuer::Environment;
+use crate::ipc::{Clients, Daemon, Lifecycle, accept_clients};
+use crate::issuer::{self, Environment};
 use crate::os::{self, Inherited, Listener, Lock};
 use crate::store::{CredentialsDb, Slots, TokenCache};
 
@@ -23,16 +29,69 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// Lets a deletion finish before our last saves, and a folder that was moved by mistake come back.
 const DISPLACEMENT_GRACE: Duration = Duration::from_secs(2);
 
+/// The daemon that `start` runs detached. It gives way to one in the foreground.
+pub async fn serve_on_demand() -> Result<()> {
+    let paths = Paths::from_env()?;
+    log::to_file(paths.log())?;
+    let (environment, marker) = (read_environment()?, locks::on_demand(&paths));
+    let instance = Instance::claim(paths, None)?;
+    let _marker = locks::try_take(&marker)?;
+    instance.serve(environment, Mode::OnDemand, || detached::report_ready(&Done {})).await
+}
+
+/// The daemon that a person or a service manager runs.
+pub async fn serve_in_foreground(log_to_file: bool) -> Result<()> {
+    take_over_and_serve(log_to_file).await.map_err(|mut error| {
+        if log_to_file {
+            error!("{error}");
+        }
+        if error.code == ErrorCode::Busy {
+            // Another daemon in the way is for the user to sort out, and no reason to try later.
+            error.code = ErrorCode::BadSetup;
+        }
+        error
+    })
+}
+
+async fn take_over_and_serve(log_to_file: bool) -> Result<()> {
+    let paths = Paths::from_env()?;
+    let inherited = os::inherited_socket(&paths.socket()).map_err(unusable(&paths.socket()))?;
+    if log_to_file { log::to_file(paths.log()) } else { log::to_stderr() }?;
+    let environment = read_environment()?;
+    // No client starts another daemon in the gap, as long as the manager listens or we have the
+    // start lock. The client whose connection activated us may have that lock, and wait for us.
+    let start_lock = if inherited.is_some() {
+        None
+    } else if Kind::NATIVE != Kind::Windows && matches!(service::state(&paths), State::Active(_)) {
+        return Err(socket_is_managed());
+    } else {
+        locks::take_start(&paths)?
+    };
+    end_daemon(&paths, Goal::TakeOver)?;
+    let ready = || {
+        drop(start_lock);
+        os::notify_ready().unwrap_or_else(|error| warn!("cannot report readiness: {error}"));
+    };
+    Instance::claim(paths, inherited)?.serve(environment, Mode::Managed, ready).await
+}
+
+fn read_environment() -> Result<Environment> {
+    let environment = Environment::read()?;
+    environment.warning().inspect(|warning| warn!("{warning}"));
+    Ok(environment)
+}
+
 /// The right to be this user's one daemon.
-pub struct Instance {
+struct Instance {
     paths: Paths,
     lock: Rc<Lock>,
+    /// A service manager's socket, whose file we leave alone.
     inherited: Option<Inherited>,
 }
 
 impl Instance {
     /// Fails with `Busy` if another process is the daemon.
-    pub fn claim(paths: Paths) -> Result<Self> {
+    fn claim(paths: Paths, inherited: Option<Inherited>) -> Result<Self> {
         os::restrict_new_files();
         os::create_private_folder(paths.folder()).map_err(unusable(paths.folder()))?;
         let lock =
@@ -41,12 +100,7 @@ impl Instance {
                 Error::new(ErrorCode::Busy, format!("a daemon is already running (pid {pid})"))
                     .remedy("see `bearerd status`")
             })?;
-        Ok(Self { paths, lock: Rc::new(lock), inherited: None })
-    }
-
-    /// Serves on a service manager's socket, if there is one, and leaves its file alone.
-    pub fn on_socket(self, inherited: Option<Inherited>) -> Self {
-        Self { inherited, ..self }
+        Ok(Self { paths, lock: Rc::new(lock), inherited })
     }
 
     fn listen(&mut self, endpoint: &Path) -> Result<Listener> {
@@ -60,7 +114,7 @@ impl Instance {
     }
 
     /// Serves until told to stop. `ready` is called once clients can connect.
-    pub async fn serve(
+    async fn serve(
         mut self,
         environment: Environment,
         mode: Mode,
@@ -74,7 +128,7 @@ impl Instance {
         let cache = Rc::new(TokenCache::load(cache).await.map_err(unusable(cache))?);
         let orphaned = Rc::new(Notify::new());
         let guard = self.guard(orphaned.clone());
-        let (paths, config) = (self.paths.clone(), crate::issuer::config_file(&self.paths));
+        let (paths, config) = (self.paths.clone(), issuer::config_file(&self.paths));
         let registry =
             Registry::load(paths.clone(), config.clone(), cache.clone(), database.clone(), guard)
                 .await;
@@ -82,8 +136,20 @@ impl Instance {
         let serving =
             Lock::try_take(&self.paths.serving()).map_err(unusable(self.paths.folder()))?;
         let slots = Slots(database.clone());
-        let daemon =
-            Rc::new(Daemon::new((&paths, config), registry, slots, environment, mode, &endpoint));
+        let description = Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            mode,
+            started_at: clock::now().wall / SECOND,
+            program: detached::program().display().to_string(),
+            endpoint: endpoint.display().to_string(),
+            holders: Vec::new(),
+            warnings: Vec::new(),
+            problems: Vec::new(),
+            accounts: Vec::new(),
+        };
+        let shutdown = Shutdown::new(config);
+        let daemon = Rc::new(Daemon::new(&paths, registry, slots, environment, shutdown.clone(), description));
         let clients = Rc::new(Clients::default());
         info!(endpoint = %endpoint.display(), pid = std::process::id(), "listening");
         ready();
@@ -93,7 +159,7 @@ impl Instance {
             let handed_over = async {
                 loop {
                     hand_over_signal().await;
-                    let Err(error) = daemon.hand_over() else { break };
+                    let Err(error) = shutdown.stop(&daemon, true) else { break };
                     warn!("still serving, since {error}");
                     self.heartbeat();
                 }
@@ -102,12 +168,12 @@ impl Instance {
                 () = stop_signal => {}
                 () = handed_over => {}
                 () = self.displaced(&orphaned) => warn!("our folder was deleted or renamed"),
-                () = daemon.stop.notified() => {}
+                () = shutdown.agreed.notified() => {}
             }
             drop(serving);
             info!("stopping");
             let finish = async {
-                daemon.drain().await;
+                shutdown.drain(&daemon).await;
                 tokio::join!(clients.finish_replies(), cache.close(), database.close());
             };
             let mut finish = std::pin::pin!(finish);
@@ -127,7 +193,7 @@ impl Instance {
         Ok(())
     }
 
-    /// Shows whoever waits for our exit that we are at work, and not frozen.
+    /// Shows whoever waits for our exit that we are working, and not frozen.
     fn heartbeat(&self) {
         let _ = self.lock.set_modified(UNIX_EPOCH + clock::duration(clock::now().wall));
     }
@@ -146,8 +212,8 @@ impl Instance {
         }
     }
 
-    /// With its folder deleted or renamed a daemon can be neither reached nor stopped, and its next renewal
-    /// would kill the token of its successor.
+    /// With its folder deleted or renamed a daemon can be neither reached nor stopped, and its
+    /// next renewal would kill the token of its successor.
     fn guard(&self, orphaned: Rc<Notify>) -> Guard {
         let lock = self.lock.clone();
         Rc::new(move || {
@@ -161,7 +227,7 @@ impl Instance {
 }
 
 /// Why a daemon that the manager did not start may not listen.
-pub fn socket_is_managed() -> Error {
+fn socket_is_managed() -> Error {
     Error::new(ErrorCode::Busy, "a service manager has the socket")
         .remedy("run `bearerd start`, or `bearerd service uninstall` first")
 }

@@ -1,38 +1,40 @@
-//! Makes sure that a daemon runs and has this environment's keys.
+//! Makes sure that a daemon runs and can borrow this environment's secrets, as [`Starting`] says.
 
 use std::time::{Duration, Instant};
 
 use bearerd_client::Client;
-use bearerd_proto::{Error, ErrorCode, Needed, Paths, Request, Result, Status};
+use bearerd_proto::{Done, Error, ErrorCode, Needed, Paths, Request, Result, Status};
 
-use super::{client, poll, presence};
+use super::locks::{self, LONGEST_HOLDER_PAUSE, START_LOCK_PATIENCE, poll};
+use super::plan::{Found, StartAction, Starting};
+use super::service::Service;
+use super::{detached, reach};
 use crate::clock::{self, SECOND};
-use crate::detached;
-use crate::issuer::{Environment, EnvironmentAccount};
-use crate::lifecycle::service::Service;
+use crate::issuer::{self, Environment};
 use crate::os::Lock;
 
-/// A daemon that is stopping keeps its lock until its last flight has landed.
+/// A daemon that is stopping keeps its lock until its last issuance has ended.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// The turn only saves work, so one whose owner is frozen is not waited for.
-const TURN_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a service manager gets to start the daemon before it is asked again.
 const MANAGER_PATIENCE: Duration = Duration::from_secs(3);
-const HOLDER_RETURN: Duration = presence::LONGEST_HOLDER_PAUSE.saturating_mul(4);
+/// How long the last daemon's holders get to find a new one.
+const HOLDER_RETURN: Duration = LONGEST_HOLDER_PAUSE.saturating_mul(4);
 
+/// Gives the status of the daemon, once it lacks nothing that `environment` has.
 pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
     let mut start = Start {
         paths,
         environment,
-        client: client(paths)?,
-        turn: None,
+        client: reach::client(paths)?,
+        began: Instant::now(),
+        lock: None,
         holder: None,
-        service: Service::installed(paths),
         asked_manager: None,
+        manager_is_unreachable: false,
     };
-    let began = Instant::now();
-    let outcome = poll(PATIENCE, || match start.step(began.elapsed() > TURN_PATIENCE) {
-        Err(error) if matches!(error.code, ErrorCode::Busy | ErrorCode::NoDaemon) => None,
+    let outcome = poll(PATIENCE, || match start.step() {
+        // The daemon came or went between our look and our action.
+        Err(error) if is_passing(&error) => None,
         outcome => outcome.transpose(),
     });
     outcome.unwrap_or_else(|| {
@@ -41,105 +43,88 @@ pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
     })
 }
 
-/// Waits for the turn, for as long as that is worth it.
-pub fn take_turn(paths: &Paths) -> Result<Option<Lock>> {
-    poll(TURN_PATIENCE, || presence::try_take(&presence::turn(paths)).transpose()).transpose()
+fn is_passing(error: &Error) -> bool {
+    matches!(error.code, ErrorCode::Busy | ErrorCode::NoDaemon)
 }
 
 struct Start<'a> {
     paths: &'a Paths,
     environment: &'a Environment,
     client: Client,
-    turn: Option<Lock>,
+    began: Instant,
+    /// The start lock, while we have it.
+    lock: Option<Lock>,
     /// The pid of the holder that we started.
     holder: Option<u32>,
-    /// The installed service, until its manager proves to be out of reach.
-    service: Option<Service>,
     asked_manager: Option<Instant>,
+    /// If so, the service counts as not installed.
+    manager_is_unreachable: bool,
 }
 
 impl Start<'_> {
-    /// Does what is lacking. `None` means that it is time to look again.
-    fn step(&mut self, out_of_turn: bool) -> Result<Option<Status>> {
-        if self.awaits_manager()? {
-            return Ok(None);
-        }
-        let lacking = match self.lacking() {
-            Err(error) if error.code == ErrorCode::NoDaemon => None,
-            lacking => Some(lacking?),
-        };
-        if lacking.as_ref().is_some_and(Vec::is_empty) {
-            self.turn = None;
-            let status = self.client.status()?;
-            return Ok(Some(status).filter(|status| !self.holders_are_returning(status)));
-        }
-        if self.turn.is_none() && !out_of_turn {
-            // Whoever had it may have done our work, so look again first.
-            self.turn = presence::try_take(&presence::turn(self.paths))?;
-            return Ok(None);
-        }
-        match lacking {
-            // It may have been installed while we waited for the turn.
-            None if self.asked_manager.is_none()
-                && self.service.is_none()
-                && self.finds_service() => {}
-            None if self.service.is_some() => self.turn = None,
-            None => drop(detached::spawn(&["serve", "--on-demand"], &self.environment.accounts)?),
-            Some(_)
-                if self.holder.is_some_and(|pid| {
-                    Lock::owner(&presence::holder(self.paths, pid)).is_some()
-                }) => {}
-            Some(_) if self.holders_are_returning(&self.client.status()?) => {}
-            Some(accounts) => {
-                presence::sweep_holders(self.paths);
-                self.holder = Some(detached::spawn(
-                    &["hold"],
-                    accounts.into_iter().filter_map(|at| self.with_secret(at)),
-                )?);
+    /// Observes, and takes one action. `None` means that it is time to look again.
+    fn step(&mut self) -> Result<Option<Status>> {
+        let may_spawn = self.lock.is_some() || self.began.elapsed() > START_LOCK_PATIENCE;
+        let (found, needed, status) = self.observe()?;
+        match (Starting { found, may_spawn }).next() {
+            StartAction::Finish => return Ok(status),
+            StartAction::Wait => {}
+            StartAction::UnlockAndWait => self.lock = None,
+            StartAction::AskManager => self.ask_manager()?,
+            StartAction::TakeStartLock => self.lock = locks::try_take(&locks::start(self.paths))?,
+            StartAction::SpawnDaemon => {
+                detached::spawn::<Done>(&["serve", "--on-demand"], &self.environment.accounts)?;
             }
+            StartAction::SpawnHolder => self.spawn_holder(&needed)?,
         }
         Ok(None)
     }
 
-    /// Has the service manager start the daemon, if none runs and that is the manager's job.
-    fn awaits_manager(&mut self) -> Result<bool> {
-        let Some(service) = &self.service else { return Ok(false) };
-        if Lock::owner(&self.paths.lock()).is_some() {
-            return Ok(false);
+    /// With a daemon that serves come the positions of the offers that it lacks, and its status.
+    fn observe(&self) -> Result<(Found, Vec<usize>, Option<Status>)> {
+        let has_daemon = Lock::owner(&self.paths.lock()).is_some();
+        if !has_daemon && !self.manager_is_unreachable && Service::installed(self.paths).is_some() {
+            let was_just_asked = self.asked_manager.is_some_and(|at| at.elapsed() < MANAGER_PATIENCE);
+            return Ok((Found::DormantService { was_just_asked }, Vec::new(), None));
         }
-        // A `serve` that inherits no socket wants the turn.
-        self.turn = None;
-        if self.asked_manager.is_none_or(|asked| asked.elapsed() > MANAGER_PATIENCE) {
-            match service.reach().map(|()| service.start()) {
-                Ok(Ok(())) => {}
-                Ok(Err(error)) if Service::installed(self.paths).is_some() => return Err(error),
-                _ => self.service = None,
+        let offers = self.environment.offers(&issuer::config_file(self.paths).current());
+        let Needed { needed } = match self.client.call(&Request::Offer(offers)) {
+            Err(error) if is_passing(&error) => {
+                let found = if has_daemon { Found::NotServing } else { Found::Nothing };
+                return Ok((found, Vec::new(), None));
             }
-            self.asked_manager = Some(Instant::now());
-        }
-        Ok(true)
+            reply => reply?,
+        };
+        let (lacks, status) = (!needed.is_empty(), self.client.status()?);
+        let is_alive = |pid| Lock::owner(&locks::holder(self.paths, pid)).is_some();
+        let holder_is_due =
+            (lacks && self.holder.is_some_and(is_alive)) || self.holders_are_returning(&status);
+        Ok((Found::Serving { lacks, holder_is_due }, needed, Some(status)))
     }
 
-    fn finds_service(&mut self) -> bool {
-        self.service = Service::installed(self.paths);
-        self.service.is_some()
-    }
-
-    /// The positions of the offers that the daemon lacks.
-    fn lacking(&self) -> Result<Vec<usize>> {
-        let offers = self.environment.offers(&crate::issuer::config_file(self.paths).current());
-        self.client.call(&Request::Offer(offers)).map(|Needed { needed }| needed)
-    }
-
-    /// `None` for the offer of the environment itself, which every holder gets.
-    fn with_secret(&self, position: usize) -> Option<&EnvironmentAccount> {
-        self.environment.accounts.iter().filter(|keys| keys.key_pair.is_some()).nth(position)
-    }
-
-    /// A new daemon has the keys of the last one's holders only once they have found it.
+    /// A new daemon has the secrets of the last one's holders only once they have found it.
     fn holders_are_returning(&self, status: &Status) -> bool {
         let age = clock::now().wall - (status.started_at + 1) * SECOND;
         (-SECOND..clock::millis(HOLDER_RETURN)).contains(&age)
-            && presence::holders(self.paths).iter().any(|(_, pid)| !status.holders.contains(pid))
+            && locks::holders(self.paths).iter().any(|(_, pid)| !status.holders.contains(pid))
+    }
+
+    fn ask_manager(&mut self) -> Result<()> {
+        self.lock = None;
+        let Some(service) = Service::installed(self.paths) else { return Ok(()) };
+        self.manager_is_unreachable = service.reach().is_err();
+        let started = if self.manager_is_unreachable { Ok(()) } else { service.start() };
+        self.asked_manager = Some(Instant::now());
+        // A failure does not matter if the service has been uninstalled meanwhile.
+        Service::installed(self.paths).map_or(Ok(()), |_| started)
+    }
+
+    /// The holder gets the accounts at the positions `needed`, and always the logins' variables.
+    fn spawn_holder(&mut self, needed: &[usize]) -> Result<()> {
+        let offered = self.environment.accounts.iter().filter(|keys| keys.key_pair.is_some());
+        let accounts = needed.iter().filter_map(|&position| offered.clone().nth(position));
+        locks::sweep_holders(self.paths);
+        self.holder = Some(detached::spawn::<Done>(&["hold"], accounts)?.0);
+        Ok(())
     }
 }

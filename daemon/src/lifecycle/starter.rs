@@ -4,9 +4,10 @@ use std::process::{Command, Stdio};
 
 use bearerd_proto::{Error, ErrorCode, Result, printable};
 
+use super::detached;
 use crate::config::Config;
 use crate::issuer::{Environment, EnvironmentAccount};
-use crate::{detached, os};
+use crate::os;
 
 #[derive(Clone)]
 pub struct Starter {

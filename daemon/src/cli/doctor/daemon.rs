@@ -4,7 +4,7 @@ use bearerd_proto::{Error, Status};
 
 use super::{Finding, Scene, VERSION};
 use crate::cli::status::{mode_in_words, problems};
-use crate::lifecycle::presence;
+use crate::lifecycle::locks;
 
 pub fn check(scene: &Scene) -> Vec<Finding> {
     match &scene.daemon {
@@ -48,7 +48,7 @@ pub fn check_holders(scene: &Scene) -> Vec<Finding> {
             "if that lasts, end that process and run `bearerd start` with its keys",
         ),
     };
-    presence::holders(&scene.paths).into_iter().map(|(_, pid)| finding(pid)).collect()
+    locks::holders(&scene.paths).into_iter().map(|(_, pid)| finding(pid)).collect()
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use html_escape::{decode_html_entities, encode_text};
 
 use super::template::{between, fill, text};
 use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
-use crate::detached;
+use crate::lifecycle::detached;
 
 const PLIST: &str = include_str!("../../../../packaging/launchd/bearerd.plist.in");
 

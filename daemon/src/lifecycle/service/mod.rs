@@ -106,7 +106,7 @@ pub fn is_dormant(paths: &Paths) -> bool {
     Lock::owner(&paths.lock()).is_none() && Service::installed(paths).is_some()
 }
 
-/// Whether a key holder must not connect now. It would wake a service that was stopped, or give up
+/// Whether a holder must not connect now. It would wake a service that was stopped, or give up
 /// its keys to a daemon that is about to be removed.
 pub fn holders_must_wait(paths: &Paths) -> bool {
     Service::installed(paths).is_some()
@@ -230,7 +230,7 @@ mod tests {
                 continue;
             };
             let named = |file: &File| service.manager.program(&service.manager.encode(&file.text));
-            assert_eq!(files.iter().find_map(named).as_deref(), Some(crate::detached::program()));
+            assert_eq!(files.iter().find_map(named).as_deref(), Some(crate::lifecycle::detached::program()));
         }
     }
 }

@@ -8,7 +8,7 @@ use bearerd_proto::Result;
 
 use super::template::{between, fill, text, unfit};
 use super::{File, Manager, Service, remove_file, tool};
-use crate::detached;
+use crate::lifecycle::detached;
 
 const SOCKET: &str = include_str!("../../../../packaging/systemd/bearerd.socket.in");
 const SERVICE: &str = include_str!("../../../../packaging/systemd/bearerd.service.in");

@@ -7,7 +7,7 @@ use html_escape::{decode_html_entities, encode_text};
 
 use super::template::{between, fill, text, unfit};
 use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
-use crate::detached;
+use crate::lifecycle::detached;
 
 const TASK: &str = include_str!("../../../../packaging/windows/bearerd.xml.in");
 

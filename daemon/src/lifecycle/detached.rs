@@ -9,8 +9,10 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use bearerd_proto::{
-    Done, Error, HOME_VARIABLE, Paths, Result, decode_reply, encode_error, encode_reply,
+    Error, HOME_VARIABLE, Paths, Result, decode_reply, encode_error, encode_reply,
 };
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::issuer::{self, EnvironmentAccount};
 use crate::{http, log, os};
@@ -31,12 +33,11 @@ pub fn image() -> &'static Path {
     os::OWN_IMAGE.map(Path::new).filter(|_| !program().exists()).unwrap_or(program())
 }
 
-/// Runs this program with `arguments` and `accounts`. Returns its pid, or the failure
-/// that it reports.
-pub fn spawn<'a>(
+/// Runs this program with `arguments` and `accounts`. Gives its pid and what it reports.
+pub fn spawn<'a, T: DeserializeOwned>(
     arguments: &[&str],
     accounts: impl IntoIterator<Item = &'a EnvironmentAccount>,
-) -> Result<u32> {
+) -> Result<(u32, T)> {
     let cannot = |error| {
         Error::setup(format!("cannot start {}: {error}", program().display()))
             .remedy("if bearerd has moved, run `bearerd stop`, then `bearerd start` with the keys")
@@ -64,12 +65,22 @@ pub fn spawn<'a>(
     let pid = child.id();
     // Reaped, in case this process outlives it.
     std::thread::spawn(move || child.wait());
-    decode_reply(&line).map(|Done {}| pid)
+    decode_reply(&line).map(|report| (pid, report))
 }
 
-/// Tells the parent how the start went. It may have died meanwhile, which changes nothing.
-pub fn report(outcome: &Result<()>) {
-    let line = outcome.as_ref().map_or_else(encode_error, |()| encode_reply(&Done {}));
-    let _ = io::stdout().write_all(&line);
+/// The child's side: leaves the parent's session, and does `work`, which calls [`report_ready`].
+pub fn run_as_child(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    os::detach();
+    work().inspect_err(|error| report(&encode_error(error)))
+}
+
+/// Lets the parent's [`spawn`] return with `reply`.
+pub fn report_ready(reply: &impl Serialize) {
+    report(&encode_reply(reply));
+}
+
+/// The parent may have died meanwhile, which changes nothing.
+fn report(line: &[u8]) {
+    let _ = io::stdout().write_all(line);
     let _ = os::close_stdout();
 }
