@@ -49,6 +49,8 @@ mod single_flight;
 mod tls;
 #[cfg(target_os = "linux")]
 mod unsent;
+#[cfg(unix)]
+mod upgrade;
 mod watch;
 #[cfg(windows)]
 mod windows;

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use bearerd_client::transport::{self, AsyncStream};
 use bearerd_proto::{
-    Action, Error, ErrorCode, Instruction, Lines, Needed, Offers, Outcome, Paths, Report, Request, Result,
-    decode_reply, encode_reply,
+    Action, Error, ErrorCode, Instruction, Lines, Needed, Offers, Outcome, Paths, Report, Request,
+    Result, decode_reply, encode_reply,
 };
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -11,6 +11,7 @@ mod hosts;
 #[cfg(target_os = "linux")]
 mod renewal;
 mod secrets;
+pub mod settings;
 #[cfg(unix)]
 mod socket;
 

@@ -1,13 +1,12 @@
 //! `bearerd service`.
 
-use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use bearerd_proto::{Error, Paths, Result};
+use bearerd_proto::{Paths, Result};
 
 use super::output;
+use crate::lifecycle;
 use crate::lifecycle::service::{self, File, Kind};
-use crate::{lifecycle, os};
 
 /// Run the daemon under systemd, launchd or the Windows Task Scheduler
 #[derive(clap::Args)]
@@ -56,8 +55,7 @@ impl Service {
 fn install(paths: &Paths, env_file: Option<&Path>) -> Result<()> {
     let service = service::Service::new(paths, Kind::NATIVE)?;
     let files = service.files(env_file)?;
-    env_file.map(check_env_file).transpose()?;
-    lifecycle::install(paths, &service, &files)?;
+    lifecycle::install(paths, &service, &files, env_file)?;
     for file in &files {
         output::say(&format!("wrote {}", file.path.display()));
     }
@@ -66,16 +64,6 @@ fn install(paths: &Paths, env_file: Option<&Path>) -> Result<()> {
         output::say("to keep it running while you are logged out, run `loginctl enable-linger`");
     }
     Ok(())
-}
-
-fn check_env_file(path: &Path) -> Result<()> {
-    let fault = match fs::metadata(path) {
-        Ok(file) if file.is_dir() => "it is a folder; name a file".to_owned(),
-        Ok(file) if os::is_private(&file) => return Ok(()),
-        Ok(_) => "other users have access to it; run `chmod 600` on it".to_owned(),
-        Err(error) => format!("{error}; create it first, with mode 600"),
-    };
-    Err(Error::setup(format!("cannot use {}: {fault}", path.display())))
 }
 
 fn uninstall(paths: &Paths) -> Result<()> {

@@ -1,6 +1,6 @@
 //! `bearerd start`.
 
-use bearerd_proto::{Paths, Result};
+use bearerd_proto::{Done, Paths, Result, encode_error, encode_reply};
 
 use super::output;
 use crate::issuer::Environment;
@@ -8,10 +8,21 @@ use crate::lifecycle;
 
 /// Make sure that a daemon runs and has this environment's keys
 #[derive(clap::Args)]
-pub struct Start {}
+pub struct Start {
+    /// How `run` runs it: the outcome goes to stdout as one reply line
+    #[arg(long, hide = true)]
+    report: bool,
+}
 
 impl Start {
     pub fn run(self) -> Result<()> {
+        if self.report {
+            let started =
+                Environment::read().and_then(|it| lifecycle::start(&Paths::from_env()?, &it));
+            return output::write(
+                &started.map_or_else(|error| encode_error(&error), |_| encode_reply(&Done {})),
+            );
+        }
         let environment = Environment::read()?;
         if let Some(warning) = environment.warning() {
             output::say(&format!("warning: {warning}"));

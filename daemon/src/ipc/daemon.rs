@@ -10,9 +10,9 @@ use crate::calls::Budgets;
 use crate::config::ConfigFile;
 use crate::credential::{Loan, Registry};
 use crate::errors::stopping;
+use crate::http;
 use crate::issuer::{self, Environment, EnvironmentAccount};
 use crate::store::Slots;
-use crate::http;
 
 /// Decides when the daemon stops. Requests only ask it.
 pub trait Lifecycle {

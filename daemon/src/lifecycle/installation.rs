@@ -1,5 +1,7 @@
 //! Puts the service in place of a daemon that was started on demand, and back, losing no key.
 
+use std::path::Path;
+
 use bearerd_proto::{Error, Mode, Paths, Result};
 
 use super::locks;
@@ -8,15 +10,22 @@ use super::service::{self, File, Service};
 use super::start::start;
 use super::stop::hand_over;
 use crate::issuer::Environment;
-use crate::os::Lock;
+use crate::os::{self, Lock};
 
 /// Installs `service` and starts it. A first installation that fails is undone.
-pub fn install(paths: &Paths, service: &Service, files: &[File]) -> Result<()> {
+pub fn install(
+    paths: &Paths,
+    service: &Service,
+    files: &[File],
+    env_file: Option<&Path>,
+) -> Result<()> {
+    env_file.map(check_env_file).transpose()?;
     service.reach()?;
     let is_new = Service::installed(paths).is_none();
     let running = status(paths).ok();
     if let Some(daemon) = running.as_ref().filter(|daemon| is_new && daemon.mode == Mode::Managed) {
-        let cause = format!("`bearerd serve` is running (pid {}), and is not ours to replace", daemon.pid);
+        let cause =
+            format!("`bearerd serve` is running (pid {}), and is not ours to replace", daemon.pid);
         return Err(Error::setup(cause).remedy("end it first"));
     }
     let installed = changing(paths, || hand_over(paths).and_then(|()| service.install(files)));
@@ -26,6 +35,17 @@ pub fn install(paths: &Paths, service: &Service, files: &[File]) -> Result<()> {
         let _ = running.map(|_| resume(paths));
     }
     outcome
+}
+
+/// The file will hold secrets, so only this user may read it.
+fn check_env_file(path: &Path) -> Result<()> {
+    let (fault, remedy) = match std::fs::metadata(path) {
+        Ok(file) if file.is_dir() => ("it is a folder".into(), "name a file"),
+        Ok(file) if os::is_private(&file) => return Ok(()),
+        Ok(_) => ("other users have access to it".into(), "run `chmod 600` on it"),
+        Err(error) => (error.to_string(), "create it first, with mode 600"),
+    };
+    Err(Error::setup(format!("cannot use {}: {fault}", path.display())).remedy(remedy))
 }
 
 /// Removes `service`. If its daemon was running, one started on demand carries on with its keys.

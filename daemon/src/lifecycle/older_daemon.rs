@@ -9,9 +9,9 @@ use bearerd_proto::{
 };
 
 use super::detached;
-use super::shutdown::{entry_is_gone, would_lack};
 use super::fetch::issuer_of;
 use super::service::Service;
+use super::shutdown::{entry_is_gone, would_lack};
 use crate::config::{self, ServerAddress};
 use crate::issuer;
 

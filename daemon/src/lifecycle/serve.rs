@@ -17,11 +17,11 @@ use super::shutdown::Shutdown;
 use super::stop::end_daemon;
 use super::{detached, locks};
 use crate::clock::{self, SECOND};
-use crate::log;
 use crate::credential::{Guard, Registry};
 use crate::errors::stopping;
 use crate::ipc::{Clients, Daemon, Lifecycle, accept_clients};
 use crate::issuer::{self, Environment};
+use crate::log;
 use crate::os::{self, Inherited, Listener, Lock};
 use crate::store::{CredentialsDb, Slots, TokenCache};
 
@@ -149,7 +149,14 @@ impl Instance {
             accounts: Vec::new(),
         };
         let shutdown = Shutdown::new(config);
-        let daemon = Rc::new(Daemon::new(&paths, registry, slots, environment, shutdown.clone(), description));
+        let daemon = Rc::new(Daemon::new(
+            &paths,
+            registry,
+            slots,
+            environment,
+            shutdown.clone(),
+            description,
+        ));
         let clients = Rc::new(Clients::default());
         info!(endpoint = %endpoint.display(), pid = std::process::id(), "listening");
         ready();

@@ -51,7 +51,8 @@ impl Shutdown {
         }
         // The holder reads `config.toml` anew, and so may not recognize all that it is given.
         let (_, held): (_, Offers) = detached::spawn(&["hold"], &own.accounts)?;
-        let is_held = |ours: &Offer| held.offers.iter().any(|it| it.sealing_key == ours.sealing_key);
+        let is_held =
+            |ours: &Offer| held.offers.iter().any(|it| it.sealing_key == ours.sealing_key);
         if let Some(lost) = ours.offers.iter().find(|offer| !is_held(offer)) {
             return Err(entry_is_gone(&lost.identity.id));
         }

@@ -72,25 +72,35 @@ impl World {
 
     /// Those of a daemon on its way out do not count.
     fn secrets_anywhere(&self) -> u8 {
-        let own = self.daemon.filter(|it| it.phase == Phase::Serving).map_or(0, |daemon| daemon.secrets);
+        let own =
+            self.daemon.filter(|it| it.phase == Phase::Serving).map_or(0, |daemon| daemon.secrets);
         self.holders.iter().fold(own, |all, holder| all | holder.secrets)
     }
 
     /// Only one process gets the daemon's lock.
     fn spawn_daemon(&mut self, secrets: u8, is_on_demand: bool) {
         assert!(!(is_on_demand && self.has_service), "a daemon runs beside the service");
-        self.daemon.get_or_insert(Daemon { pid: self.time, secrets, is_on_demand, ..Daemon::default() });
+        self.daemon.get_or_insert(Daemon {
+            pid: self.time,
+            secrets,
+            is_on_demand,
+            ..Daemon::default()
+        });
     }
 
     fn step_daemon(&mut self) {
-        let Some(daemon) = self.daemon.as_mut().filter(|it| it.frozen_until <= self.time) else { return };
+        let Some(daemon) = self.daemon.as_mut().filter(|it| it.frozen_until <= self.time) else {
+            return;
+        };
         daemon.is_ready = true;
         self.daemon.take_if(|daemon| daemon.phase != Phase::Serving);
     }
 
     /// A holder keeps only what the daemon needs, and exits if that is nothing.
     fn step_holder(&mut self, index: usize) {
-        let Some(daemon) = self.serving().filter(|it| it.pid != self.holders[index].joined) else { return };
+        let Some(daemon) = self.serving().filter(|it| it.pid != self.holders[index].joined) else {
+            return;
+        };
         self.holders[index].secrets &= !self.secrets_of(daemon);
         self.holders[index].joined = daemon.pid;
         self.holders.retain(|holder| holder.secrets != 0);
@@ -173,13 +183,17 @@ impl World {
         let found = match self.serving() {
             Some(daemon) => {
                 let is_due = |holder: &Holder| holder.joined != daemon.pid;
-                Found::Serving { lacks: lacking != 0, holder_is_due: self.holders.iter().any(is_due) }
+                Found::Serving {
+                    lacks: lacking != 0,
+                    holder_is_due: self.holders.iter().any(is_due),
+                }
             }
             None if self.daemon.is_some() => Found::NotServing,
             None if self.has_service => Found::DormantService { was_just_asked: false },
             None => Found::Nothing,
         };
-        let may_spawn = self.start_lock == Some(index) || self.time > command.waiting_since + PATIENCE;
+        let may_spawn =
+            self.start_lock == Some(index) || self.time > command.waiting_since + PATIENCE;
         (Starting { found, may_spawn }.next(), lacking)
     }
 
@@ -221,7 +235,8 @@ impl World {
     }
 
     fn inject_fault(&mut self, rng: &mut Rng) {
-        let (index, until) = (rng.usize(..self.commands.len()), self.time + rng.u32(..2 * PATIENCE));
+        let (index, until) =
+            (rng.usize(..self.commands.len()), self.time + rng.u32(..2 * PATIENCE));
         match rng.u8(..6) {
             0 => self.daemon = None,
             1 => drop(self.holders.pop()),

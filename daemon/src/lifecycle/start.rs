@@ -84,7 +84,8 @@ impl Start<'_> {
     fn observe(&self) -> Result<(Found, Vec<usize>, Option<Status>)> {
         let has_daemon = Lock::owner(&self.paths.lock()).is_some();
         if !has_daemon && !self.manager_is_unreachable && Service::installed(self.paths).is_some() {
-            let was_just_asked = self.asked_manager.is_some_and(|at| at.elapsed() < MANAGER_PATIENCE);
+            let was_just_asked =
+                self.asked_manager.is_some_and(|at| at.elapsed() < MANAGER_PATIENCE);
             return Ok((Found::DormantService { was_just_asked }, Vec::new(), None));
         }
         let offers = self.environment.offers(&issuer::config_file(self.paths).current());

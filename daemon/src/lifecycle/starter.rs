@@ -2,13 +2,14 @@
 
 use std::process::{Command, Stdio};
 
-use bearerd_proto::{Error, ErrorCode, Result, printable};
+use bearerd_proto::{Done, Error, ErrorCode, Result, decode_reply};
 
 use super::detached;
 use crate::config::Config;
 use crate::issuer::{Environment, EnvironmentAccount};
 use crate::os;
 
+/// Runs `bearerd start` as a child, with the keys of its accounts and no others.
 #[derive(Clone)]
 pub struct Starter {
     accounts: Vec<EnvironmentAccount>,
@@ -27,21 +28,16 @@ impl Starter {
             command.env_remove(name);
         }
         // The keys may have come under other names, which `start` would not look at.
-        command.arg("start").envs(self.accounts.iter().flat_map(EnvironmentAccount::as_variables));
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        command.args(["start", "--report"]);
+        command.envs(self.accounts.iter().flat_map(EnvironmentAccount::as_variables));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         let run = move || os::spawn_group(&mut command)?.wait_with_output();
-        let cause = match tokio::task::spawn_blocking(run).await {
-            Ok(Ok(output)) if output.status.success() => return Ok(()),
-            Ok(Ok(output)) => String::from_utf8_lossy(&output.stderr)
-                .trim()
-                .trim_start_matches("bearerd: ")
-                .into(),
-            Ok(Err(error)) => format!("{error}; run `bearerd start`"),
-            Err(error) => error.to_string(),
-        };
-        Err(Error::new(
-            ErrorCode::NoDaemon,
-            format!("cannot start the daemon: {}", printable(&cause)),
-        ))
+        let output =
+            tokio::task::spawn_blocking(run).await.unwrap_or_else(|error| Err(error.into()));
+        let output = output.map_err(|error| Error::setup(error.to_string()));
+        output.and_then(|output| decode_reply(&output.stdout)).map(|Done {}| ()).map_err(|error| {
+            Error::new(ErrorCode::NoDaemon, format!("cannot start the daemon: {}", error.cause()))
+                .remedy(error.remedy.unwrap_or_else(|| "run `bearerd start`".into()))
+        })
     }
 }

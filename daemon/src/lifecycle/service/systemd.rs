@@ -6,8 +6,9 @@ use std::process::Command;
 
 use bearerd_proto::Result;
 
+use super::manager::{File, Manager, Service, remove_file};
 use super::template::{between, fill, text, unfit};
-use super::{File, Manager, Service, remove_file, tool};
+use super::tool;
 use crate::lifecycle::detached;
 
 const SOCKET: &str = include_str!("../../../../packaging/systemd/bearerd.socket.in");

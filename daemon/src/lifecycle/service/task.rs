@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use bearerd_proto::Result;
 use html_escape::{decode_html_entities, encode_text};
 
+use super::manager::{File, Manager, Service, refuse_env_file, remove_file};
 use super::template::{between, fill, text, unfit};
-use super::{File, Manager, Service, refuse_env_file, remove_file, tool};
+use super::tool;
 use crate::lifecycle::detached;
 
 const TASK: &str = include_str!("../../../../packaging/windows/bearerd.xml.in");

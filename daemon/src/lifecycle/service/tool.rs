@@ -10,6 +10,7 @@ use crate::os;
 const PASSED_ON: [&str; 4] =
     ["PATH", "DBUS_SESSION_BUS_ADDRESS", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"];
 
+/// `program`, with only the variables by which it finds its manager.
 pub fn command(program: &str) -> Command {
     let mut command = os::bare_command(program, PASSED_ON);
     command.stdin(Stdio::null());
@@ -26,5 +27,5 @@ pub fn run(mut command: Command, arguments: &[&str], remedy: &str) -> Result<()>
     };
     let words = [command.get_program()].into_iter().chain(command.get_args());
     let line = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
-    Err(Error::setup(printable(&format!("`{line}` failed ({cause}); {remedy}"))))
+    Err(Error::setup(printable(&format!("`{line}` failed ({cause})"))).remedy(remedy))
 }
