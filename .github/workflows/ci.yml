@@ -16,6 +16,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # .ci/upgrade builds the last release.
+          fetch-depth: 0
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
       # Ubuntu otherwise keeps .ci/loopback-only from making its network namespace.

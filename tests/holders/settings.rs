@@ -37,8 +37,8 @@ impl Acme {
     pub fn assert_no_restart_loses_it(&self, home: &Home) {
         let daemon = home.status().pid;
         for (text, why) in [
-            (format!("{}scoop = 'a'", self.entry), "config.toml:4"),
-            (format!("{}[issuer", self.entry), "config.toml:4"),
+            (format!("{}scoop = 'a'", self.entry), "config.toml, line 4"),
+            (format!("{}[issuer", self.entry), "config.toml, line 4"),
             (String::new(), "bearerd forget"),
         ] {
             home.configure(text);
@@ -86,7 +86,7 @@ fn restart_never_loses_a_logins_variable_or_last_good_entry() {
     scene.home.set("APP_SECRET", "the-clients-own-secret").run(&["start"]).success();
     scene.home.unset("APP_SECRET");
     scene.configure(&format!("{entry}\nscoop = 'a'"));
-    assert_says(&scene.home.run(&["restart"]).failure(78), &["last good", "config.toml:5"]);
+    assert_says(&scene.home.run(&["restart"]).failure(78), &["last good", "config.toml, line 5"]);
     scene.configure(entry);
     scene.home.run(&["restart"]).success();
     assert_eq!(scene.token().success(), "access-1");
