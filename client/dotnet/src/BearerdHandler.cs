@@ -11,6 +11,9 @@ namespace Bearerd;
 /// <param name="client">By default <see cref="BearerdClient.Shared"/>.</param>
 public sealed class BearerdHandler(string account, BearerdClient? client = null) : DelegatingHandler
 {
+    /// <summary>The daemon acts on a report at once, but its reply comes only with the next token.</summary>
+    private static readonly TimeSpan ReportPatience = TimeSpan.FromMilliseconds(250);
+
     private readonly BearerdClient bearerd = client ?? BearerdClient.Shared;
     private readonly Pin pin = new("handler");
 
@@ -30,24 +33,29 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
         var askedAt = DateTimeOffset.UtcNow;
         var token = pin.Check(await bearerd.GetTokenAsync(account, cancellationToken).ConfigureAwait(false));
         var url = request.RequestUri = Destination(request.RequestUri, token);
-        token = await InTurnAsync(token, request, askedAt, cancellationToken).ConfigureAwait(false);
-        var response = await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
-        try
+        for (var isResend = false; ; isResend = true)
         {
-            // An inner handler that follows a redirect drops the token, and by then the call may have run.
-            var redirected = !ReferenceEquals(request.RequestUri, url);
-            if (redirected || !await IsRefusalAsync(token, response, cancellationToken).ConfigureAwait(false)) return response;
-            token = await bearerd.RefusedAsync(token, cancellationToken).ConfigureAwait(false);
-            if (!CanReplay(request.Content)) return response;
-        }
-        catch
-        {
+            // A resend keeps `askedAt`, so the daemon gives an order no turn once its time is over.
+            token = await InTurnAsync(token, request, askedAt, cancellationToken).ConfigureAwait(false);
+            var response = await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
+            try
+            {
+                // An inner handler that follows a redirect drops the token, and by then the call may have run.
+                if (!ReferenceEquals(request.RequestUri, url)) return response;
+                var body = await EvidenceAsync(response, cancellationToken).ConfigureAwait(false);
+                var verdict = ReportIfRefusedAsync(token, (int)response.StatusCode, body);
+                var refused = await verdict.WaitAsync(cancellationToken).ConfigureAwait(false);
+                if (!refused || isResend || !CanReplay(request.Content)) return response;
+            }
+            catch
+            {
+                response.Dispose();
+                throw;
+            }
             response.Dispose();
-            throw;
+            // A paced call gets the new token with its turn.
+            if (token.CallHeaders is null) token = await bearerd.GetTokenAsync(token.Id, cancellationToken).ConfigureAwait(false);
         }
-        response.Dispose();
-        token = await InTurnAsync(token, request, DateTimeOffset.UtcNow, cancellationToken).ConfigureAwait(false);
-        return await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
     }
 
     private Task<Token> InTurnAsync(Token token, HttpRequestMessage request, DateTimeOffset askedAt, CancellationToken cancel)
@@ -83,24 +91,36 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
         }
     }
 
-    private async Task<bool> IsRefusalAsync(Token token, HttpResponseMessage response, CancellationToken cancel)
+    /// <summary>The body, if it is of a kind and a length that a refusal may have.</summary>
+    private static async Task<ReadOnlyMemory<byte>> EvidenceAsync(HttpResponseMessage response, CancellationToken cancel)
     {
         var status = (int)response.StatusCode;
         var type = response.Content.Headers.ContentType?.MediaType?.ToLowerInvariant() ?? "";
         var isJson = type == "application/json" || type.EndsWith("+json", StringComparison.Ordinal);
         var mayTell = isJson || (status >= 400 && type != "text/event-stream");
-        var body = mayTell ? await Peek.ShortBodyAsync(response, BearerdClient.LongestRefusal, cancel).ConfigureAwait(false) : default;
+        return mayTell ? await Peek.ShortBodyAsync(response, BearerdClient.LongestRefusal, cancel).ConfigureAwait(false) : default;
+    }
+
+    /// <summary>It cannot be cancelled: a caller that gives up must not leave a dead token in service.</summary>
+    private async Task<bool> ReportIfRefusedAsync(Token token, int status, ReadOnlyMemory<byte> body)
+    {
         if (status < 400 && body.IsEmpty) return false;
         try
         {
-            return await bearerd.IsRefusalAsync(token, status, body, cancel).ConfigureAwait(false);
+            if (!await bearerd.IsRefusalAsync(token, status, body).ConfigureAwait(false)) return false;
         }
         catch (BearerdException)
         {
             // The call may have run, so its response must reach the caller whatever ails the daemon.
             return false;
         }
+        await Task.WhenAny(ReportAsync(token), Task.Delay(ReportPatience)).ConfigureAwait(false);
+        return true;
     }
+
+    // Whoever next needs a token meets any failure to replace this one.
+    private async Task ReportAsync(Token token) =>
+        await ((Task)bearerd.RefusedAsync(token)).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
 
     private Uri Destination(Uri? url, Token token)
     {

@@ -92,7 +92,39 @@ static class HandlerTests
     {
         var api = new Api(home, _ => Reply(500, Refusal));
         var response = await api.Http.SendAsync(Quote(new StreamContent(new MemoryStream([1]))));
+        await home.Client.GetTokenAsync("ls");
         Equal((Refusal, 1, 2), (await response.Content.ReadAsStringAsync(), api.Seen.Count, await home.Count("issuances")));
+    }
+
+    public static async Task AnOrderIsNotSentAgainAfterItsTime(Home home)
+    {
+        await home.Client.GetTokenAsync("ls");
+        Action slowIssuer = () => home.SignalSandbox("STOP"), lateRefusal = () => Thread.Sleep(5100);
+        foreach (var delay in new[] { slowIssuer, lateRefusal })
+        {
+            var api = new Api(home, _ =>
+            {
+                delay();
+                return Reply(500, Refusal);
+            });
+            await Fails(ErrorCode.RateLimited, api.Http.SendAsync(new(HttpMethod.Post, "/stock/order") { Headers = { { "tr_cd", "CSPAT00601" } } }));
+            home.SignalSandbox("CONT");
+            That(api.Seen.Single().Token != (await home.Client.GetTokenAsync("ls")).AccessToken);
+        }
+    }
+
+    public static async Task ASecondRefusalIsReportedWithoutWaitingForTheIssuer(Home home)
+    {
+        var sends = 0;
+        var api = new Api(home, _ =>
+        {
+            if (++sends == 2) home.SignalSandbox("STOP");
+            return Reply(500, Refusal);
+        });
+        Equal(Refusal, await (await api.Http.SendAsync(Quote())).Content.ReadAsStringAsync());
+        home.SignalSandbox("CONT");
+        That(api.Seen[1].Token != (await home.Client.GetTokenAsync("ls")).AccessToken);
+        Equal((2, 3), (sends, await home.Count("issuances")));
     }
 
     public static async Task LongAndEndlessBodiesAreNotWaitedFor(Home home)

@@ -40,6 +40,13 @@ sealed class Home : IDisposable
         }
     }
 
+    /// <summary>Sends the sandbox a signal: <c>STOP</c> makes it an issuer that does not answer, until <c>CONT</c>.</summary>
+    public void SignalSandbox(string signal)
+    {
+        using var kill = Process.Start("sh", ["-c", $"kill -{signal} {sandboxes[^1].Id}"]);
+        kill.WaitForExit();
+    }
+
     public async Task<int> Count(string name) => (int)JsonNode.Parse(await Http.GetStringAsync($"{Origin}/stats"))![name]!;
 
     /// <summary>Issues as another program would, which kills the daemon's token.</summary>

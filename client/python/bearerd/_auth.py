@@ -1,16 +1,17 @@
 """The authenticated call: take a turn, add the token, and resend once after a refusal."""
 
+import asyncio
 import logging
 from collections.abc import AsyncGenerator, Generator, Iterable
 from typing import Any
 
 from . import _blocking, aio
 from ._driver import finish
-from ._exchange import LONGEST_REFUSAL, Exchange, now_ms
+from ._exchange import LONGEST_REFUSAL, Exchange
 from ._origin import Origins
 from ._peek import Peeked, may_be_short, media_type
 from ._pin import Pin
-from ._turn import take_turn
+from ._turn import Waits
 from ._wire import Token
 from .errors import Error
 
@@ -37,21 +38,32 @@ class Flows:
 
     def sync_auth_flow(self, request: Any) -> Generator[Any, Any, None]:
         """The flow of a blocking HTTP client."""
-        exchange = self._exchange(_blocking.shared)
-        token = finish(self._authorize(exchange, request))
-        response = yield request
-        raw = self._peekable(response).peek() if _wants_peek(response) else None
-        if finish(self._prepare_resend(exchange, token, request, response, raw)):
-            yield request
+        waits = Waits(self._exchange(_blocking.shared), request, self._library)
+        token = finish(self._first_turn(waits, request))
+        for is_resend in False, True:
+            # The library itself drops this header from a redirect to another origin.
+            request.headers["Authorization"] = token.authorization
+            response = yield request
+            raw = self._peekable(response).peek() if _wants_peek(response) else None
+            refused = finish(self._report_if_refused(waits.exchange, token, response, raw))
+            if not refused or is_resend or not self._may_resend(request, response):
+                return
+            token = finish(self._second_turn(waits, token, response))
 
     async def async_auth_flow(self, request: Any) -> AsyncGenerator[Any, Any]:
         """The flow of an asyncio HTTP client."""
-        exchange = self._exchange(aio.shared)
-        token = await self._authorize(exchange, request)
-        response = yield request
-        raw = await self._peekable(response).apeek() if _wants_peek(response) else None
-        if await self._prepare_resend(exchange, token, request, response, raw):
-            yield request
+        waits = Waits(self._exchange(aio.shared), request, self._library)
+        token = await self._first_turn(waits, request)
+        for is_resend in False, True:
+            request.headers["Authorization"] = token.authorization
+            response = yield request
+            raw = await self._peekable(response).apeek() if _wants_peek(response) else None
+            # A caller that is cancelled now must not leave a dead token in service.
+            report = self._report_if_refused(waits.exchange, token, response, raw)
+            refused = await asyncio.shield(report)
+            if not refused or is_resend or not self._may_resend(request, response):
+                return
+            token = await self._second_turn(waits, token, response)
 
     def _exchange(self, default: _blocking.Client | aio.Client) -> Exchange:
         client = self._client or default
@@ -61,38 +73,36 @@ class Flows:
             )
         return client._exchanges.current()
 
-    async def _authorize(self, exchange: Exchange, request: Any) -> Token:
-        """Waits for the request's turn, and puts the token on it."""
-        asked_at_ms = now_ms()
-        token = self._pin.check(await exchange.token(self._account))
+    async def _first_turn(self, waits: Waits, request: Any) -> Token:
+        token = self._pin.check(await waits.token(self._account))
         if not request.url.host and token.origin:
             request.url = self._library.URL(token.origin).join(request.url)
             request.headers["Host"] = request.url.netloc.decode()
         self._origins.require(token, str(request.url))
-        token = await take_turn(exchange, token, request, asked_at_ms, self._library)
-        # The library itself drops this header from a redirect to another origin.
-        request.headers["Authorization"] = token.authorization
-        return token
+        return await waits.turn(token)
+
+    async def _second_turn(self, waits: Waits, refused: Token, response: Any) -> Token:
+        self._peekable(response).abandon()
+        if refused.call_headers is None:
+            return await waits.token(refused.id)
+        # A turn comes with the new token, and the daemon knows how long this call may wait for it.
+        return await waits.turn(refused)
 
     def _peekable(self, response: Any) -> Peeked:
         response.stream = peeked = self._peeked(response.stream)
         return peeked
 
-    async def _prepare_resend(
-        self, exchange: Exchange, token: Token, request: Any, response: Any, raw: bytes | None
-    ) -> bool:
-        """Reports a refused token, and authorizes the request anew if it may be sent again."""
-        if not await self._is_refusal(exchange, token, response, raw):
-            return False
-        await exchange.token(self._account, token)
+    def _may_resend(self, request: Any, response: Any) -> bool:
         # Behind a redirect, it is a later request that was refused: the first may have run.
-        if response.request is not request:
-            return False
-        if not isinstance(request.stream, self._library.ByteStream):
-            return False
-        self._peekable(response).abandon()
-        await self._authorize(exchange, request)
-        return True
+        return response.request is request and isinstance(request.stream, self._library.ByteStream)
+
+    async def _report_if_refused(
+        self, exchange: Exchange, token: Token, response: Any, raw: bytes | None
+    ) -> bool:
+        refused = await self._is_refusal(exchange, token, response, raw)
+        if refused:
+            await exchange.report(token)
+        return refused
 
     async def _is_refusal(
         self, exchange: Exchange, token: Token, response: Any, raw: bytes | None

@@ -7,7 +7,7 @@ them with no event loop.
 import select
 import time
 from collections.abc import Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -19,8 +19,8 @@ class Driver(Protocol):
     async def ready(self, descriptor: int, writing: bool, seconds: float) -> None:
         """Returns when the socket can be used, or the time is up."""
 
-    async def result(self, future: Future[T]) -> T:
-        """The outcome of another thread's work."""
+    async def result(self, future: Future[T], seconds: float | None = None) -> T:
+        """The outcome of another thread's work, or `TimeoutError`. The work goes on."""
 
     async def sleep(self, seconds: float) -> None:
         """Returns after that long."""
@@ -36,7 +36,9 @@ class Blocking:
         waiting.register(descriptor, unix.POLLOUT if writing else unix.POLLIN)
         waiting.poll(seconds * 1000)
 
-    async def result(self, future: Future[T]) -> T:
+    async def result(self, future: Future[T], seconds: float | None = None) -> T:
+        if not wait([future], seconds).done:
+            raise TimeoutError
         return future.result()
 
     async def sleep(self, seconds: float) -> None:

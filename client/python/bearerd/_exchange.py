@@ -5,6 +5,7 @@ read each other's replies, and one that is cancelled takes its connection with i
 for a fork to leave held: each step on shared state is one operation of a list or a dict.
 """
 
+import logging
 import math
 import os
 import time
@@ -20,6 +21,7 @@ from ._wire import HttpCall, Reply, Status, Token, decode, decode_token, encode,
 from .errors import (
     BadCredentialsError,
     BusyError,
+    Error,
     NoAnswerError,
     NoDaemonError,
     UnknownAccountError,
@@ -27,9 +29,13 @@ from .errors import (
 
 T = TypeVar("T")
 
+log = logging.getLogger("bearerd")
+
 TIMEOUT = 35.0
 """Longer than the daemon and the command wait, so that their own error arrives first."""
 STATUS_TIMEOUT = 5.0
+REPORT_PATIENCE = 0.25
+"""The daemon acts on a report at once, but its reply comes only with the next token."""
 LONGEST_REFUSAL = 4096
 LONGEST_PAUSE = 0.25
 MAX_IDLE_CONNECTIONS = 8
@@ -63,7 +69,10 @@ class Exchanges:
 
 
 class Exchange:
-    """The kept connections, and what the command has told us, for one state of the variables."""
+    """The kept connections, and what the command has told us, for one state of the variables.
+
+    A `deadline` is a time of `time.monotonic`, at which every wait ends with `NoAnswerError`.
+    """
 
     def __init__(
         self,
@@ -81,21 +90,31 @@ class Exchange:
         # Once a name has meant an account, it means that account here for good: its id and request.
         self._pinned: dict[str | None, tuple[str, bytes]] = {}
 
-    async def token(self, account: str | None, refused: Token | str | None = None) -> Token:
+    async def token(
+        self, account: str | None, refused: Token | str | None = None, deadline: float = math.inf
+    ) -> Token:
         """A working token, from the socket if possible and else from the command."""
         if isinstance(refused, Token):
             refused = refused.access_token
         pinned = self._pinned.get(account)
         if pinned is None:
-            return await self._first_token(account, refused)
+            return await self._first_token(account, refused, deadline)
         account_id, request = pinned
         if refused:
             request = encode("token", account=account_id, refused=refused)
         try:
-            return await self._call(request, decode_token, self._timeout)
+            return await self._call(request, decode_token, self._timeout, deadline)
         except START_MAY_HELP:
             pass
-        return await self._launch(account_id, refused)
+        return await self._launch(account_id, refused, deadline)
+
+    async def report(self, refused: Token) -> None:
+        """Reports a refused token, and does not wait for a slow issuer to replace it."""
+        try:
+            await self.token(refused.id, refused, time.monotonic() + REPORT_PATIENCE)
+        except Error as error:
+            # Whoever next needs a token meets this failure, if it lasts.
+            log.debug("no token yet in place of a refused one: %s", error)
 
     async def pace(self, account: str | None, call: str) -> Token:
         """The token, once it is the call's turn."""
@@ -106,23 +125,11 @@ class Exchange:
         return await self._call_about(account_id, request, decode_token)
 
     async def pace_request(
-        self, account_id: str, call: HttpCall, asked_at_ms: int, patience: float | None
+        self, account_id: str, call: HttpCall, asked_at_ms: int, deadline: float
     ) -> Token:
-        """`pace` for a request that the daemon names. `TimeoutError` means `patience` ran out."""
+        """`pace` for a request that the daemon names."""
         request = encode("pace", account=account_id, call="", request=call, asked_at_ms=asked_at_ms)
-        if patience is None or patience >= self._timeout:
-            return await self._call_about(account_id, request, decode_token)
-        deadline = time.monotonic() + patience
-        try:
-            token = await self._call_about(account_id, request, decode_token, patience)
-        except NoAnswerError:
-            if time.monotonic() < deadline:
-                raise
-            raise TimeoutError from None
-        # Starting the daemon again may have taken the time.
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        return token
+        return await self._call_about(account_id, request, decode_token, deadline)
 
     async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
         """Whether the daemon reads this response as a refusal of the token."""
@@ -162,30 +169,38 @@ class Exchange:
         while connection := self._take_idle():
             connection.close()
 
-    async def _first_token(self, account: str | None, refused: str | None) -> Token:
-        token = await self._launch(account, refused)
+    async def _first_token(
+        self, account: str | None, refused: str | None, deadline: float
+    ) -> Token:
+        token = await self._launch(account, refused, deadline)
         pinned = (token.id, encode("token", account=token.id))
         self._pinned[token.id] = pinned
         if self._pinned.setdefault(account, pinned) != pinned:
-            return await self.token(account, refused)
+            return await self.token(account, refused, deadline)
         return token
 
-    async def _launch(self, account: str | None, refused: str | None) -> Token:
+    async def _launch(self, account: str | None, refused: str | None, deadline: float) -> Token:
         flags = ["--refused"] if refused else []
         names = [] if account is None else ["--", account]
-        line = await self._command("token", "--json", *flags, *names, line=refused or "")
+        line = await self._command(
+            "token", "--json", *flags, *names, line=refused or "", deadline=deadline
+        )
         self._locate(decode(line))
         return decode_token(line)
 
     async def _call_about(
-        self, account_id: str, request: bytes, read: Callable[[bytes], T], patience: float = 0
+        self,
+        account_id: str,
+        request: bytes,
+        read: Callable[[bytes], T],
+        deadline: float = math.inf,
     ) -> T:
         try:
-            return await self._call(request, read, patience or self._timeout)
+            return await self._call(request, read, self._timeout, deadline)
         except START_MAY_HELP:
             pass
-        await self._launch(account_id, None)
-        return await self._call(request, read, patience or self._timeout)
+        await self._launch(account_id, None, deadline)
+        return await self._call(request, read, self._timeout, deadline)
 
     async def _call_slot(self, name: str, request: bytes) -> Reply:
         try:
@@ -197,8 +212,12 @@ class Exchange:
         self._locate(decode(await self._command("status", "--json")))
         return await self._call(request, decode, self._timeout)
 
-    async def _command(self, *arguments: str, line: str = "") -> bytes:
-        return await self.driver.result(self._launcher.run(*arguments, line=line))
+    async def _command(self, *arguments: str, line: str = "", deadline: float = math.inf) -> bytes:
+        seconds = None if deadline == math.inf else deadline - time.monotonic()
+        try:
+            return await self.driver.result(self._launcher.run(*arguments, line=line), seconds)
+        except TimeoutError:
+            raise NoAnswerError("`bearerd` has not answered yet; try again") from None
 
     def _locate(self, reply: Reply) -> None:
         endpoint = take(reply, "endpoint", str)
@@ -206,13 +225,19 @@ class Exchange:
             self._endpoint = endpoint
             self.close()
 
-    async def _call(self, request: bytes, read: Callable[[bytes], T], patience: float) -> T:
+    async def _call(
+        self,
+        request: bytes,
+        read: Callable[[bytes], T],
+        patience: float,
+        deadline: float = math.inf,
+    ) -> T:
         """Sends one request, connecting again for as long as the daemon drops the connection."""
         pause, give_up_at = 0.0, None
         while True:
             try:
                 connection = self._take_idle() or await self.connect()
-                line = await connection.ask(request, patience)
+                line = await connection.ask(request, min(patience, deadline - time.monotonic()))
                 # After `busy` the daemon has closed it, and the handler below drops it.
                 if len(self._idle) < MAX_IDLE_CONNECTIONS:
                     self._idle.append(connection)
@@ -226,7 +251,7 @@ class Exchange:
             except BusyError:
                 self.close()
                 give_up_at = give_up_at or time.monotonic() + patience
-                if time.monotonic() > give_up_at:
+                if time.monotonic() > min(give_up_at, deadline):
                     raise
             await self.driver.sleep(pause)
             pause = min(pause * 2 + 0.005, LONGEST_PAUSE)

@@ -30,8 +30,14 @@ class _Asyncio:
             timer.cancel()
             (loop.remove_writer if writing else loop.remove_reader)(descriptor)
 
-    async def result(self, future: Future[T]) -> T:
-        return await asyncio.wrap_future(future)
+    async def result(self, future: Future[T], seconds: float | None = None) -> T:
+        waiting = asyncio.wrap_future(future)
+        try:
+            if not (await asyncio.wait([waiting], timeout=seconds))[0]:
+                raise TimeoutError
+            return waiting.result()
+        finally:
+            waiting.cancel()
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -1,16 +1,16 @@
 """The official MCP SDK's auth hooks, on a login that `bearerd login URL` made."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 
 import httpx2
-from mcp.client.oauth import BearerAuth
+from mcp.client.oauth import BearerAuth, Challenge
 
 from . import aio
-from ._exchange import now_ms
 from ._origin import Origins
 from ._pin import Pin
-from ._turn import take_turn
+from ._turn import Waits
 from ._wire import Token
 
 __all__ = ["Auth"]
@@ -26,32 +26,43 @@ class Auth(BearerAuth):
         self._account = account
         self._origins = Origins(allow_origins)
         self._pin = Pin("Auth")
-        super().__init__(self._text, on_unauthorized=self._text)
+        super().__init__(self._text)
 
-    async def _fetch(self, refused: str | None = None) -> Token:
-        return self._pin.check(await self._daemon.fetch(self._account, refused=refused))
-
-    async def _text(self, refused: str | None = None) -> str:
-        return (await self._fetch(refused)).access_token
-
-    async def _in_turn(self, request: httpx2.Request, token: Token) -> httpx2.Request:
-        if token.call_headers is not None:
-            exchange = self._daemon._exchanges.current()
-            token = await take_turn(exchange, token, request, now_ms(), httpx2)
-            # It may have been renewed during the wait.
-            request.headers["Authorization"] = token.authorization
-        return request
+    async def _text(self) -> str:
+        return self._pin.check(await self._daemon.fetch(self._account)).access_token
 
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        """The SDK's flow, for the token's own origin only: its hooks are not told the URL."""
-        token = await self._fetch()
+        """The SDK's flow, with a hook for this request: the SDK tells its hooks nothing of one."""
+        waits = Waits(self._daemon._exchanges.current(), request, httpx2)
+        token = self._pin.check(await waits.token(self._account))
         self._origins.require(token, str(request.url))
-        async with aclosing(super().async_auth_flow(request)) as flow:
+
+        async def current() -> str:
+            nonlocal token
+            token = await waits.token(token.id)
+            return token.access_token
+
+        async with aclosing(BearerAuth(current).async_auth_flow(request)) as flow:
             try:
                 request = await anext(flow)
                 while True:
-                    request = await flow.asend((yield await self._in_turn(request, token)))
+                    # The token may be renewed during the wait for a turn.
+                    token = await waits.turn(token)
+                    request.headers["Authorization"] = token.authorization
+                    response = yield request
+                    # The SDK's own hook hears of the first refusal only.
+                    if _is_refusal(response, token):
+                        await asyncio.shield(waits.exchange.report(token))
+                    request = await flow.asend(response)
             except StopAsyncIteration:
                 return
+
+
+def _is_refusal(response: httpx2.Response, token: Token) -> bool:
+    # A redirect to another origin has no token, and a token that lacks a scope still works.
+    if response.request.headers.get("Authorization") != token.authorization:
+        return False
+    challenge = Challenge.from_response(response, str(response.request.url))
+    return challenge is not None and not challenge.insufficient_scope

@@ -2,16 +2,19 @@
 
 import asyncio
 import gzip
+import json
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import httpx2
 import pytest
 from mcp import Client
-from mcp.client.oauth import AuthorizationRequiredError
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.mcpserver import Context, MCPServer
 
@@ -25,6 +28,8 @@ from conftest import World
 REFUSAL = b'{"rsp_cd":"IGW00121"}'
 JSON = {"content-type": "application/json"}
 QUOTE = {"headers": {"tr_cd": "t1102"}, "json": {"t1102InBlock": {"shcode": "005930"}}}
+ORDER = {"headers": {"tr_cd": "CSPAT00601"}, "content": b"order"}
+REFUSED = (500, JSON, [REFUSAL])
 
 
 class Api(BaseHTTPRequestHandler):
@@ -70,10 +75,10 @@ def post(request, world):
     """Sends a POST, calls `on_headers` before it reads the body, and gives the response."""
     is_second, is_async = "2" in request.param, "async" in request.param
     library, auths = (httpx2, bearerd.httpx2) if is_second else (httpx, bearerd.httpx)
-    client = (bearerd.aio if is_async else bearerd).Client(env=world.env)
+    client = cache(lambda: (bearerd.aio if is_async else bearerd).Client(env=world.env))
 
     def post(url, allow=(), on_headers=lambda: None, pieces=(), **options):
-        auth = auths.Auth("ls", client=client, allow_origins=allow)
+        auth = auths.Auth("ls", client=client(), allow_origins=allow)
         settings = {"auth": auth, "trust_env": False, "follow_redirects": True}
 
         async def later():
@@ -163,7 +168,96 @@ def test_a_streamed_or_redirected_call_is_reported_and_not_resent(world, post, s
     api = serve((500, JSON, [REFUSAL]), (303, {"location": "/done"}, []), (500, JSON, [REFUSAL]))
     streamed = post(api.url, api.url, pieces=[b"order"], headers={"content-length": "5"})
     assert streamed.content == post(api.url, api.url).content == REFUSAL
+    world.run("token")
     assert (len(api.calls), world.counts()["issuances"]) == (3, 3)
+
+
+def grant(token: str, *before: Callable[[], object]) -> tuple:
+    body = json.dumps({"access_token": token, "token_type": "Bearer", "expires_in": 3600})
+    return 200, JSON, [*before, body.encode()]
+
+
+@pytest.fixture
+def broker(world: World, serve: Callable) -> ThreadingHTTPServer:
+    """A scripted issuer and API in the sandbox's place."""
+    server = serve()
+    world.env["LS_BASEURL"] = server.url
+    return server
+
+
+def tokens_sent(broker: ThreadingHTTPServer) -> list[str]:
+    return [header.removeprefix("Bearer ") for header, _ in broker.calls if header]
+
+
+@pytest.mark.parametrize(
+    ("timeout", "error"),
+    [(2, (httpx.PoolTimeout, httpx2.PoolTimeout)), (None, errors.RateLimitedError)],
+)
+def test_an_order_does_not_outwait_its_time_for_a_new_token(
+    world: World, broker: ThreadingHTTPServer, post: Callable, timeout: int | None, error: type
+) -> None:
+    issue = threading.Event()
+    broker.answers += grant("first"), REFUSED, grant("second", issue.wait)
+    world.run("token")
+    with pytest.raises(error):
+        post("/stock/order", timeout=timeout, **ORDER)
+    issue.set()
+    assert (world.run("token").stdout, tokens_sent(broker)) == (b"second\n", ["first"])
+
+
+def test_a_late_refusal_of_an_order_is_reported_and_not_resent(
+    world: World, broker: ThreadingHTTPServer, post: Callable
+) -> None:
+    broker.answers += (
+        grant("first"),
+        (500, JSON, [partial(time.sleep, 5), REFUSAL]),
+        grant("second"),
+    )
+    with pytest.raises(errors.RateLimitedError):
+        post("/stock/order", **ORDER)
+    assert (world.run("token").stdout, tokens_sent(broker)) == (b"second\n", ["first"])
+
+
+def test_the_wait_for_a_first_token_ends_with_the_time_out(
+    world: World, broker: ThreadingHTTPServer, post: Callable
+) -> None:
+    issue = threading.Event()
+    broker.answers.append(grant("first", issue.wait))
+    world.run("start")
+    with pytest.raises((httpx.PoolTimeout, httpx2.PoolTimeout), match="not sent"):
+        post("/stock/order", timeout=0.5, **ORDER)
+    issue.set()
+    assert (world.run("token").stdout, tokens_sent(broker)) == (b"first\n", [])
+
+
+def test_a_second_refusal_is_reported_without_waiting_for_the_issuer(
+    world: World, broker: ThreadingHTTPServer, post: Callable
+) -> None:
+    issue = threading.Event()
+    broker.answers += grant("first"), REFUSED, grant("second"), REFUSED, grant("third", issue.wait)
+    assert post("/stock/market-data", **QUOTE).content == REFUSAL
+    issue.set()
+    assert (world.run("token").stdout, tokens_sent(broker)) == (b"third\n", ["first", "second"])
+
+
+def test_a_caller_that_is_cancelled_after_a_refusal_still_reports_it(world: World) -> None:
+    client = bearerd.aio.Client(env=world.env)
+
+    def refuse(_: httpx.Request) -> httpx.Response:
+        asyncio.current_task().cancel()
+        return httpx.Response(500, headers=JSON, content=REFUSAL)
+
+    async def scenario() -> None:
+        first = await client.token("ls")
+        auth = bearerd.httpx.Auth("ls", client=client)
+        http = httpx.AsyncClient(auth=auth, transport=httpx.MockTransport(refuse))
+        with pytest.raises(asyncio.CancelledError):
+            await asyncio.create_task(http.post("/stock/market-data", **QUOTE))
+        while await client.token("ls") == first:
+            await asyncio.sleep(0.01)
+
+    asyncio.run(asyncio.wait_for(scenario(), 30))
+    assert world.counts()["issuances"] == 2
 
 
 def test_an_event_stream_or_a_long_body_is_not_waited_for(post, serve):
@@ -203,11 +297,35 @@ def test_the_mcp_hooks_replace_a_refused_token_once(world, serve):
             assert api.calls[0][0] != api.calls[1][0] == f"Bearer {await client.token('ls')}"
             with pytest.raises(AuthorizationRequiredError):
                 await http.post(api.url)
+            assert api.calls[3][0] != f"Bearer {await client.token('ls')}"
             with pytest.raises(errors.BadSetupError):
                 await http.post(other.url)
 
     asyncio.run(scenario())
     assert (len(api.calls), other.calls) == (4, [])
+
+
+def test_the_mcp_auth_resends_no_order_late_and_keeps_a_token_that_lacks_a_scope(
+    world: World, broker: ThreadingHTTPServer
+) -> None:
+    no_scope = (401, {"www-authenticate": 'Bearer error="insufficient_scope"'}, [])
+    broker.answers += (
+        grant("first"),
+        no_scope,
+        (401, {}, []),
+        grant("second", partial(time.sleep, 5)),
+    )
+    auth = bearerd.mcp.Auth("ls", client=bearerd.aio.Client(env=world.env))
+
+    async def scenario() -> None:
+        async with httpx2.AsyncClient(auth=auth, trust_env=False, timeout=30) as http:
+            with pytest.raises(OAuthError):
+                await http.post(broker.url)
+            with pytest.raises(errors.RateLimitedError):
+                await http.post(f"{broker.url}/stock/order", **ORDER)
+
+    asyncio.run(scenario())
+    assert (world.run("token").stdout, tokens_sent(broker)) == (b"second\n", ["first", "first"])
 
 
 def test_the_official_client_brings_the_token_to_an_official_server(world):

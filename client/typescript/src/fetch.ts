@@ -1,5 +1,6 @@
 // A `fetch` that takes a turn and adds the token, and resends only if the API refused that token.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { unlessAborted } from "./abort.js";
 import type { Account } from "./account.js";
 import type { Pin } from "./accounts.js";
@@ -7,6 +8,9 @@ import { Call } from "./call.js";
 import { BearerdError } from "./error.js";
 import { evidence } from "./peek.js";
 import type { Token } from "./token.js";
+
+/** In milliseconds. The daemon acts on a report at once, but replies only with the next token. */
+const REPORT_PATIENCE = 250;
 
 /** Settings of an authenticated `fetch`. */
 export interface FetchOptions {
@@ -26,28 +30,41 @@ export function fetchAs(pin: Pin, { allowOrigins = [] }: FetchOptions): Fetch {
     const { account, token: first } = await unlessAborted(call.signal, () => pin.fetch());
     const url = destination(call.address, first, allowed);
     const canReplay = await call.keepBody();
-    const inTurn = async (token: Token, since?: number): Promise<Token> => {
-      if (!token.callHeaders) return token;
-      const described = call.describe(url, token.callHeaders);
-      return unlessAborted(call.signal, () => account.turn(described, call.signal, since));
+    // A resend keeps `askedAt`, so the daemon gives an order no turn once its time is over.
+    const turn = (names: readonly string[]) =>
+      unlessAborted(call.signal, () =>
+        account.turn(call.describe(url, names), call.signal, askedAt),
+      );
+    const send = async (token: Token) => {
+      const response = await call.send(url, token.authorization);
+      // Begun whatever the signal says: an abort must not leave a dead token in service.
+      const verdict = reportIfRefused(account, token, url, response);
+      return { response, refused: await unlessAborted(call.signal, () => verdict) };
     };
-    const token = await inTurn(first, askedAt);
-    const response = await call.send(url, token.authorization);
-    if (!(await unlessAborted(call.signal, () => isRefusal(account, token, url, response)))) {
-      return response;
-    }
+    const { callHeaders } = first;
+    const { response, refused } = await send(callHeaders ? await turn(callHeaders) : first);
     // What answered with a redirect may have run, whatever came after it.
     const mayHaveRun = response.redirected && !["GET", "HEAD"].includes(call.method);
-    const replace = () => account.replace(token.accessToken);
-    if (mayHaveRun || !canReplay) {
-      // The next call meets any failure to replace it. This one has its response.
-      await unlessAborted(call.signal, () => replace().catch(() => {}));
-      return response;
-    }
+    if (!refused || mayHaveRun || !canReplay) return response;
     response.body?.cancel().catch(() => {});
-    const fresh = await inTurn(await unlessAborted(call.signal, replace));
-    return call.send(url, fresh.authorization);
+    const fresh = callHeaders ? turn(callHeaders) : unlessAborted(call.signal, () => refused.next);
+    return (await send(await fresh)).response;
   };
+}
+
+/** Reports the token if the response refuses it. `next` is the token that will replace it. */
+async function reportIfRefused(
+  account: Account,
+  token: Token,
+  url: URL,
+  response: Response,
+): Promise<{ next: Promise<Token> } | undefined> {
+  // The call may be an order that went through: trouble with the daemon must not hide its response.
+  if (!(await isRefusal(account, token, url, response).catch(() => false))) return undefined;
+  const next = account.replace(token.accessToken);
+  // Whoever next needs a token meets any failure to replace this one.
+  await Promise.race([next.catch(() => {}), sleep(REPORT_PATIENCE, undefined, { ref: false })]);
+  return { next };
 }
 
 async function isRefusal(account: Account, token: Token, url: URL, response: Response) {
@@ -55,8 +72,7 @@ async function isRefusal(account: Account, token: Token, url: URL, response: Res
   if (response.redirected && new URL(response.url).origin !== url.origin) return false;
   const body = await evidence(response);
   if (body === undefined) return false;
-  // The call may be an order that went through: trouble with the daemon must not hide its response.
-  return account.isRefusal(token, response.status, body).catch(() => false);
+  return account.isRefusal(token, response.status, body);
 }
 
 function destination(address: string, token: Token, allowed: string[]): URL {

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { Readable } from "node:stream";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { QUOTE, QUOTE_PATH, serve, setUp } from "./support/real.js";
 
 const JSON_TYPE = { "content-type": "application/json" };
@@ -49,22 +50,85 @@ for (const [kind, status, make] of [
 }
 
 test("a stream is not sent again, but its refusal is reported", async (t) => {
-  const { call, origin, seen, issuances } = await calling(t, (_, response) => refuse(response));
+  const { client, call, origin, seen, issuances } = await calling(t, (_, response) =>
+    refuse(response),
+  );
   const responses = [
     await call(origin, post(Readable.from([Buffer.from("a=1")]))),
     await call(new Request(origin, post(new Blob(["a=2"]).stream()))),
   ];
   for (const response of responses) assert.equal(await response.text(), REFUSAL);
+  await client.token("ls");
   assert.deepEqual([...seen.map(({ body }) => body), await issuances()], ["a=1", "a=2", 3]);
 });
 
 test("a second refusal is returned, and endless ones become an error", async (t) => {
   const { call, origin, seen } = await calling(t, (_, response) => refuse(response));
-  for (const sent of [2, 4, 6]) {
+  for (const sent of [2, 4]) {
     assert.equal(await (await call(origin)).text(), REFUSAL);
     assert.equal(seen.length, sent);
   }
   await assert.rejects(call(origin), { code: "rate_limited" });
+});
+
+/**
+ * A fetch whose issuer and API are scripted. `answer` gets each call's response, and the issuer
+ * holds its token number `held` back until `issue` is called.
+ */
+async function withBroker(t, answer, held) {
+  const { home, client } = await setUp(t);
+  const { promise: mayIssue, resolve: issue } = Promise.withResolvers();
+  let issued = 0;
+  const { origin, seen } = await serve(t, async ({ url }, response) => {
+    if (url !== "/oauth2/token") return answer(response);
+    const grant = { access_token: `token-${++issued}`, token_type: "Bearer", expires_in: 3600 };
+    if (issued === held) await mayIssue;
+    response.writeHead(200, JSON_TYPE).end(JSON.stringify(grant));
+  });
+  home.env.LS_BASEURL = origin;
+  await client.token("ls");
+  const sent = () => seen.flatMap(({ headers }) => headers.authorization?.split(" ")[1] ?? []);
+  return { client, call: client.authenticatedFetch("ls"), issue, sent };
+}
+
+const ORDER = { method: "POST", headers: { tr_cd: "CSPAT00601" }, body: "order" };
+
+test("an order does not outwait its time for a new token", async (t) => {
+  const { client, call, issue, sent } = await withBroker(t, refuse, 2);
+  await assert.rejects(call("/stock/order", ORDER), { code: "rate_limited" });
+  issue();
+  assert.deepEqual([await client.token("ls"), sent()], ["token-2", ["token-1"]]);
+});
+
+test("a late refusal of an order is reported, and not resent", async (t) => {
+  const { client, call, sent } = await withBroker(t, (response) =>
+    sleep(5100, response).then(refuse),
+  );
+  await assert.rejects(call("/stock/order", ORDER), { code: "rate_limited" });
+  assert.deepEqual([await client.token("ls"), sent()], ["token-2", ["token-1"]]);
+});
+
+test("a second refusal is reported without waiting for the issuer", async (t) => {
+  const { client, call, issue, sent } = await withBroker(t, refuse, 3);
+  assert.equal(await (await call(QUOTE_PATH, QUOTE)).text(), REFUSAL);
+  issue();
+  assert.deepEqual([await client.token("ls"), sent()], ["token-3", ["token-1", "token-2"]]);
+});
+
+test("a caller that aborts after a refusal still reports it", async (t) => {
+  const { client, call } = await withBroker(t, refuse);
+  const abort = new AbortController();
+  t.mock.method(globalThis, "fetch", async () => {
+    abort.abort();
+    return new Response(REFUSAL, { status: 500 });
+  });
+  await assert.rejects(call(QUOTE_PATH, { ...QUOTE, signal: abort.signal }), {
+    name: "AbortError",
+  });
+  for await (const { accessToken } of client.watch("ls", { signal: AbortSignal.timeout(30_000) })) {
+    if (accessToken === "token-2") return;
+  }
+  assert.fail("the refused token is still served");
 });
 
 test("a plain 500, a dropped connection and a time-out are sent once", async (t) => {

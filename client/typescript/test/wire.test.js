@@ -85,7 +85,7 @@ test("judge", async (t) => {
     request,
     reply: { ...reply, call_headers: undefined },
   }));
-  const script = [token, judge_refused, refused, token, judge_not_refused];
+  const script = [token, judge_refused, refused, judge_not_refused, token, judge_not_refused];
   const { client, requests } = await playing(t, ...script);
   const { origin } = await serve(t, (_, response, number) => {
     response.writeHead(500).end(number === 1 ? judge_refused.request.body : "x".repeat(4097));
