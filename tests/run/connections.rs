@@ -98,6 +98,33 @@ mod with_256_descriptors {
     }
 
     #[test]
+    fn more_orders_than_there_are_descriptors_for_wait_for_them() {
+        let broker = RawBroker::start(|_, stream| {
+            sleep(Duration::from_millis(500));
+            super::super::raw_broker::reply(stream, "", r#"{"rsp_cd":"00000"}"#);
+        });
+        let home = broker.home();
+        home.configure(format!("[limits.ls]\n{ORDER} = 1000"));
+        let server = Server::under_ulimit(&home, "-n 256");
+        let token = server.token();
+        for order in [(); 120].map(|()| server.begin(ORDER, &token)) {
+            assert_eq!(order.reply().code(), FINE);
+        }
+        assert_eq!(broker.calls().len(), 120);
+    }
+
+    #[test]
+    fn callers_that_keep_giving_up_on_a_silent_broker_use_up_no_descriptors() {
+        let broker = RawBroker::start(|_, _| {});
+        let (_home, server, token) = scene(&broker);
+        for number in 1..=60 {
+            let _call = server.begin(&format!("x{number}"), &token);
+            wait_until("it to be sent", || broker.calls().len() == number);
+        }
+        assert!(broker.most_open() < 30, "{} connections", broker.most_open());
+    }
+
+    #[test]
     fn the_child_has_the_limit_that_run_was_started_with() {
         let home = RawBroker::with_headers("").home();
         assert_eq!(Server::under_ulimit(&home, "-Sn 256").variables["LIMIT"], "256");

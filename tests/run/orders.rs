@@ -7,8 +7,8 @@ use bearerd::sandbox::Keys;
 use bearerd_proto::Request;
 
 use super::scene;
-use super::server::{FINE, ORDER, Server, TOO_FAST};
-use crate::support::{FakeLs, Home, response};
+use super::server::{DEAD_TOKEN, FINE, ORDER, Server, TOO_FAST};
+use crate::support::{FakeLs, Home, response, wait_until};
 
 /// On a loaded machine an order may be refused for being late. It was not sent then, so
 /// it is placed again.
@@ -62,7 +62,39 @@ fn a_second_refusal_goes_to_the_caller() {
         false => sandbox.answer(request),
     });
     assert_eq!(server.call("t1102", &token), "IGW00123");
-    assert_eq!((ls.counts().issuances, ls.arrivals()), (2, 4));
+    wait_until("the second token to be replaced too", || ls.counts().issuances == 3);
+    assert_eq!(ls.arrivals(), 5, "three issuances and two calls");
+}
+
+#[test]
+fn a_refusal_that_comes_too_late_for_a_second_try_is_passed_on_and_reported() {
+    let (ls, home, server, token) = scene();
+    ls.issue_to_rival(&Keys::default());
+    ls.stall();
+    let order = server.begin(ORDER, &token);
+    ls.wait_for_arrivals(2);
+    sleep(Duration::from_millis(5300));
+    ls.release();
+    assert_eq!(order.reply().code(), DEAD_TOKEN);
+    wait_until("the token to be replaced", || home.token() != token);
+    assert_eq!(ls.counts().orders, 0);
+}
+
+#[test]
+fn a_refusal_is_reported_for_a_caller_that_has_gone() {
+    for tr in [ORDER, "t1102"] {
+        let (ls, home, server, token) = scene();
+        ls.issue_to_rival(&Keys::default());
+        ls.stall();
+        let call = server.begin(tr, &token);
+        ls.wait_for_arrivals(2);
+        drop(call);
+        // By the time that the gateway has answered this, it has seen the other connection close.
+        assert_eq!(server.call(tr, "another token"), DEAD_TOKEN);
+        ls.release();
+        wait_until("the token to be replaced", || home.token() != token);
+        assert_eq!(ls.counts().data_calls, 1, "{tr} is not sent again");
+    }
 }
 
 #[test]
@@ -225,7 +257,7 @@ fn a_call_that_waited_through_a_sleep_is_not_sent() {
     let clock = crate::support::WallClock::install(&mut home);
     let server = Server::start(&home, &[]);
     let calls = [(); 5].map(|()| server.begin("t1305", &token));
-    crate::support::wait_until("them to queue", || ls.counts().data_calls >= 2);
+    wait_until("them to queue", || ls.counts().data_calls >= 2);
     clock.advance(bearerd::clock::HOUR);
     let sent = ls.counts().data_calls;
     let refused =

@@ -11,31 +11,53 @@ use super::scene;
 use super::server::{FINE, ORDER, Server, TOO_FAST};
 use crate::support::{Broker, FakeBroker, FakeLs, Home, assert_says, response, wait_until};
 
+/// The span in which the daemon grants no more turns than the limit: a second, and most of the margin.
+const PACED_SPAN: Duration = Duration::from_millis(1100);
+
+/// When each call was begun and when it was answered. Its turn came in between, however loaded the
+/// machine is, whereas a delay can bring calls to the broker closer together than their turns.
+#[derive(Default)]
+struct Timings(Mutex<Vec<(Instant, Instant)>>);
+
+impl Timings {
+    fn call(&self, server: &Server, tr: &str, token: &str) {
+        let begun = Instant::now();
+        assert_eq!(server.call(tr, token), FINE);
+        self.0.lock().unwrap().push((begun, Instant::now()));
+    }
+
+    /// Asserts that no stretch of time wholly holds more calls than `limit` allows in it.
+    fn assert_within(&self, limit: u128) {
+        let calls = self.0.lock().unwrap();
+        for &(from, _) in calls.iter() {
+            for &(_, to) in calls.iter().filter(|(_, to)| *to > from) {
+                let count = calls.iter().filter(|call| from <= call.0 && call.1 <= to).count();
+                let allowed = limit * ((to - from).as_micros() / PACED_SPAN.as_micros() + 1);
+                assert!(count as u128 <= allowed, "{count} calls in {:?}", to - from);
+            }
+        }
+    }
+}
+
 #[test]
 fn five_processes_use_the_budget_and_never_exceed_it() {
-    let (ls, home, _first, token) = scene();
-    ls.set_habits(Habits { limits: true, ..Habits::default() });
+    let (_ls, home, _first, token) = scene();
     let servers = [(); 5].map(|()| Server::start(&home, &[]));
     // The TR, its limit, and the calls of each process.
-    let lanes = [("t1305", 1, 2), ("t1102", 10, 20)].map(|lane| (lane, Mutex::new(Vec::new())));
+    let lanes = [("t1305", 1, 2), ("t1102", 10, 20)].map(|lane| (lane, Timings::default()));
     std::thread::scope(|scope| {
         for server in &servers {
-            for ((tr, _, calls), answered) in &lanes {
-                scope.spawn(|| {
-                    for _ in 0..*calls {
-                        assert_eq!(server.call(tr, &token), FINE);
-                        answered.lock().unwrap().push(Instant::now());
-                    }
-                });
+            for ((tr, _, calls), timings) in &lanes {
+                scope.spawn(|| (0..*calls).for_each(|_| timings.call(server, tr, &token)));
             }
         }
     });
-    assert_eq!(ls.counts().too_fast, 0);
-    for ((tr, limit, _), answered) in lanes {
-        let answered = answered.into_inner().unwrap();
+    for ((tr, limit, _), timings) in lanes {
+        timings.assert_within(limit as u128);
+        let timings = timings.0.into_inner().unwrap();
         // The median, so that one stall of a loaded machine is not held against the pace.
         let mut spans: Vec<_> =
-            answered.windows(limit + 1).map(|calls| calls[limit] - calls[0]).collect();
+            timings.windows(limit + 1).map(|calls| calls[limit].1 - calls[0].1).collect();
         spans.sort();
         let span = spans[spans.len() / 2];
         assert!(span.mul_f64(0.85) <= Duration::from_secs(1), "{limit} of {tr} took {span:?}");
@@ -45,11 +67,10 @@ fn five_processes_use_the_budget_and_never_exceed_it() {
 #[test]
 fn five_processes_stay_inside_the_limit_through_a_restart_and_a_crash() {
     let (ls, home, _first, token) = scene();
-    ls.set_habits(Habits { limits: true, ..Habits::default() });
-    let servers = [(); 5].map(|()| Server::start(&home, &[]));
+    let (servers, timings) = ([(); 5].map(|()| Server::start(&home, &[])), Timings::default());
     std::thread::scope(|scope| {
         for server in &servers {
-            scope.spawn(|| (0..10).for_each(|_| assert_eq!(server.call("t1102", &token), FINE)));
+            scope.spawn(|| (0..10).for_each(|_| timings.call(server, "t1102", &token)));
         }
         wait_until("the budget to be used", || ls.counts().data_calls >= 10);
         home.run(&["restart"]).success();
@@ -57,7 +78,8 @@ fn five_processes_stay_inside_the_limit_through_a_restart_and_a_crash() {
         home.kill_daemon();
         assert_eq!(servers[0].call(ORDER, &token), FINE);
     });
-    assert_eq!((ls.counts().too_fast, ls.counts().orders), (0, 1));
+    timings.assert_within(10);
+    assert_eq!((ls.counts().data_calls, ls.counts().orders), (51, 1));
 }
 
 /// A wrapped server of another broker, whose data calls get `reply`, and its token's header.

@@ -6,15 +6,15 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::io::{self, IoSlice};
+use std::io;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use memchr::memmem;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, Join, ReadBuf};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::task::coop::unconstrained;
 use tokio::time::sleep;
 
@@ -22,11 +22,12 @@ use crate::clock::{self, Moment};
 use crate::loopback::{Listener, PAUSE_AFTER_FAILED_ACCEPT};
 use crate::os::SocketState;
 
-const BEAT: Duration = Duration::from_millis(250);
+const TICK: Duration = Duration::from_millis(250);
 
-/// Shows that the event loop runs. Whatever was ready at one beat has been polled by the next.
+/// The last two ticks of a timer, which show that the event loop ran then. Whatever was ready at
+/// one tick has been polled by the next.
 #[derive(Clone, Copy)]
-struct Heartbeat {
+struct Ticks {
     count: u64,
     previous: Moment,
     latest: Moment,
@@ -35,26 +36,26 @@ struct Heartbeat {
 /// A time before which nothing that is still unread on a socket came.
 #[derive(Clone)]
 struct EmptySince {
-    heartbeat: Rc<Cell<Heartbeat>>,
+    ticks: Rc<Cell<Ticks>>,
     time: Moment,
-    /// The count of the beat after which we began to wait for the socket, if we are waiting.
+    /// The count of the tick after which we began to wait for the socket, if we are waiting.
     waiting_from: Option<u64>,
 }
 
 impl EmptySince {
     fn note_empty(&mut self) {
-        self.time = self.heartbeat.get().latest;
+        self.time = self.ticks.get().latest;
     }
 
     fn note_waiting(&mut self) {
-        self.waiting_from.get_or_insert(self.heartbeat.get().count);
+        self.waiting_from.get_or_insert(self.ticks.get().count);
     }
 
     /// The earliest that what has just been read can have come.
     fn note_ready(&mut self) -> Moment {
-        let beat = self.heartbeat.get();
-        if self.waiting_from.take().is_some_and(|from| beat.count >= from + 2) {
-            self.time = beat.previous;
+        let ticks = self.ticks.get();
+        if self.waiting_from.take().is_some_and(|from| ticks.count >= from + 2) {
+            self.time = ticks.previous;
         }
         self.time
     }
@@ -69,19 +70,19 @@ pub struct Acceptor {
 impl Acceptor {
     pub fn new(listener: Listener) -> Self {
         let now = clock::now();
-        let heartbeat = Rc::new(Cell::new(Heartbeat { count: 0, previous: now, latest: now }));
-        let beating = heartbeat.clone();
+        let ticks = Rc::new(Cell::new(Ticks { count: 0, previous: now, latest: now }));
+        let ticking = ticks.clone();
         tokio::task::spawn_local(async move {
             loop {
-                sleep(BEAT).await;
-                let Heartbeat { count, latest, .. } = beating.get();
-                beating.set(Heartbeat { count: count + 1, previous: latest, latest: clock::now() });
+                sleep(TICK).await;
+                let Ticks { count, latest, .. } = ticking.get();
+                ticking.set(Ticks { count: count + 1, previous: latest, latest: clock::now() });
             }
         });
-        Self { listener, empty_since: EmptySince { heartbeat, time: now, waiting_from: None } }
+        Self { listener, empty_since: EmptySince { ticks, time: now, waiting_from: None } }
     }
 
-    pub async fn accept(&mut self) -> TimedStream {
+    pub async fn accept(&mut self) -> (TimedStream, Rc<Arrivals>) {
         loop {
             let attempt = poll_fn(|context| {
                 let accepted = self.listener.poll_accept(context);
@@ -100,7 +101,9 @@ impl Acceptor {
             };
             let last_read = Cell::new(LastRead { earliest, end: None });
             let arrivals = Rc::new(Arrivals { socket: SocketState::of(&stream), last_read });
-            return TimedStream { stream, empty_since: self.empty_since.clone(), arrivals };
+            let ((stream, writer), empty_since) = (stream.into_split(), self.empty_since.clone());
+            let reader = TimedReader { stream, empty_since, arrivals: arrivals.clone() };
+            return (tokio::io::join(reader, writer), arrivals);
         }
     }
 }
@@ -108,12 +111,13 @@ impl Acceptor {
 /// Dates the requests of one connection. hyper reads only when it holds no whole head, so the head
 /// of the request that it hands over ends in the last read.
 pub struct Arrivals {
-    socket: SocketState,
+    pub socket: SocketState,
     last_read: Cell<LastRead>,
 }
 
 #[derive(Clone, Copy)]
 struct LastRead {
+    /// None of its bytes came before this.
     earliest: Moment,
     /// If the read emptied the socket: when its last byte came, and how many follow its first head.
     end: Option<(Moment, u64)>,
@@ -128,25 +132,19 @@ impl Arrivals {
         let is_alone = |&(_, after_head): &(Moment, u64)| Some(after_head) <= body_length;
         end.filter(is_alone).map_or(earliest, |(time, _)| time)
     }
-
-    /// hyper does not notice this while a pipelined request lies in its buffer.
-    pub fn has_caller_gone(&self) -> bool {
-        self.socket.is_closed_by_peer()
-    }
 }
 
-/// A caller's connection, which notes when what it reads came.
-pub struct TimedStream {
-    stream: TcpStream,
+/// A program's connection, whose reads are dated.
+pub type TimedStream = Join<TimedReader, OwnedWriteHalf>;
+
+/// Notes in [`Arrivals`] when what it reads came.
+pub struct TimedReader {
+    stream: OwnedReadHalf,
     empty_since: EmptySince,
     arrivals: Rc<Arrivals>,
 }
 
-impl TimedStream {
-    pub fn arrivals(&self) -> Rc<Arrivals> {
-        self.arrivals.clone()
-    }
-
+impl TimedReader {
     fn note_read(&mut self, bytes: &[u8], is_emptied: bool, began: Moment) {
         let (earliest, mut end) = (self.empty_since.note_ready(), None);
         if is_emptied {
@@ -164,7 +162,7 @@ impl TimedStream {
     }
 }
 
-impl AsyncRead for TimedStream {
+impl AsyncRead for TimedReader {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -177,35 +175,5 @@ impl AsyncRead for TimedStream {
             _ => self.note_read(&buffer.filled()[filled..], buffer.remaining() > 0, began),
         }
         read
-    }
-}
-
-impl AsyncWrite for TimedStream {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(context, bytes)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(context, slices)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.stream.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

@@ -5,12 +5,16 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use bytes::{Bytes, BytesMut};
+use bearerd_proto::{Error, ErrorCode, Result};
+use bytes::Bytes;
 use http_body_util::BodyExt;
+use hyper::Response;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
 use super::censor::{Censor, Censoring};
-use super::descriptors::ActiveRequest;
+use super::inbound::ActiveRequest;
+
+pub type Reply = Response<Relayed>;
 
 #[derive(Default)]
 pub struct Relayed {
@@ -28,41 +32,36 @@ impl From<Bytes> for Relayed {
 }
 
 impl Relayed {
-    /// Reads all of a body of at most `limit` bytes, and no more of a longer one than
+    /// Reads all of a request's body of at most `limit` bytes, and no more of a longer one than
     /// shows it to be so.
-    pub async fn read(body: Incoming, limit: usize) -> hyper::Result<Self> {
-        Self::read_while(body, limit, |_| true).await
+    pub async fn of_request(body: Incoming, limit: usize) -> Result<Self> {
+        Self::read_while(body, limit, |_| true).await.map_err(|_| {
+            let cause = "a request broke off, and was not sent";
+            Error::new(ErrorCode::BadRequest, cause).remedy("send it whole")
+        })
     }
 
-    /// The same, but only for as long as `wants_more` says so of what has been read.
+    /// Reads a body up to `limit`, for as long as `wants_more` says so of what has been read.
     pub async fn read_while(
         mut body: Incoming,
         limit: usize,
         wants_more: impl Fn(&[u8]) -> bool,
     ) -> hyper::Result<Self> {
-        let mut start = Bytes::new();
-        let mut ended = body.is_end_stream();
+        let (mut start, mut ended) = (Vec::new(), body.is_end_stream());
         while !ended
             && start.len() as u64 + body.size_hint().lower() <= limit as u64
             && wants_more(&start)
         {
             let frame = body.frame().await.transpose()?;
             ended = frame.is_none() || body.is_end_stream();
-            let chunk = frame.and_then(|frame| frame.into_data().ok()).unwrap_or_default();
-            if start.is_empty() {
-                start = chunk;
-            } else {
-                let mut joined = BytesMut::from(start);
-                joined.extend_from_slice(&chunk);
-                start = joined.freeze();
-            }
+            start.extend_from_slice(&data_of(frame));
         }
-        Ok(Self { start, rest: Some(body).filter(|_| !ended), ..Self::default() })
+        Ok(Self { start: start.into(), rest: Some(body).filter(|_| !ended), ..Self::default() })
     }
 
-    /// Keeps `guard` until the body has been sent or given up.
-    pub fn hold(&mut self, guard: ActiveRequest) {
-        self.request = Some(guard);
+    /// Keeps `request` active until this body, its reply's, has been sent or given up.
+    pub fn keep_until_sent(&mut self, request: ActiveRequest) {
+        self.request = Some(request);
     }
 
     pub fn start(&self) -> &[u8] {
@@ -78,12 +77,12 @@ impl Relayed {
         self.censoring = Some(Censoring::new(censor));
     }
 
-    /// Calls `then` once the source has been read to its end, which may be now or never.
+    /// Calls `then` once the body has been read to its end, which may be now or never.
     pub fn at_end(&mut self, then: impl FnOnce() + 'static) {
         if self.rest.is_none() { then() } else { self.at_end = Some(Box::new(then)) }
     }
 
-    /// The next chunk of the source, which is empty for trailers.
+    /// The next chunk, before it is censored.
     fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<hyper::Result<Bytes>> {
         let Some(rest) = self.rest.as_mut().filter(|_| self.start.is_empty()) else {
             return Poll::Ready(Ok(std::mem::take(&mut self.start)));
@@ -95,8 +94,13 @@ impl Relayed {
                 then();
             }
         }
-        Poll::Ready(Ok(frame.and_then(|frame| frame.into_data().ok()).unwrap_or_default()))
+        Poll::Ready(Ok(data_of(frame)))
     }
+}
+
+/// Empty for trailers, and at the end.
+fn data_of(frame: Option<Frame<Bytes>>) -> Bytes {
+    frame.and_then(|frame| frame.into_data().ok()).unwrap_or_default()
 }
 
 impl Body for Relayed {

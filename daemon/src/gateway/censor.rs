@@ -12,14 +12,17 @@ use zeroize::Zeroizing;
 
 use crate::secret::Secret;
 
+/// So many bytes in a row of the secret are masked. Such a piece is called a run here.
 const RUN: usize = 16;
 const WORD: usize = size_of::<u64>();
 
+/// Finds the pieces of one secret in text.
 pub struct Censor {
     /// The secret as it is, and as forms and JSON writers escape it.
     spellings: Zeroizing<Vec<String>>,
     /// Every 8 bytes in a row of those, sorted.
     words: Zeroizing<Vec<u64>>,
+    /// [`RUN`], or less for a shorter secret.
     run: usize,
 }
 
@@ -41,7 +44,7 @@ impl Censor {
         Some(Self { spellings, words, run: text.len().min(RUN) })
     }
 
-    pub fn objects_to(&self, text: &[u8]) -> bool {
+    pub fn finds_secret_in(&self, text: &[u8]) -> bool {
         self.runs(text).next().is_some()
     }
 
@@ -70,17 +73,17 @@ fn word(bytes: &[u8]) -> u64 {
     u64::from_ne_bytes(bytes.try_into().expect("windows are a word long"))
 }
 
-/// One body's passage. The end of a chunk is held back only if it spells a part of the secret.
+/// Censors one body, chunk by chunk. The end of a chunk is held back only if it spells a part of the secret.
 pub struct Censoring {
     censor: Rc<Censor>,
     held: Vec<u8>,
-    /// How much of that belongs to a run that has been found.
-    condemned: usize,
+    /// How much of `held` belongs to a run that was found in an earlier chunk.
+    masked: usize,
 }
 
 impl Censoring {
     pub fn new(censor: Rc<Censor>) -> Self {
-        Self { censor, held: Vec::new(), condemned: 0 }
+        Self { censor, held: Vec::new(), masked: 0 }
     }
 
     pub fn held(&self) -> usize {
@@ -89,11 +92,10 @@ impl Censoring {
 
     pub fn pass(&mut self, chunk: &[u8], is_last: bool) -> Bytes {
         let mut text = [&self.held, chunk].concat();
-        let runs: Vec<_> =
-            std::iter::once(0..self.condemned).chain(self.censor.runs(&text)).collect();
+        let runs: Vec<_> = std::iter::once(0..self.masked).chain(self.censor.runs(&text)).collect();
         let cut = text.len() - if is_last { 0 } else { self.censor.open_end(&text) };
         self.held = text[cut..].to_vec();
-        self.condemned = runs.iter().map(|run| run.end.saturating_sub(cut)).max().unwrap_or(0);
+        self.masked = runs.iter().map(|run| run.end.saturating_sub(cut)).max().unwrap_or(0);
         for run in runs {
             text[run].fill(b'*');
         }

@@ -1,7 +1,7 @@
-//! The gateway's side of the daemon: tokens, turns, and which tokens are let in.
+//! An account's requests to the daemon: for tokens, for turns, and to recognize a token.
 //!
-//! No call goes out without the daemon's word, since only the daemon knows of other programs' turns
-//! and of a revocation. If it has gone, it is started again, and calls wait for that.
+//! No call goes out without a turn from the daemon, since only the daemon knows of other programs'
+//! turns and of a revocation. If it has gone, it is started again, and calls wait for that.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -12,125 +12,74 @@ use bearerd_proto::{
     CallFeedback, Done, ErrorCode, PaceRequest, Paths, Recognition, Request, Result, Token,
 };
 use serde::de::DeserializeOwned;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
-use super::recovery::Revival;
 use crate::clock::{self, Countdown, Millis, SECOND};
-use crate::issuer::lane::MANY_LANES;
-use crate::issuer::{EnvironmentAccount, Lane};
 use crate::lifecycle::Starter;
 
-const LONGEST_TOKEN: usize = 16 << 10;
-/// Each request takes a descriptor. Those for turns are bounded by their callers.
+/// Each request takes a file descriptor. Those for turns are bounded by the lanes' queues.
 const MOST_OTHER_REQUESTS: usize = 4;
-/// An unchanged stated limit is reported again after this, since the daemon may be a new one.
-const REPORT_LIFE: Millis = SECOND;
 /// While calls wait for the budget, one of them gets a turn or is refused at least this often.
-const VERDICT_LIFE: Millis = 2 * SECOND;
-
-/// What lets a caller in.
-#[derive(Clone)]
-pub struct Admission {
-    until: Millis,
-    /// The daemon checks with each turn that the account has not been revoked since.
-    pub epoch: Option<String>,
-}
-
-impl Admission {
-    /// A revocation ends tokens, and not the keys.
-    pub const BY_KEYS: Self = Self { until: Millis::MAX, epoch: None };
-}
+const LONGEST_GAP_IN_PACING: Millis = 2 * SECOND;
+/// A start that has not helped is not repeated sooner.
+const START_INTERVAL: Millis = SECOND;
 
 pub struct DaemonLink {
+    /// The account's id.
     account: String,
     client: AsyncClient,
-    revival: Rc<Revival>,
+    starter: Starter,
+    /// The pause that began when the latest start ended, and that start's outcome.
+    last_start: Mutex<Option<(Countdown, Result<()>)>>,
     other_requests: Semaphore,
-    /// By token.
-    admitted: RefCell<HashMap<String, Admission>>,
-    /// The stated limit that was last reported, by lane.
-    reported: RefCell<HashMap<String, (f64, Countdown)>>,
+    /// By lane: the stated limit that the daemon was last told, and in which second.
+    reported: RefCell<HashMap<String, (f64, i64)>>,
     /// Runs from the last time that the budget granted or refused a turn.
-    last_verdict: Cell<Option<Countdown>>,
+    pacing: Cell<Option<Countdown>>,
 }
 
 impl DaemonLink {
-    pub fn new(paths: &Paths, keys: &EnvironmentAccount, starter: Starter) -> Result<Rc<Self>> {
+    pub fn new(paths: &Paths, account: &str, starter: Starter) -> Result<Rc<Self>> {
         Ok(Rc::new(Self {
-            account: keys.identity.id.clone(),
+            account: account.into(),
             client: AsyncClient::with(paths, Launcher::default())?,
-            revival: Revival::new(starter),
+            starter,
+            last_start: Mutex::default(),
             other_requests: Semaphore::new(MOST_OTHER_REQUESTS),
-            admitted: RefCell::default(),
             reported: RefCell::default(),
-            last_verdict: Cell::default(),
+            pacing: Cell::default(),
         }))
     }
 
-    /// The current token, which is let in for the rest of this run, or until a revocation.
-    pub async fn hand_out(&self) -> Result<Token> {
-        let request = Request::Token { account: Some(self.account.clone()), refused: None };
-        // A daemon that lost its cache between the two requests does not know the first token.
-        for _ in 0..2 {
-            let token: Token = self.ask(request.clone()).await?;
-            if let Some(admission) = self.recognize(&token.access_token).await? {
-                let lasting = Admission { until: Millis::MAX, ..admission };
-                self.admitted.borrow_mut().insert(token.access_token.clone(), lasting);
-                return Ok(token);
-            }
-        }
-        self.ask(request).await
+    /// The current token, which is another than the one that the broker has `refused`.
+    pub async fn token(self: &Rc<Self>, refused: Option<String>) -> Result<Token> {
+        self.ask(Request::Token { account: Some(self.account.clone()), refused }).await
     }
 
-    pub fn known_admission(&self, token: &str) -> Option<Admission> {
-        self.admitted.borrow().get(token).filter(|known| known.until > clock::now().wall).cloned()
+    pub async fn recognize(self: &Rc<Self>, token: &str) -> Result<Recognition> {
+        self.ask(Request::Recognize { account: self.account.clone(), token: token.into() }).await
     }
 
-    /// Asks the daemon whether `token` is let in.
-    pub async fn recognize(&self, token: &str) -> Result<Option<Admission>> {
-        if token.len() > LONGEST_TOKEN {
-            return Ok(None);
-        }
-        let request = Request::Recognize { account: self.account.clone(), token: token.into() };
-        let Recognition { until, epoch } = self.ask(request).await?;
-        let admission = until.map(|until| Admission { until: until.saturating_mul(SECOND), epoch });
-        if let Some(admission) = &admission {
-            self.admitted.borrow_mut().entry(token.into()).or_insert_with(|| admission.clone());
-        }
-        Ok(admission)
-    }
-
-    /// Waits for a call's turn, and gives the token to make it with.
-    pub async fn turn(&self, request: impl Fn() -> PaceRequest) -> Result<Token> {
-        let pace = || Request::Pace(PaceRequest { account: self.account.clone(), ..request() });
-        let turn = self.call_or_revive::<Token>(pace).await;
-        match &turn {
-            Err(error) if error.code == ErrorCode::TokenRevoked => {
-                let ended = request().epoch;
-                self.admitted.borrow_mut().retain(|_, admission| admission.epoch != ended);
-            }
-            Err(error) if !error.over_budget => {}
-            _ => self.last_verdict.set(Some(Countdown::new(clock::now(), VERDICT_LIFE))),
+    /// Waits for a call's turn, and gives the token to make it with. The request is made anew for
+    /// each daemon that is asked, since it says how long the call has waited.
+    pub async fn turn(self: &Rc<Self>, request: impl Fn() -> PaceRequest) -> Result<Token> {
+        let turn = self.ask_or_start(|| Request::Pace(request())).await;
+        if turn.as_ref().err().is_none_or(|error| error.over_budget) {
+            self.pacing.set(Some(Countdown::new(clock::now(), LONGEST_GAP_IN_PACING)));
         }
         turn
     }
 
     /// Whether it is the budget that holds up queued calls, and not a daemon or issuer that hangs.
     pub fn is_pacing(&self) -> bool {
-        self.last_verdict.get().is_some_and(|verdict| verdict.left(clock::now()) > 0)
-    }
-
-    /// Reports that the broker refused `token`, and returns once there is another.
-    pub async fn replace(&self, token: &Token) -> Result<()> {
-        let (account, refused) = (Some(self.account.clone()), Some(token.access_token.clone()));
-        self.ask::<Token>(Request::Token { account, refused }).await.map(drop)
+        self.pacing.get().is_some_and(|pacing| pacing.left(clock::now()) > 0)
     }
 
     /// Tells the daemon, unawaited, what a reply said about the rate limit, if that is news.
     pub fn give_feedback(
         self: &Rc<Self>,
         call: &str,
-        lane: &Lane,
+        lane: &str,
         stated_limit: Option<f64>,
         too_fast: bool,
     ) {
@@ -146,28 +95,22 @@ impl DaemonLink {
         });
     }
 
-    /// Returns whether the limit is due to be reported.
-    fn note_stated_limit(&self, lane: &Lane, limit: f64) -> bool {
-        let (now, mut reported) = (clock::now(), self.reported.borrow_mut());
-        let last = reported.get(&lane.name);
-        if last.is_some_and(|(last, life)| *last == limit && life.left(now) > 0) {
-            return false;
-        }
-        if reported.len() >= MANY_LANES {
-            reported.clear();
-        }
-        reported.insert(lane.name.clone(), (limit, Countdown::new(now, REPORT_LIFE)));
-        true
+    /// Returns whether the limit is due to be reported. An unchanged one is once a second, since
+    /// the daemon may be a new one.
+    fn note_stated_limit(&self, lane: &str, limit: f64) -> bool {
+        let (now, mut reported) = (clock::now().wall / SECOND, self.reported.borrow_mut());
+        reported.retain(|_, (_, second)| *second == now);
+        reported.insert(lane.into(), (limit, now)) != Some((limit, now))
     }
 
-    async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+    async fn ask<T: DeserializeOwned>(self: &Rc<Self>, request: Request) -> Result<T> {
         let _permit = self.other_requests.acquire().await;
-        self.call_or_revive(|| request.clone()).await
+        self.ask_or_start(|| request.clone()).await
     }
 
     /// A daemon that is lost again right after its start is started again, a second later.
-    async fn call_or_revive<T: DeserializeOwned>(
-        &self,
+    async fn ask_or_start<T: DeserializeOwned>(
+        self: &Rc<Self>,
         request: impl Fn() -> Request,
     ) -> Result<T> {
         let mut has_started = false;
@@ -179,12 +122,29 @@ impl DaemonLink {
             if has_started && error.code != ErrorCode::NoDaemon {
                 return Err(error);
             }
-            let start = || tokio::task::spawn_local(self.revival.clone().run());
+            // A task of its own, so that a start outlives the call that asked for it.
+            let start = || tokio::task::spawn_local(self.clone().start_daemon());
             // A daemon may also be lost in the middle of its start.
             if !matches!(start().await, Ok(Ok(()))) {
                 start().await.map_err(|_| error)??;
             }
             has_started = true;
         }
+    }
+
+    /// One start at a time, whose outcome all who waited for it share.
+    async fn start_daemon(self: Rc<Self>) -> Result<()> {
+        let asked = clock::now();
+        let mut last = self.last_start.lock().await;
+        if let Some((pause, outcome)) = &*last {
+            // More than the whole pause lay ahead when we asked, so that start ended after it.
+            if pause.left(asked) > pause.length() {
+                return outcome.clone();
+            }
+            tokio::time::sleep(clock::duration(pause.left(clock::now()))).await;
+        }
+        let outcome = self.starter.start().await;
+        *last = Some((Countdown::new(clock::now(), START_INTERVAL), outcome.clone()));
+        outcome
     }
 }

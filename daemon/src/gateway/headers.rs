@@ -1,5 +1,6 @@
 //! Who may talk to the gateway at all, and which parts of a message's head cross it.
 
+use bearerd_proto::{Error, ErrorCode, Result};
 use hyper::header::{self, HeaderMap, HeaderName};
 use hyper::http::request::Parts;
 use hyper::{Method, Uri, Version};
@@ -21,39 +22,34 @@ static HOP_BY_HOP: [HeaderName; 9] = [
 /// `Sec-Fetch-Mode` too, so that one proves nothing.
 static OF_BROWSERS: [HeaderName; 2] = [header::ORIGIN, HeaderName::from_static("sec-fetch-site")];
 
-/// Why the request is not for this gateway, which is known as `hosts`.
-pub fn objection(head: &Parts, hosts: &[String]) -> Option<&'static str> {
+/// Refuses a browser's request, and one for any other listener than that known as `hosts`.
+pub fn check_addressee(head: &Parts, hosts: &[String]) -> Result<()> {
+    let refuse = |cause, remedy| Err(Error::new(ErrorCode::BadRequest, cause).remedy(remedy));
     let is_ours = |host: &[u8]| hosts.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(host));
     let mut named = head.headers.get_all(header::HOST).iter();
     if OF_BROWSERS.iter().any(|name| head.headers.contains_key(name)) {
-        Some("requests from browsers are refused; call from the wrapped server")
+        refuse("requests from browsers are refused", "call from the wrapped server")
     } else if !named.next().is_some_and(|host| is_ours(host.as_bytes()))
         || named.next().is_some()
         || head.uri.authority().is_some_and(|host| !is_ours(host.as_str().as_bytes()))
         || head.method == Method::CONNECT
         || !head.uri.path().starts_with('/')
     {
-        Some("this is no proxy, and serves no other host; use the base URL as it was given")
+        refuse("this is no proxy, and serves no other host", "use the base URL as it was given")
     } else {
-        None
+        Ok(())
     }
 }
 
 /// Leaves only the path and the query as the target, without `prefix`.
-pub fn localize(head: &mut Parts, prefix: &str) {
+pub fn reduce_to_path(head: &mut Parts, prefix: &str) {
     head.version = Version::HTTP_11;
-    if prefix.is_empty() && head.uri.authority().is_none() {
-        return;
-    }
     let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
     let bare = target.strip_prefix(prefix).filter(|rest| rest.starts_with('/')).unwrap_or(target);
     head.uri = Uri::builder().path_and_query(bare).build().unwrap_or_default();
 }
 
 pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
-    if !headers.keys().any(|name| HOP_BY_HOP.contains(name)) {
-        return;
-    }
     let lists = headers.get_all(header::CONNECTION).iter().filter_map(|list| list.to_str().ok());
     let listed: Vec<HeaderName> = lists
         .flat_map(|list| list.split(','))

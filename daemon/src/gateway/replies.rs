@@ -6,7 +6,7 @@ use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use serde_json::{Value, json};
 
-use super::Reply;
+use super::body::Reply;
 use crate::issuer::{Api, ImitatedReply};
 
 pub fn json(status: StatusCode, body: &Value) -> Reply {
@@ -17,7 +17,7 @@ pub fn json(status: StatusCode, body: &Value) -> Reply {
     reply
 }
 
-/// In the broker's own words, which the server knows how to read.
+/// In the broker's own words, which the program knows how to read.
 pub fn imitated(api: &dyn Api, which: ImitatedReply) -> Reply {
     let (status, body) = api.imitated(which);
     json(StatusCode::from_u16(status).expect("issuers give valid statuses"), &body)
@@ -29,7 +29,7 @@ pub fn own(status: StatusCode, message: &str) -> Reply {
 }
 
 /// For a request that was not sent.
-pub fn failure(api: &dyn Api, error: &Error) -> Reply {
+pub fn unsent(api: &dyn Api, error: &Error) -> Reply {
     let mut reply = match error.code {
         _ if error.over_budget => imitated(api, ImitatedReply::TooFast),
         ErrorCode::TokenRevoked => imitated(api, ImitatedReply::DeadToken),

@@ -1,8 +1,8 @@
-//! The key and the secret that a wrapped server gets. They open nothing but the gateway.
+//! The key and the secret that a wrapped program gets. Only the gateway accepts them.
 
 use hkdf::Hkdf;
 use memchr::memmem;
-use sha2::{Digest, Sha256};
+use sha2::Sha256;
 
 use crate::issuer::KeyPair;
 
@@ -16,7 +16,7 @@ pub struct StandIns {
 }
 
 impl StandIns {
-    /// As long as the real ones, and the same each run, since servers cache tokens by their key.
+    /// As long as the real ones, and the same each run, since programs cache tokens by their key.
     /// Another origin gives another key, so that such a cache never brings the other's token.
     pub fn derive(account_id: &str, key_pair: &KeyPair) -> Self {
         let (key, secret) = key_pair.pair();
@@ -33,14 +33,8 @@ impl StandIns {
         Self { key: like(key, "key"), secret: like(secret, "secret") }
     }
 
-    /// Whether both are words of `texts`, whatever their fields are called.
-    pub(super) fn are_among(&self, texts: &[&[u8]]) -> bool {
-        let words = texts.iter().flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric()));
-        [&self.key, &self.secret].iter().all(|wanted| {
-            // Digests are compared, so that the time taken tells a guesser nothing.
-            let digest = Sha256::digest(wanted);
-            words.clone().any(|word| word.len() == wanted.len() && Sha256::digest(word) == digest)
-        })
+    pub(super) fn pair(&self) -> (&str, &str) {
+        (&self.key, &self.secret)
     }
 
     /// Whether `text` holds either.

@@ -5,20 +5,20 @@
 
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
+use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bearerd_proto::{Error, ErrorCode, LONGEST_REFUSAL, Result};
+use bearerd_proto::{Error, LONGEST_REFUSAL, Result};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Request, StatusCode};
-use tokio::task::JoinHandle;
+use tokio::sync::oneshot;
 use tokio::time::sleep;
 use url::{Position, Url};
 
-use super::Reply;
-use super::body::Relayed;
-use super::descriptors::Descriptors;
+use super::body::{Relayed, Reply};
+use super::inbound::Descriptors;
 use crate::clock::{self, Countdown, Millis, SECOND};
 use crate::errors::stopping;
 use crate::http::{self, Connector};
@@ -30,185 +30,33 @@ const RENEWAL_CHECK: Duration = Duration::from_millis(100);
 const KEEP_ALIVE_MARGIN: Millis = SECOND;
 /// A server that keeps no connection alive still waits for the first request on a new one.
 const SHORTEST_NEW_LIFE: Millis = SECOND / 2;
-/// Bounds the memory of each reply in flight.
+/// How long a connection or a reply is still waited for after its call has given up.
+const LONGEST_ABANDONED: Duration = Duration::from_secs(30);
+/// Bounds the memory of each reply that is being relayed.
 const BUFFER_BYTES: usize = 256 << 10;
 
+/// The pool of connections to one origin.
 pub struct Upstream {
     connector: Connector,
     host: HeaderValue,
     descriptors: Rc<Descriptors>,
-    spare: RefCell<Vec<Spare>>,
+    spare: RefCell<Vec<Connection>>,
     /// How long a connection may be idle by the last `Keep-Alive` that the broker sent.
     stated_life: Cell<Option<Millis>>,
-    connecting: Cell<usize>,
+    connecting: Tally,
+    /// The work that goes on for calls that have given up.
+    abandoned: Tally,
     /// The calls that are about to need a connection, and the orders among them.
-    waiting_calls: Cell<usize>,
-    waiting_orders: Cell<usize>,
+    waiting_calls: Tally,
+    waiting_orders: Tally,
 }
 
-struct Spare {
+/// A connection that no request is using.
+pub struct Connection {
     sender: SendRequest<Relayed>,
+    /// When this ends, the broker may be about to close it.
     life: Countdown,
-    was_used: bool,
-}
-
-impl Upstream {
-    pub fn new(origin: &Url, descriptors: Rc<Descriptors>) -> Result<Rc<Self>> {
-        let host = origin[Position::BeforeHost..Position::AfterPort].parse();
-        let host =
-            host.map_err(|_| Error::setup("the base URL has no usable host").remedy("check it"))?;
-        let (spare, stated_life, connecting, waiting_calls, waiting_orders) = Default::default();
-        Ok(Rc::new(Self {
-            connector: Connector::new(origin)?,
-            host,
-            descriptors,
-            spare,
-            stated_life,
-            connecting,
-            waiting_calls,
-            waiting_orders,
-        }))
-    }
-
-    /// Makes a request's headers those of one to this origin.
-    pub fn address(&self, headers: &mut HeaderMap) {
-        headers.insert(header::HOST, self.host.clone());
-        // A refusal and the secret can be recognised only in plain text.
-        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(http::USER_AGENT));
-    }
-
-    pub fn demand(self: &Rc<Self>, is_order: bool) -> ConnectionDemand<'_> {
-        self.waiting_calls.update(|count| count + 1);
-        self.waiting_orders.update(|count| count + usize::from(is_order));
-        ConnectionDemand { upstream: self, is_order }
-    }
-
-    /// A new connection.
-    pub async fn connect(self: &Rc<Self>) -> Result<UpstreamConnection> {
-        let mut attempt = self.spawn_connect();
-        (&mut attempt.task).await.map_err(|_| stopping())?
-    }
-
-    fn spawn_connect(self: &Rc<Self>) -> ConnectAttempt<'_> {
-        self.connecting.update(|count| count + 1);
-        let connecting = Connecting(self.clone());
-        let task = tokio::task::spawn_local(async move { connecting.0.handshake().await });
-        ConnectAttempt { upstream: self, task }
-    }
-
-    async fn handshake(self: &Rc<Self>) -> Result<UpstreamConnection> {
-        let stream = self.connector.connect().await?;
-        let failed = |error| self.connector.failed(&error);
-        let mut client = http1::Builder::new();
-        // Some servers look a reply's headers up by the broker's exact spelling.
-        client.max_buf_size(BUFFER_BYTES).preserve_header_case(true);
-        let (mut sender, connection) = client.handshake(stream).await.map_err(failed)?;
-        tokio::task::spawn_local(connection);
-        sender.ready().await.map_err(failed)?;
-        let longest = clock::millis(http::LONGEST_IDLE);
-        let life = self.stated_life.get().map_or(longest, |life| life.max(SHORTEST_NEW_LIFE));
-        let life = Countdown::new(clock::now(), life.min(longest));
-        let spare = Some(Spare { sender, life, was_used: false });
-        Ok(UpstreamConnection { upstream: self.clone(), spare })
-    }
-
-    /// Drops the spare connections that are no longer safe, and counts the rest.
-    fn prune(&self) -> usize {
-        let (now, mut spare) = (clock::now(), self.spare.borrow_mut());
-        spare.retain(|spare| !spare.sender.is_closed() && spare.life.left(now) > 0);
-        spare.len()
-    }
-
-    fn keep(&self, connection: Spare) {
-        let most = self.descriptors.most_spare_connections().max(self.waiting_calls.get());
-        let mut spare = self.spare.borrow_mut();
-        spare.push(connection);
-        if spare.len() > most {
-            spare.remove(0);
-        }
-    }
-}
-
-/// Counts a connection that is being made.
-struct Connecting(Rc<Upstream>);
-
-impl Drop for Connecting {
-    fn drop(&mut self) {
-        self.0.connecting.update(|count| count - 1);
-    }
-}
-
-/// Outlives its caller, so that a connection too slow for this call is there for the next. Only a
-/// few do, or callers that keep giving up would use up the descriptors.
-struct ConnectAttempt<'a> {
-    upstream: &'a Upstream,
-    task: JoinHandle<Result<UpstreamConnection>>,
-}
-
-impl Drop for ConnectAttempt<'_> {
-    fn drop(&mut self) {
-        if self.upstream.connecting.get() > self.upstream.descriptors.most_spare_connections() {
-            self.task.abort();
-        }
-    }
-}
-
-/// A call's notice that it will need a connection. Orders come first in the pool too.
-pub struct ConnectionDemand<'a> {
-    upstream: &'a Rc<Upstream>,
-    is_order: bool,
-}
-
-impl ConnectionDemand<'_> {
-    /// Returns once the pool has a connection for this call.
-    pub async fn warm_up(&self) -> Result<()> {
-        let Upstream { waiting_calls, waiting_orders, .. } = &**self.upstream;
-        let needed = if self.is_order { waiting_orders } else { waiting_calls };
-        if self.upstream.prune() < needed.get() {
-            drop(Box::pin(self.upstream.connect()).await?);
-        }
-        Ok(())
-    }
-
-    /// Replaces the pool's connections as they age, while the call waits. It never returns.
-    pub async fn keep_warm(&self) -> Infallible {
-        let upstream = self.upstream;
-        loop {
-            sleep(RENEWAL_CHECK).await;
-            upstream.prune();
-            let now = clock::now();
-            let is_young =
-                |spare: &&Spare| spare.life.left(now) > RENEWAL_LEAD.min(spare.life.length() / 2);
-            let young = upstream.spare.borrow().iter().filter(is_young).count();
-            if young + upstream.connecting.get() < upstream.waiting_calls.get()
-                && Box::pin(upstream.connect()).await.is_err()
-            {
-                return std::future::pending().await;
-            }
-        }
-    }
-
-    /// The youngest connection that needs no waiting for.
-    pub fn take(&self) -> Option<UpstreamConnection> {
-        let left_for_orders = if self.is_order { 0 } else { self.upstream.waiting_orders.get() };
-        if self.upstream.prune() <= left_for_orders {
-            return None;
-        }
-        let mut spare = self.upstream.spare.borrow_mut();
-        let ready = spare.iter().rposition(|spare| spare.sender.is_ready())?;
-        Some(UpstreamConnection {
-            upstream: self.upstream.clone(),
-            spare: Some(spare.remove(ready)),
-        })
-    }
-}
-
-impl Drop for ConnectionDemand<'_> {
-    fn drop(&mut self) {
-        self.upstream.waiting_calls.update(|count| count - 1);
-        self.upstream.waiting_orders.update(|count| count - usize::from(self.is_order));
-    }
+    pub was_used: bool,
 }
 
 pub enum SendError {
@@ -218,29 +66,149 @@ pub enum SendError {
     Broken(hyper::Error),
 }
 
-pub fn closed_early() -> Error {
-    let cause = "a call was not sent: the broker closed a new connection at once";
-    Error::new(ErrorCode::IssuerUnavailable, cause).remedy("try again").retry_after(1)
+/// Counts its own clones, so that a future which is dropped is no longer counted.
+#[derive(Clone, Default)]
+pub struct Tally(Rc<()>);
+
+impl Tally {
+    fn count(&self) -> usize {
+        Rc::strong_count(&self.0) - 1
+    }
 }
 
-/// One connection, for one request. Unused, it goes back to the pool.
-pub struct UpstreamConnection {
-    upstream: Rc<Upstream>,
-    spare: Option<Spare>,
-}
-
-impl UpstreamConnection {
-    pub fn was_used(&self) -> bool {
-        self.spare.as_ref().is_some_and(|spare| spare.was_used)
+impl Upstream {
+    pub fn new(origin: &Url, descriptors: Rc<Descriptors>) -> Result<Rc<Self>> {
+        let no_host = |_| Error::setup("the base URL has no usable host").remedy("check it");
+        Ok(Rc::new(Self {
+            host: origin[Position::BeforeHost..Position::AfterPort].parse().map_err(no_host)?,
+            connector: Connector::new(origin)?,
+            descriptors,
+            spare: RefCell::default(),
+            stated_life: Cell::default(),
+            connecting: Tally::default(),
+            abandoned: Tally::default(),
+            waiting_calls: Tally::default(),
+            waiting_orders: Tally::default(),
+        }))
     }
 
-    /// The reply, whose body has been read for as long as it `may_be_refusal`.
+    /// Counts a call as one that will need a connection, until the result is dropped.
+    pub fn announce(&self, is_order: bool) -> (Tally, Option<Tally>) {
+        (self.waiting_calls.clone(), is_order.then(|| self.waiting_orders.clone()))
+    }
+
+    /// Returns once the pool has a connection for an announced call. Orders come first here too.
+    pub async fn prepare(self: &Rc<Self>, is_order: bool) -> Result<()> {
+        let waiting = if is_order { &self.waiting_orders } else { &self.waiting_calls };
+        if self.prune() < waiting.count() {
+            self.keep(self.connect().await?);
+        }
+        Ok(())
+    }
+
+    /// Replaces the pool's connections as they age, while a call waits. It never returns.
+    pub async fn keep_prepared(self: &Rc<Self>) -> Infallible {
+        loop {
+            sleep(RENEWAL_CHECK).await;
+            self.prune();
+            let now = clock::now();
+            let is_young = |life: &Countdown| life.left(now) > RENEWAL_LEAD.min(life.length() / 2);
+            let young = self.spare.borrow().iter().filter(|spare| is_young(&spare.life)).count();
+            if young + self.connecting.count() < self.waiting_calls.count() {
+                let Ok(connection) = self.connect().await else { return pending().await };
+                self.keep(connection);
+            }
+        }
+    }
+
+    /// The youngest spare connection that is ready, and that no order needs.
+    pub fn take(&self, is_order: bool) -> Option<Connection> {
+        let left_for_orders = if is_order { 0 } else { self.waiting_orders.count() };
+        if self.prune() <= left_for_orders {
+            return None;
+        }
+        let mut spare = self.spare.borrow_mut();
+        let ready = spare.iter().rposition(|spare| spare.sender.is_ready())?;
+        Some(spare.remove(ready))
+    }
+
+    /// Puts a connection into the pool.
+    pub fn keep(&self, connection: Connection) {
+        let most = self.descriptors.most_spare_connections().max(self.waiting_calls.count());
+        let mut spare = self.spare.borrow_mut();
+        spare.push(connection);
+        if spare.len() > most {
+            spare.remove(0);
+        }
+    }
+
+    /// A new connection. One that is too slow for this call goes into the pool, for the next.
+    pub async fn connect(self: &Rc<Self>) -> Result<Connection> {
+        let (upstream, counted) = (self.clone(), self.connecting.clone());
+        let handshake = async move { upstream.handshake(counted).await };
+        self.outlasting(handshake, Self::keep).await
+    }
+
+    /// The outcome of `work` on a connection. If the call gives up, the work goes on for a while,
+    /// and its result goes to `unclaimed`. Only a few do at once, since each takes a descriptor.
+    pub async fn outlasting<T: 'static>(
+        self: &Rc<Self>,
+        work: impl Future<Output = Result<T>> + 'static,
+        unclaimed: fn(&Self, T),
+    ) -> Result<T> {
+        let (upstream, (mut to_call, outcome)) = (self.clone(), oneshot::channel());
+        tokio::task::spawn_local(async move {
+            let too_long_abandoned = async {
+                to_call.closed().await;
+                let abandoned = upstream.abandoned.clone();
+                if abandoned.count() <= upstream.descriptors.most_spare_connections() {
+                    sleep(LONGEST_ABANDONED).await;
+                }
+            };
+            let outcome = tokio::select! {
+                outcome = work => outcome,
+                () = too_long_abandoned => return,
+            };
+            if let Err(Ok(result)) = to_call.send(outcome) {
+                unclaimed(&upstream, result);
+            }
+        });
+        outcome.await.map_err(|_| stopping())?
+    }
+
+    async fn handshake(&self, _counted: Tally) -> Result<Connection> {
+        let stream = self.connector.connect().await?;
+        let failed = |error| self.connector.failed(&error);
+        let mut client = http1::Builder::new();
+        // Some programs look a reply's headers up by the broker's exact spelling.
+        client.max_buf_size(BUFFER_BYTES).preserve_header_case(true);
+        let (mut sender, connection) = client.handshake(stream).await.map_err(failed)?;
+        tokio::task::spawn_local(connection);
+        sender.ready().await.map_err(failed)?;
+        let life = self.stated_life.get().map(|life| life.max(SHORTEST_NEW_LIFE));
+        Ok(Connection { sender, life: idle_life(life), was_used: false })
+    }
+
+    /// Drops the spare connections that are no longer safe, and counts the rest.
+    fn prune(&self) -> usize {
+        let (now, mut spare) = (clock::now(), self.spare.borrow_mut());
+        spare.retain(|spare| !spare.sender.is_closed() && spare.life.left(now) > 0);
+        spare.len()
+    }
+
+    /// Sends `request` to the origin. The reply's body has been read for as long as it
+    /// `may_be_refusal`, and the connection returns to the pool when the rest has been.
     pub async fn send(
-        mut self,
-        request: Request<Relayed>,
+        self: &Rc<Self>,
+        Connection { mut sender, .. }: Connection,
+        mut request: Request<Relayed>,
         may_be_refusal: impl Fn(StatusCode, &[u8]) -> bool,
     ) -> Result<Reply, SendError> {
-        let mut sender = self.spare.take().expect("only sending takes it").sender;
+        let headers = request.headers_mut();
+        headers.insert(header::HOST, self.host.clone());
+        // A refusal and the secret can be recognized only in plain text.
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(http::USER_AGENT));
         let sent = clock::now();
         let reply = sender.try_send_request(request).await.map_err(|mut error| {
             let unsent = error.take_message().map(Box::new);
@@ -253,27 +221,23 @@ impl UpstreamConnection {
         let body = Relayed::read_while(body, LONGEST_REFUSAL, wants_more).await;
         let mut body = body.map_err(SendError::Broken)?;
 
-        let upstream = self.upstream.clone();
         // Some servers state it only in a connection's first reply.
-        upstream.stated_life.update(|last| stated_life(&head.headers).or(last));
+        self.stated_life.update(|last| stated_life(&head.headers).or(last));
+        let upstream = self.clone();
         body.at_end(move || {
-            let now = clock::now();
             // Counting from the send allows for the link both ways, however slow it is.
-            let stated =
-                upstream.stated_life.get().map(|life| Countdown::new(sent, life).left(now));
-            let life = stated.unwrap_or(Millis::MAX).min(clock::millis(http::LONGEST_IDLE));
-            upstream.keep(Spare { sender, life: Countdown::new(now, life), was_used: true });
+            let left = |life| Countdown::new(sent, life).left(clock::now());
+            let life = idle_life(upstream.stated_life.get().map(left));
+            upstream.keep(Connection { sender, life, was_used: true });
         });
         Ok(Reply::from_parts(head, body))
     }
 }
 
-impl Drop for UpstreamConnection {
-    fn drop(&mut self) {
-        if let Some(spare) = self.spare.take() {
-            self.upstream.keep(spare);
-        }
-    }
+/// How long a connection may be idle from now on: as the broker has `stated`, within our own limit.
+fn idle_life(stated: Option<Millis>) -> Countdown {
+    let life = stated.unwrap_or(Millis::MAX).min(clock::millis(http::LONGEST_IDLE));
+    Countdown::new(clock::now(), life)
 }
 
 /// The `timeout` of a reply's `Keep-Alive`, less a margin.

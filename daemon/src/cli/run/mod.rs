@@ -11,7 +11,7 @@ use std::process::ExitStatus;
 use bearerd_proto::{Error, Paths, Result};
 
 use super::{block_on, output};
-use crate::gateway::{Descriptors, Gateway};
+use crate::gateway::{Account, Descriptors, Gateway};
 use crate::issuer::{self, Environment, STAND_INS};
 use crate::lifecycle::{self, Starter};
 use crate::os::{self, SupervisedChild};
@@ -55,15 +55,15 @@ impl Run {
                     Error::setup("this is already under `bearerd run`").remedy("wrap it only once")
                 );
             }
-            let gateway = Gateway::open(
+            let account = Account::new(
                 &paths,
                 config.clone(),
                 keys,
                 starter.clone(),
                 descriptors.clone(),
                 output::say,
-            )
-            .await?;
+            )?;
+            let gateway = Gateway::open(account, descriptors.clone()).await?;
             variables.point_at(&gateway, keys, &aliases);
         }
         lifecycle::start(&paths, &environment)?;

@@ -59,7 +59,7 @@ impl Variables {
     }
 
     pub fn point_at(&mut self, gateway: &Gateway, keys: &EnvironmentAccount, aliases: &[Alias]) {
-        let (key, secret) = (&gateway.stand_ins.key, &gateway.stand_ins.secret);
+        let (key, secret) = (&gateway.account.stand_ins.key, &gateway.account.stand_ins.secret);
         if let Some(real) = &keys.key_pair {
             self.hide(real.secret.clone(), secret);
             self.hide(real.key.clone(), key);

@@ -1,0 +1,207 @@
+//! The path of a call: admitted, given its turn and the current token, sent, and its reply passed on.
+//!
+//! A refused token is always reported, however late, and also for a program that has gone. The call
+//! is sent again only after such a refusal. Any other failure, a time-out or a plain 500 too, may
+//! be an order that went through.
+
+use std::rc::Rc;
+
+use bearerd_proto::{Error, ErrorCode, Result, Token, printable};
+use bytes::Bytes;
+use hyper::body::Incoming;
+use hyper::ext::ReasonPhrase;
+use hyper::header::{self, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{Request, StatusCode};
+use tokio::task::JoinHandle;
+
+use super::account::Account;
+use super::body::{Relayed, Reply};
+use super::call::{Call, Delay};
+use super::inbound::ActiveRequest;
+use super::upstream::SendError;
+use super::{headers, refusal, replies};
+use crate::errors::stopping;
+use crate::issuer::{ImitatedReply, Rejection};
+
+/// A longer request is streamed, and so cannot be sent again.
+const LONGEST_KEPT_BODY: usize = 1 << 20;
+
+/// The report of a refused token, which goes on by itself. It ends with the token to use instead.
+type Report = JoinHandle<Result<Token>>;
+
+/// Relays a call. An error means that it was not sent, or that its token was refused.
+pub async fn call(
+    account: &Rc<Account>,
+    mut head: Parts,
+    body: Incoming,
+    active: &ActiveRequest,
+) -> Result<Reply> {
+    let mut call = Call::new(account, &head, active);
+    if call.lane.is_order {
+        active.protect();
+    }
+    if !admit(&mut call, &head).await? {
+        return Ok(replies::imitated(account.api, ImitatedReply::DeadToken));
+    }
+    let body = Relayed::of_request(body, LONGEST_KEPT_BODY).await?;
+    rewrite(account, &mut head, &body)?;
+    let copy = body.whole().map(|body| Request::from_parts(head.clone(), body.into()));
+
+    let (reply, report) = send(&call, Request::from_parts(head, body)).await?;
+    let Some(report) = report else { return Ok(reply) };
+    call.delay.set(Delay::ISSUER);
+    let new_token = Box::pin(call.in_time(async { report.await.map_err(|_| stopping())? })).await;
+    let Some(copy) = copy else { return Ok(reply) };
+    let second_try = async {
+        new_token?;
+        send(&call, copy).await
+    };
+    match Box::pin(second_try).await {
+        Err(_) if call.time_left() <= 0 => Ok(reply),
+        second_try => Ok(second_try?.0),
+    }
+}
+
+/// Asks the broker for a key for websockets, which takes no token and no turn. The request has the
+/// secret in it, so nothing but the path is the program's.
+pub async fn approval(account: &Account, path: &str, active: &ActiveRequest) -> Result<Reply> {
+    let body = account.api.approval_request(&account.key_pair).unwrap_or_default().to_string();
+    let request = Request::post(path).header(header::CONTENT_TYPE, "application/json");
+    let request = request.body(Bytes::from(body).into()).expect("the path is that of a request");
+    drop(active.unless_evicted(active.reserve_descriptors(false)).await?);
+    let connection = account.upstream.connect().await?;
+    match account.upstream.send(connection, request, |_, _| false).await {
+        Ok(reply) => Ok(pass_on(account, reply)),
+        Err(error) => failed(account, error),
+    }
+}
+
+/// Whether the call may use the account. One that is admitted by a token is tied to that token's
+/// epoch, so the daemon gives it no turn after a revocation. A revocation does not end the keys.
+async fn admit(call: &mut Call<'_>, head: &Parts) -> Result<bool> {
+    let Account { api, admitted, .. } = &**call.account;
+    if api.needs_no_token(head.uri.path()) && call.account.owns_keys_in(head, b"") {
+        return Ok(true);
+    }
+    let Some(token) = headers::authorization(&head.headers, "Bearer") else { return Ok(false) };
+    let known = match admitted.known(token) {
+        None => Box::pin(call.in_time(admitted.ask_daemon(token))).await?,
+        known => known,
+    };
+    let Some(known) = known else { return Ok(false) };
+    call.pace.epoch = known.epoch;
+    Ok(true)
+}
+
+/// Turns the program's head into the one for the broker, but for the token.
+fn rewrite(account: &Account, head: &mut Parts, body: &Relayed) -> Result<()> {
+    let Account { stand_ins, censor, signature, .. } = account;
+    let target = head.uri.path_and_query().map_or("", |target| target.as_str());
+    if stand_ins.show_in(target.as_bytes()) || stand_ins.show_in(body.start()) {
+        let cause = "a data call has a stand-in key in its URL or body, and was not sent";
+        let remedy = "if it asks for a token, check its path";
+        return Err(Error::new(ErrorCode::BadRequest, cause).remedy(remedy));
+    }
+    let fields = &mut head.headers;
+    headers::drop_hop_by_hop(fields);
+    fields.remove(header::EXPECT);
+    headers::drop_where(fields, |value| stand_ins.show_in(value));
+    if censor.is_some() {
+        // A reply in slices could carry the secret past the censor.
+        fields.remove(header::RANGE);
+    }
+    fields.extend(signature.clone());
+    Ok(())
+}
+
+/// Sends the call once, in its turn. Gives the reply, and the report if that refuses the token.
+async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, Option<Report>)> {
+    loop {
+        let (connection, token) = call.in_time(call.turn()).await?;
+        if call.lane.is_order && call.active.has_program_gone() {
+            let cause = "the caller of an order has gone, so it was not sent";
+            return Err(Error::new(ErrorCode::NoAnswer, cause));
+        }
+        let mut bearer = HeaderValue::try_from(token.authorization()).map_err(|_| {
+            let cause = "the daemon's token cannot go into a header";
+            Error::setup(cause).remedy("run `bearerd restart`")
+        })?;
+        bearer.set_sensitive(true);
+        request.headers_mut().insert(header::AUTHORIZATION, bearer);
+        call.active.protect();
+        let (account, was_used) = (call.account.clone(), connection.was_used);
+        let (name, lane) = (call.pace.call.clone(), call.lane.name.clone());
+        let round_trip = async move {
+            let may_be_refusal = |status, start: &[u8]| refusal::may_be(&account, status, start);
+            let reply = account.upstream.send(connection, request, may_be_refusal).await;
+            Ok(reply.map(|reply| (tell_daemon(&account, &reply, &name, &lane, token), reply)))
+        };
+        match call.account.upstream.outlasting(round_trip, |_, _| ()).await? {
+            Ok((report, reply)) => return Ok((pass_on(call.account, reply), report)),
+            // The broker may close a kept connection at any time.
+            Err(SendError::Unsent(unsent)) if was_used => request = *unsent,
+            Err(error) => return Ok((failed(call.account, error)?, None)),
+        }
+    }
+}
+
+/// Tells the daemon what the reply to `call` says of its lane's rate limit, and of `token`.
+fn tell_daemon(
+    account: &Account,
+    reply: &Reply,
+    call: &str,
+    lane: &str,
+    token: Token,
+) -> Option<Report> {
+    let rejection = account.api.rejection(reply.status().as_u16(), reply.body().start());
+    let too_fast = rejection == Some(Rejection::TooFast);
+    if too_fast {
+        account.warn(
+            "the broker says that calls come too fast; wrap every program that uses this key, or \
+             lower its limit in config.toml",
+        );
+    }
+    let daemon = account.daemon.clone();
+    daemon.give_feedback(call, lane, account.api.stated_limit(reply.headers()), too_fast);
+    let report = async move { daemon.token(Some(token.access_token)).await };
+    (rejection == Some(Rejection::DeadToken)).then(|| tokio::task::spawn_local(report))
+}
+
+/// The broker's reply, as the program may see it.
+fn pass_on(account: &Account, mut reply: Reply) -> Reply {
+    if let Some(censor) = &account.censor {
+        if headers::is_compressed(reply.headers()) {
+            let cause = "the broker compressed its reply unasked, so it cannot be checked for the \
+                         secret and is withheld";
+            return may_have_run(account, cause);
+        }
+        headers::drop_where(reply.headers_mut(), |value| censor.finds_secret_in(value));
+        reply.body_mut().censor(censor.clone());
+    }
+    headers::drop_hop_by_hop(reply.headers_mut());
+    if reply.status().is_redirection() {
+        // The program would follow it, with its token, past the gateway.
+        reply.headers_mut().remove(header::LOCATION);
+    }
+    // It could repeat what was sent, and the censor does not see it.
+    reply.extensions_mut().remove::<ReasonPhrase>();
+    reply
+}
+
+/// An error for a request that was not sent, and a 502 for one that was.
+fn failed(account: &Account, error: SendError) -> Result<Reply> {
+    let SendError::Broken(error) = error else {
+        let cause = "a call was not sent: the broker closed a new connection at once";
+        let error = Error::new(ErrorCode::IssuerUnavailable, cause);
+        return Err(error.remedy("try again").retry_after(1));
+    };
+    let cause = format!("no whole reply came from the broker ({})", printable(&error.to_string()));
+    Ok(may_have_run(account, &cause))
+}
+
+fn may_have_run(account: &Account, cause: &str) -> Reply {
+    let message = format!("{cause}; the call may have run, and was not sent again");
+    account.warn(&message);
+    replies::own(StatusCode::BAD_GATEWAY, &message)
+}
