@@ -1,4 +1,6 @@
-//! What counts as a refused token.
+//! What counts as a refused token, and as a call that came too fast.
+
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -48,4 +50,30 @@ fn a_daemon_that_died_during_the_call_is_started_to_judge_it() {
     home.kill_daemon();
     assert!(client.is_refusal(&token, 500, br#"{"rsp_cd":"IGW00121"}"#).unwrap());
     assert_eq!(ls.counts().issuances, 1);
+}
+
+#[test]
+fn a_call_that_came_too_fast_gets_a_later_turn_unless_it_is_an_order_or_out_of_time() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    home.token();
+    let ask = |request: serde_json::Value| home.wire().ask(&request.to_string());
+    let body = r#"{"rsp_cd":"IGW00201"}"#;
+    let verdict = ask(json!({"v": 1, "op": "judge", "account": "ls", "status": 500, "body": body}));
+    assert_eq!(verdict, json!({"ok": true, "refused": false, "too_fast": true}));
+
+    let again = |call: &str, waited_ms: u64| {
+        ask(json!({
+            "v": 1, "op": "pace", "account": "ls",
+            "call": call, "waited_ms": waited_ms, "after_too_fast": true,
+        }))
+    };
+    let began = Instant::now();
+    assert_eq!(again("t1102", 0)["ok"], true);
+    assert!(began.elapsed() >= Duration::from_secs(1));
+    for refused in [again("CSPAT00601", 0), again("t1102", 9500)] {
+        assert_eq!(refused["error"]["code"], "rate_limited");
+    }
+    let calls = home.account().calls.unwrap();
+    assert_eq!((calls.granted, calls.too_fast), (1, 3));
 }

@@ -16,7 +16,7 @@ const REPLY_BYTES: usize = 16 << 10;
 pub struct Lines {
     buffer: Vec<u8>,
     /// The buffer's size while it holds no longer line.
-    resting: usize,
+    usual_size: usize,
     start: usize,
     /// Bytes before this offset hold no newline that has not been yielded.
     searched: usize,
@@ -26,15 +26,15 @@ pub struct Lines {
 
 impl Default for Lines {
     fn default() -> Self {
-        let (buffer, resting) = (Vec::new(), REQUEST_BYTES);
-        Self { buffer, resting, start: 0, searched: 0, end: 0, skipping_long_line: false }
+        let (buffer, usual_size) = (Vec::new(), REQUEST_BYTES);
+        Self { buffer, usual_size, start: 0, searched: 0, end: 0, skipping_long_line: false }
     }
 }
 
 impl Lines {
     /// For a client, which has few connections and gets the longer lines.
     pub fn for_replies() -> Self {
-        Self { resting: REPLY_BYTES, ..Self::default() }
+        Self { usual_size: REPLY_BYTES, ..Self::default() }
     }
 
     /// Where to read the next bytes. Never empty.
@@ -43,11 +43,11 @@ impl Lines {
         self.end -= self.start;
         self.searched -= self.start;
         self.start = 0;
-        if self.end == 0 && self.buffer.len() > self.resting && !self.skipping_long_line {
+        if self.end == 0 && self.buffer.len() > self.usual_size && !self.skipping_long_line {
             self.buffer = Vec::new();
         }
         if self.end == self.buffer.len() {
-            let size = (self.end * 4).clamp(self.resting, MAX_LINE_BYTES + 1);
+            let size = (self.end * 4).clamp(self.usual_size, MAX_LINE_BYTES + 1);
             self.buffer.resize(size.max(self.end + 1), 0);
         }
         &mut self.buffer[self.end..]

@@ -1,4 +1,4 @@
-//! What the broker needs to know of an account and its issuer. None of it is a key or a secret.
+//! What the daemon needs to know of an account and its issuer. None of it is a key or a secret.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub struct Identity {
     pub key_hash: String,
     /// The app key, masked.
     pub masked_key: String,
-    /// The issuer's habits.
+    /// How its issuer behaves.
     pub rules: Rules,
 }
 
@@ -40,7 +40,7 @@ impl Identity {
     }
 }
 
-/// The habits of an issuer that bear on when to ask it.
+/// The facts about an issuer that bear on when to ask it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rules {

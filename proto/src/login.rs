@@ -1,9 +1,9 @@
-//! Logging in to an MCP server. The daemon runs the flow; the asker only shows the user
+//! Logging in to an MCP server. The daemon runs the flow; the caller only shows the user
 //! where to go.
 
 use serde::{Deserialize, Serialize};
 
-/// Begins a login, or joins the one that is under way. It has no `Debug`, since it can
+/// Begins a consent, or joins the one that is under way. It has no `Debug`, since it can
 /// hold a token.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,7 +18,7 @@ pub struct LoginRequest {
     pub scopes: Vec<String>,
     /// A person asked for this login. Those that programs set off are limited in number.
     pub by_user: bool,
-    /// The asker cannot open a browser, so the device grant is used where it is offered.
+    /// The caller cannot open a browser, so the device grant is used where it is offered.
     pub no_browser: bool,
 }
 
@@ -32,7 +32,7 @@ pub enum LoginStep {
     Browser {
         /// An http(s) URL.
         url: String,
-        /// True for one asker only, so that there is one tab.
+        /// True for one caller only, so that there is one tab.
         open: bool,
     },
     /// Enter a code on any device.

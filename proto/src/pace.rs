@@ -27,9 +27,13 @@ pub struct PaceRequest {
     /// forgotten since then, the reply is [`TokenRevoked`](crate::ErrorCode::TokenRevoked).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub epoch: Option<String>,
+    /// The broker has just refused this call as too fast. The turn comes a second later at the
+    /// earliest, within the call's first time limit, and never for an order.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub after_too_fast: bool,
 }
 
-/// What the reply to a call said about the issuer's rate limit.
+/// What the reply to a call said about the broker's rate limit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CallFeedback {
     /// An id or a name.
@@ -40,7 +44,7 @@ pub struct CallFeedback {
     /// The calls a second that the reply's headers allow. It replaces the built-in figure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stated_limit: Option<f64>,
-    /// Whether the issuer refused the call as too fast.
+    /// Whether the broker refused the call as too fast.
     #[serde(default)]
     pub too_fast: bool,
 }

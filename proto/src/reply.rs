@@ -5,7 +5,8 @@ use std::fmt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorCode, Result, mask};
+use crate::error::{Error, ErrorCode, Result};
+use crate::text::mask;
 
 /// A working token. Ask again for each use, since another may replace it at any time.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,8 +55,12 @@ pub const LONGEST_REFUSAL: usize = 4096;
 /// The reply to `judge`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
-    /// If so, report the token and send the call once more.
+    /// Whether the token was refused. If so, report it and send the call once more.
     pub refused: bool,
+    /// Whether the broker refused the call as too fast. If so, ask for a new turn with
+    /// [`after_too_fast`](crate::PaceRequest::after_too_fast), and send it again if you get one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub too_fast: bool,
 }
 
 /// The reply to `recognize`.
@@ -124,15 +129,15 @@ pub fn encode_error(error: &Error) -> Vec<u8> {
 pub fn decode_reply<T: DeserializeOwned>(line: &[u8]) -> Result<T> {
     // Replies begin this way, so a success is parsed once.
     if !line.starts_with(br#"{"ok":true"#) {
-        let outcome: Outcome<Error> = serde_json::from_slice(line).map_err(|_| garbled())?;
+        let outcome: Outcome<Error> = serde_json::from_slice(line).map_err(|_| unreadable())?;
         if !outcome.ok {
-            return Err(outcome.error.unwrap_or_else(garbled));
+            return Err(outcome.error.unwrap_or_else(unreadable));
         }
     }
-    serde_json::from_slice(line).map_err(|_| garbled())
+    serde_json::from_slice(line).map_err(|_| unreadable())
 }
 
-fn garbled() -> Error {
+fn unreadable() -> Error {
     Error::new(ErrorCode::NoAnswer, "the daemon's reply cannot be read")
         .remedy("run `bearerd restart`")
 }

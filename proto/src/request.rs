@@ -65,7 +65,8 @@ pub enum Request {
         /// The token's text.
         token: String,
     },
-    /// Asks whether an API's response says that the token was refused, and so that the call did not run.
+    /// Asks whether an API's response says that the call did not run: the token was refused, or the
+    /// call came too fast.
     Judge {
         /// An id or a name.
         account: String,
@@ -141,7 +142,7 @@ impl Request {
     /// The longest that a login waits for the user.
     pub const LONGEST_LOGIN: Duration = Duration::from_secs(600);
 
-    /// The patience of a watcher. Sockets refuse a much longer time-out.
+    /// How long a watcher waits for a line. Sockets refuse a much longer time-out.
     pub const FOR_EVER: Duration = Duration::from_secs(24 * 24 * 3600);
 
     /// Whether it has its connection to itself, so that anything more on it means that the caller has gone.
@@ -169,26 +170,31 @@ impl Request {
     /// Reads a line. The error never repeats any of it: a confused client may have sent a secret.
     pub fn decode(line: &[u8]) -> Result<Self> {
         match serde_json::from_slice(line) {
-            Ok(Envelope { v: PROTOCOL_VERSION, request: Self::Unknown }) => Err(bad_request(
-                "unknown `op`; check its spelling, or run `bearerd restart` if you have upgraded",
-            )),
+            Ok(Envelope { v: PROTOCOL_VERSION, request: Self::Unknown }) => {
+                Err(bad_request("unknown `op`")
+                    .remedy("check its spelling, or run `bearerd restart` if you have upgraded"))
+            }
             Ok(Envelope { v: PROTOCOL_VERSION, request }) => Ok(request),
             _ => Err(explain(line)),
         }
     }
 }
 
+/// Why a line is no request.
 fn explain(line: &[u8]) -> Error {
     let value: Value = match serde_json::from_slice(line) {
         Ok(value) => value,
-        Err(error) => return bad_request(&format!("not JSON ({error}); send one object a line")),
+        Err(error) => {
+            return bad_request(&format!("not JSON ({error})")).remedy("send one object a line");
+        }
     };
     match value.get("v").and_then(Value::as_u64) {
         None => bad_request(r#"a request is an object with a version, as {"v":1,"op":"status"}"#),
         Some(version) if version != u64::from(PROTOCOL_VERSION) => Error::new(
             ErrorCode::UnsupportedVersion,
-            format!(r#"this daemon speaks "v":{PROTOCOL_VERSION}; use that, or upgrade bearerd"#),
-        ),
+            format!(r#"this daemon speaks "v":{PROTOCOL_VERSION}"#),
+        )
+        .remedy("use that, or upgrade bearerd"),
         Some(_) => bad_request("`op` or one of its fields is missing, repeated or of a wrong type"),
     }
 }

@@ -1,18 +1,18 @@
 //! One call budget for each key, shared by every process that asks.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    CallFeedback, Calls, Error, ErrorCode, HttpCall, PaceRequest, Paths, Result, Token, tidy,
+    CallFeedback, Calls, Error, ErrorCode, HttpCall, Identity, PaceRequest, Paths, Result, Token,
+    tidy,
 };
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use super::journal::Journal;
 use super::pacer::Pacer;
-use crate::clock::{self, Countdown, DAY, Millis, Moment};
+use crate::clock::{self, Countdown, DAY, Millis, Moment, SECOND};
 use crate::config::ConfigFile;
 use crate::credential::Credential;
 use crate::issuer::lane::{self, MANY_LANES, MAX_CALL_NAME_BYTES, unsent};
@@ -24,63 +24,56 @@ const STALE: Millis = 500;
 const STATED_LIMITS: RangeInclusive<f64> = 0.1..=1e6;
 const JOURNAL_FILE: &str = "turns";
 
+/// Answers `pace` and `feedback`: finds a call's lane and limits, and counts what became of it.
 pub struct Budgets {
     paths: Paths,
-    by_account: RefCell<HashMap<String, Rc<Budget>>>,
-    /// Opened for the first turn.
-    journal: OnceCell<Rc<Journal>>,
     config: Rc<ConfigFile>,
+    /// Opened for the first turn.
+    pacer: OnceCell<Pacer>,
+    by_account: RefCell<HashMap<String, Budget>>,
 }
 
+#[derive(Default)]
 struct Budget {
-    pacer: Pacer,
-    /// The calls a second that the issuer's replies last stated, by lane.
-    stated: RefCell<HashMap<String, f64>>,
-    calls: RefCell<Calls>,
+    /// The calls a second that the broker's replies last stated, by lane.
+    stated: HashMap<String, f64>,
+    calls: Calls,
 }
 
 impl Budgets {
     pub fn new(paths: Paths) -> Self {
-        let (by_account, journal) = Default::default();
-        Self { config: issuer::config_file(&paths), paths, by_account, journal }
+        let (by_account, pacer) = Default::default();
+        Self { config: issuer::config_file(&paths), paths, by_account, pacer }
     }
 
-    fn of(&self, id: &str) -> Rc<Budget> {
-        let known = self.by_account.borrow().get(id).cloned();
-        known.unwrap_or_else(|| {
-            let open = || Rc::new(Journal::open(&self.paths.folder().join(JOURNAL_FILE)));
-            let pacer = Pacer::new(id, self.journal.get_or_init(open).clone());
-            let (stated, calls) = Default::default();
-            let budget = Rc::new(Budget { pacer, stated, calls });
-            self.by_account.borrow_mut().insert(id.into(), budget.clone());
-            budget
-        })
+    fn of(&self, id: &str) -> RefMut<'_, Budget> {
+        RefMut::map(self.by_account.borrow_mut(), |all| all.entry(id.into()).or_default())
     }
 
     /// Waits for the turn of a call, and gives the token to make it with.
     pub async fn turn(&self, credential: &Credential, request: &PaceRequest) -> Result<Rc<Token>> {
-        let identity = &credential.identity;
-        let mut lane = lane_of(issuer::api_of(&identity.issuer), request, identity.is_virtual())?;
-        let asked = time_of_asking(request);
-        let budget = self.of(&identity.id);
-        lane.per_second = budget.stated.borrow().get(&lane.name).copied().or(lane.per_second);
-        let lane =
-            lane.configured(self.config.recent().limits(&identity.issuer)?, &identity.issuer);
-        let patience = Countdown::new(asked, clock::millis(lane::patience(&lane)));
-        let epoch = request.epoch.as_deref();
-        let outcome = turn_with_token(credential, &budget.pacer, &lane, patience, epoch).await;
-        let mut calls = budget.calls.borrow_mut();
-        match &outcome {
-            Ok((_, waited)) => {
-                (calls.granted, calls.waited) =
-                    (calls.granted + 1, calls.waited + u64::from(*waited))
-            }
-            Err(error) if error.code == ErrorCode::TokenRevoked => {}
-            Err(_) => calls.refused += 1,
+        let identity @ Identity { id, issuer, .. } = &credential.identity;
+        let mut lane = lane_of(issuer::api_of(issuer), request, identity.is_virtual())?;
+        lane.per_second = self.of(id).stated.get(&lane.name).copied().or(lane.per_second);
+        let lane = lane.configured(self.config.recent().limits(issuer)?, issuer);
+        let time_limit = Countdown::new(asked_at(request), clock::millis(lane::patience(&lane)));
+        if request.after_too_fast {
+            self.of(id).calls.too_fast += 1;
+            pause_before_resend(&lane, time_limit).await?;
         }
-        outcome.map(|(token, _)| token)
+        let pacer = self.pacer.get_or_init(|| Pacer::open(&self.paths.folder().join(JOURNAL_FILE)));
+        let epoch = request.epoch.as_deref();
+        let outcome = turn_with_token(credential, pacer, &lane, time_limit, epoch).await;
+        let calls = &mut self.of(id).calls;
+        let is_refusal = |error: &Error| error.code != ErrorCode::TokenRevoked;
+        let (token, waited) =
+            outcome.inspect_err(|error| calls.refused += u64::from(is_refusal(error)))?;
+        calls.granted += 1;
+        calls.waited += u64::from(waited);
+        Ok(token)
     }
 
+    /// Takes note of what the broker's reply to a call said about its rate limit.
     pub fn feedback(&self, credential: &Credential, feedback: &CallFeedback) -> Result<()> {
         let identity = &credential.identity;
         let api = issuer::api_of(&identity.issuer);
@@ -90,9 +83,8 @@ impl Budgets {
             return Err(Error::new(ErrorCode::BadRequest, cause)
                 .remedy("send 0.1 to 1000000 calls a second"));
         }
-        let budget = self.of(&identity.id);
-        budget.calls.borrow_mut().too_fast += u64::from(feedback.too_fast);
-        let mut stated = budget.stated.borrow_mut();
+        let Budget { stated, calls } = &mut *self.of(&identity.id);
+        calls.too_fast += u64::from(feedback.too_fast);
         if stated.len() >= MANY_LANES {
             stated.clear();
         }
@@ -102,10 +94,11 @@ impl Budgets {
 
     /// `None` if nobody has asked for a turn.
     pub fn calls(&self, id: &str) -> Option<Calls> {
-        self.by_account.borrow().get(id).map(|budget| *budget.calls.borrow())
+        self.by_account.borrow().get(id).map(|budget| budget.calls)
     }
 }
 
+/// The name of a call, as a caller gave it.
 fn checked(call: &str) -> Result<&str> {
     if call.len() > MAX_CALL_NAME_BYTES {
         let cause = "`call` is longer than 256 bytes";
@@ -114,6 +107,7 @@ fn checked(call: &str) -> Result<&str> {
     Ok(tidy(call))
 }
 
+/// The lane of the call that `request` names, or describes.
 fn lane_of(api: &'static dyn Api, request: &PaceRequest, is_virtual: bool) -> Result<Lane> {
     let Some(HttpCall { method, path, headers }) = &request.request else {
         return Ok(api.lane(checked(&request.call)?, is_virtual));
@@ -126,7 +120,18 @@ fn lane_of(api: &'static dyn Api, request: &PaceRequest, is_virtual: bool) -> Re
     Ok(if api.needs_no_token(path) { lane::unlimited(lane) } else { lane })
 }
 
-fn time_of_asking(request: &PaceRequest) -> Moment {
+/// Waits until the broker no longer counts the calls for which it refused one as too fast. An order
+/// is not sent again, since it would be late. Nor is a call that we know no limit for.
+async fn pause_before_resend(lane: &Lane, time_limit: Countdown) -> Result<()> {
+    if lane.is_order || lane.per_second.is_none() || time_limit.left(clock::now()) <= SECOND {
+        return Err(lane::over_budget());
+    }
+    sleep(clock::duration(SECOND)).await;
+    Ok(())
+}
+
+/// When the caller first asked, from where the call's time runs.
+fn asked_at(request: &PaceRequest) -> Moment {
     let now = clock::now();
     // One that lies ahead, as after the clock was set back, buys no more time.
     let since = request.asked_at_ms.map(|at| now.wall.unsigned_abs().saturating_sub(at));
@@ -139,15 +144,15 @@ async fn turn_with_token(
     credential: &Credential,
     pacer: &Pacer,
     lane: &Lane,
-    patience: Countdown,
+    time_limit: Countdown,
     epoch: Option<&str>,
 ) -> Result<(Rc<Token>, bool)> {
-    let left = || clock::duration(patience.left(clock::now()));
+    let left = || clock::duration(time_limit.left(clock::now()));
     let may_go = || {
         if epoch.is_some_and(|epoch| epoch != credential.epoch.name()) {
             let cause = "the account was revoked or forgotten";
             Err(Error::new(ErrorCode::TokenRevoked, cause).remedy("ask for a new token"))
-        } else if patience.left(clock::now()) < if lane.is_order { 0 } else { -STALE } {
+        } else if time_limit.left(clock::now()) < if lane.is_order { 0 } else { -STALE } {
             Err(unsent("the turn came too late"))
         } else {
             Ok(())
@@ -164,7 +169,7 @@ async fn turn_with_token(
     }
     // No turn is spent on a call that cannot go.
     may_go()?;
-    let waited = pacer.turn(lane, left()).await?;
+    let waited = pacer.turn(&credential.identity.id, lane, left()).await?;
     let token = match credential.cached() {
         Some(token) => token,
         None => token().await?,

@@ -18,6 +18,7 @@ impl Rate {
         Self { calls: calls as usize, span: Duration::from_secs_f64(calls / per_second) }
     }
 
+    /// The time that must part a turn from the one `calls` turns before it.
     pub fn span(self, spacing: Spacing) -> Duration {
         match spacing {
             Spacing::Published => self.span,
@@ -35,16 +36,26 @@ pub enum Spacing {
     /// For an order that must wait only because we held an earlier one. With the whole margin, each
     /// order of a steady stream just inside the limit would be held longer than the last.
     CatchingUp,
-    /// Calls do not reach the issuer as evenly as they leave, so pacing at the very limit trips it.
+    /// Calls do not reach the broker as evenly as they leave, so pacing at the very limit exceeds it.
     WithMargin,
+}
+
+/// Which turns a new one must leave room for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Among {
+    AllTurns,
+    /// For an order whose reservation is due: those behind it wait for it.
+    GrantedTurns,
 }
 
 #[derive(Clone, Copy)]
 struct Turn {
     at: Instant,
+    /// How long its call waited for it.
     held: Duration,
 }
 
+/// The recent and the promised turns under one limit.
 pub struct History {
     /// Oldest first.
     granted: VecDeque<Turn>,
@@ -84,12 +95,14 @@ impl History {
         self.reserved.last().copied()
     }
 
+    /// Whether no granted turn counts any more, so that this history can be dropped.
     pub fn is_at_rest(&self, now: Instant) -> bool {
         self.rests_at.is_none_or(|end| end <= now)
     }
 
+    /// The spacing for an order that arrives `now`.
     pub fn spacing_for_order(&self, now: Instant, rate: Rate) -> Spacing {
-        let wait = self.free_at(now, rate, Spacing::Published) - now;
+        let wait = self.free_at(now, rate, Spacing::Published, Among::AllTurns) - now;
         let counted = self.granted.len() + self.reserved.len();
         let in_the_way = counted.checked_sub(rate.calls).and_then(|index| self.granted.get(index));
         if wait.is_zero() {
@@ -102,23 +115,9 @@ impl History {
         }
     }
 
-    /// The first time from `from` on at which a turn fits among the granted and reserved ones.
-    pub fn free_at(&self, from: Instant, rate: Rate, spacing: Spacing) -> Instant {
-        self.first_gap(&self.reserved, from, rate, spacing)
-    }
-
-    /// The same, with no regard to reservations.
-    pub fn free_of_granted_at(&self, from: Instant, rate: Rate, spacing: Spacing) -> Instant {
-        self.first_gap(&[], from, rate, spacing)
-    }
-
-    fn first_gap(
-        &self,
-        reserved: &[Instant],
-        from: Instant,
-        rate: Rate,
-        spacing: Spacing,
-    ) -> Instant {
+    /// The first time from `from` on at which a turn fits among the others.
+    pub fn free_at(&self, from: Instant, rate: Rate, spacing: Spacing, among: Among) -> Instant {
+        let reserved = if among == Among::AllTurns { &self.reserved[..] } else { &[] };
         if self.granted.len() + reserved.len() < rate.calls {
             return from;
         }
@@ -144,7 +143,8 @@ mod tests {
         let mut history = History::of(Vec::new());
         let hold = |millis| {
             let now = start + Duration::from_millis(millis);
-            let due = history.free_at(now, rate, history.spacing_for_order(now, rate));
+            let due =
+                history.free_at(now, rate, history.spacing_for_order(now, rate), Among::AllTurns);
             history.grant(due, due - now, rate);
             (due - now).as_millis()
         };
@@ -170,7 +170,7 @@ mod tests {
         let free_before = |reserved| {
             let mut history = History::of(Vec::new());
             history.reserve(now + Duration::from_millis(reserved));
-            (history.free_at(now, rate, Spacing::WithMargin) - now).as_millis()
+            (history.free_at(now, rate, Spacing::WithMargin, Among::AllTurns) - now).as_millis()
         };
         assert_eq!([1119, 1120].map(free_before), [2239, 0]);
     }

@@ -21,6 +21,7 @@ const RECORDS: usize = 2048;
 const RECORD_BYTES: usize = size_of::<u128>();
 
 pub struct Journal {
+    /// `None` if it could not be opened.
     file: Option<File>,
     opened: Instant,
     /// The index of the record to write next.
@@ -44,7 +45,7 @@ impl Journal {
         let mut file = File::options().read(true).write(true).open(path)?;
         let (mut bytes, size) = (Vec::new(), RECORDS * RECORD_BYTES);
         (&file).take(size as u64).read_to_end(&mut bytes)?;
-        // Its blocks are claimed now, so that a disk which fills up later costs no record.
+        // Its blocks are allocated now, so that a disk which fills up later costs no record.
         file.write_all(&vec![0; size - bytes.len()])?;
 
         let (wall, now) = (clock::now().wall, Instant::now());
@@ -74,6 +75,7 @@ impl Journal {
         u64::from_le_bytes(*Sha256::digest(name).first_chunk().expect("a digest has 32 bytes"))
     }
 
+    /// The turns that earlier daemons granted under this limit, oldest first.
     pub fn take_inherited(&self, key: u64) -> Vec<Instant> {
         self.inherited.borrow_mut().remove(&key).unwrap_or_default()
     }

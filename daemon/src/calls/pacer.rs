@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use bearerd_proto::Result;
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::history::{History, Rate, Spacing};
+use super::history::{Among, History, Rate, Spacing};
 use super::journal::Journal;
 use crate::issuer::Lane;
 use crate::issuer::lane::{MANY_LANES, over_budget, unsent};
@@ -22,12 +23,11 @@ const LONGEST_ORDER_WAIT: Duration = Duration::from_secs(2);
 /// Timers that are due in the same millisecond fire in any order.
 const TIMER_STEP: Duration = Duration::from_millis(1);
 
-/// The rate limits of one key.
+/// Grants the turns of every account.
 pub struct Pacer {
-    account: String,
-    journal: Rc<Journal>,
-    /// By the lane's name. `None` is the whole key.
-    counters: RefCell<HashMap<Option<String>, Rc<Counter>>>,
+    journal: Journal,
+    /// By [`Journal::key`].
+    counters: RefCell<HashMap<u64, Rc<Counter>>>,
     /// An order has given up its reserved turn.
     released: Notify,
 }
@@ -44,19 +44,23 @@ struct Counter {
 type Limits = [(Rc<Counter>, Rate)];
 
 impl Pacer {
-    pub fn new(account: &str, journal: Rc<Journal>) -> Self {
-        let (counters, released) = Default::default();
-        Self { account: account.into(), journal, counters, released }
+    /// One that counts the turns that earlier daemons have left in the file `journal`.
+    pub fn open(journal: &Path) -> Self {
+        Self {
+            journal: Journal::open(journal),
+            counters: RefCell::default(),
+            released: Notify::new(),
+        }
     }
 
-    /// Waits for a turn on `lane`, for `time_left` at most. Returns whether it had to wait.
-    pub async fn turn(&self, lane: &Lane, time_left: Duration) -> Result<bool> {
-        let rates = [(Some(&lane.name), lane.per_second), (None, lane.key_per_second)];
-        let limits: Vec<_> = rates
-            .into_iter()
-            .filter_map(|(name, per_second)| per_second.map(|rate| (name, Rate::new(rate))))
-            .map(|(name, rate)| (self.counter(name.cloned()), rate))
-            .collect();
+    /// Waits for a turn on the account's `lane`, for `time_left` at most. Returns whether it had to
+    /// wait.
+    pub async fn turn(&self, account: &str, lane: &Lane, time_left: Duration) -> Result<bool> {
+        let rates = [(Some(&*lane.name), lane.per_second), (None, lane.key_per_second)];
+        let limit = |(name, per_second): (_, Option<f64>)| {
+            per_second.map(|rate| (self.counter(Journal::key(account, name)), Rate::new(rate)))
+        };
+        let limits: Vec<_> = rates.into_iter().filter_map(limit).collect();
         let asked = Instant::now();
         let waited = if lane.is_order {
             self.wait_as_order(&limits, asked, time_left).await?
@@ -72,6 +76,7 @@ impl Pacer {
         Ok(waited)
     }
 
+    /// Reserves the first time that fits and waits for it, unless that is too far off.
     async fn wait_as_order(
         &self,
         limits: &Limits,
@@ -85,8 +90,7 @@ impl Pacer {
         // An order never overtakes another of its lane.
         let ahead = limits.first().and_then(|(lane, _)| lane.history.borrow().last_reserved());
         let from = ahead.map_or(asked, |ahead| asked.max(ahead + TIMER_STEP));
-        let mut due =
-            free_in_all(limits, from, |history, from, rate| history.free_at(from, rate, spacing));
+        let mut due = free_in_all(limits, from, spacing, Among::AllTurns);
         if due == asked {
             return Ok(false);
         } else if due - asked > LONGEST_ORDER_WAIT {
@@ -99,9 +103,7 @@ impl Pacer {
             sleep_until(due).await;
             // After a stall of this process, several reservations are due together.
             let now = Instant::now();
-            due = free_in_all(limits, now, |history, from, rate| {
-                history.free_of_granted_at(from, rate, spacing)
-            });
+            due = free_in_all(limits, now, spacing, Among::GrantedTurns);
             if due == now {
                 return Ok(true);
             }
@@ -120,9 +122,7 @@ impl Pacer {
             places.push(counter.queue.lock().await);
             loop {
                 let now = Instant::now();
-                let due = free_in_all(&limits[..=index], now, |history, from, rate| {
-                    history.free_at(from, rate, Spacing::WithMargin)
-                });
+                let due = free_in_all(&limits[..=index], now, Spacing::WithMargin, Among::AllTurns);
                 if due == now {
                     break;
                 }
@@ -133,32 +133,28 @@ impl Pacer {
         waited
     }
 
-    fn counter(&self, lane: Option<String>) -> Rc<Counter> {
+    fn counter(&self, journal_key: u64) -> Rc<Counter> {
         let mut counters = self.counters.borrow_mut();
-        if counters.len() >= MANY_LANES && !counters.contains_key(&lane) {
+        if counters.len() >= MANY_LANES && !counters.contains_key(&journal_key) {
             let now = Instant::now();
             counters.retain(|_, counter| {
                 Rc::strong_count(counter) > 1 || !counter.history.borrow().is_at_rest(now)
             });
         }
-        let new = |lane: &Option<String>| {
-            let journal_key = Journal::key(&self.account, lane.as_deref());
+        let new = || {
             let history = RefCell::new(History::of(self.journal.take_inherited(journal_key)));
             Rc::new(Counter { journal_key, history, queue: Mutex::default() })
         };
-        counters.entry(lane).or_insert_with_key(new).clone()
+        counters.entry(journal_key).or_insert_with(new).clone()
     }
 }
 
-/// The first time from `from` on that is `free` under every limit.
-fn free_in_all(
-    limits: &Limits,
-    mut from: Instant,
-    free: impl Fn(&History, Instant, Rate) -> Instant,
-) -> Instant {
+/// The first time from `from` on at which a turn fits under every limit.
+fn free_in_all(limits: &Limits, mut from: Instant, spacing: Spacing, among: Among) -> Instant {
     loop {
-        let each =
-            limits.iter().map(|(counter, rate)| free(&counter.history.borrow(), from, *rate));
+        let each = limits
+            .iter()
+            .map(|(counter, rate)| counter.history.borrow().free_at(from, *rate, spacing, among));
         match each.max() {
             Some(later) if later > from => from = later,
             _ => return from,

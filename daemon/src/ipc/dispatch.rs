@@ -74,7 +74,10 @@ impl Daemon {
             Request::Judge { account, status, body } => {
                 let api = issuer::api_of(registry.resolve(Some(&account))?.issuer());
                 let rejection = api.rejection(status, body.as_bytes());
-                reply(&Verdict { refused: rejection == Some(Rejection::DeadToken) })
+                reply(&Verdict {
+                    refused: rejection == Some(Rejection::DeadToken),
+                    too_fast: rejection == Some(Rejection::TooFast),
+                })
             }
             Request::Recheck { account } => reply(&*login(&account)?.rechecked_token().await?),
             Request::Login(request) => reply(&login(&request.account)?.log_in(request).await?),
