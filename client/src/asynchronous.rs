@@ -9,24 +9,24 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use crate::connection::Driver;
-use crate::exchange::Exchange;
+use crate::connection::Io;
 use crate::launcher::Launcher;
+use crate::requester::Requester;
 use crate::transport::{AsyncStream, connect_async};
-use crate::watch::Following;
+use crate::watch::Watcher;
 
 /// [`Client`](crate::Client) for tokio. Share one between tasks. Any call may be cancelled.
-pub struct AsyncClient(Exchange<AsyncStream>);
+pub struct AsyncClient(Requester<AsyncStream>);
 
 impl AsyncClient {
     /// A client of this user's daemon. Nothing is started until a token is asked for.
     pub fn new() -> Result<Self> {
-        Exchange::from_env().map(Self)
+        Requester::from_env().map(Self)
     }
 
     /// A client of the daemon at `paths`, which `launcher` can start.
     pub fn with(paths: &Paths, launcher: Launcher) -> Result<Self> {
-        Exchange::new(paths, launcher).map(Self)
+        Requester::new(paths, launcher).map(Self)
     }
 
     /// A working token for `account`, which is a name such as `ls`, or an id.
@@ -62,7 +62,7 @@ impl AsyncClient {
 
     /// See [`Client::watch`](crate::Client::watch).
     pub fn watch(&self, account: &str) -> AsyncWatch<'_> {
-        AsyncWatch(Following::new(&self.0, account))
+        AsyncWatch(Watcher::new(&self.0, account))
     }
 
     /// [`watch`](Self::watch) for the command itself, which has just checked the account of `first`.
@@ -84,7 +84,7 @@ impl AsyncClient {
 }
 
 /// The tokens of one account, as they come.
-pub struct AsyncWatch<'a>(Following<'a, AsyncStream>);
+pub struct AsyncWatch<'a>(Watcher<'a, AsyncStream>);
 
 impl AsyncWatch<'_> {
     /// The current token at first, and after that the next one.
@@ -93,24 +93,24 @@ impl AsyncWatch<'_> {
     }
 }
 
-impl Driver for AsyncStream {
+impl Io for AsyncStream {
     async fn connect(endpoint: &Path) -> io::Result<Self> {
         connect_async(endpoint).await
     }
 
-    async fn write_all(&mut self, bytes: &[u8], patience: Duration) -> io::Result<()> {
-        timeout(patience, AsyncWriteExt::write_all(self, bytes)).await?
+    async fn write_all(&mut self, bytes: &[u8], time_limit: Duration) -> io::Result<()> {
+        timeout(time_limit, AsyncWriteExt::write_all(self, bytes)).await?
     }
 
-    async fn read(&mut self, buffer: &mut [u8], patience: Duration) -> io::Result<usize> {
-        timeout(patience, AsyncReadExt::read(self, buffer)).await?
+    async fn read(&mut self, buffer: &mut [u8], time_limit: Duration) -> io::Result<usize> {
+        timeout(time_limit, AsyncReadExt::read(self, buffer)).await?
     }
 
     async fn sleep(duration: Duration) {
         tokio::time::sleep(duration).await;
     }
 
-    async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
         match tokio::task::spawn_blocking(work).await {
             Ok(result) => result,
             Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),

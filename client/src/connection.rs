@@ -1,4 +1,4 @@
-//! One connection to the daemon, and the few things that a driver must supply for it.
+//! One connection to the daemon, over a blocking stream or over one of tokio.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -7,37 +7,38 @@ use std::time::Duration;
 use bearerd_proto::{Error, ErrorCode, Lines, Result, decode_reply};
 use serde::de::DeserializeOwned;
 
-/// Waiting, done by blocking the thread or by yielding to tokio. All logic is written above this.
-pub(crate) trait Driver: Sized {
+/// A stream to the daemon and the other waits of a client, done by blocking the thread or by
+/// yielding to tokio. All logic is written once, above this.
+pub(crate) trait Io: Sized {
     async fn connect(endpoint: &Path) -> io::Result<Self>;
-    async fn write_all(&mut self, bytes: &[u8], patience: Duration) -> io::Result<()>;
-    async fn read(&mut self, buffer: &mut [u8], patience: Duration) -> io::Result<usize>;
+    async fn write_all(&mut self, bytes: &[u8], time_limit: Duration) -> io::Result<()>;
+    async fn read(&mut self, buffer: &mut [u8], time_limit: Duration) -> io::Result<usize>;
     async fn sleep(duration: Duration);
-    async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T;
+    async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T;
 }
 
 pub(crate) struct Connection<D> {
-    driver: D,
+    stream: D,
     lines: Lines,
 }
 
-impl<D: Driver> Connection<D> {
+impl<D: Io> Connection<D> {
     pub async fn open(endpoint: &Path) -> Result<Self> {
-        let driver =
+        let stream =
             D::connect(endpoint).await.map_err(|error| cannot_connect(endpoint, &error))?;
-        Ok(Self { driver, lines: Lines::for_replies() })
+        Ok(Self { stream, lines: Lines::for_replies() })
     }
 
-    pub async fn send(&mut self, line: &[u8], patience: Duration) -> Result<()> {
-        self.driver.write_all(line, patience).await.map_err(|error| broken(&error))
+    pub async fn send(&mut self, line: &[u8], time_limit: Duration) -> Result<()> {
+        self.stream.write_all(line, time_limit).await.map_err(|error| broken(&error))
     }
 
-    pub async fn receive<T: DeserializeOwned>(&mut self, patience: Duration) -> Result<T> {
+    pub async fn receive<T: DeserializeOwned>(&mut self, time_limit: Duration) -> Result<T> {
         loop {
             if let Some(line) = self.lines.next_line() {
                 return decode_reply(line?);
             }
-            match self.driver.read(self.lines.space(), patience).await {
+            match self.stream.read(self.lines.space(), time_limit).await {
                 Ok(0) => return Err(broken(&ErrorKind::UnexpectedEof.into())),
                 Ok(count) => self.lines.filled(count),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}

@@ -16,7 +16,7 @@ const PROGRAM_VARIABLE: &str = "BEARERD_BIN";
 
 /// What `bearerd token --json` prints.
 #[derive(Deserialize)]
-pub(crate) struct Answer {
+pub(crate) struct TokenOutput {
     #[serde(flatten)]
     pub token: Token,
     /// The variables that can change it. `None` if any can.
@@ -50,7 +50,11 @@ impl Launcher {
         Self(Arc::new(make))
     }
 
-    pub(crate) fn token(&self, account: &str, refused: Option<&str>) -> Result<Result<Answer>> {
+    pub(crate) fn token(
+        &self,
+        account: &str,
+        refused: Option<&str>,
+    ) -> Result<Result<TokenOutput>> {
         let flag = refused.map(|_| "--refused");
         self.run(&[&["token", "--json"], flag.as_slice(), &["--", account]].concat(), refused)
     }

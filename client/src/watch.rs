@@ -1,37 +1,39 @@
-//! Following an account's token, through restarts of the daemon.
+//! Watcher an account's token, through restarts of the daemon.
 
 use std::time::{Duration, Instant};
 
 use bearerd_proto::{Error, ErrorCode, Request, Result, Token};
 
-use crate::connection::{Connection, Driver};
-use crate::exchange::Exchange;
+use crate::connection::{Connection, Io};
+use crate::requester::Requester;
 
 /// Keeps a daemon that is stopping, or crashing, from being asked in a tight loop.
 const PAUSE: Duration = Duration::from_millis(100);
 /// An attempt may run a process, so the waits between failures double up to this.
 const LONGEST_BACKOFF_SECONDS: u64 = 8;
 
-pub(crate) struct Following<'a, D> {
-    exchange: &'a Exchange<D>,
+/// The state of one watch.
+pub(crate) struct Watcher<'a, D> {
+    requester: &'a Requester<D>,
     account: String,
     /// The account of the first token. A watch never moves to another.
     pinned: Option<String>,
     connection: Option<Connection<D>>,
-    told: Option<String>,
+    /// The token that the caller has already, which a new connection repeats.
+    last_given: Option<String>,
     /// A time and not a length, so that a caller who keeps cancelling does not put it off for ever.
     next_attempt: Instant,
     backoff_seconds: u64,
 }
 
-impl<'a, D: Driver> Following<'a, D> {
-    pub fn new(exchange: &'a Exchange<D>, account: &str) -> Self {
+impl<'a, D: Io> Watcher<'a, D> {
+    pub fn new(requester: &'a Requester<D>, account: &str) -> Self {
         Self {
-            exchange,
+            requester,
             account: account.into(),
             pinned: None,
             connection: None,
-            told: None,
+            last_given: None,
             next_attempt: Instant::now(),
             backoff_seconds: 0,
         }
@@ -42,25 +44,26 @@ impl<'a, D: Driver> Following<'a, D> {
             let news = match &mut self.connection {
                 Some(connection) => {
                     let line = connection.receive(Request::FOR_EVER).await;
-                    if self.exchange.id_of(&self.account) != self.pinned {
+                    if self.requester.id_of(&self.account) != self.pinned {
                         // The variables have changed, so the command must be asked again.
                         self.connection = None;
                         continue;
                     }
-                    self.heard(line)?
+                    self.handle_line(line)?
                 }
                 None => Some(self.begin().await.inspect_err(|error| self.back_off(error))?),
             };
             if let Some(token) = news
-                && self.told.as_ref() != Some(&token.access_token)
+                && self.last_given.as_ref() != Some(&token.access_token)
             {
-                self.told = Some(token.access_token.clone());
+                self.last_given = Some(token.access_token.clone());
                 return Ok(token);
             }
         }
     }
 
-    fn heard(&mut self, line: Result<Token>) -> Result<Option<Token>> {
+    /// The token on a line from the daemon, or `None` if the watch must connect again.
+    fn handle_line(&mut self, line: Result<Token>) -> Result<Option<Token>> {
         match line {
             Ok(token) => {
                 self.backoff_seconds = 0;
@@ -88,7 +91,7 @@ impl<'a, D: Driver> Following<'a, D> {
 
     async fn begin(&mut self) -> Result<Token> {
         D::sleep(self.next_attempt.saturating_duration_since(Instant::now())).await;
-        let token = self.exchange.token(&self.account, None).await?;
+        let token = self.requester.token(&self.account, None).await?;
         let pinned = self.pinned.get_or_insert_with(|| token.id.clone());
         if *pinned != token.id {
             return Err(Error::setup(format!(
@@ -97,7 +100,7 @@ impl<'a, D: Driver> Following<'a, D> {
             ))
             .remedy("begin a new one"));
         }
-        match self.exchange.open(&Request::Watch { account: Some(token.id.clone()) }).await {
+        match self.requester.open(&Request::Watch { account: Some(token.id.clone()) }).await {
             Ok(connection) => self.connection = Some(connection),
             Err(error) if is_lost(&error) => self.next_attempt = Instant::now() + PAUSE,
             Err(error) => return Err(error),

@@ -2,7 +2,7 @@
 
 use bearerd_proto::{Done, Request, Result, Stored, check_slot};
 
-use super::CredentialStore;
+use super::credential_store::CredentialStore;
 use crate::Client;
 
 /// A named slot that all of this user's programs can reach. The daemon is started if need be.

@@ -8,8 +8,8 @@ use std::sync::Mutex;
 use bearerd_proto::{Error, ErrorCode, Result, printable};
 use tempfile::NamedTempFile;
 
-use super::CredentialStore;
-use crate::exchange::lock;
+use super::credential_store::CredentialStore;
+use crate::requester::lock;
 use crate::transport::{create_private_folders, sync_folder};
 
 /// A file that is replaced whole, so that a reader or a crash meets the old text or the new.
@@ -18,7 +18,7 @@ use crate::transport::{create_private_folders, sync_folder};
 /// turns. Nothing is locked against other processes: the last write wins.
 pub struct FileStore {
     path: PathBuf,
-    turn: Mutex<()>,
+    access: Mutex<()>,
 }
 
 impl FileStore {
@@ -33,7 +33,7 @@ impl FileStore {
                 "a file store needs the absolute path of a file (`~` is not expanded)",
             ));
         }
-        Ok(Self { path, turn: Mutex::default() })
+        Ok(Self { path, access: Mutex::default() })
     }
 
     fn read(&self) -> io::Result<String> {
@@ -68,30 +68,28 @@ impl FileStore {
 
 impl CredentialStore for FileStore {
     fn load(&self) -> Result<Option<String>> {
-        let _turn = lock(&self.turn);
+        let _guard = lock(&self.access);
         match self.read() {
             Ok(text) => Ok(Some(text)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => {
                 let path = self.path.display();
-                let message = format!(
-                    "cannot read {path}: {error}; it was left as it is: restore it or move it away"
-                );
-                Err(Error::new(ErrorCode::StoreUnreadable, printable(&message)))
+                let cause = printable(&format!("cannot read {path}: {error}"));
+                let remedy = "it was left as it is: restore it or move it away";
+                Err(Error::new(ErrorCode::StoreUnreadable, cause).remedy(remedy))
             }
         }
     }
 
     fn save(&self, text: Option<String>) -> Result<()> {
-        let _turn = lock(&self.turn);
+        let _guard = lock(&self.access);
         let folder = self.path.parent().unwrap_or(&self.path);
         let saved = text.map_or_else(|| self.remove(folder), |text| self.replace(folder, &text));
         saved.map_err(|error| {
             let path = self.path.display();
-            let message = format!(
-                "cannot write {path}: {error}; check the disk's space and the folder's owner"
-            );
-            Error::new(ErrorCode::StoreUnwritable, printable(&message))
+            let cause = printable(&format!("cannot write {path}: {error}"));
+            let remedy = "check the disk's space and the folder's owner";
+            Error::new(ErrorCode::StoreUnwritable, cause).remedy(remedy)
         })
     }
 }

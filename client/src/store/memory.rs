@@ -4,8 +4,8 @@ use std::sync::Mutex;
 
 use bearerd_proto::Result;
 
-use super::CredentialStore;
-use crate::exchange::lock;
+use super::credential_store::CredentialStore;
+use crate::requester::lock;
 
 /// A slot that ends with this value.
 #[derive(Default)]
@@ -19,5 +19,11 @@ impl CredentialStore for MemoryStore {
     fn save(&self, text: Option<String>) -> Result<()> {
         *lock(&self.0) = text;
         Ok(())
+    }
+}
+
+impl Default for Box<dyn CredentialStore> {
+    fn default() -> Self {
+        Box::new(MemoryStore::default())
     }
 }

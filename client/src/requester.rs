@@ -1,4 +1,4 @@
-//! What a client does to get an answer, written once for the blocking and the tokio driver.
+//! What a client does to get an answer, written once for the blocking and the tokio client.
 //!
 //! A connection leaves the pool for a whole request and returns only after its reply. So callers
 //! never read each other's replies, and one that is cancelled takes its connection with it.
@@ -14,21 +14,22 @@ use bearerd_proto::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::connection::{Connection, Driver};
+use crate::connection::{Connection, Io};
 use crate::environment::Snapshot;
-use crate::launcher::{Answer, Launcher};
+use crate::launcher::{Launcher, TokenOutput};
 use crate::transport;
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
-pub(crate) struct Exchange<D> {
+/// Sends requests to the daemon, and runs the `bearerd` command when that may cure a failure.
+pub(crate) struct Requester<D> {
     launcher: Launcher,
     /// Whether the daemon is the one that the variables lead to at the time of each call.
     follows_home: bool,
     pool: Mutex<Arc<Pool<D>>>,
     /// A name means one account for as long as the variables stay as they were.
-    meanings: Mutex<HashMap<String, Arc<Meaning>>>,
+    resolutions: Mutex<HashMap<String, Arc<Resolution>>>,
 }
 
 /// The kept connections to one daemon.
@@ -44,19 +45,20 @@ impl<D> Pool<D> {
     }
 }
 
-struct Meaning {
+/// The account that a name meant, and the variables with which the command said so.
+struct Resolution {
     id: String,
     variables: Snapshot,
 }
 
-impl<D: Driver> Exchange<D> {
+impl<D: Io> Requester<D> {
     pub fn from_env() -> Result<Self> {
         Ok(Self { follows_home: true, ..Self::new(&Paths::from_env()?, Launcher::default())? })
     }
 
     pub fn new(paths: &Paths, launcher: Launcher) -> Result<Self> {
         let pool = Mutex::new(Pool::new(paths.clone())?);
-        Ok(Self { launcher, follows_home: false, pool, meanings: Mutex::default() })
+        Ok(Self { launcher, follows_home: false, pool, resolutions: Mutex::default() })
     }
 
     fn pool(&self) -> Result<Arc<Pool<D>>> {
@@ -70,8 +72,8 @@ impl<D: Driver> Exchange<D> {
 
     /// The id of `account`, unless the command has yet to be asked with these variables.
     pub fn id_of(&self, account: &str) -> Option<String> {
-        let meaning = lock(&self.meanings).get(account).cloned()?;
-        meaning.variables.is_current().then(|| meaning.id.clone())
+        let resolution = lock(&self.resolutions).get(account).cloned()?;
+        resolution.variables.is_current().then(|| resolution.id.clone())
     }
 
     /// Takes it that `id` fits the variables as they are now.
@@ -81,8 +83,8 @@ impl<D: Driver> Exchange<D> {
     }
 
     fn remember(&self, account: &str, id: &str, variables: Snapshot) {
-        let meaning = Arc::new(Meaning { id: id.into(), variables });
-        lock(&self.meanings).extend([account, id].map(|name| (name.into(), meaning.clone())));
+        let resolution = Arc::new(Resolution { id: id.into(), variables });
+        lock(&self.resolutions).extend([account, id].map(|name| (name.into(), resolution.clone())));
     }
 
     pub async fn token(&self, account: &str, refused: Option<&str>) -> Result<Token> {
@@ -90,13 +92,16 @@ impl<D: Driver> Exchange<D> {
         // An id too goes to the command at first, which checks it against the variables.
         let Some(id) = self.id_of(account) else {
             let before = Snapshot::take();
-            let Answer { token, variables } = self.launch(account.into(), refused).await?;
+            let TokenOutput { token, variables } =
+                self.token_by_command(account.into(), refused).await?;
             self.remember(account, &token.id, before.narrowed(variables));
             return Ok(token);
         };
         let request = Request::Token { account: Some(id.clone()), refused: refused.clone() };
         match self.call(&request).await {
-            Err(error) if error.start_may_help() => Ok(self.launch(id, refused).await?.token),
+            Err(error) if error.start_may_help() => {
+                Ok(self.token_by_command(id, refused).await?.token)
+            }
             answer => answer,
         }
     }
@@ -140,7 +145,7 @@ impl<D: Driver> Exchange<D> {
     /// Sends a request about the account `id`, and brings the daemon its keys if that may help.
     async fn call_about<T: DeserializeOwned>(&self, id: &str, request: &Request) -> Result<T> {
         match self.call(request).await {
-            Err(error) if error.start_may_help() => self.launch(id.into(), None).await?,
+            Err(error) if error.start_may_help() => self.token_by_command(id.into(), None).await?,
             answer => return answer,
         };
         self.call(request).await
@@ -155,14 +160,19 @@ impl<D: Driver> Exchange<D> {
         let (launcher, name) = (self.launcher.clone(), name.to_owned());
         // Unlike `start`, this does not fail over a mistake in a broker's variables.
         let load = move || launcher.run::<Stored>(&["store", "load", "--json", "--", &name], None);
-        D::unblock(load).await??;
+        D::run_blocking(load).await??;
         self.call(request).await
     }
 
-    async fn launch(&self, account: String, refused: Option<String>) -> Result<Answer> {
+    /// Gets a token by running `bearerd token`, which starts the daemon and brings it the keys.
+    async fn token_by_command(
+        &self,
+        account: String,
+        refused: Option<String>,
+    ) -> Result<TokenOutput> {
         let run = |launcher: Launcher| {
             let (account, refused) = (account.clone(), refused.clone());
-            D::unblock(move || launcher.token(&account, refused.as_deref()))
+            D::run_blocking(move || launcher.token(&account, refused.as_deref()))
         };
         match run(self.launcher.clone()).await {
             Ok(answer) => answer,
@@ -176,16 +186,16 @@ impl<D: Driver> Exchange<D> {
 
     /// Sends one request, connecting again for as long as the daemon drops the connection.
     pub async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
-        let (line, patience) = (request.encode(), request.patience());
+        let (line, time_limit) = (request.encode(), request.patience());
         let pool = self.pool()?;
         let mut first_failure = None;
         let mut pause = Duration::ZERO;
         loop {
-            let error = match pool.round_trip(&line, patience).await {
+            let error = match pool.round_trip(&line, time_limit).await {
                 Err(error) if error.code == ErrorCode::Busy => error,
                 answer => return answer,
             };
-            if first_failure.get_or_insert_with(Instant::now).elapsed() > patience {
+            if first_failure.get_or_insert_with(Instant::now).elapsed() > time_limit {
                 return Err(error);
             }
             lock(&pool.idle).clear();
@@ -213,15 +223,19 @@ impl<D: Driver> Exchange<D> {
     }
 }
 
-impl<D: Driver> Pool<D> {
-    async fn round_trip<T: DeserializeOwned>(&self, line: &[u8], patience: Duration) -> Result<T> {
+impl<D: Io> Pool<D> {
+    async fn round_trip<T: DeserializeOwned>(
+        &self,
+        line: &[u8],
+        time_limit: Duration,
+    ) -> Result<T> {
         let kept = lock(&self.idle).pop();
         let mut connection = match kept {
             Some(connection) => connection,
             None => Connection::open(&self.endpoint).await?,
         };
-        connection.send(line, patience).await?;
-        let reply = connection.receive(patience).await?;
+        connection.send(line, time_limit).await?;
+        let reply = connection.receive(time_limit).await?;
         let mut idle = lock(&self.idle);
         if idle.len() < MAX_IDLE_CONNECTIONS {
             idle.push(connection);
