@@ -54,7 +54,7 @@ fn a_killed_on_demand_daemon_is_replaced_with_no_issuance() {
 
 #[cfg(unix)]
 #[test]
-fn sigterm_finishes_a_flight_for_its_caller_and_for_the_next_daemon() {
+fn sigterm_finishes_an_issuance_for_its_caller_and_for_the_next_daemon() {
     let ls = FakeLs::start();
     let home = Home::with_keys(&ls);
     let mut daemon = home.serve();

@@ -38,7 +38,7 @@ fn reach(step: Step, home: &Home, ls: &FakeLs, victim: u32) -> Option<Process> {
         Step::AskedOfTheHolder => {
             freeze(only_holder(home));
             let caller = home.spawn(&["token"]);
-            wait_until("the flight", || home.account().state != AccountState::Idle);
+            wait_until("the issuance", || home.account().state != AccountState::Idle);
             Some(caller)
         }
         Step::AtTheIssuer | Step::IssuedButNotSaved => {
@@ -129,7 +129,7 @@ fn a_frozen_holder_is_replaced_and_issues_nothing_when_it_thaws() {
 }
 
 #[test]
-fn an_order_that_waited_out_a_freeze_is_not_carried_out() {
+fn an_instruction_that_waited_out_a_freeze_is_not_carried_out() {
     let ls = FakeLs::start();
     let home = keyless_daemon(&ls);
     home.run(&["start"]).success();

@@ -73,7 +73,7 @@ fn serve_takes_over_from_a_daemon_started_on_demand() {
 }
 
 #[test]
-fn restart_lets_a_holders_issuance_land() {
+fn restart_lets_a_holders_issuance_finish() {
     let ls = FakeLs::start();
     let home = super::keyless_daemon(&ls);
     ls.stall();

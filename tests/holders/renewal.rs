@@ -62,7 +62,7 @@ fn a_renewal_that_the_old_secret_failed_is_made_with_the_new_one() {
     home.set(SECRET, rotate(&ls));
     make_renewals_due(&ls, &clock);
     home.status();
-    // `status` shows the refusal before the flight has landed, and the landing shelves the token.
+    // `status` shows the refusal before the issuance has ended, and only its end sets the token aside.
     daemon.wait_for_message("no token");
     assert_eq!(home.token(), token);
     home.run(&["start"]).success();

@@ -29,12 +29,12 @@ fn an_activated_daemon_reports_readiness_and_leaves_the_socket() {
 }
 
 #[test]
-fn an_activated_daemon_takes_over_while_a_client_has_the_turn() {
+fn an_activated_daemon_takes_over_while_a_client_has_the_start_lock() {
     let ls = FakeLs::start();
     let mut home = Home::with_keys(&ls);
     let token = home.token();
-    let turn = File::create(home.paths().folder().join("start.lock")).unwrap();
-    fcntl_lock(&turn, FlockOperation::LockExclusive).unwrap();
+    let start_lock = File::create(home.paths().folder().join("start.lock")).unwrap();
+    fcntl_lock(&start_lock, FlockOperation::LockExclusive).unwrap();
     let socket = Socket::listen(&home);
     let mut daemon = socket.activate(&home);
     daemon.wait_for_message("listening");

@@ -23,7 +23,8 @@ pub fn check(paths: &Paths, client: &Client) -> Result<()> {
     let (status, config) = (client.status()?, issuer::config_file(paths).current());
     // The service manager gives the next daemon the same variables.
     let keeps_variables = status.mode == Mode::Managed && Service::installed(paths).is_some();
-    // Its holder is this program if we were installed over it. Otherwise any mistake hides all entries.
+    // Its holder is this program if we were installed over it. The old one reads no entry
+    // of a file that has any mistake.
     let holder_is_old = detached::program() != &status.program;
     let any_mistake = config.mistakes().into_iter().next().filter(|_| holder_is_old);
     for credential in status.accounts.iter().filter(|it| it.state != AccountState::NoKeys) {

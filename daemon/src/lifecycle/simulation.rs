@@ -168,7 +168,7 @@ impl World {
                 Progress::Signalled
             }
             StopAction::Kill => {
-                // No excuse: only a daemon that has handed over can freeze after it was asked.
+                // A loss here is not excused: a signal thaws a frozen daemon, which then hands over.
                 self.daemon.take_if(|_| target.is_some());
                 return;
             }
