@@ -105,6 +105,7 @@ mod tests {
     use clap::ValueEnum;
 
     use super::*;
+    use crate::lifecycle::service::manager::File;
 
     #[test]
     fn each_format_gives_back_the_program_that_it_was_filled_with() {
