@@ -55,7 +55,10 @@ impl Budgets {
         let identity @ Identity { id, issuer, .. } = &credential.identity;
         let mut lane = lane_of(issuer::api_of(issuer), request, identity.is_virtual())?;
         lane.per_second = self.of(id).stated.get(&lane.name).copied().or(lane.per_second);
-        let lane = lane.configured(self.config.recent().limits(issuer)?, issuer);
+        // The first turn sees limits that were set just before it.
+        let config =
+            self.pacer.get().map_or_else(|| self.config.current(), |_| self.config.recent());
+        let lane = lane.configured(config.limits(issuer)?, issuer);
         let time_limit = Countdown::new(asked_at(request), clock::millis(lane::patience(&lane)));
         if request.after_too_fast {
             self.of(id).calls.too_fast += 1;

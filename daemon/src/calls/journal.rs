@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -64,7 +64,6 @@ impl Journal {
             let at = now.checked_sub(clock::duration(wall - time));
             self.inherited.get_mut().entry(key).or_default().extend(at);
         }
-        file.seek(io::SeekFrom::Start((self.next.get() * RECORD_BYTES) as u64))?;
         self.file = Some(file);
         Ok(())
     }
@@ -91,10 +90,9 @@ impl Journal {
         let Some(mut file) = self.file.as_ref() else { return };
         // Rounded up, so that the turn never counts for too short a time.
         let time = clock::now().wall.unsigned_abs() + 1;
-        let written = file.write_all(&(u128::from(key) << 64 | u128::from(time)).to_le_bytes());
-        self.next.update(|next| if written.is_ok() { (next + 1) % RECORDS } else { 0 });
-        if self.next.get() == 0 {
-            let _ = file.rewind();
-        }
+        let record = (u128::from(key) << 64 | u128::from(time)).to_le_bytes();
+        let index = self.next.replace((self.next.get() + 1) % RECORDS);
+        let place = SeekFrom::Start((index * RECORD_BYTES) as u64);
+        let _ = file.seek(place).and_then(|_| file.write_all(&record));
     }
 }
