@@ -9,7 +9,7 @@ use crate::http::safe_url;
 
 const MAX_BYTES: usize = 4096;
 
-/// Its text is the login's id.
+/// A server's URL, with the label of a second login to it. Its text is the login's id.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ServerAddress {
     pub url: Url,
@@ -19,13 +19,10 @@ pub struct ServerAddress {
 impl ServerAddress {
     /// `label` takes the place of any that `text` has.
     pub fn parse(text: &str, label: Option<&str>) -> Result<Self> {
-        let url = if text.len() > MAX_BYTES {
-            Err("longer than 4096 bytes")
-        } else {
-            safe_url(tidy(text))
-        };
-        let mut url =
-            url.map_err(|reason| Error::setup(format!("the server's address is {reason}")))?;
+        if text.len() > MAX_BYTES {
+            return Err(Error::setup("the server's address is longer than 4096 bytes"));
+        }
+        let mut url = safe_url(tidy(text)).map_err(|flaw| flaw.of("the server's address"))?;
         let label = label
             .or(url.fragment())
             .map(|label| tidy(label).to_lowercase())
@@ -55,7 +52,7 @@ impl ServerAddress {
 
     /// The error that asks for this login. `reason` says why there is no token.
     pub fn login_required(&self, reason: &str) -> Error {
-        Error::new(ErrorCode::LoginRequired, format!("{reason}"))
+        Error::new(ErrorCode::LoginRequired, reason)
             .remedy(format!("run `{}`", self.login_command()))
     }
 

@@ -40,7 +40,9 @@ impl TryFrom<String> for SafeUrl {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        safe_url(text.trim()).map(Self).map_err(|reason| format!("this is {reason}"))
+        safe_url(text.trim())
+            .map(Self)
+            .map_err(|flaw| format!("this is {}, so {}", flaw.what, flaw.remedy))
     }
 }
 

@@ -19,6 +19,6 @@ pub use file::ConfigFile;
 pub use issuer::{ClientAuthentication, IssuerSettings, Limits, is_plain_name};
 #[cfg(any(test, feature = "fuzz"))]
 pub use parse::parse;
-pub use server::{Resource, ServerSettings, not_set, secret};
+pub use server::{Resource, ServerSettings, not_set, secret, with_own_cause};
 pub use snapshot::Config;
 pub use store::{StoreChoice, StoreCommands};

@@ -119,6 +119,14 @@ pub fn not_set(variable: &str) -> Error {
         .variable(variable)
 }
 
+/// The daemon cannot tell a variable that is unset from one whose value the caller could not lend.
+/// This gives the caller's own reason in the place of such an `error`.
+pub fn with_own_cause(error: Error) -> Error {
+    let variable = error.variable.as_deref().filter(|_| error.code == ErrorCode::UnknownAccount);
+    let own = variable.and_then(|variable| secret(variable).err());
+    own.filter(|own| own.code == ErrorCode::BadSetup).unwrap_or(error)
+}
+
 /// The value of a variable that an entry names, in this process.
 pub fn secret(variable: &str) -> Result<Secret> {
     let value = zeroize::Zeroizing::new(std::env::var(variable).unwrap_or_default());
@@ -126,7 +134,7 @@ pub fn secret(variable: &str) -> Result<Secret> {
         "" => Err(not_set(variable)),
         value if value.contains("${") => {
             Err(Error::setup(format!("{variable} is an unexpanded ${{...}}"))
-                .remedy("define that variable")
+                .remedy("define that variable where the host can see it")
                 .variable(variable))
         }
         value => Ok(Secret::new(value)),

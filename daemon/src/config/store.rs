@@ -46,9 +46,7 @@ impl TryFrom<Written> for StoreChoice {
             Written::Word(word) => match word.trim().to_lowercase().as_str() {
                 "database" => Ok(Self::Database),
                 "memory" => Ok(Self::Memory),
-                _ => {
-                    Err(r#"`store` is "database" or "memory"; write a file as { file = "/path" }"#)
-                }
+                _ => Err(r#"`store` is "database", "memory" or, for a file, { file = "/path" }"#),
             },
             Written::File { file } => Ok(Self::File(file)),
             Written::Commands(commands) => Ok(Self::Commands(commands)),
@@ -62,7 +60,7 @@ impl StoreChoice {
         matches!(self, Self::Commands(_))
     }
 
-    /// Whether both name one slot, so that two logins would overwrite each other.
+    /// Whether both name one file or keychain item, so that two logins would overwrite each other.
     pub(super) fn collides_with(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File(ours), Self::File(theirs)) => ours == theirs,

@@ -26,5 +26,5 @@ mod watch;
 pub use keyring::Loan;
 pub use registry::Registry;
 pub use source::oauth_grant::Login;
-pub use task::{Credential, Guard};
+pub use task::{Credential, Guard, Limits};
 pub use watch::Watcher;

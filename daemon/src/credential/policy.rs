@@ -44,7 +44,12 @@ impl History {
 
     /// Whether it still holds back an issuance.
     pub fn has_wait(&self, now: Moment) -> bool {
-        self.backoff.iter().chain(&self.contest).any(|pause| pause.in_force(now).is_some())
+        self.pause(now).is_some()
+    }
+
+    /// The failure behind a pause that is not over.
+    pub fn pause(&self, now: Moment) -> Option<Error> {
+        self.backoff.iter().chain(&self.contest).find_map(|pause| pause.in_force(now))
     }
 }
 

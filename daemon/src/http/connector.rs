@@ -1,5 +1,4 @@
-//! Bare connections to one origin, by the same roots and proxy variables as a
-//! [`Route`](super::Route)'s client.
+//! Bare connections to one host and port, by the process's [`Route`].
 
 use std::error::Error as StdError;
 use std::sync::Arc;
@@ -11,14 +10,13 @@ use hyper::rt::{Read, Write};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::Intercept;
 use rustls::ClientConfig;
-use rustls_platform_verifier::ConfigVerifierExt;
 use tower_service::Service;
 use url::Url;
 
-use super::route::{check_proxy_variable, choose_cryptography};
-use super::{TIMEOUT, cannot_talk, is_loopback};
+use super::failure::cannot_talk;
+use super::route::{Route, TIMEOUT};
 
 /// Finds a peer that has vanished while a reply is awaited.
 const KEEPALIVE: Duration = Duration::from_secs(15);
@@ -30,20 +28,16 @@ impl<T: Read + Write + Unpin> Stream for T {}
 
 pub struct Connector {
     origin: Url,
-    /// `None` for plain http, which is for loopback only.
-    tls: Option<Arc<ClientConfig>>,
+    proxy: Option<Intercept>,
+    tls: Arc<ClientConfig>,
 }
 
 impl Connector {
+    /// With an `https` origin a connection speaks TLS to the host. With `http` it carries bytes as
+    /// they are, through the same proxy.
     pub fn new(origin: &Url) -> Result<Self> {
-        choose_cryptography();
-        if !is_loopback(origin) {
-            check_proxy_variable()?;
-        }
-        let tls =
-            (origin.scheme() == "https").then(ClientConfig::with_platform_verifier).transpose();
-        let tls = tls.map_err(|error| cannot_talk(origin, Some(&error)))?;
-        Ok(Self { origin: origin.clone(), tls: tls.map(Arc::new) })
+        let (proxy, tls) = Route::default().proxy_and_tls(origin)?;
+        Ok(Self { origin: origin.clone(), proxy, tls: Arc::new(tls) })
     }
 
     pub async fn connect(&self) -> Result<Box<dyn Stream>> {
@@ -59,19 +53,20 @@ impl Connector {
 
     /// These connectors are always ready, so they are called without asking.
     async fn dial(&self) -> Result<Box<dyn Stream>, Cause> {
-        let origin: Uri = self.origin.origin().ascii_serialization().parse()?;
+        // The port is spelt out, since a tunnel would take a missing one for 443.
+        let (scheme, host) = (self.origin.scheme(), self.origin.host_str().unwrap_or_default());
+        let port = self.origin.port_or_known_default().unwrap_or_default();
+        let origin: Uri = format!("{scheme}://{host}:{port}").parse()?;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
-        let Some(tls) = self.tls.clone() else { return Ok(Box::new(tcp.call(origin).await?)) };
-        let mut direct = HttpsConnector::from((tcp, tls.clone()));
-        let proxy = Matcher::from_env().intercept(&origin).filter(|_| !is_loopback(&self.origin));
-        let Some(proxy) = proxy else { return Ok(Box::new(direct.call(origin).await?)) };
+        let mut direct = HttpsConnector::from((tcp, self.tls.clone()));
+        let Some(proxy) = &self.proxy else { return Ok(Box::new(direct.call(origin).await?)) };
         let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
         if let Some(credentials) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credentials.clone());
         }
-        Ok(Box::new(HttpsConnector::from((tunnel, tls)).call(origin).await?))
+        Ok(Box::new(HttpsConnector::from((tunnel, self.tls.clone())).call(origin).await?))
     }
 }

@@ -1,21 +1,27 @@
-//! Where a credential may be sent, and the client that takes it there.
+//! A process's way to a server: its proxy and its root certificates.
 
 use std::env;
 use std::ffi::OsString;
-use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use bearerd_proto::{Error, Result, key_hash};
+use bearerd_proto::{Delivery, Error, Result, key_hash};
 use hyper::Uri;
-use hyper_util::client::proxy::matcher::Matcher;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Certificate, Client, Proxy};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use reqwest::{Client, Proxy};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::Verifier;
 use url::{Host, Url};
 
-use super::{TIMEOUT, USER_AGENT, failed};
+use super::address::{RemoteOnly, is_local, is_loopback};
+use super::failure::{cannot_talk, failed};
 use crate::errors::stopping;
 
+pub const TIMEOUT: Duration = Duration::from_secs(15);
+pub const USER_AGENT: &str = concat!("bearerd/", env!("CARGO_PKG_VERSION"));
 /// Node and uvicorn close an idle connection after 5 s. A call sent on it just then is lost, and
 /// cannot be told from one that ran.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(4);
@@ -50,29 +56,12 @@ pub fn route_digest() -> String {
     if set.is_empty() { String::new() } else { key_hash(&format!("{set:?}")) }
 }
 
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
+/// A client for `url`, by the route that this process's variables set.
+pub async fn client(url: &Url) -> Result<Client> {
+    Route::default().client(url).await.map_err(|error| error.delivery(Delivery::NotSent))
 }
 
-/// Reads a URL that credentials may be sent to. The error completes "… is".
-pub fn safe_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).map_err(|_| "not a URL; write it as https://host:port")?;
-    match url.scheme() {
-        _ if !url.username().is_empty() || url.password().is_some() => {
-            Err("a URL with a user or a password in it; remove them")
-        }
-        "https" => Ok(url),
-        "http" if is_loopback(&url) => Ok(url),
-        "http" => Err("plain http, which is for loopback only; use https"),
-        _ => Err("not an https URL; write it as https://host:port"),
-    }
-}
-
+/// The default goes by the process's variables and the platform's roots.
 #[derive(Clone, Default)]
 pub struct Route {
     /// In the place of the proxy variables.
@@ -84,7 +73,8 @@ pub struct Route {
 }
 
 impl Route {
-    /// What can be told without a look-up. A client checks what a name resolves to.
+    /// Whether `url` is plainly local, where only remote ones are allowed. What a name resolves
+    /// to is checked when a client connects.
     pub fn forbids(&self, url: &Url) -> bool {
         self.remote
             && match url.host() {
@@ -97,7 +87,7 @@ impl Route {
             }
     }
 
-    /// A client for `url`. It is made for each use, so that an idle daemon keeps no
+    /// A client for the origin of `url`. It is made for each use, so that an idle daemon keeps no
     /// roots or connections.
     pub async fn client(&self, url: &Url) -> Result<Client> {
         let (route, url) = (self.clone(), url.clone());
@@ -108,7 +98,7 @@ impl Route {
 
     /// The same, for a process that has nothing else to do meanwhile.
     pub fn build(self, url: &Url) -> Result<Client> {
-        choose_cryptography();
+        let (proxy, tls) = self.proxy_and_tls(url)?;
         let mut builder = Client::builder()
             .user_agent(USER_AGENT)
             // Shorter than a whole request's, so that a request that was never sent is known as such.
@@ -116,81 +106,95 @@ impl Route {
             .pool_idle_timeout(LONGEST_IDLE)
             // On 307 and 308 the body, secret and all, would follow to another origin.
             .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never());
-        if is_loopback(url) {
-            builder = builder.no_proxy();
-        } else if let Some(proxy) = self.proxy {
-            builder = builder.proxy(Proxy::all(proxy).map_err(|error| failed(url, &error))?);
-        } else {
-            check_proxy_variable()?;
-        }
-        if url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        } else if let Some(path) = self.ca_file {
-            let unfit = || {
-                Error::setup(format!("{} is not a readable PEM certificate", path.display()))
-                    .remedy("check `ca_file`")
-            };
-            let roots =
-                std::fs::read(&path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
-            builder =
-                builder.tls_certs_merge(roots.filter(|roots| !roots.is_empty()).ok_or_else(unfit)?);
+            .retry(reqwest::retry::never())
+            .tls_backend_preconfigured(tls)
+            .no_proxy();
+        if let Some(chosen) = proxy {
+            let mut proxy = Proxy::all(chosen.uri().to_string()).map_err(|it| failed(url, &it))?;
+            if let Some(credentials) = chosen.basic_auth() {
+                proxy = proxy.custom_http_auth(credentials.clone());
+            }
+            builder = builder.proxy(proxy);
         }
         if let Some(name) = url.domain().filter(|_| self.remote) {
             builder = builder.dns_resolver(RemoteOnly(name.into()));
         }
         builder.build().map_err(|error| failed(url, &error))
     }
-}
 
-/// The libraries pass over a proxy that they cannot read, and would connect directly.
-pub(super) fn check_proxy_variable() -> Result<()> {
-    let set = |name| Some((name, std::env::var(name).ok().filter(|value| !value.is_empty())?));
-    let names = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
-    let Some((name, value)) = names.into_iter().find_map(set) else { return Ok(()) };
-    let proxy =
-        Matcher::builder().all(value).build_lossy().intercept(&Uri::from_static("https://any"));
-    if proxy.is_some_and(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))) {
-        return Ok(());
+    /// The proxy to tunnel through on the way to `url`, if any, and the TLS settings for both.
+    pub(super) fn proxy_and_tls(&self, url: &Url) -> Result<(Option<Intercept>, ClientConfig)> {
+        let proxy = self.proxy_for(url)?;
+        let schemes = [Some(url.scheme()), proxy.as_ref().and_then(|it| it.uri().scheme_str())];
+        let uses_tls = schemes.contains(&Some("https"));
+        let extra_roots =
+            self.ca_file.as_deref().filter(|_| uses_tls).map(read_roots).transpose()?;
+        let tls = tls(uses_tls, extra_roots)
+            .map_err(|error| cannot_talk(url, Some(&error)).delivery(Delivery::NotSent))?;
+        Ok((proxy, tls))
     }
-    Err(Error::setup(format!("{name} is not an http or https proxy"))
-        .remedy("write it as http://host:port, with no quotes or spaces"))
+
+    fn proxy_for(&self, url: &Url) -> Result<Option<Intercept>> {
+        if is_loopback(url) {
+            return Ok(None);
+        }
+        if let Some(proxy) = &self.proxy {
+            return parse_proxy("`proxy`", proxy.as_str()).map(Some);
+        }
+        let set = |name| Some((name, env::var(name).ok().filter(|value| !value.is_empty())?));
+        let names = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
+        let Some((name, value)) = names.into_iter().find_map(set) else { return Ok(None) };
+        let proxy = parse_proxy(name, &value).map_err(|error| error.variable(name))?;
+        // Every connection is a tunnel, so the proxy for https applies whatever the scheme.
+        let target = format!("https://{}", url.authority()).parse::<Uri>();
+        let is_exempt = target.is_ok_and(|target| Matcher::from_env().intercept(&target).is_none());
+        Ok(Some(proxy).filter(|_| !is_exempt))
+    }
 }
 
-pub(super) fn choose_cryptography() {
+/// Left to itself, the library would pass over a proxy that it cannot read, and connect directly.
+fn parse_proxy(setting: &str, value: &str) -> Result<Intercept> {
+    let matcher = Matcher::builder().all(value).build_lossy();
+    let proxy = matcher.intercept(&Uri::from_static("https://any"));
+    proxy.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))).ok_or_else(
+        || {
+            Error::setup(format!("{setting} is not an http or https proxy"))
+                .remedy("write it as http://host:port, with no quotes or spaces")
+        },
+    )
+}
+
+fn read_roots(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let roots =
+        CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    roots.ok().filter(|roots| !roots.is_empty()).ok_or_else(|| {
+        Error::setup(format!("{} is not a readable PEM certificate", path.display()))
+            .remedy("check `ca_file`")
+    })
+}
+
+/// Settings that are not `used` trust nobody: loading the platform's roots is slow, and can fail.
+fn tls(
+    used: bool,
+    extra_roots: Option<Vec<CertificateDer<'static>>>,
+) -> Result<ClientConfig, rustls::Error> {
     #[expect(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
     )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
-fn is_local(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(address) => {
-            address.is_loopback() || address.is_link_local() || address.octets()[0] == 0
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?;
+    let verifier = match extra_roots {
+        _ if !used => {
+            return Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth());
         }
-        IpAddr::V6(address) => {
-            address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified()
-        }
-    }
-}
-
-/// Refuses local addresses for this name. Any other name is a proxy's, which may well be local.
-struct RemoteOnly(String);
-
-impl Resolve for RemoteOnly {
-    fn resolve(&self, name: Name) -> Resolving {
-        let guarded = name.as_str() == self.0;
-        Box::pin(async move {
-            let found: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            if guarded && found.iter().any(|address| is_local(address.ip())) {
-                return Err(
-                    "its name leads to a local address, to which a remote server may not send us"
-                        .into(),
-                );
-            }
-            Ok(Box::new(found.into_iter()) as Addrs)
-        })
-    }
+        Some(roots) => Verifier::new_with_extra_roots(roots, provider)?,
+        None => Verifier::new(provider)?,
+    };
+    // rustls files every verifier but its own under `dangerous`, the platform's too.
+    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    let mut config = builder.with_no_client_auth();
+    config.alpn_protocols = vec![b"http/1.1".into()];
+    Ok(config)
 }

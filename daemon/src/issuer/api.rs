@@ -1,4 +1,4 @@
-//! An issuer's data API, as far as pacing it and standing in for it need to know.
+//! An issuer's data API, as far as pacing and the gateway of `run` need to know.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +8,7 @@ use reqwest::header::HeaderMap;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{KeyPair, api_of};
-use crate::config::Limits;
+use super::issuance::KeyPair;
 
 /// A reply that says that the call did not run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +27,7 @@ pub enum AuthEndpoint {
 }
 
 impl AuthEndpoint {
-    /// The gateway in front of an issuer may be lax about case and slashes, so this is too.
+    /// An issuer's server may be lax about case and slashes, so this is too.
     pub(super) fn among(path: &str, auth_endpoints: &[(&str, Self)]) -> Option<Self> {
         let is = |endpoint: &str| {
             path.trim_matches('/').eq_ignore_ascii_case(endpoint.trim_matches('/'))
@@ -37,7 +36,7 @@ impl AuthEndpoint {
     }
 }
 
-/// A reply that a stand-in gives in the issuer's own words.
+/// A reply that `run`'s gateway gives in the issuer's own words.
 #[derive(Clone, Copy)]
 pub enum ImitatedReply {
     Revoked,
@@ -84,23 +83,11 @@ impl Lane {
             key_per_second: None,
         }
     }
-
-    /// The lane with the `limits` that `config.toml` sets at `issuer`, if it sets any.
-    pub fn configured(self, limits: Option<&Limits>, issuer: &str) -> Self {
-        let limit = |lane: &str| limits?.get(lane).copied();
-        let (for_the_key, for_the_rest) = match limit(Self::SHARED) {
-            Some(all) if matches!(api_of(issuer).lanes(), Lanes::Published(_)) => (Some(all), None),
-            default => (None, default.filter(|_| !self.is_listed)),
-        };
-        let own = limit(&self.name).or(for_the_rest).or(self.per_second);
-        let key_per_second = for_the_key.or(self.key_per_second);
-        // No lane is faster than its key.
-        let per_second = own.into_iter().chain(key_per_second).reduce(f64::min);
-        Self { per_second, key_per_second, ..self }
-    }
 }
 
+/// An issuer's data calls: their limits, their refusals and what they carry.
 pub trait Api: Sync {
+    /// Whether a reply says that the call did not run, and why.
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection>;
     /// The lane of the call that `call_name` names.
     fn lane(&self, call: &str, is_virtual: bool) -> Lane;
@@ -133,7 +120,7 @@ pub trait Api: Sync {
     }
 
     /// Adds what a data call carries beside the token.
-    fn sign(&self, _headers: &mut HeaderMap, _credentials: &KeyPair) -> Result<()> {
+    fn sign(&self, _headers: &mut HeaderMap, _key_pair: &KeyPair) -> Result<()> {
         Ok(())
     }
 
@@ -143,11 +130,11 @@ pub trait Api: Sync {
     }
 
     /// The body for its [`AuthEndpoint::Approval`].
-    fn approval_request(&self, _credentials: &KeyPair) -> Option<Value> {
+    fn approval_request(&self, _key_pair: &KeyPair) -> Option<Value> {
         None
     }
 
-    /// A path that a stand-in's URL begins with, and that it drops.
+    /// A path that the gateway's URL begins with, and that it drops.
     fn path_prefix(&self, _is_virtual: bool) -> &'static str {
         ""
     }

@@ -1,14 +1,17 @@
-//! What `config.toml` adds to the built-in issuers, and the mistakes in it that only they can tell.
+//! Finding an issuer by name, among the built-in ones and those of `config.toml`, and the mistakes
+//! in that file that only the issuers can tell.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
 use bearerd_proto::{Error, Paths, Result};
 
-use super::api::Lanes;
-use super::generic::Generic;
-use super::{Issuer, Lane, built_in};
-use crate::config::{Config, ConfigFile, is_plain_name};
+use super::api::{Api, Lane, Lanes};
+use super::brokers::built_in;
+use super::generic::{Generic, Standard};
+use super::issuance::Issuer;
+use super::variables::Variables;
+use crate::config::{Config, ConfigFile, Limits, is_plain_name};
 
 /// This process's `config.toml`. It is opened here because only the issuers can check their entries.
 pub fn config_file(paths: &Paths) -> Rc<ConfigFile> {
@@ -19,16 +22,47 @@ pub fn config_file(paths: &Paths) -> Rc<ConfigFile> {
 /// The built-in issuers, and those that `config` adds.
 pub fn all(config: &Config) -> Vec<Rc<dyn Issuer>> {
     let added = config.issuers().map(|(name, it)| Rc::new(Generic::new(name, it.clone())) as _);
-    built_in().into_iter().chain(added).collect()
+    built_in().into_iter().map(|(issuer, _)| issuer).chain(added).collect()
 }
 
-/// The issuer with this name.
-pub fn named(name: &str, config: &Config) -> Result<Rc<dyn Issuer>> {
-    let issuers = all(config);
-    issuers.iter().find(|issuer| issuer.name() == name).cloned().ok_or_else(|| {
-        let known: Vec<_> = issuers.iter().map(|issuer| issuer.name()).collect();
-        Error::setup("no issuer has this name").remedy(format!("use one of: {}", known.join(", ")))
-    })
+/// Whether the account with this name, such as `ls:futures`, is one of a built-in issuer.
+pub fn is_built_in(account: &str) -> bool {
+    built_in().iter().any(|(issuer, _)| account.split(':').next() == Some(issuer.name()))
+}
+
+/// The API of the issuer with this name. Any that is not built in is taken to follow RFC 6750.
+pub fn api_of(name: &str) -> &'static dyn Api {
+    built_in().iter().find(|(issuer, _)| issuer.name() == name).map_or(&Standard, |&(_, api)| api)
+}
+
+/// The variables of the account with this name.
+pub fn variables_of(account: &str, config: &Config) -> Result<Variables> {
+    let (name, rest) = account.split_once(':').unwrap_or((account, ""));
+    let issuer = all(config).into_iter().find(|issuer| issuer.name() == name);
+    let issuer = issuer.ok_or_else(|| unknown(&format!("no issuer is called `{name}`"), config))?;
+    let suffix = if rest.is_empty() { String::new() } else { format!("_{}", rest.to_uppercase()) };
+    Ok(issuer.variables().with_suffix(&suffix))
+}
+
+fn unknown(cause: &str, config: &Config) -> Error {
+    let names: Vec<_> = all(config).iter().map(|issuer| issuer.name().to_owned()).collect();
+    Error::setup(cause).remedy(format!("use one of: {}", names.join(", ")))
+}
+
+impl Lane {
+    /// The lane with the `limits` that `config.toml` sets at `issuer`, if it sets any.
+    pub fn configured(self, limits: Option<&Limits>, issuer: &str) -> Self {
+        let limit = |lane: &str| limits?.get(lane).copied();
+        let (for_the_key, for_the_rest) = match limit(Self::SHARED) {
+            Some(all) if matches!(api_of(issuer).lanes(), Lanes::Published(_)) => (Some(all), None),
+            default => (None, default.filter(|_| !self.is_listed)),
+        };
+        let own = limit(&self.name).or(for_the_rest).or(self.per_second);
+        let key_per_second = for_the_key.or(self.key_per_second);
+        // No lane is faster than its key.
+        let per_second = own.into_iter().chain(key_per_second).reduce(f64::min);
+        Self { per_second, key_per_second, ..self }
+    }
 }
 
 /// The mistakes in the entries of issuers and their limits, each with the keys that lead to it.
@@ -38,7 +72,7 @@ pub fn mistakes(config: &Config) -> Vec<(Vec<String>, Error)> {
         |keys: &[&str], error| found.push((keys.iter().map(|&it| it.into()).collect(), error));
     for (name, settings) in config.issuers() {
         let variables = Generic::new(name, settings.clone()).variables();
-        if built_in().iter().any(|known| known.name() == name) {
+        if is_built_in(name) {
             let cause = "an issuer of this name is built in";
             note(&["issuer", name], Error::setup(cause).remedy("give yours another name"));
         } else if variables.key == variables.secret {
@@ -49,17 +83,14 @@ pub fn mistakes(config: &Config) -> Vec<(Vec<String>, Error)> {
     }
     // A limit that applies to no call would be ignored without a word.
     for (name, limits) in config.all_limits() {
-        match named(name, config) {
-            Ok(issuer) => {
-                for lane in limits.keys().filter(|&lane| lane != Lane::SHARED) {
-                    if let Err(error) = check_lane(&issuer.api().lanes(), lane) {
-                        note(&["limits", name, lane], error);
-                    }
+        if is_built_in(name) || config.issuers().any(|(known, _)| known == name) {
+            for lane in limits.keys().filter(|&lane| lane != Lane::SHARED) {
+                if let Err(error) = check_lane(&api_of(name).lanes(), lane) {
+                    note(&["limits", name, lane], error);
                 }
             }
-            // The issuer's own entry has the mistake.
-            Err(_) if config.check_issuer(name).is_err() => {}
-            Err(error) => note(&["limits", name], error),
+        } else if config.check_issuer(name).is_ok() {
+            note(&["limits", name], unknown("no issuer has this name", config));
         }
     }
     found

@@ -31,7 +31,7 @@ pub fn grants(input: &[u8]) -> Vec<(Rules, IssuedToken)> {
     let config = config(GENERIC);
     let mut grants = Vec::new();
     for issuer in configured::all(&config) {
-        issuer.api().rejection(reply.status.as_u16(), body);
+        configured::api_of(issuer.name()).rejection(reply.status.as_u16(), body);
         let token = issuer.read_token(&reply, &issuer.variables());
         let revocation = issuer.read_revocation(&reply, &issuer.variables());
         for error in token.as_ref().err().into_iter().chain(&revocation.err()) {

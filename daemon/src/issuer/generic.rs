@@ -5,10 +5,9 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{
-    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables, coded,
-    refused,
-};
+use super::api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection};
+use super::issuance::{Issuer, KeyPair, Origins, coded, refused};
+use super::variables::Variables;
 use crate::config::{ClientAuthentication, IssuerSettings};
 use crate::http::JsonReply;
 use crate::oauth::token_request::{self, Proof};
@@ -76,10 +75,6 @@ impl Issuer for Generic {
 
     fn rules(&self) -> Rules {
         Rules::default()
-    }
-
-    fn api(&self) -> &'static dyn Api {
-        &Standard
     }
 
     fn token_url(&self) -> Option<&Url> {

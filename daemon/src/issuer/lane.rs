@@ -41,6 +41,7 @@ pub fn unlimited(lane: Lane) -> Lane {
         ..lane
     }
 }
+
 /// For a call whose time ran out for another cause than the budget.
 pub fn unsent(why: &str) -> Error {
     Error::new(ErrorCode::RateLimited, format!("{why}, so the call was not sent"))

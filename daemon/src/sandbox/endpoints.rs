@@ -8,11 +8,12 @@ use hyper::{Method, Request};
 use serde_json::json;
 use url::form_urlencoded;
 
+use super::paths::{ORDER_PATH, QUOTE_PATH, REVOKE_PATH, STATS_PATH, TOKEN_PATH};
 use super::quote::quote;
 use super::replies::{Refusal, Reply, ok};
+use super::state::State;
 use super::token::Token;
 use super::trs::Tr;
-use super::{ORDER_PATH, QUOTE_PATH, REVOKE_PATH, STATS_PATH, State, TOKEN_PATH};
 use crate::clock::{Millis, SECOND};
 
 impl State {

@@ -7,34 +7,26 @@
 //! [`Sandbox::answer`] does no I/O. To serve it, give a clone to a [`loopback::Listener`].
 
 mod endpoints;
+mod paths;
 mod quote;
 mod replies;
+mod state;
 mod token;
 mod trs;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::{Request, Response};
-use serde::{Deserialize, Serialize};
 
-use crate::clock::{self, Millis};
+use crate::clock::Millis;
 use crate::loopback::{self, Hangup};
+pub use paths::{ORDER_PATH, QUOTE_PATH, REVOKE_PATH, STATS_PATH, TOKEN_PATH};
+pub use state::Counts;
+use state::State;
 pub use token::{Dawn, Habits, time_of_day_kst};
-
-/// Issues a token.
-pub const TOKEN_PATH: &str = "/oauth2/token";
-/// Ends a token.
-pub const REVOKE_PATH: &str = "/oauth2/revoke";
-/// A quote, with `tr_cd: t1102`, or a history of prices, with `t1305`.
-pub const QUOTE_PATH: &str = "/stock/market-data";
-/// An order, with `tr_cd: CSPAT00601`.
-pub const ORDER_PATH: &str = "/stock/order";
-/// The [`Counts`] as JSON. The real LS has no such page.
-pub const STATS_PATH: &str = "/stats";
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
 
@@ -64,45 +56,9 @@ impl Default for Keys {
     }
 }
 
-/// What a sandbox has been asked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
-    /// Requests for a token, granted or not.
-    pub attempts: u64,
-    /// Tokens granted.
-    pub issuances: u64,
-    /// Tokens ended on request.
-    pub revocations: u64,
-    /// Data calls, answered or refused.
-    pub data_calls: u64,
-    /// Data calls refused for their token.
-    pub refusals: u64,
-    /// Data calls refused for coming too fast.
-    pub too_fast: u64,
-    /// Orders taken.
-    pub orders: u64,
-}
-
 /// A fake LS. Clones share one state, from any thread.
 #[derive(Clone)]
 pub struct Sandbox(Arc<Mutex<State>>);
-
-#[derive(Default)]
-struct State {
-    habits: Habits,
-    clock_offset: Millis,
-    secrets: HashMap<String, String>,
-    /// The one token of each app key.
-    tokens: HashMap<String, token::Token>,
-    meter: trs::Meter,
-    counts: Counts,
-}
-
-impl State {
-    fn now(&self) -> Millis {
-        clock::now().wall + self.clock_offset
-    }
-}
 
 impl Sandbox {
     /// A sandbox that knows the default [`Keys`], and keeps this machine's time.

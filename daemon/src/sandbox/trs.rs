@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{ORDER_PATH, QUOTE_PATH};
+use super::paths::{ORDER_PATH, QUOTE_PATH};
 use crate::clock::{Millis, SECOND};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

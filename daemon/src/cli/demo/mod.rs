@@ -1,8 +1,8 @@
-//! `bearerd demo`: a tour with real processes, on a throwaway home and the sandbox.
+//! `bearerd demo`: four steps with real processes, on a throwaway home and the sandbox.
 
-mod actor;
-mod stage;
-mod tour;
+mod caller;
+mod harness;
+mod steps;
 
 use bearerd_proto::Result;
 
@@ -11,17 +11,17 @@ use bearerd_proto::Result;
 #[command(disable_help_subcommand = true)]
 pub struct Demo {
     #[command(subcommand)]
-    actor: Option<actor::Actor>,
+    caller: Option<caller::Caller>,
 }
 
 impl Demo {
     pub fn run(self) -> Result<()> {
-        match self.actor {
-            Some(actor) => super::block_on(actor.play()),
+        match self.caller {
+            Some(caller) => super::block_on(caller.run()),
             None => {
-                let stage = stage::Stage::new()?;
+                let harness = harness::Harness::new()?;
                 // Ctrl-C also reaches the children, whose sudden end is then no fault to report.
-                tour::give(&stage).or_else(|error| stage.check_interrupt().and(Err(error)))
+                steps::run(&harness).or_else(|error| harness.check_interrupt().and(Err(error)))
             }
         }
     }

@@ -2,42 +2,53 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bearerd_proto::{AccountState, AccountStatus, Error, Result, is_server_url};
-use serde_json::Value;
+use bearerd_proto::{AccountState, AccountStatus, Result, is_server_url};
 
-use super::{Finding, Scene, state};
-use crate::{clock, store};
+use super::finding::Finding;
+use super::observed::Observed;
+use super::state;
+use crate::credential::Limits;
+use crate::issuer::EnvironmentAccount;
+use crate::store;
 
-pub fn check(scene: &Scene) -> Vec<Finding> {
-    let accounts: Vec<_> = match scene.status() {
+pub fn check(observed: &Observed) -> Vec<Finding> {
+    let accounts: Vec<_> = match observed.status() {
         Some(status) => {
             let brokers = status.accounts.iter().filter(|account| !is_server_url(&account.id));
             brokers.map(|account| (account.clone(), state::judge(account))).collect()
         }
-        None => without_daemon(scene),
+        None => without_daemon(observed),
     };
     let ambiguous = ambiguous_names(accounts.iter().map(|(account, _)| account));
+    let is_new = |keys: &&EnvironmentAccount| {
+        keys.key_pair.is_some() && accounts.iter().all(|(known, _)| known.id != keys.identity.id)
+    };
+    let new = observed.keys().filter(is_new).map(|keys| &keys.identity.name);
+    let mut others: Vec<_> = new.map(|name| state::untried(name).about(name)).collect();
+    if accounts.is_empty() && observed.keys().next().is_none() {
+        others.push(Finding::fine("there is none yet, so `bearerd token` needs keys or a URL"));
+    }
     let findings = accounts.into_iter().map(|(account, standing)| {
         let finding = standing.unwrap_or_else(|error| Finding::failed(&error));
         finding.about(&format!("{} ({})", account.names.join(","), account.id))
     });
-    findings.chain(ambiguous).collect()
+    findings.chain(others).chain(ambiguous).collect()
 }
 
 /// The accounts that have a past, as a daemon started from here would find them.
-fn without_daemon(scene: &Scene) -> Vec<(AccountStatus, Result<Finding>)> {
-    let limits = store::cached_limits(scene.paths.token_cache());
-    let recorded = scene.stored.names.iter().map(|record| (&record.id, &record.name));
-    let tried = scene.keys().map(|keys| (&keys.identity.id, &keys.identity.name));
+fn without_daemon(observed: &Observed) -> Vec<(AccountStatus, Result<Finding>)> {
+    let limits = store::cached_limits(observed.paths.token_cache());
+    let recorded = observed.stored.names.iter().map(|record| (&record.id, &record.name));
+    let tried = observed.keys().map(|keys| (&keys.identity.id, &keys.identity.name));
     let mut names = BTreeMap::<_, BTreeSet<_>>::new();
     for (id, name) in recorded.chain(tried.filter(|(id, _)| limits.contains_key(*id))) {
         names.entry(id).or_default().insert(name.clone());
     }
     let standing = |id: &String| {
-        let keys = scene.keys().find(|keys| keys.identity.id == *id);
+        let keys = observed.keys().find(|keys| keys.identity.id == *id);
         let key_pair = keys.and_then(|keys| keys.key_pair.as_ref());
         let secret = key_pair.ok_or_else(|| state::no_keys(id))?.sealing_key.fingerprint();
-        let failure = limits.get(id).and_then(|limits| last_failure(limits, secret));
+        let failure = limits.get(id).and_then(|limits| Limits::parse(limits).last_failure(secret));
         failure.map_or_else(|| Ok(state::needs_daemon()), Err)
     };
     let describe = |(id, names): (&String, BTreeSet<String>)| {
@@ -47,20 +58,7 @@ fn without_daemon(scene: &Scene) -> Vec<(AccountStatus, Result<Finding>)> {
     names.into_iter().map(describe).collect()
 }
 
-/// The refusal of this secret, or else the failure behind a cool-down that is not over.
-fn last_failure(limits: &str, secret_fingerprint: &str) -> Option<Error> {
-    let limits: Value = serde_json::from_str(limits).ok()?;
-    let waits = ["backoff", "contest"].map(|kind| &limits["history"][kind]).into_iter();
-    let in_force = waits.filter(|wait| wait["wait"]["ends_at"].as_i64() > Some(clock::now().wall));
-    let mut error: Error = std::iter::once(&limits["refusals"][secret_fingerprint])
-        .chain(in_force)
-        .find_map(|cool_down| serde_json::from_value(cool_down["error"].clone()).ok())?;
-    // It was counted from the failure, not from now.
-    error.retry_after = None;
-    Some(error)
-}
-
-/// EnvironmentAccount that the issuer refused are left out, since they may not count against a name.
+/// Accounts that the issuer refused are left out, since they may not count against a name.
 fn ambiguous_names<'a>(accounts: impl Iterator<Item = &'a AccountStatus>) -> Vec<Finding> {
     let mut ids = BTreeMap::<_, Vec<_>>::new();
     for account in accounts.filter(|account| account.state != AccountState::Refused) {

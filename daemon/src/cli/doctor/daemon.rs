@@ -2,12 +2,15 @@
 
 use bearerd_proto::{Error, Status};
 
-use super::{Finding, Scene, VERSION};
+use super::finding::Finding;
+use super::observed::Observed;
 use crate::cli::status::{mode_in_words, problems};
 use crate::lifecycle::locks;
 
-pub fn check(scene: &Scene) -> Vec<Finding> {
-    match &scene.daemon {
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn check(observed: &Observed) -> Vec<Finding> {
+    match &observed.daemon {
         None => vec![Finding::fine("none is running; the first caller starts one")],
         Some((pid, Err(error))) => vec![Finding::wrong(
             format!("pid {pid} has the lock, but gives no status ({error})"),
@@ -15,8 +18,8 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
         )],
         Some((_, Ok(status))) => {
             // Other checks report these.
-            let mut known = scene.config.mistakes();
-            known.extend(scene.stored.trouble.clone());
+            let mut known = observed.environment.config.mistakes();
+            known.extend(observed.stored.trouble.clone());
             let is_new = |problem: &&Error| known.iter().all(|it| it.message != problem.message);
             let problems = problems(status);
             let findings = problems.iter().filter(is_new).map(Finding::failed);
@@ -37,8 +40,8 @@ fn version(Status { version, pid, mode, program, .. }: &Status) -> Finding {
     )
 }
 
-pub fn check_holders(scene: &Scene) -> Vec<Finding> {
-    let finding = |pid| match scene.status() {
+pub fn check_holders(observed: &Observed) -> Vec<Finding> {
+    let finding = |pid| match observed.status() {
         None => Finding::fine(format!("pid {pid} keeps its keys for the next daemon")),
         Some(status) if status.holders.contains(&pid) => {
             Finding::fine(format!("pid {pid} lends its keys to the daemon"))
@@ -48,14 +51,14 @@ pub fn check_holders(scene: &Scene) -> Vec<Finding> {
             "if that lasts, end that process and run `bearerd start` with its keys",
         ),
     };
-    locks::holders(&scene.paths).into_iter().map(|(_, pid)| finding(pid)).collect()
+    locks::holders(&observed.paths).into_iter().map(|(_, pid)| finding(pid)).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use bearerd_proto::Paths;
 
-    use super::super::Redaction;
+    use super::super::redaction::Redaction;
     use super::*;
 
     #[test]
@@ -64,7 +67,7 @@ mod tests {
             "version": "0.0.1", "pid": 7, "mode": "managed", "started_at": 0, "program": "bearerd",
             "endpoint": "", "warnings": [], "accounts": [],
         });
-        let redaction = Redaction::new(&Paths::in_folder("/unused".as_ref()));
+        let redaction = Redaction::new(&Paths::in_folder("/unused".as_ref()), []);
         let text = version(&serde_json::from_value(status).unwrap()).describe("daemon", &redaction);
         assert!(text.starts_with("WRONG") && text.contains("bearerd restart"), "{text}");
     }

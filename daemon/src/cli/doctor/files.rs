@@ -6,13 +6,16 @@ use std::path::{Path, PathBuf};
 use bearerd_client::transport;
 use bearerd_proto::Paths;
 
-use super::{Finding, Scene};
+use super::finding::Finding;
+use super::observed::Observed;
 use crate::{log, os};
 
-pub fn check(Scene { paths, .. }: &Scene) -> Vec<Finding> {
+pub fn check(Observed { paths, .. }: &Observed) -> Vec<Finding> {
     let mut folders = vec![paths.folder()];
     folders.extend(paths.token_cache().parent().filter(|&folder| folder != paths.folder()));
     let mut findings: Vec<_> = folders.iter().filter_map(|folder| flaw(folder, true)).collect();
+    findings
+        .extend(flaw(&paths.folder().join("holders"), true).filter(|_| paths.folder().is_dir()));
     findings.extend(files(paths).iter().filter_map(|file| flaw(file, false)));
     findings.extend(transport::endpoint(paths).err().as_ref().map(Finding::failed));
     if findings.is_empty() {
@@ -25,7 +28,7 @@ pub fn check(Scene { paths, .. }: &Scene) -> Vec<Finding> {
     findings
 }
 
-pub fn check_database(Scene { paths, stored, .. }: &Scene) -> Vec<Finding> {
+pub fn check_database(Observed { paths, stored, .. }: &Observed) -> Vec<Finding> {
     let path = paths.credentials();
     let intact = path.exists().then(|| Finding::fine(format!("{} is intact", path.display())));
     stored.trouble.as_ref().map(Finding::failed).or(intact).into_iter().collect()
@@ -36,8 +39,10 @@ fn files(paths: &Paths) -> Vec<PathBuf> {
         |file: PathBuf| ["db", "db-wal", "db-shm"].map(|end| file.with_extension(end));
     let databases =
         [paths.token_cache().into(), paths.credentials()].into_iter().flat_map(with_journal);
+    let entries = paths.folder().read_dir().into_iter().flatten().flatten().map(|it| it.path());
     databases
-        .chain([paths.socket(), paths.lock(), paths.log(), log::predecessor(&paths.log())])
+        .chain(entries.filter(|path| path.extension().is_some_and(|end| end == "lock")))
+        .chain([paths.socket(), paths.log(), log::predecessor(&paths.log())])
         .collect()
 }
 

@@ -2,7 +2,7 @@
 
 use bearerd_proto::{Error, ErrorCode, Result};
 
-use super::Redaction;
+use super::redaction::Redaction;
 use crate::cli::output;
 
 const VERDICT_WIDTH: usize = 7;
@@ -43,6 +43,7 @@ impl Finding {
         Self::problem(ErrorCode::IssuerUnavailable, fact.into(), fix.into())
     }
 
+    /// An error as a problem. One with no remedy of its own gets the usual one for its code.
     pub fn failed(error: &Error) -> Self {
         let fix = match error.code {
             code if output::may_pass(code) => "try again later",
@@ -51,8 +52,7 @@ impl Finding {
             }
             _ => "correct that, then run `bearerd restart`",
         };
-        // Most of our errors read "cause; remedy".
-        let (cause, fix) = error.message.split_once("; ").unwrap_or((&error.message, fix));
+        let (cause, fix) = (error.cause(), error.remedy.as_deref().unwrap_or(fix));
         let wait = error.retry_after.map(|seconds| format!(" (next attempt in {seconds} s)"));
         Self::problem(error.code, format!("{cause}{}", wait.unwrap_or_default()), fix.into())
     }
@@ -92,8 +92,8 @@ pub fn conclude(findings: &[Finding]) -> Result<()> {
     let message = match problems.len() {
         0 if all_checked => return output::line("\nNothing is wrong."),
         0 => return output::line("\nNo problem was found, but what is marked ? was not checked."),
-        1 => "1 problem; its fix is under it".into(),
-        count => format!("{count} problems; each has its fix under it"),
+        1 => "1 problem, with its fix under it".into(),
+        count => format!("{count} problems, each with its fix under it"),
     };
     let passing = problems.into_iter().all(output::may_pass);
     Err(Error::new(

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use bearerd_proto::{Error, Result};
 use reqwest::StatusCode;
 
-use super::{Finding, Scene};
+use super::finding::Finding;
+use super::observed::Observed;
 use crate::clock::{self, SECOND};
 use crate::http;
 
@@ -13,9 +14,10 @@ const TOLERATED_SKEW_SECONDS: i64 = 60;
 const OUTAGES: [StatusCode; 3] =
     [StatusCode::BAD_GATEWAY, StatusCode::SERVICE_UNAVAILABLE, StatusCode::GATEWAY_TIMEOUT];
 
-pub fn check(scene: &Scene) -> Vec<Finding> {
-    let named = scene.keys().map(|keys| &keys.identity.origin);
-    let origins: BTreeSet<_> = named.chain(scene.held().map(|account| &account.origin)).collect();
+pub fn check(observed: &Observed) -> Vec<Finding> {
+    let named = observed.keys().map(|keys| &keys.identity.origin);
+    let origins: BTreeSet<_> =
+        named.chain(observed.held().map(|account| &account.origin)).collect();
     let probed = crate::cli::block_on(async {
         // All at once, so that several silent issuers cost one time-out.
         let start = |origin: &String| tokio::task::spawn_local(probe(origin.clone()));
@@ -32,8 +34,7 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
 
 /// One `HEAD /`, which carries nothing of the account. Any status shows that the way is open.
 async fn probe(origin: String) -> Result<Vec<Finding>> {
-    let url = http::safe_url(&origin)
-        .map_err(|reason| Error::setup(format!("an account's origin is {reason}")))?;
+    let url = http::safe_url(&origin).map_err(|flaw| flaw.of("an account's origin"))?;
     let request = http::client(&url).await?.head(url);
     let sent = clock::now().wall / SECOND;
     let reply = http::send(request).await?;

@@ -4,19 +4,21 @@
 use bearerd_client::{CredentialStore, FileStore};
 use bearerd_proto::{AccountState, Result, is_server_url};
 
-use super::{Finding, Scene, state};
+use super::finding::Finding;
+use super::observed::Observed;
+use super::state;
 use crate::config::{ServerAddress, ServerSettings, StoreChoice};
 use crate::oauth::Document;
 
 const IN_KEYCHAIN: &str = "its store is a command, which may prompt and so was not run";
 const ASK_FOR_A_TOKEN: &str = "run `bearerd token URL`";
 
-pub fn check_config(scene: &Scene) -> Vec<Finding> {
-    let config = &scene.config;
-    let path = scene.paths.config();
+pub fn check_config(observed: &Observed) -> Vec<Finding> {
+    let config = &observed.environment.config;
+    let path = observed.paths.config();
     let state = if path.exists() { "is in order" } else { "does not exist, and is optional" };
     let mut flaws: Vec<_> = config.mistakes().iter().map(Finding::failed).collect();
-    flaws.extend(config.servers().filter_map(|entry| flaw(scene, entry)));
+    flaws.extend(config.servers().filter_map(|entry| flaw(observed, entry)));
     match flaws.is_empty() {
         true => vec![Finding::fine(format!("{} {state}", path.display()))],
         false => flaws,
@@ -24,10 +26,13 @@ pub fn check_config(scene: &Scene) -> Vec<Finding> {
 }
 
 /// What an entry names, and the machine lacks.
-fn flaw(scene: &Scene, (address, settings): (&ServerAddress, &ServerSettings)) -> Option<Finding> {
+fn flaw(
+    observed: &Observed,
+    (address, settings): (&ServerAddress, &ServerSettings),
+) -> Option<Finding> {
     let unset = settings.client_secret().and(settings.private_key()).and(settings.headers()).err();
     // A daemon that runs has an environment of its own.
-    let unset = unset.filter(|_| scene.daemon.is_none()).as_ref().map(Finding::failed);
+    let unset = unset.filter(|_| observed.daemon.is_none()).as_ref().map(Finding::failed);
     let missing =
         settings.route(&address.url, &address.url).ca_file.filter(|file| !file.is_file()).map(
             |file| {
@@ -37,10 +42,10 @@ fn flaw(scene: &Scene, (address, settings): (&ServerAddress, &ServerSettings)) -
     Some(unset.or(missing)?.about(&address.url.origin().ascii_serialization()))
 }
 
-pub fn check(scene: &Scene) -> Vec<Finding> {
-    let config = &scene.config;
-    let Some(status) = scene.status() else {
-        let stored = scene.stored.logins.iter().filter_map(|(account, document)| {
+pub fn check(observed: &Observed) -> Vec<Finding> {
+    let config = &observed.environment.config;
+    let Some(status) = observed.status() else {
+        let stored = observed.stored.logins.iter().filter_map(|(account, document)| {
             let address = ServerAddress::parse(account, None).ok()?;
             let settings = config.server(&address);
             Some(login(&address, settings.and_then(|it| without_daemon(&address, &it, document))))
@@ -85,9 +90,6 @@ fn without_daemon(
 
 fn login(address: &ServerAddress, standing: Result<Finding>) -> Finding {
     let label = address.label().map(|label| format!(" --as {label}")).unwrap_or_default();
-    let finding = standing.unwrap_or_else(|mut error| {
-        error.message = error.message.replace(&address.unlabelled().shown(), "URL");
-        Finding::failed(&error)
-    });
+    let finding = standing.unwrap_or_else(|error| Finding::failed(&error));
     finding.about(&format!("{}{label}", address.url.origin().ascii_serialization()))
 }

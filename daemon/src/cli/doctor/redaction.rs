@@ -1,19 +1,23 @@
-//! Takes the user's name out of the report. EnvironmentAccount, tokens and proxy addresses are never put in.
+//! Takes the user's name and the servers' URLs, whose paths can hold a key, out of the report.
+//! Keys, tokens and proxy addresses are never put in.
 
+use std::cmp::Reverse;
 use std::env;
 use std::path::Path;
 
 use bearerd_client::transport;
 use bearerd_proto::{HOME_VARIABLE, Paths, printable};
 
+use crate::config::ServerAddress;
+
 pub struct Redaction {
-    /// Paths and what stands for each, the innermost first.
+    /// Paths and URLs, each with the word to show instead. The longest comes first.
     places: Vec<(String, String)>,
     names: Vec<String>,
 }
 
 impl Redaction {
-    pub fn new(paths: &Paths) -> Self {
+    pub fn new(paths: &Paths, logins: impl IntoIterator<Item = ServerAddress>) -> Self {
         // A pipe's name holds the user's SID.
         let pipe = transport::endpoint(paths).ok().filter(|endpoint| *endpoint != paths.socket());
         let home = env::home_dir();
@@ -22,22 +26,23 @@ impl Redaction {
             (paths.is_moved().then(|| paths.folder()), format!("${HOME_VARIABLE}")),
             (home.as_deref(), "~".into()),
         ];
-        let spell = |(path, stand_in): (Option<&Path>, String)| {
+        let spell = |(path, word): (Option<&Path>, String)| {
             let path = path.filter(|path| path.parent().is_some())?;
-            Some((path.components().as_path().display().to_string(), stand_in))
+            Some((path.components().as_path().display().to_string(), word))
         };
         let login = ["USER", "LOGNAME", "USERNAME"].into_iter().filter_map(env::var_os);
         let names = login.chain(home.as_deref().and_then(Path::file_name).map(Into::into));
-        Self {
-            places: places.into_iter().filter_map(spell).collect(),
-            names: names.filter_map(|name| name.into_string().ok()).collect(),
-        }
+        let urls = logins.into_iter().map(|login| (login.unlabelled().shown(), "URL".into()));
+        let mut places: Vec<_> = places.into_iter().filter_map(spell).chain(urls).collect();
+        places.sort_by_key(|(text, _)| Reverse(text.len()));
+        Self { places, names: names.filter_map(|name| name.into_string().ok()).collect() }
     }
 
     pub fn apply(&self, text: &str) -> String {
-        let text = self.places.iter().fold(text.into(), |text: String, (path, stand_in)| {
-            replace_whole(&text, path, stand_in)
-        });
+        let text = self
+            .places
+            .iter()
+            .fold(text.into(), |text: String, (path, word)| replace_whole(&text, path, word));
         // Only in paths: a user called `daemon` or `key` must not garble the sentences.
         let anonymous = |word: &str| {
             let names = self.names.iter().filter(|_| word.contains(['/', '\\']));

@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Scene};
+use super::finding::Finding;
+use super::observed::Observed;
 use crate::{clock, store};
 
-pub fn check(scene: &Scene) -> Vec<Finding> {
+pub fn check(observed: &Observed) -> Vec<Finding> {
     let mut ours: BTreeMap<_, _> =
-        store::cached_keys(scene.paths.token_cache()).into_iter().collect();
+        store::cached_keys(observed.paths.token_cache()).into_iter().collect();
     ours.extend(
-        scene.keys().map(|keys| (keys.identity.key_hash.clone(), keys.identity.name.clone())),
+        observed.keys().map(|keys| (keys.identity.key_hash.clone(), keys.identity.name.clone())),
     );
     if ours.is_empty() {
         return Vec::new();
     }
-    let live = store::keys_of_rival(&scene.paths, clock::now().wall);
+    let live = store::keys_of_rival(&observed.paths, clock::now().wall);
     let rival = |account: &String| {
         Finding::wrong(
             "the mcp-lsopenapi server has a live token of its own for this key",

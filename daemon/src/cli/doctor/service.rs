@@ -1,16 +1,17 @@
 //! The user service, as its manager sees it.
 
-use super::{Finding, Scene};
+use super::finding::Finding;
+use super::observed::Observed;
 use crate::lifecycle::service::{self, State};
 
-pub fn check(scene: &Scene) -> Vec<Finding> {
-    if let Some(program) = service::missing_program(&scene.paths) {
+pub fn check(observed: &Observed) -> Vec<Finding> {
+    if let Some(program) = service::missing_program(&observed.paths) {
         return vec![Finding::wrong(
             format!("the service runs {}, which is no longer there", program.display()),
             "run `bearerd service install` again",
         )];
     }
-    vec![match service::state(&scene.paths) {
+    vec![match service::state(&observed.paths) {
         State::NotInstalled => Finding::fine("none is installed, and none is needed"),
         State::Active(file) => Finding::fine(format!("{} is active", file.display())),
         State::Inactive(file) => Finding::wrong(

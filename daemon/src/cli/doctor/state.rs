@@ -2,7 +2,7 @@
 
 use bearerd_proto::{AccountState, AccountStatus, Error, ErrorCode, Result, is_server_url};
 
-use super::Finding;
+use super::finding::Finding;
 
 /// Fails with what a caller would get now, or once the current token has ended.
 // The enum is open to later states, so the compiler cannot insist on an arm for each. Clippy can.
@@ -13,36 +13,46 @@ pub fn judge(account: &AccountStatus) -> Result<Finding> {
     };
 
     account.last_error.clone().map_or(Ok(()), Err)?;
-    let failure = |code, message: &str| Err(Error::new(code, message));
+    let failure = |code, cause, remedy| Err(Error::new(code, cause).remedy(remedy));
     match account.state {
         AccountState::Ready if is_server_url(&account.id) => Ok(Finding::fine("is logged in")),
         AccountState::Ready => Ok(Finding::fine("has a token")),
-        AccountState::Idle => Ok(Finding::fine("gets a token when asked")),
+        AccountState::Idle if is_server_url(&account.id) => {
+            Ok(Finding::fine("gets a token when asked"))
+        }
+        AccountState::Idle => Ok(untried(&account.id)),
         AccountState::Issuing => Ok(Finding::fine("a token is on its way")),
         AccountState::CoolingDown => {
-            failure(IssuerUnavailable, "no token can be issued yet; try again in a minute")
+            failure(IssuerUnavailable, "no token can be issued yet", "try again in a minute")
         }
         AccountState::Contested => failure(
             RateLimited,
-            "its tokens keep being refused; stop the other program that issues with this key",
+            "its tokens keep being refused",
+            "stop the other program that issues with this key",
         ),
         AccountState::Refused => failure(
             BadCredentials,
-            "the issuer refused its keys; correct them, and run `bearerd start`",
+            "the issuer refused its keys",
+            "correct them, and run `bearerd start`",
         ),
         AccountState::NoKeys => Err(no_keys(&account.id)),
-        AccountState::LoggedOut => failure(LoginRequired, "is logged out; run `bearerd login URL`"),
+        AccountState::LoggedOut => {
+            failure(LoginRequired, "is logged out", "run `bearerd login URL`")
+        }
         AccountState::LoggingIn => failure(
             LoginRequired,
-            "waits for your consent; give it in the browser, or run `bearerd login URL`",
+            "waits for your consent",
+            "give it in the browser, or run `bearerd login URL`",
         ),
         AccountState::Unreadable => failure(
             StoreUnreadable,
-            "what is stored of it cannot be read; run `bearerd logout URL` and log in again",
+            "what is stored of it cannot be read",
+            "run `bearerd logout URL` and log in again",
         ),
         AccountState::Unknown | _ => failure(
             BadSetup,
-            "is in a state that this version does not know; run doctor with the daemon's version",
+            "is in a state that this version does not know",
+            "run doctor with the daemon's version",
         ),
     }
 }
@@ -59,5 +69,13 @@ pub fn needs_daemon() -> Finding {
     Finding::unchecked(
         "no daemon runs, and what is stored shows no failure",
         "run `bearerd start`, then `bearerd doctor` again",
+    )
+}
+
+/// Only a request for a token shows that the secret is right, and that its holder answers.
+pub fn untried(account: &str) -> Finding {
+    Finding::unchecked(
+        "has no token, and doctor asks for none",
+        format!("run `bearerd token {account}`"),
     )
 }

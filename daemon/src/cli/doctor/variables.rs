@@ -1,24 +1,27 @@
 //! The environment. Variables are named, and their values never shown.
 
+use std::collections::BTreeSet;
 use std::env;
 
-use super::{Finding, Scene};
-use crate::issuer::EnvironmentAccount;
+use bearerd_proto::AccountStatus;
+
+use super::finding::Finding;
+use super::observed::Observed;
+use crate::issuer::{Environment, EnvironmentAccount};
 use crate::log;
 
 const PROXIES: [&str; 2] = ["HTTPS_PROXY", "ALL_PROXY"];
 
-pub fn check(scene: &Scene) -> Vec<Finding> {
-    let mut findings = match &scene.environment {
-        Err(error) => vec![Finding::failed(error)],
-        Ok(environment) if environment.accounts.is_empty() => {
-            vec![Finding::fine(
-                "no keys are set here; a program that has them gives them to the daemon",
-            )]
-        }
-        Ok(_) => scene.keys().map(|keys| account(keys, scene)).collect(),
-    };
-    if scene.config.check_issuers().is_err() {
+pub fn check(observed: &Observed) -> Vec<Finding> {
+    let Environment { mistakes, config, .. } = &observed.environment;
+    let mut findings: Vec<_> = mistakes.iter().map(|(_, error)| Finding::failed(error)).collect();
+    findings.extend(observed.keys().map(|keys| account(keys, observed)));
+    if findings.is_empty() {
+        let fact = "no keys are set here, and a program that has them gives them to the daemon";
+        findings.push(Finding::fine(fact));
+    }
+    findings.extend(mismatches(observed));
+    if config.check_issuers().is_err() {
         let fact = "an issuer's variables were not read, as its entry in config.toml has a mistake";
         findings.push(Finding::fine(fact));
     }
@@ -29,14 +32,33 @@ pub fn check(scene: &Scene) -> Vec<Finding> {
     findings
 }
 
+/// The names for which a market or a base URL that is set here rules out every account.
+fn mismatches(observed: &Observed) -> Vec<Finding> {
+    let known = observed.status().map_or(&[][..], |status| &status.accounts);
+    let own_keys = |name: &str| observed.keys().find(|keys| keys.identity.name == name);
+    let mismatch = |name: &String| {
+        let is_meant = |account: &&AccountStatus| match own_keys(name) {
+            // A key with its secret defines the account, and nothing binds it.
+            Some(keys) => keys.key_pair.is_none() && keys.identity.id == account.id,
+            None => account.names.contains(name),
+        };
+        let check = |account| observed.environment.bindings.check(account, Some(name), known);
+        let error = known.iter().filter(is_meant).map(check).reduce(Result::or)?.err()?;
+        Some(Finding::failed(&error).about(name))
+    };
+    let names = observed.held().flat_map(|account| &account.names);
+    let names: BTreeSet<_> = names.chain(observed.keys().map(|keys| &keys.identity.name)).collect();
+    names.into_iter().filter_map(mismatch).collect()
+}
+
 fn account(
     EnvironmentAccount { identity, variables, key_pair }: &EnvironmentAccount,
-    scene: &Scene,
+    observed: &Observed,
 ) -> Finding {
     let (key, secret) = (&variables.key, &variables.secret);
     let finding = if key_pair.is_some() {
         Finding::fine(format!("{key} and {secret} are set"))
-    } else if scene.held().any(|account| account.id == identity.id) {
+    } else if observed.held().any(|account| account.id == identity.id) {
         Finding::fine(format!("{key} is set, and the daemon has its secret"))
     } else {
         Finding::wrong(

@@ -35,10 +35,20 @@ pub struct Limits {
 
 impl Limits {
     pub fn stored(cache: &TokenCache, row_id: &str) -> Self {
-        let text = cache.row(row_id).map(|row| row.limits).unwrap_or_default();
+        Self::parse(&cache.row(row_id).map(|row| row.limits).unwrap_or_default())
+    }
+
+    /// The refusal of the secret with this fingerprint, or else the failure behind a pause that is
+    /// not over.
+    pub fn last_failure(&self, secret: &str) -> Option<Error> {
+        let refusal = self.refusals.get(secret).map(|refusal| refusal.describe(clock::now()));
+        refusal.or_else(|| self.history.pause(clock::now()))
+    }
+
+    pub fn parse(text: &str) -> Self {
         // Version 0.1.0 stored a login's history alone.
-        serde_json::from_str(&text).unwrap_or_else(|_| Self {
-            history: serde_json::from_str(&text).unwrap_or_default(),
+        serde_json::from_str(text).unwrap_or_else(|_| Self {
+            history: serde_json::from_str(text).unwrap_or_default(),
             ..Self::default()
         })
     }

@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use bearerd_proto::{AccountStatus, Error, Result, printable};
 use url::Url;
 
-use super::super::values::{Values, account_name};
-use super::super::{Issuer, Market};
+use super::account::Market;
+use super::values::{Values, account_name};
+use crate::issuer::issuance::Issuer;
 
 /// By account name, the variables that are set. A mistake in one stops only the accounts it binds.
 #[derive(Default)]
@@ -80,7 +81,8 @@ impl Bindings {
                 ))
                 .remedy(format!(
                     "set the keys of a {wanted} account, or correct or unset {variable}"
-                )));
+                ))
+                .variable(variable));
             }
         }
         for Setting { variable, value } in &origins {
@@ -95,9 +97,8 @@ impl Bindings {
                 return Err(Error::setup(format!(
                     "{variable} is not the origin of {id}, which is {origin}"
                 ))
-                .remedy(format!(
-                    "set the keys of an account there, or correct or unset {variable}"
-                )));
+                .remedy(format!("set the keys of an account there, or correct or unset {variable}"))
+                .variable(variable));
             }
         }
         Ok(())

@@ -6,8 +6,10 @@
 use bearerd_proto::Error;
 use serde_json::{Value, json};
 
-use super::{ImitatedReply, Rejection, Variables, coded, refused};
 use crate::http::JsonReply;
+use crate::issuer::api::{ImitatedReply, Rejection};
+use crate::issuer::issuance::{coded, refused};
+use crate::issuer::variables::Variables;
 
 const NO_KEY: u32 = 102;
 const BAD_KEY: u32 = 103;

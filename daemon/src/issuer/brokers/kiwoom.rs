@@ -8,12 +8,11 @@ use bearerd_proto::{Error, Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::api::Lanes;
-use super::{
-    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables, coded,
-    korean_time, refused,
-};
+use super::korean_time;
 use crate::http::JsonReply;
+use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection};
+use crate::issuer::issuance::{Issuer, KeyPair, Origins, coded, refused};
+use crate::issuer::variables::Variables;
 
 const TOKEN_PATH: &str = "/oauth2/token";
 const REVOCATION_PATH: &str = "/oauth2/revoke";
@@ -50,10 +49,6 @@ impl Issuer for Kiwoom {
 
     fn rules(&self) -> Rules {
         Rules::default()
-    }
-
-    fn api(&self) -> &'static dyn Api {
-        &Self
     }
 
     fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {

@@ -5,12 +5,13 @@ use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 
-use super::api::{Lanes, method_and_path};
-use super::generic::{self, Standard};
-use super::{
-    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables,
-};
 use crate::http::JsonReply;
+use crate::issuer::api::{
+    Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, method_and_path,
+};
+use crate::issuer::generic::{self, Standard};
+use crate::issuer::issuance::{Issuer, KeyPair, Origins};
+use crate::issuer::variables::Variables;
 use crate::oauth::token_request::{self, Proof};
 
 const TOKEN_PATH: &str = "/oauth2/token";
@@ -57,10 +58,6 @@ impl Issuer for Toss {
 
     fn rules(&self) -> Rules {
         Rules { min_interval_ms: 200, reissue_kills: true, ..Rules::default() }
-    }
-
-    fn api(&self) -> &'static dyn Api {
-        &Self
     }
 
     fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {

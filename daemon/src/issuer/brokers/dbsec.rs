@@ -4,13 +4,14 @@ use bearerd_proto::{Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
-use super::api::{Lanes, method_and_path};
 use super::dbsec_limits::published;
 use super::ls::Ls;
-use super::{
-    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables,
-};
 use crate::http::JsonReply;
+use crate::issuer::api::{
+    Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, method_and_path,
+};
+use crate::issuer::issuance::{Issuer, KeyPair, Origins};
+use crate::issuer::variables::Variables;
 
 const KEY_PER_SECOND: f64 = 20.0;
 
@@ -32,10 +33,6 @@ impl Issuer for DbSec {
     fn rules(&self) -> Rules {
         // Even a token that it refuses comes back until it is revoked.
         Rules { min_interval_ms: 60_000, revoke_before_reissue: true, ..Rules::default() }
-    }
-
-    fn api(&self) -> &'static dyn Api {
-        &Self
     }
 
     fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {

@@ -7,12 +7,13 @@ use bearerd_proto::{Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
-use super::api::{Lanes, standard_token_reply};
 use super::codes::Codes;
-use super::{
-    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables,
-};
 use crate::http::JsonReply;
+use crate::issuer::api::{
+    Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, standard_token_reply,
+};
+use crate::issuer::issuance::{Issuer, KeyPair, Origins};
+use crate::issuer::variables::Variables;
 
 /// 07:00 KST.
 const CUTOFF_AFTER_UTC_MIDNIGHT_MS: u32 = 22 * 3_600_000;
@@ -68,10 +69,6 @@ impl Issuer for Ls {
             reissue_kills: true,
             ..Rules::default()
         }
-    }
-
-    fn api(&self) -> &'static dyn Api {
-        &Self
     }
 
     fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {

@@ -5,13 +5,12 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::api::standard_token_reply;
 use super::codes::Codes;
-use super::{
-    Api, AuthEndpoint, ImitatedReply, Issuer, KeyPair, Lane, Origins, Rejection, Variables,
-    korean_time,
-};
+use super::korean_time;
 use crate::http::JsonReply;
+use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection, standard_token_reply};
+use crate::issuer::issuance::{Issuer, KeyPair, Origins};
+use crate::issuer::variables::Variables;
 
 const TOKEN_PATH: &str = "/oauth2/tokenP";
 const REVOCATION_PATH: &str = "/oauth2/revokeP";
@@ -47,10 +46,6 @@ impl Issuer for Kis {
 
     fn rules(&self) -> Rules {
         Rules { min_interval_ms: 60_000, ..Rules::default() }
-    }
-
-    fn api(&self) -> &'static dyn Api {
-        &Self
     }
 
     fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder {

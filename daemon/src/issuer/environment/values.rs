@@ -9,8 +9,10 @@ use std::rc::Rc;
 use bearerd_proto::{Error, Identity, Result, account_id, key_hash, mask, printable, tidy};
 use url::Url;
 
-use super::{EnvironmentAccount, Issuer, KeyPair, Market, Origins, Variables};
+use super::account::{EnvironmentAccount, Market};
 use crate::http::safe_url;
+use crate::issuer::issuance::{Issuer, KeyPair, Origins};
+use crate::issuer::variables::Variables;
 use crate::os;
 use crate::secret::{SealingKey, Secret};
 
@@ -48,7 +50,7 @@ impl Values {
     }
 
     fn parse_url(&self, name: &str, text: &str) -> Result<Url> {
-        safe_url(text).map_err(|reason| self.mistake(name, reason, "correct or unset it"))
+        safe_url(text).map_err(|flaw| self.mistake(name, flaw.what, flaw.remedy))
     }
 
     /// `""` and each `_NAME` that follows the name of the key or the secret.
@@ -122,6 +124,7 @@ impl Values {
         self.get(name)?.map(parse).transpose()
     }
 
+    /// Where the account's API is: its own base URL, the one with no suffix, or the issuer's.
     pub fn origin(
         &self,
         issuer: &dyn Issuer,
@@ -161,6 +164,7 @@ impl Values {
         }
     }
 
+    /// The account whose variables end in `suffix`, or `None` if its key and secret are blank.
     pub fn account(
         &self,
         issuer: &Rc<dyn Issuer>,
@@ -215,13 +219,7 @@ impl Values {
     }
 }
 
-impl Market {
-    /// Its word on the wire.
-    pub fn label(self) -> &'static str {
-        if self == Self::Virtual { "virtual" } else { "real" }
-    }
-}
-
+/// `ls:futures` for the suffix `_FUTURES` at LS.
 pub fn account_name(issuer: &dyn Issuer, suffix: &str) -> String {
     format!("{}{}", issuer.name(), suffix.replacen('_', ":", 1).to_lowercase())
 }
@@ -229,8 +227,8 @@ pub fn account_name(issuer: &dyn Issuer, suffix: &str) -> String {
 /// These name the brokers' own hosts, which no test of the binary may be pointed at.
 #[cfg(test)]
 mod tests {
-    use super::super::kis::Kis;
     use super::*;
+    use crate::issuer::brokers::built_in;
 
     const REAL: &str = "https://openapi.koreainvestment.com:9443";
     const PAPER: &str = "https://openapivts.koreainvestment.com:29443";
@@ -238,7 +236,7 @@ mod tests {
     fn kis(suffix: &str, variables: &[(&str, &str)]) -> Result<Identity> {
         let keys = [("KIS_APP_KEY", "key"), ("KIS_APP_KEY_B", "key")];
         let all = keys.iter().chain(variables).map(|&(name, value)| (name.into(), value.into()));
-        let issuer: Rc<dyn Issuer> = Rc::new(Kis);
+        let (issuer, _) = built_in().into_iter().find(|(it, _)| it.name() == "kis").unwrap();
         Ok(Values { by_name: all.collect(), ..Values::default() }
             .account(&issuer, suffix)?
             .unwrap()

@@ -1,15 +1,56 @@
-//! A key with its secret, and the only two calls that use them.
+//! Getting and ending an account's token: what each issuer says about it, and the requests.
 
 use std::rc::Rc;
 
-use bearerd_proto::{Action, Error, ErrorCode, IssuedToken, Outcome, Result};
+use bearerd_proto::{Action, Error, ErrorCode, Expiry, IssuedToken, Outcome, Result, Rules};
+use reqwest::{Client, RequestBuilder};
 use url::Url;
 
-use super::{Issuer, Variables};
-use crate::http;
+use super::variables::Variables;
+use crate::http::{self, JsonReply};
 use crate::lender::{Lender, Pending, unknown_action};
 use crate::secret::{SealingKey, Secret};
 
+/// Where an issuer's API is.
+pub enum Origins {
+    One(String),
+    /// The market then has no default: other tools assume paper, and ours would assume real.
+    ByMarket {
+        real: &'static str,
+        paper: &'static str,
+    },
+}
+
+/// How an issuer gives and ends tokens. Its data calls are described by [`Api`](super::api::Api).
+pub trait Issuer {
+    /// The name of its accounts, and the first part of their ids.
+    fn name(&self) -> &str;
+    fn variables(&self) -> Variables;
+    fn origins(&self) -> Origins;
+    /// What else makes a token another token, beside the origin and the key.
+    fn audience(&self) -> String {
+        String::new()
+    }
+    /// What it allows, for the renewal policy.
+    fn rules(&self) -> Rules;
+    fn token_request(&self, http: &Client, key_pair: &KeyPair) -> RequestBuilder;
+    /// The token and its end, or the failure, which names the variable at fault.
+    fn read_token<'a>(
+        &self,
+        reply: &'a JsonReply,
+        variables: &Variables,
+    ) -> Result<(&'a str, Expiry)>;
+    /// `None` if it has no way to revoke.
+    fn revocation(&self, http: &Client, key_pair: &KeyPair, token: &str) -> Option<RequestBuilder>;
+    /// Succeeds also if the token was already dead.
+    fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<()>;
+    /// Where the two requests go, if not to the API's origin.
+    fn token_url(&self) -> Option<&Url> {
+        None
+    }
+}
+
+/// An app key with its secret.
 pub struct KeyPair {
     pub issuer: Rc<dyn Issuer>,
     /// Where they were read from, for messages.
@@ -26,7 +67,7 @@ impl KeyPair {
         (self.key.expose(), self.secret.expose())
     }
 
-    async fn http(&self) -> Result<reqwest::Client> {
+    async fn http(&self) -> Result<Client> {
         http::client(self.issuer.token_url().unwrap_or(&self.origin)).await
     }
 
@@ -73,4 +114,17 @@ impl Lender for KeyPair {
             Ok(Outcome { grant, ..Outcome::default() })
         })
     }
+}
+
+/// The failure for keys that the issuer does not accept.
+pub fn refused(what: &str, variable: &str) -> Error {
+    Error::new(ErrorCode::BadCredentials, format!("the issuer refused the {what}"))
+        .remedy(format!("check {variable}"))
+}
+
+/// `error`, with the issuer's own code in front.
+pub fn coded(mut error: Error, code: &str) -> Error {
+    error.message = format!("{code}: {}", error.message);
+    error.issuer_code = Some(code.into());
+    error
 }

@@ -15,7 +15,7 @@ use crate::http;
 use crate::sandbox::{Keys, QUOTE_PATH, TOKEN_PATH};
 
 #[derive(clap::Subcommand)]
-pub enum Actor {
+pub enum Caller {
     /// Issues its own token, and another after a refusal
     #[command(hide = true)]
     Alone { port: u16 },
@@ -33,11 +33,11 @@ pub struct Report {
     pub refusal: Option<String>,
 }
 
-impl Actor {
-    pub async fn play(self) -> Result<()> {
+impl Caller {
+    pub async fn run(self) -> Result<()> {
         let mut own_token = None;
-        // Blocking is harmless here: nothing runs between cues.
-        for _cue in std::io::stdin().lines().map_while(Result::ok) {
+        // Blocking is harmless here: nothing runs between calls.
+        for _line in std::io::stdin().lines().map_while(Result::ok) {
             let report = match &self {
                 Self::Alone { port } => call_alone(*port, &mut own_token).await,
                 Self::Sharing { port, home } => call_sharing(*port, Paths::in_folder(home)).await,

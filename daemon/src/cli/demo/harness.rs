@@ -1,7 +1,7 @@
-//! What the tour runs on: a sandbox, a throwaway home and child processes.
+//! What the demo runs on: a sandbox, a throwaway home and child processes.
 //!
 //! Children get none of the user's variables. Each ends when its value is dropped, and the home
-//! goes with the stage, so a failure or Ctrl-C leaves nothing behind.
+//! goes with the harness, so a failure or Ctrl-C leaves nothing behind.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
@@ -14,7 +14,7 @@ use bearerd_client::{Client, Launcher};
 use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, decode_reply};
 use tempfile::TempDir;
 
-use super::actor::Report;
+use super::caller::Report;
 use crate::clock::HOUR;
 use crate::loopback::Listener;
 use crate::sandbox::{Habits, Keys, Sandbox};
@@ -22,7 +22,7 @@ use crate::sandbox::{Habits, Keys, Sandbox};
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(20);
 
-pub struct Stage {
+pub struct Harness {
     pub ls: Sandbox,
     pub client: Client,
     port: u16,
@@ -31,7 +31,7 @@ pub struct Stage {
     folder: TempDir,
 }
 
-impl Stage {
+impl Harness {
     pub fn new() -> Result<Self> {
         let interrupted = Arc::new(AtomicBool::new(false));
         for &signal in signal_hook::consts::TERM_SIGNALS {
@@ -87,7 +87,7 @@ impl Stage {
         let output = command.arg("status").stdout(Stdio::piped()).output();
         let output = output.map_err(cannot("run `bearerd status`"))?;
         if !output.status.success() {
-            return Err(broken(&format!("`bearerd status` failed ({})", output.status)));
+            return Err(own_fault(&format!("`bearerd status` failed ({})", output.status)));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -100,7 +100,7 @@ impl Stage {
                 return Ok(());
             }
             if start.elapsed() > PATIENCE {
-                return Err(broken(&format!("it waited in vain for {what}")));
+                return Err(own_fault(&format!("it waited in vain for {what}")));
             }
             thread::sleep(POLL);
         }
@@ -143,7 +143,7 @@ fn serve_in_background(ls: Sandbox) -> Result<u16> {
     });
     port.recv().map_err(|_| {
         let failure = server.join().ok().and_then(Result::err);
-        failure.unwrap_or_else(|| broken("the sandbox stopped"))
+        failure.unwrap_or_else(|| own_fault("the sandbox stopped"))
     })
 }
 
@@ -163,9 +163,9 @@ impl Drop for Process {
     }
 }
 
-/// A running [`Actor`](super::actor::Actor).
+/// A running [`Caller`](super::caller::Caller).
 pub struct Program {
-    cues: ChildStdin,
+    stdin: ChildStdin,
     reports: BufReader<ChildStdout>,
     _process: Process,
 }
@@ -174,27 +174,27 @@ impl Program {
     fn start(command: &mut Command) -> Result<Self> {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut process = Process(child.map_err(cannot("start a program"))?);
-        let cues = process.0.stdin.take().expect("stdin is piped");
+        let stdin = process.0.stdin.take().expect("stdin is piped");
         let reports = BufReader::new(process.0.stdout.take().expect("stdout is piped"));
-        Ok(Self { cues, reports, _process: process })
+        Ok(Self { stdin, reports, _process: process })
     }
 
     /// Has it make one call, without waiting for the outcome.
-    pub fn cue(&mut self) -> Result<()> {
-        self.cues.write_all(b"\n").map_err(|_| broken("one of its programs died"))
+    pub fn begin_call(&mut self) -> Result<()> {
+        self.stdin.write_all(b"\n").map_err(|_| own_fault("one of its programs died"))
     }
 
     pub fn report(&mut self) -> Result<Report> {
         let mut line = Vec::new();
         match self.reports.read_until(b'\n', &mut line) {
             Ok(1..) => decode_reply(&line),
-            _ => Err(broken("one of its programs died")),
+            _ => Err(own_fault("one of its programs died")),
         }
     }
 }
 
 /// A failure that is bearerd's own.
-pub fn broken(what: &str) -> Error {
+pub fn own_fault(what: &str) -> Error {
     Error::setup(format!("the demo failed: {what}"))
         .remedy("please report this, with the output above")
 }

@@ -1,47 +1,24 @@
 //! Accounts from the process environment, which is the only place that a secret comes from.
 
+mod account;
 mod bindings;
+mod values;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Identity, Offer, Offers, Paths, Result};
+use bearerd_proto::{Error, Identity, Offers, Paths, Result};
 
-use super::values::{STAND_INS, Values, account_name};
-use super::{KeyPair, Variables};
+use super::configured;
+use super::issuance::KeyPair;
+use super::variables::Variables;
 use crate::config::{Config, ConfigFile};
 use crate::lender::Lender;
 use crate::oauth::ProcessEnvironment;
+pub use account::EnvironmentAccount;
 use bindings::Bindings;
-
-/// One account as the environment gives it.
-#[derive(Clone)]
-pub struct EnvironmentAccount {
-    pub identity: Identity,
-    pub variables: Variables,
-    /// A key without its secret picks the account, and cannot issue.
-    pub key_pair: Option<Rc<KeyPair>>,
-}
-
-impl EnvironmentAccount {
-    /// What tells a daemon of the secret without showing it.
-    fn offer(&self) -> Option<Offer> {
-        let sealing_key = hex::encode(self.key_pair.as_ref()?.sealing_key.expose());
-        Some(Offer { identity: self.identity.clone(), sealing_key })
-    }
-
-    /// The variables that give another process this account, or none if it cannot issue.
-    pub fn as_variables(&self) -> Vec<(&str, &str)> {
-        let Some(key_pair) = &self.key_pair else { return Vec::new() };
-        let Variables { key, secret, market, origin } = &self.variables;
-        vec![
-            (key, key_pair.key.expose()),
-            (secret, key_pair.secret.expose()),
-            (market, self.identity.market.as_deref().unwrap_or_default()),
-            (origin, &self.identity.origin),
-        ]
-    }
-}
+pub use values::STAND_INS;
+use values::{Values, account_name};
 
 /// Every account in the environment.
 #[derive(Default)]
@@ -71,9 +48,9 @@ impl Environment {
     /// one that has its value instead.
     pub fn read_with(aliases: BTreeMap<String, String>) -> Result<Self> {
         let values = Values::of_process().with_aliases(aliases);
-        let config = super::config_file(&Paths::from_env()?).current();
+        let config = configured::config_file(&Paths::from_env()?).current();
         let mut environment = Self { config: config.clone(), ..Self::default() };
-        for issuer in super::configured::all(&config) {
+        for issuer in configured::all(&config) {
             environment.bindings.add(&values, &*issuer);
             environment.plain_variables.insert(issuer.name().into(), issuer.variables());
             for suffix in values.suffixes(&issuer.variables()) {
@@ -97,7 +74,7 @@ impl Environment {
     /// By name, the variables of each account of which a key or a secret is set, whole or not.
     pub fn named_accounts(config: &Config) -> Vec<(String, Variables)> {
         let (values, mut found) = (Values::of_process(), Vec::new());
-        for issuer in super::configured::all(config) {
+        for issuer in configured::all(config) {
             for suffix in values.suffixes(&issuer.variables()) {
                 found
                     .push((account_name(&*issuer, suffix), issuer.variables().with_suffix(suffix)));

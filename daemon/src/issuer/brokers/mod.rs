@@ -1,0 +1,26 @@
+//! The built-in issuers, one file each.
+
+mod codes;
+mod dbsec;
+mod dbsec_limits;
+mod kis;
+mod kiwoom;
+mod korean_time;
+mod ls;
+mod toss;
+
+use std::rc::Rc;
+
+use super::api::Api;
+use super::issuance::Issuer;
+
+/// Each broker, as the issuer of its tokens and as the API that takes them.
+pub fn built_in() -> [(Rc<dyn Issuer>, &'static dyn Api); 5] {
+    [
+        (Rc::new(ls::Ls), &ls::Ls),
+        (Rc::new(kis::Kis), &kis::Kis),
+        (Rc::new(kiwoom::Kiwoom), &kiwoom::Kiwoom),
+        (Rc::new(dbsec::DbSec), &dbsec::DbSec),
+        (Rc::new(toss::Toss), &toss::Toss),
+    ]
+}
