@@ -95,6 +95,22 @@ fn a_file_saved_on_windows_is_read() {
 }
 
 #[test]
+fn a_file_with_bare_carriage_returns_is_not_taken_for_one_comment() {
+    let home = Home::empty();
+    home.configure(ENTRY.replace('\n', "\r"));
+    assert_says(&home.run(&["token", "https://a.invalid/mcp"]).failure(78), &["carriage return"]);
+}
+
+#[test]
+fn a_caller_hears_that_its_own_value_is_unexpanded() {
+    let (mut home, url) = (Home::empty(), "http://127.0.0.1:9/mcp");
+    home.configure(format!("[server.'{url}']\nheader_variables.A = 'TEAM_KEY'"));
+    assert_says(&home.run(&["login", url]).failure(78), &["TEAM_KEY", "is not set"]);
+    home.set("TEAM_KEY", "${KEY}");
+    assert_says(&home.run(&["login", url]).failure(78), &["TEAM_KEY is an unexpanded"]);
+}
+
+#[test]
 fn doctor_reports_a_mistake_and_an_unset_variable() {
     let home = Home::empty();
     for (lines, cause) in

@@ -127,6 +127,50 @@ fn an_account_with_no_keys_is_reported_until_it_has_them_or_is_forgotten() {
 }
 
 #[test]
+fn a_market_or_a_base_url_that_rules_the_account_out_is_reported() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.set("LS_MARKET", "real").token();
+    answer_on_time(&ls, 404);
+    home.drop_keys();
+    for (name, value) in [("LS_MARKET", "virtual"), ("LS_BASEURL", "http://127.0.0.1:9")] {
+        home.set(name, value).run(&["token", "ls"]).failure(FIX_YOUR_SETUP);
+        assert_says(&report(&home, FIX_YOUR_SETUP), &[&format!("WRONG  variables  ls: {name}")]);
+        assert_says(&report(home.unset(name), 0), &["Nothing is wrong"]);
+    }
+}
+
+#[test]
+fn keys_that_have_got_no_token_are_not_called_fine() {
+    let ls = FakeLs::start();
+    answer_on_time(&ls, 404);
+    let mut home = Home::with_keys(&ls);
+    let is_unsure = |home: &Home| {
+        let report = report(home, 0);
+        assert!(report.contains("to check: run `bearerd token ls"), "{report}");
+        assert!(!report.contains("Nothing is wrong"), "{report}");
+    };
+    is_unsure(&home);
+    home.drop_keys().run(&["start"]).success();
+    assert_says(&report(&home, 0), &["there is none yet"]);
+    home.add_account("", &ls, 2);
+    is_unsure(&home);
+    // Now a holder has them, which may be frozen for all that doctor can see.
+    home.run(&["start"]).success();
+    is_unsure(home.drop_keys());
+}
+
+#[test]
+fn a_file_or_a_folder_in_the_way_of_a_lock_is_reported() {
+    let home = Home::empty();
+    home.configure("");
+    fs::write(home.paths().folder().join("holders"), "").unwrap();
+    fs::create_dir(home.paths().folder().join("start.lock")).unwrap();
+    let words = ["holders is not a folder", "start.lock is not a file"];
+    assert_says(&report(&home, FIX_YOUR_SETUP), &words);
+}
+
+#[test]
 fn a_name_that_two_accounts_share_is_reported() {
     let ls = FakeLs::start();
     let mut home = Home::with_keys(&ls);

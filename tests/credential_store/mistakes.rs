@@ -4,7 +4,8 @@ use super::scene::{Scene, file_store};
 use crate::support::{BEARERD, FakeLs, Home, assert_says};
 
 /// Each is meant for a server at `other.invalid`.
-const MISTAKES: [&str; 8] = [
+const MISTAKES: [&str; 9] = [
+    "[server.\"https://other.invalid\"]\rstore = 'memory'",
     "[server.\"https://other.invalid\"]\nscope = ['a']",
     "[server.\"https://other.invalid\"]\nclient_id = unquoted",
     "[server.\"https://other.invalid\"]\nclient_id = '''unclosed",
@@ -74,7 +75,7 @@ fn broken_limits_keep_their_last_good_value_or_give_no_turn() {
 #[test]
 fn status_and_doctor_list_every_mistake_once() {
     let home = Home::empty();
-    home.configure(format!("{}\n[issuer.acme]\n[limits.ls]\nt1102 = 0", MISTAKES[1]));
+    home.configure(format!("{}\n[issuer.acme]\n[limits.ls]\nt1102 = 0", MISTAKES[2]));
     home.run(&["start"]).success();
     let (status, doctor) = (home.run(&["status"]), home.run(&["doctor"]));
     for report in [status.stdout + &status.stderr, doctor.stdout] {

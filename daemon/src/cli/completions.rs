@@ -1,7 +1,6 @@
 //! `bearerd completions`.
 
 use bearerd_proto::Result;
-use clap::CommandFactory;
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]
@@ -12,9 +11,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, mut commands: clap::Command) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::Command::command(), "bearerd", &mut script);
+        clap_complete::generate(self.shell, &mut commands, "bearerd", &mut script);
         super::output::write(&script)
     }
 }

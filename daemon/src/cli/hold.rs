@@ -12,6 +12,6 @@ pub struct Hold {}
 
 impl Hold {
     pub fn run(self) -> Result<()> {
-        detached::run_as_child(|| super::block_on(holder::hold()))
+        detached::run_as_child(|| super::runtime::block_on(holder::hold()))
     }
 }

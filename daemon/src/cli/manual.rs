@@ -4,7 +4,6 @@ use std::fs;
 use std::path::PathBuf;
 
 use bearerd_proto::{Error, Result};
-use clap::CommandFactory;
 
 /// Write a man page for each command
 #[derive(clap::Args)]
@@ -15,10 +14,10 @@ pub struct Manual {
 }
 
 impl Manual {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, commands: clap::Command) -> Result<()> {
         let Self { folder } = self;
-        let written = fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(super::Command::command(), &folder));
+        let written =
+            fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(commands, &folder));
         written.map_err(|error| {
             Error::setup(format!("cannot write to {}: {error}", folder.display()))
                 .remedy("name another folder")

@@ -3,7 +3,8 @@
 use bearerd_proto::Result;
 
 use super::login::ServerArguments;
-use super::{block_on, output};
+use super::output;
+use super::runtime::block_on;
 use crate::bridge;
 
 /// Bridge an MCP host's stdio to a remote MCP server, with the shared login

@@ -14,6 +14,7 @@ mod output;
 mod restart;
 mod revoke;
 mod run;
+mod runtime;
 mod sandbox;
 mod serve;
 mod service;
@@ -27,8 +28,8 @@ mod token;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use bearerd_proto::{Error, Result};
-use clap::Parser;
+use bearerd_proto::Error;
+use clap::{CommandFactory, Parser};
 
 /// Gets, keeps and renews bearer tokens for every program of one user.
 #[derive(Parser)]
@@ -101,20 +102,8 @@ pub fn main() -> ExitCode {
         Command::Doctor(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Sandbox(command) => command.run(),
-        Command::Completions(command) => command.run(),
-        Command::Manual(command) => command.run(),
+        Command::Completions(command) => command.run(Command::command()),
+        Command::Manual(command) => command.run(Command::command()),
     };
     outcome.map_or_else(|error| output::fail(&error), |()| ExitCode::SUCCESS)
-}
-
-/// Runs `work` on this thread, where its tasks may share state without locks.
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build_local(tokio::runtime::LocalOptions::default())
-        .map_err(|error| Error::setup(format!("cannot start the event loop: {error}")))?;
-    let outcome = runtime.block_on(work);
-    // A name look-up or a read of stdin that hangs must not keep the process alive.
-    runtime.shutdown_background();
-    outcome
 }

@@ -40,7 +40,7 @@ impl Sandbox {
         if let Some(time) = self.time {
             fake.set_time_of_day(time);
         }
-        super::block_on(async {
+        super::runtime::block_on(async {
             let port = self.port.unwrap_or(0);
             let listener = Listener::bind(port).await.map_err(|error| {
                 Error::setup(format!("cannot listen on port {port}: {error}"))

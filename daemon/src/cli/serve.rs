@@ -30,9 +30,9 @@ impl Serve {
             }
         }
         if self.on_demand {
-            detached::run_as_child(|| super::block_on(lifecycle::serve_on_demand()))
+            detached::run_as_child(|| super::runtime::block_on(lifecycle::serve_on_demand()))
         } else {
-            super::block_on(lifecycle::serve_in_foreground(self.log_to_file))
+            super::runtime::block_on(lifecycle::serve_in_foreground(self.log_to_file))
         }
     }
 }

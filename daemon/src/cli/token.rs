@@ -45,7 +45,7 @@ impl Token {
         let refused = self.refused.then(read_refused).transpose();
         let token = refused.and_then(|refused| target.token(refused));
         self.print(token.clone(), target.variables())?;
-        if self.watch { super::block_on(self.follow(&target, token?)) } else { Ok(()) }
+        if self.watch { super::runtime::block_on(self.follow(&target, token?)) } else { Ok(()) }
     }
 
     fn print(

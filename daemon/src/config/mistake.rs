@@ -8,7 +8,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 /// What comes along from a web page or a word processor, and is hard to see.
-const PASTED: [(&[char], &str); 3] = [
+const PASTED: [(&[char], &str); 4] = [
+    (&['\r'], "the lines end in a bare carriage return: save the file with LF or CRLF"),
     (&['\u{a0}', '\u{200b}', '\u{3000}'], "the line has a no-break or other odd space: retype it"),
     (&['“', '”', '‘', '’'], "the line has curly quotes: use straight ones"),
     (&['`'], "the line has backticks: remove any Markdown fence"),

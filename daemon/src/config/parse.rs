@@ -68,7 +68,7 @@ impl Parser<'_> {
 
     /// For a syntax error, whose entry only the header of its section can tell.
     fn note_in_section(&mut self, mistake: Mistake) {
-        let header = self.text[self.section_at(mistake.offset)].lines().next();
+        let header = self.text[self.section_at(mistake.offset)].split(['\r', '\n']).next();
         let root = header.and_then(|header| DeTable::parse(header).ok());
         let keys = root.iter().flat_map(|root| root.get_ref()).flat_map(|(table, entries)| {
             let names = entries.get_ref().as_table().into_iter().flat_map(DeTable::keys);
@@ -185,7 +185,7 @@ impl Parser<'_> {
 /// The offsets of the text's start and of each header, also of one that has lost its bracket.
 fn section_starts(text: &str) -> Vec<usize> {
     let (mut starts, mut offset) = (vec![0], 0);
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive(['\r', '\n']) {
         let words = line.trim_start_matches(|c: char| !c.is_alphanumeric() && !"#\"'".contains(c));
         let names_table = words.split_once('.').is_some_and(|(first, _)| TABLES.contains(&first));
         if offset > 0 && (line.trim_start().starts_with('[') || names_table) {

@@ -42,7 +42,7 @@ impl Scope {
     }
 
     fn mentions(section: &str) -> Self {
-        let lines = section.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let lines = section.split(['\r', '\n']).filter(|line| !line.trim_start().starts_with('#'));
         let text = lines.collect::<Vec<_>>().join("\n").to_lowercase();
         let header = text.trim_start().split(['\n', '=']).next().unwrap_or_default();
         let is_about_a_server = header.contains("://") || header.starts_with("[server");

@@ -187,7 +187,9 @@ fn tls(
         .with_safe_default_protocol_versions()?;
     let verifier = match extra_roots {
         _ if !used => {
-            return Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth());
+            return Ok(builder
+                .with_root_certificates(RootCertStore::empty())
+                .with_no_client_auth());
         }
         Some(roots) => Verifier::new_with_extra_roots(roots, provider)?,
         None => Verifier::new(provider)?,

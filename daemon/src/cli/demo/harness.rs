@@ -134,7 +134,7 @@ impl Harness {
 fn serve_in_background(ls: Sandbox) -> Result<u16> {
     let (port_sender, port) = mpsc::channel();
     let server = thread::spawn(move || {
-        crate::cli::block_on(async {
+        crate::cli::runtime::block_on(async {
             let listener = Listener::bind(0).await.map_err(cannot("listen on loopback"))?;
             let _ = port_sender.send(listener.address().port());
             listener.serve(ls).await;

@@ -17,7 +17,7 @@ pub struct Demo {
 impl Demo {
     pub fn run(self) -> Result<()> {
         match self.caller {
-            Some(caller) => super::block_on(caller.run()),
+            Some(caller) => super::runtime::block_on(caller.run()),
             None => {
                 let harness = harness::Harness::new()?;
                 // Ctrl-C also reaches the children, whose sudden end is then no fault to report.

@@ -18,7 +18,7 @@ pub fn check(observed: &Observed) -> Vec<Finding> {
     let named = observed.keys().map(|keys| &keys.identity.origin);
     let origins: BTreeSet<_> =
         named.chain(observed.held().map(|account| &account.origin)).collect();
-    let probed = crate::cli::block_on(async {
+    let probed = crate::cli::runtime::block_on(async {
         // All at once, so that several silent issuers cost one time-out.
         let start = |origin: &String| tokio::task::spawn_local(probe(origin.clone()));
         let mut findings = Vec::new();

@@ -10,8 +10,9 @@ use std::process::ExitStatus;
 
 use bearerd_proto::{Error, Paths, Result};
 
-use super::{block_on, output};
 use crate::gateway::{Account, Descriptors, Gateway};
+use super::output;
+use super::runtime::block_on;
 use crate::issuer::{self, Environment, STAND_INS};
 use crate::lifecycle::{self, Starter};
 use crate::os::{self, SupervisedChild};
