@@ -25,6 +25,7 @@ pub struct ConfigFile {
     check: IssuerCheck,
     /// What the last reading gave, so that an unchanged file is not parsed again.
     text: RefCell<Result<String>>,
+    /// When [`recent`](Self::recent) last read the file.
     read_at: Cell<Option<Instant>>,
     config: RefCell<Rc<Config>>,
 }
@@ -38,7 +39,6 @@ impl ConfigFile {
     /// The settings as the file has them now.
     pub fn current(&self) -> Rc<Config> {
         let text = self.read();
-        self.read_at.set(Some(Instant::now()));
         if text != *self.text.borrow() {
             let parsed = text.clone().map(|text| parse(&self.path, &text, self.check));
             let mut config = parsed.unwrap_or_else(Config::unreadable);
@@ -51,8 +51,11 @@ impl ConfigFile {
 
     /// The settings of at most 2 s ago, for work that is too frequent to read the file each time.
     pub fn recent(&self) -> Rc<Config> {
-        let is_recent = self.read_at.get().is_some_and(|time| time.elapsed() < MAX_AGE);
-        if is_recent { self.config.borrow().clone() } else { self.current() }
+        if self.read_at.get().is_some_and(|time| time.elapsed() < MAX_AGE) {
+            return self.config.borrow().clone();
+        }
+        self.read_at.set(Some(Instant::now()));
+        self.current()
     }
 
     /// The settings of one login, as the file has them now.
