@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use bearerd_proto::{Error, ErrorCode, Result, encode_error, encode_reply, printable};
 use serde::Serialize;
 
+use crate::config;
+
 // From sysexits.h.
 const NO_DAEMON: u8 = 69;
 const TRY_LATER: u8 = 75;
@@ -41,6 +43,7 @@ pub fn line(text: &str) -> Result<()> {
 
 /// Writes the outcome as the wire would carry it, so that a program reads failures the same way.
 pub fn json<T: Serialize>(outcome: Result<T>) -> Result<()> {
+    let outcome = outcome.map_err(config::with_own_cause);
     write(&outcome.as_ref().map_or_else(encode_error, encode_reply))?;
     outcome.map(drop)
 }
@@ -66,6 +69,7 @@ pub fn may_pass(code: ErrorCode) -> bool {
 
 /// Reports `error`, and gives the exit code of its kind.
 pub fn fail(error: &Error) -> ExitCode {
+    let error = &config::with_own_cause(error.clone());
     say(&explain(error));
     ExitCode::from(match error.code {
         ErrorCode::LoginRequired => LOG_IN,

@@ -1,4 +1,4 @@
-//! What cannot be told of a server's or an issuer's settings from one value's type.
+//! The rules for a server's or an issuer's settings that the types of the values do not enforce.
 
 use std::path::Path;
 

@@ -69,12 +69,12 @@ impl ServerSettings {
         self.client_secret_variable.as_deref().map(secret).transpose()
     }
 
-    /// In PEM.
+    /// The client's private key, in PEM.
     pub fn private_key(&self) -> Result<Option<Secret>> {
         self.private_key_variable.as_deref().map(secret).transpose()
     }
 
-    /// For the MCP server's own origin, and no other.
+    /// The extra headers, which go to the MCP server's own origin and no other.
     pub fn headers(&self) -> Result<HeaderMap> {
         let mut headers: HeaderMap =
             self.headers.iter().filter_map(|(name, value)| header(name, value)).collect();

@@ -14,7 +14,7 @@ pub enum StoreChoice {
     Commands(StoreCommands),
 }
 
-/// Each is a program and its arguments.
+/// The commands of a keychain. Each is a program and its arguments.
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StoreCommands {

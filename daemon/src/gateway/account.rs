@@ -59,7 +59,8 @@ impl Account {
             let cause = format!("{key} is set, but {secret} is not");
             Error::setup(cause).remedy("set both, or neither").variable(secret)
         })?;
-        let (api, mut signature) = (crate::issuer::api_of(key_pair.issuer.name()), HeaderMap::new());
+        let (api, mut signature) =
+            (crate::issuer::api_of(key_pair.issuer.name()), HeaderMap::new());
         api.sign(&mut signature, &key_pair)?;
         let sends_secret = !signature.is_empty() || api.approval_request(&key_pair).is_some();
         let refusal = api.imitated(ImitatedReply::DeadToken).1.to_string();

@@ -7,6 +7,7 @@ use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result};
 use crate::config::ServerAddress;
 use crate::lifecycle::detached;
 
+/// How a host reaches a server.
 pub enum Entry {
     /// The host runs this, and speaks MCP to it.
     Stdio(Invocation),
@@ -52,6 +53,7 @@ pub fn name(text: &str) -> String {
     words.collect::<Vec<_>>().join("-")
 }
 
+/// `path` as text, which is all that a host's file can hold.
 pub fn text(path: &Path) -> Result<String> {
     let plain = path.to_str().filter(|text| !text.contains(char::is_control));
     plain.map(String::from).ok_or_else(|| {

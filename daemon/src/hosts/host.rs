@@ -23,7 +23,7 @@ pub enum Host {
 }
 
 impl Host {
-    /// A helper is a line for a shell, and Windows has no one way to quote that.
+    /// Whether it can get headers from a command. That is a line for a shell, and Windows has no one way to quote that.
     pub fn takes_helper(self) -> bool {
         matches!(self, Self::ClaudeCode | Self::Codex) && FAMILY == "unix"
     }

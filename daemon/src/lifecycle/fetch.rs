@@ -180,7 +180,7 @@ impl Target {
                 let config = &self.environment.config;
                 config.check_issuers().and(config.check_limits(|_| true)).err().unwrap_or(error)
             }
-            _ => crate::config::with_own_cause(error),
+            _ => error,
         })
     }
 }

@@ -28,7 +28,7 @@ pub fn holder(paths: &Paths, pid: u32) -> PathBuf {
     holders_folder(paths).join(format!("{pid}.lock"))
 }
 
-fn holders_folder(paths: &Paths) -> PathBuf {
+pub fn holders_folder(paths: &Paths) -> PathBuf {
     paths.folder().join("holders")
 }
 

@@ -8,14 +8,14 @@ use bearerd_proto::Paths;
 
 use super::finding::Finding;
 use super::observed::Observed;
+use crate::lifecycle::locks;
 use crate::{log, os};
 
 pub fn check(Observed { paths, .. }: &Observed) -> Vec<Finding> {
     let mut folders = vec![paths.folder()];
     folders.extend(paths.token_cache().parent().filter(|&folder| folder != paths.folder()));
     let mut findings: Vec<_> = folders.iter().filter_map(|folder| flaw(folder, true)).collect();
-    findings
-        .extend(flaw(&paths.folder().join("holders"), true).filter(|_| paths.folder().is_dir()));
+    findings.extend(flaw(&locks::holders_folder(paths), true).filter(|_| paths.folder().is_dir()));
     findings.extend(files(paths).iter().filter_map(|file| flaw(file, false)));
     findings.extend(transport::endpoint(paths).err().as_ref().map(Finding::failed));
     if findings.is_empty() {

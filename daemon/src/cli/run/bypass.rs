@@ -51,7 +51,7 @@ fn overrides(file: &Path, variables: &Variables) -> Option<String> {
         let name = line.split_once('=')?.0.trim();
         Some(name.strip_prefix("export ").unwrap_or(name).trim())
     });
-    let set: Vec<_> = names.filter(|name| variables.vital.contains(*name)).collect();
+    let set: Vec<_> = names.filter(|name| variables.leading_to_gateway.contains(*name)).collect();
     (!set.is_empty()).then(|| {
         format!(
             "{} sets {}; a server that loads it over its environment goes round the gateway, so \

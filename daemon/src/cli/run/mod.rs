@@ -10,9 +10,9 @@ use std::process::ExitStatus;
 
 use bearerd_proto::{Error, Paths, Result};
 
-use crate::gateway::{Account, Descriptors, Gateway};
 use super::output;
 use super::runtime::block_on;
+use crate::gateway::{Account, Descriptors, Gateway};
 use crate::issuer::{self, Environment, STAND_INS};
 use crate::lifecycle::{self, Starter};
 use crate::os::{self, SupervisedChild};
@@ -78,7 +78,7 @@ impl Run {
                 .remedy("check its path, and PATH")
         };
         let mut command = SupervisedChild::command(&self.command[0]);
-        command.args(self.command[1..].iter().map(|argument| variables.disguise(argument)));
+        command.args(self.command[1..].iter().map(|argument| variables.with_stand_ins(argument)));
         command.env_clear().envs(variables.finish());
         let child = SupervisedChild::spawn(&mut command).map_err(cannot)?;
         // Only now, so that the child has the limit that we were started with.

@@ -19,9 +19,9 @@ const PROXY_EXCEPTIONS: [&str; 2] = ["no_proxy", "NO_PROXY"];
 pub struct Variables {
     values: BTreeMap<OsString, OsString>,
     /// Each real value, with what the server sees in its place.
-    disguises: Vec<(Secret, String)>,
+    replacements: Vec<(Secret, String)>,
     /// The variables that lead the server to a gateway.
-    pub vital: BTreeSet<String>,
+    pub leading_to_gateway: BTreeSet<String>,
 }
 
 impl Variables {
@@ -31,8 +31,8 @@ impl Variables {
         };
         Self {
             values: env::vars_os().map(named).collect(),
-            disguises: Vec::new(),
-            vital: BTreeSet::new(),
+            replacements: Vec::new(),
+            leading_to_gateway: BTreeSet::new(),
         }
     }
 
@@ -79,24 +79,24 @@ impl Variables {
                 Role::Market if self.text(name).is_some() => continue,
                 Role::Market => keys.identity.market.clone().unwrap_or_default(),
             };
-            self.vital.extend((role != Role::Market).then(|| name.to_owned()));
+            self.leading_to_gateway.extend((role != Role::Market).then(|| name.to_owned()));
             self.values.insert(spelled(name), value.into());
         }
     }
 
     fn hide(&mut self, real: Secret, stand_in: &str) {
-        self.disguises.push((real, stand_in.into()));
+        self.replacements.push((real, stand_in.into()));
         // One may be a part of another. Of two equal ones, that with a stand-in goes first.
-        self.disguises
+        self.replacements
             .sort_by_key(|(real, stand_in)| (Reverse(real.expose().len()), stand_in.is_empty()));
     }
 
     /// `value` without any real key or secret.
-    pub fn disguise(&self, value: &OsStr) -> OsString {
+    pub fn with_stand_ins(&self, value: &OsStr) -> OsString {
         let original = value.to_string_lossy();
         let replace =
             |text: String, (real, stand_in): &(Secret, String)| real.replace_in(&text, stand_in);
-        let text = self.disguises.iter().fold(original.to_string(), replace);
+        let text = self.replacements.iter().fold(original.to_string(), replace);
         if text == original { value.into() } else { text.into() }
     }
 
@@ -115,7 +115,7 @@ impl Variables {
 
     pub fn finish(mut self) -> Vec<(OsString, OsString)> {
         self.keep_off_proxies();
-        self.values.iter().map(|(name, value)| (name.clone(), self.disguise(value))).collect()
+        self.values.iter().map(|(name, value)| (name.clone(), self.with_stand_ins(value))).collect()
     }
 }
 

@@ -29,8 +29,6 @@ pub struct Environment {
     /// The accounts whose variables have a mistake, by name. They are not among `accounts`.
     pub mistakes: Vec<(String, Error)>,
     pub bindings: Bindings,
-    /// Each issuer's variables with no suffix, by its name.
-    plain_variables: BTreeMap<String, Variables>,
 }
 
 impl Environment {
@@ -52,7 +50,6 @@ impl Environment {
         let mut environment = Self { config: config.clone(), ..Self::default() };
         for issuer in configured::all(&config) {
             environment.bindings.add(&values, &*issuer);
-            environment.plain_variables.insert(issuer.name().into(), issuer.variables());
             for suffix in values.suffixes(&issuer.variables()) {
                 match values.account(&issuer, suffix) {
                     Ok(account) => environment.accounts.extend(account),
@@ -94,15 +91,12 @@ impl Environment {
 
     /// The variables that can change which account `name` means, or `None` if they cannot be listed.
     pub fn variables_behind(&self, name: &str) -> Option<Vec<String>> {
-        let (issuer, rest) = name.split_once(':').unwrap_or((name, ""));
-        let plain = self.plain_variables.get(issuer)?;
-        let mut own = plain.clone();
+        let own = configured::variables_of(name, &self.config).ok()?;
         let mut names = vec![STAND_INS.to_owned()];
-        if !rest.is_empty() {
-            own = plain.with_suffix(&format!("_{}", rest.to_uppercase()));
+        if let Some((issuer, _)) = name.split_once(':') {
             // A suffix may be set in any case. Only a key in capitals, which wins, settles it.
             self.accounts.iter().find(|keys| keys.variables.key == own.key)?;
-            names.push(plain.origin.clone());
+            names.push(configured::variables_of(issuer, &self.config).ok()?.origin);
         }
         names.extend([own.key, own.secret, own.market, own.origin]);
         Some(names)
