@@ -38,7 +38,7 @@ impl Acme {
         let daemon = home.status().pid;
         for (text, why) in [
             (format!("{}scoop = 'a'", self.entry), "config.toml, line 4"),
-            (format!("{}[issuer", self.entry), "config.toml, line 4"),
+            (format!("{}scope = 'a", self.entry), "config.toml, line 4"),
             (String::new(), "bearerd forget"),
         ] {
             home.configure(text);
