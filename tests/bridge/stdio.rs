@@ -10,7 +10,7 @@ use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use serde_json::{Value, json};
 
 use super::{Server, reply, request};
-use crate::support::{Home, wait_for};
+use crate::support::{FakeLs, Home, wait_for};
 
 /// The end that is read, and the end that is written.
 type Ends = (OwnedFd, OwnedFd);
@@ -57,5 +57,25 @@ fn stdin_and_stdout_keep_their_flags_while_the_bridge_runs_and_however_it_ends()
         assert_flags_are_kept(connect, OFlags::empty(), false);
         assert_flags_are_kept(connect, OFlags::empty(), true);
         assert_flags_are_kept(connect, OFlags::NONBLOCK, false);
+    }
+}
+
+#[test]
+fn a_watch_and_a_wrapped_program_leave_them_blocking_too() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let wrapped = ["run", "--", "/bin/sh", "-c", "echo started; read -r _"];
+    for arguments in [&["token", "--watch"][..], &wrapped] {
+        let ((stdin, input), (output, stdout)) = (pipe(), pipe());
+        let is_blocking = |end| !fcntl_getfl(end).unwrap().contains(OFlags::NONBLOCK);
+        let mut command = home.command(arguments);
+        command.stdin(stdin.try_clone().unwrap()).stdout(stdout.try_clone().unwrap());
+        let mut child = command.spawn().unwrap();
+        let mut output = BufReader::new(File::from(output));
+        output.read_line(&mut String::new()).unwrap();
+        assert!(is_blocking(&stdin) && is_blocking(&stdout), "{arguments:?} while it runs");
+        drop((input, output));
+        wait_for("it to exit", || child.try_wait().unwrap());
+        assert!(is_blocking(&stdin) && is_blocking(&stdout), "{arguments:?} after it has ended");
     }
 }

@@ -16,8 +16,7 @@ use super::mcp::{INITIALIZE, INITIALIZED, LISTEN, end_of_subscription};
 use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key};
 use super::tasks::Waiters;
 use super::translate::Translator;
-use super::transport::client::HttpClient;
-use super::transport::response::may_have_run;
+use super::transport::{HttpClient, may_have_run};
 use crate::errors::unavailable;
 
 /// How long calls may go on after the input has ended. A host that died must not leave us for good.

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::dispatch::Dispatcher;
 use super::host::{self, BUFFER_BYTES, Host, Say};
-use super::transport::client::HttpClient;
+use super::transport::HttpClient;
 use crate::config::ServerAddress;
 use crate::os;
 

@@ -26,9 +26,7 @@ use crate::bridge::message::{
     own_id, raw,
 };
 use crate::bridge::tasks::Task;
-use crate::bridge::transport::client::HttpClient;
-use crate::bridge::transport::response::no_reply;
-use crate::bridge::transport::streamable::session::Session;
+use crate::bridge::transport::{HttpClient, Session, no_reply};
 
 /// How long a call waits for the host to come back with an answer.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(3600);

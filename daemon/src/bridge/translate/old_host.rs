@@ -20,8 +20,7 @@ use crate::bridge::message::{
     CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, own_id, raw,
 };
 use crate::bridge::tasks::Task;
-use crate::bridge::transport::response::back_off;
-use crate::bridge::transport::streamable::stateless::StatelessClient;
+use crate::bridge::transport::{StatelessClient, back_off};
 use crate::errors::unavailable;
 
 const MAX_ROUNDS: usize = 100;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::bridge::host::Host;
 use crate::bridge::mcp::{ACKNOWLEDGED, LISTS, SUBSCRIPTION_ID};
 use crate::bridge::message::{Message, Object, Raw};
-use crate::bridge::transport::streamable::session::Session;
+use crate::bridge::transport::Session;
 
 const UPDATED: &str = "notifications/resources/updated";
 

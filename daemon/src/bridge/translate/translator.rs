@@ -17,10 +17,7 @@ use crate::bridge::mcp::{
     UNSUPPORTED_VERSION, own_request, revision_of,
 };
 use crate::bridge::message::{CANCELLED, METHOD_NOT_FOUND, Message, Object};
-use crate::bridge::transport::client::HttpClient;
-use crate::bridge::transport::response::Answer;
-use crate::bridge::transport::streamable::session::Session;
-use crate::bridge::transport::streamable::stateless::StatelessClient;
+use crate::bridge::transport::{Answer, HttpClient, Session, StatelessClient};
 
 /// The server as the host sees it, whichever revisions the two speak.
 pub struct Translator {
