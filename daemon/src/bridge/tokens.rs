@@ -82,11 +82,17 @@ impl LoginTokens {
     }
 
     /// `None` if there is no login, which the server may not need.
-    pub async fn token(&self) -> Result<Option<String>> {
+    ///
+    /// Both initiators wait alike, so that a call does not overtake the GET stream, on which the
+    /// server may ask its questions about that call.
+    pub async fn token(&self, initiator: Initiator) -> Result<Option<String>> {
         if self.no_login_until.get().is_some_and(|end| Instant::now() < end) {
             return Ok(None);
         }
-        self.fetch(None, Initiator::Host).await
+        match initiator {
+            Initiator::Host => self.fetch(None, initiator).await,
+            Initiator::Bridge => Ok(self.token_without_starting().await),
+        }
     }
 
     /// The daemon's token, or the last one if the daemon gives none. No daemon is started.

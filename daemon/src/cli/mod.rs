@@ -59,8 +59,8 @@ enum Command {
     Manual(manual::Manual),
 }
 
-/// `token [ACCOUNT]` or `headers [ACCOUNT]`, which scripts and hosts run over and over. Describing
-/// the commands to clap would be a third of their work.
+/// `token [ACCOUNT]` or `headers [ACCOUNT]`, which scripts and hosts run over and over. Parsing
+/// them with clap adds a third to their processor time, or an eighth with deferred subcommands.
 fn plain_fetch() -> Option<Command> {
     let mut words = std::env::args_os().skip(1);
     let (command, account) = (words.next()?, words.next().map(OsString::into_string));

@@ -21,7 +21,7 @@ pub fn avoid_nss_modules() {
 }
 
 /// Lets the allocator keep freed memory for the next large message, until [`release_freed_memory`].
-/// Faulting it in again for each takes a third of the time of relaying it.
+/// Faulting it in again for each adds a fifth or more to the processor time of relaying it.
 pub fn keep_freed_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 8 << 20), (libc::M_TRIM_THRESHOLD, 32 << 20)]

@@ -68,10 +68,7 @@ impl HttpClient {
         body: Option<&Message>,
         initiator: Initiator,
     ) -> Result<Response> {
-        let mut token = match initiator {
-            Initiator::Host => self.tokens.token().await?,
-            Initiator::Bridge => self.tokens.token_without_starting().await,
-        };
+        let mut token = self.tokens.token(initiator).await?;
         let (mut reported, mut logins) = (false, 0);
         loop {
             let response = self.attempt(&method, headers, body, token.as_deref()).await?;
