@@ -19,23 +19,23 @@ const PASTED: [(&[char], &str); 4] = [
 #[derive(Clone)]
 pub struct Mistake {
     pub offset: usize,
-    pub error: Error,
+    pub error: Box<Error>,
 }
 
 impl Mistake {
     pub fn at<T>(place: &Spanned<T>, error: Error) -> Self {
-        Self { offset: place.span().start, error }
+        Self { offset: place.span().start, error: error.into() }
     }
 
     /// At the last of the nested `keys` that `table` has.
     pub fn at_key(table: &DeTable<'_>, keys: &[impl AsRef<str>], error: Error) -> Self {
-        Self { offset: offset_of(table, keys).unwrap_or(0), error }
+        Self { offset: offset_of(table, keys).unwrap_or(0), error: error.into() }
     }
 
     /// A broken `rule`, at the nested `keys` of one entry.
     pub fn under(entry: &Spanned<DeValue<'_>>, keys: &[&str], rule: &str) -> Self {
         let offset = entry.get_ref().as_table().and_then(|table| offset_of(table, keys));
-        Self { offset: offset.unwrap_or(entry.span().start), error: Error::setup(rule) }
+        Self { offset: offset.unwrap_or(entry.span().start), error: Error::setup(rule).into() }
     }
 
     /// The error as the user sees it, with the file and the line.
@@ -76,7 +76,7 @@ impl From<toml::de::Error> for Mistake {
         } else {
             Error::setup(message)
         };
-        Self { offset, error }
+        Self { offset, error: error.into() }
     }
 }
 

@@ -57,6 +57,7 @@ pub enum Lanes {
 }
 
 /// The budget that a call counts against.
+#[derive(Default)]
 pub struct Lane {
     /// Calls with the same name share it, and `config.toml` overrides it by this name.
     pub name: String,
@@ -75,13 +76,7 @@ impl Lane {
     pub const SHARED: &str = "default";
 
     pub(super) fn shared(per_second: Option<f64>, is_order: bool) -> Self {
-        Self {
-            name: Self::SHARED.into(),
-            per_second,
-            is_listed: false,
-            is_order,
-            key_per_second: None,
-        }
+        Self { name: Self::SHARED.into(), per_second, is_order, ..Self::default() }
     }
 }
 

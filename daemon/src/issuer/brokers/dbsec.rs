@@ -81,7 +81,7 @@ impl Api for DbSec {
 
     fn lanes(&self) -> Lanes {
         Lanes::Published(|name| {
-            let advice = "no endpoint has this path; write its whole path in quotes, as \
+            let advice = "write an endpoint's whole path in quotes, as \
                           \"/api/v1/trading/kr-stock/order\"";
             published(name).map(drop).ok_or_else(|| advice.into())
         })

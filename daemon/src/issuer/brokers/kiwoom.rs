@@ -102,13 +102,8 @@ impl Api for Kiwoom {
     /// No limit is published, so a call is paced only if `config.toml` gives it one.
     fn lane(&self, api_id: &str, _: bool) -> Lane {
         let name = api_id.to_ascii_lowercase();
-        Lane {
-            is_order: ORDERS.iter().any(|start| name.starts_with(start)),
-            name,
-            per_second: None,
-            is_listed: false,
-            key_per_second: None,
-        }
+        let is_order = ORDERS.iter().any(|start| name.starts_with(start));
+        Lane { name, is_order, ..Lane::default() }
     }
 
     fn lanes(&self) -> Lanes {

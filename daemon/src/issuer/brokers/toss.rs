@@ -117,7 +117,7 @@ impl Api for Toss {
         Lanes::Published(|name| {
             let names: Vec<_> =
                 ORDER_GROUPS.iter().chain(&READ_GROUPS).map(|&(name, ..)| name).collect();
-            let advice = || format!("no group has this name; use one of: {}", names.join(", "));
+            let advice = || format!("name one of its groups: {}", names.join(", "));
             names.contains(&name).then_some(()).ok_or_else(advice)
         })
     }
