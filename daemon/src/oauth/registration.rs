@@ -65,9 +65,8 @@ pub async fn register(
 ) -> Result<Record> {
     let by_hand = "register a client by hand, and set its `client_id` in config.toml";
     let endpoint = metadata.registration_endpoint.as_ref();
-    let endpoint = endpoint.ok_or_else(|| {
-        Error::setup("the server does not let clients register").remedy(format!("{by_hand}"))
-    })?;
+    let endpoint = endpoint
+        .ok_or_else(|| Error::setup("the server does not let clients register").remedy(by_hand))?;
     let offered = metadata.token_endpoint_auth_methods_supported.as_ref();
     let method =
         if offered.is_none() || lists(offered, "none") { "none" } else { secret_method(metadata) };
@@ -100,7 +99,7 @@ pub async fn register(
             "the server refused to register us ({})",
             refusal::describe(&reply)
         ))
-        .remedy(format!("{by_hand}")));
+        .remedy(by_hand));
     }
     let mut record = Record(reply.json.as_object().cloned().unwrap_or_default());
     record.set("issuer", &metadata.issuer);
