@@ -216,3 +216,22 @@ async fn forty_requests_that_the_daemon_names_stay_within_the_limit() {
     }
     assert_eq!(home.account().calls.unwrap().granted, 40);
 }
+
+#[test]
+fn a_report_waits_for_no_issuer_and_a_resend_keeps_the_time_of_its_first_try() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let client = home.client();
+    let refused = client.token("ls").unwrap();
+    ls.stall();
+    client.report(&refused).unwrap();
+    ls.wait_for_arrivals(2);
+    ls.release();
+    let order = |asked_at| {
+        client.pace_request_since(asked_at, "ls", "POST", "/", &[("tr_cd", "CSPAT00601")])
+    };
+    let now = std::time::SystemTime::now;
+    let late = order(now() - std::time::Duration::from_secs(6));
+    assert_eq!(late.unwrap_err().code, bearerd_proto::ErrorCode::RateLimited);
+    assert_ne!(order(now()).unwrap().access_token, refused.access_token);
+}

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bearerd_proto::{Paths, Request, Result, Status, Token};
 use serde::de::DeserializeOwned;
@@ -47,7 +47,24 @@ impl AsyncClient {
         path: &str,
         headers: &[(&str, &str)],
     ) -> Result<Token> {
-        self.0.pace_request(account, method, path, headers).await
+        self.pace_request_since(SystemTime::now(), account, method, path, headers).await
+    }
+
+    /// See [`Client::pace_request_since`](crate::Client::pace_request_since).
+    pub async fn pace_request_since(
+        &self,
+        asked_at: SystemTime,
+        account: &str,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+    ) -> Result<Token> {
+        self.0.pace_request(account, method, path, headers, asked_at).await
+    }
+
+    /// See [`Client::report`](crate::Client::report).
+    pub async fn report(&self, token: &Token) -> Result<()> {
+        self.0.report(token).await
     }
 
     /// Reports that the API refused `token`, and gets the one to use instead.

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bearerd_proto::{Paths, Request, Result, Status, Token};
 use serde::de::DeserializeOwned;
@@ -50,7 +50,26 @@ impl Client {
         path: &str,
         headers: &[(&str, &str)],
     ) -> Result<Token> {
-        block_on(self.0.pace_request(account, method, path, headers))
+        self.pace_request_since(SystemTime::now(), account, method, path, headers)
+    }
+
+    /// [`pace_request`](Self::pace_request) for a call whose time began at `asked_at`. Give a
+    /// resend the time of its first try, so that an order is never sent late.
+    pub fn pace_request_since(
+        &self,
+        asked_at: SystemTime,
+        account: &str,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+    ) -> Result<Token> {
+        block_on(self.0.pace_request(account, method, path, headers, asked_at))
+    }
+
+    /// Reports that the API refused `token`, and waits 0.25 s at most for the issuer to replace it.
+    /// Starts nothing.
+    pub fn report(&self, token: &Token) -> Result<()> {
+        block_on(self.0.report(token))
     }
 
     /// Reports that the API refused `token`, and gets the one to use instead.

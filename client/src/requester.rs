@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use bearerd_proto::{
     ErrorCode, HttpCall, LONGEST_REFUSAL, PaceRequest, Paths, Request, Result, Status, Stored,
@@ -21,6 +21,8 @@ use crate::transport;
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// The daemon acts on a report at once, but replies only with the next token.
+const REPORT_WAIT: Duration = Duration::from_millis(250);
 
 /// Sends requests to the daemon, and runs the `bearerd` command when that may cure a failure.
 pub(crate) struct Requester<D> {
@@ -107,7 +109,7 @@ impl<D: Io> Requester<D> {
     }
 
     pub async fn pace(&self, account: &str, call: &str) -> Result<Token> {
-        let asked_at_ms = now_ms();
+        let asked_at_ms = unix_ms(SystemTime::now());
         let account = match self.id_of(account) {
             Some(id) => id,
             None => self.token(account, None).await?.id,
@@ -122,8 +124,9 @@ impl<D: Io> Requester<D> {
         method: &str,
         path: &str,
         headers: &[(&str, &str)],
+        asked_at: SystemTime,
     ) -> Result<Token> {
-        let asked_at_ms = now_ms();
+        let asked_at_ms = unix_ms(asked_at);
         let token = self.token(account, None).await?;
         let Some(listed) = &token.call_headers else { return Ok(token) };
         // The query and the other headers may hold a secret.
@@ -211,6 +214,14 @@ impl<D: Io> Requester<D> {
         Ok(connection)
     }
 
+    pub async fn report(&self, token: &Token) -> Result<()> {
+        let (account, refused) = (Some(token.id.clone()), Some(token.access_token.clone()));
+        let mut connection = self.open(&Request::Token { account, refused }).await?;
+        // Whoever next needs a token meets any failure to replace this one.
+        let _ = connection.receive::<Token>(REPORT_WAIT).await;
+        Ok(())
+    }
+
     pub async fn is_refusal(&self, token: &Token, status: u16, body: &[u8]) -> Result<bool> {
         let body = if body.len() > LONGEST_REFUSAL {
             String::new()
@@ -244,8 +255,8 @@ impl<D: Io> Pool<D> {
     }
 }
 
-fn now_ms() -> Option<u64> {
-    UNIX_EPOCH.elapsed().ok().and_then(|now| now.as_millis().try_into().ok())
+fn unix_ms(time: SystemTime) -> Option<u64> {
+    time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok()
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -74,7 +74,10 @@ public sealed class BearerdClient : IDisposable
     /// Whether the API's response to a call with <paramref name="token"/> says that the token was refused.
     /// Such a call did not run, and is the only kind that is safe to send again.
     /// </summary>
-    public Task<bool> IsRefusalAsync(Token token, int status, ReadOnlyMemory<byte> body, CancellationToken cancel = default)
+    public async Task<bool> IsRefusalAsync(Token token, int status, ReadOnlyMemory<byte> body, CancellationToken cancel = default) =>
+        await JudgeAsync(token, status, body, cancel).ConfigureAwait(false) == Rejection.RefusedToken;
+
+    internal Task<Rejection> JudgeAsync(Token token, int status, ReadOnlyMemory<byte> body, CancellationToken cancel)
     {
         var text = body.Length > LongestRefusal ? "" : Encoding.UTF8.GetString(body.Span);
         var request = Wire.Request("judge", ("account", token.Id), ("status", status), ("body", text));
@@ -124,10 +127,12 @@ public sealed class BearerdClient : IDisposable
     /// <summary>What <paramref name="name"/> means, unless the command has yet to be asked with these variables.</summary>
     internal Account? Known(string name) => accounts.TryGetValue(name, out var account) && account.Environment.IsCurrent ? account : null;
 
-    internal Task<Token> TurnAsync(string id, string call, HttpCall? named, DateTimeOffset askedAt, CancellationToken cancel)
+    internal Task<Token> TurnAsync(
+        string id, string call, HttpCall? named, DateTimeOffset askedAt, CancellationToken cancel, bool afterTooFast = false)
     {
         var request = Wire.Request(
-            "pace", ("account", id), ("call", call), ("request", named), ("asked_at_ms", askedAt.ToUnixTimeMilliseconds()));
+            "pace", ("account", id), ("call", call), ("request", named), ("asked_at_ms", askedAt.ToUnixTimeMilliseconds()),
+            ("after_too_fast", afterTooFast));
         return CallAsync(request, Wire.Token, () => GetTokenAsync(id, cancel), cancel);
     }
 

@@ -4,8 +4,9 @@ namespace Bearerd;
 
 /// <summary>
 /// Waits for each request's turn in the call budget, and adds the account's token. If the API refuses the token, it
-/// reports that and sends the request once more. It sends nothing else again: a time-out or a plain 500 may be an
-/// order that went through. It keeps to the account of its first request.
+/// reports that and sends the request once more. A call that the broker refuses as too fast takes a new turn, unless it
+/// is an order. It sends nothing else again: a time-out or a plain 500 may be an order that went through. It keeps to
+/// the account of its first request.
 /// </summary>
 /// <param name="account">A name such as <c>ls</c>, an id or an MCP server's URL.</param>
 /// <param name="client">By default <see cref="BearerdClient.Shared"/>.</param>
@@ -33,19 +34,42 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
         var askedAt = DateTimeOffset.UtcNow;
         var token = pin.Check(await bearerd.GetTokenAsync(account, cancellationToken).ConfigureAwait(false));
         var url = request.RequestUri = Destination(request.RequestUri, token);
-        for (var isResend = false; ; isResend = true)
+        // A resend keeps `askedAt`, so the daemon gives no turn once the call's time is over.
+        token = await InTurnAsync(token, request, askedAt, cancellationToken).ConfigureAwait(false);
+        for (var wasRefused = false; ;)
         {
-            // A resend keeps `askedAt`, so the daemon gives an order no turn once its time is over.
-            token = await InTurnAsync(token, request, askedAt, cancellationToken).ConfigureAwait(false);
             var response = await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
             try
             {
                 // An inner handler that follows a redirect drops the token, and by then the call may have run.
                 if (!ReferenceEquals(request.RequestUri, url)) return response;
-                var body = await EvidenceAsync(response, cancellationToken).ConfigureAwait(false);
-                var verdict = ReportIfRefusedAsync(token, (int)response.StatusCode, body);
-                var refused = await verdict.WaitAsync(cancellationToken).ConfigureAwait(false);
-                if (!refused || isResend || !CanReplay(request.Content)) return response;
+                var body = await BodyToJudgeAsync(response, cancellationToken).ConfigureAwait(false);
+                var verdict = JudgeAndReportAsync(token, (int)response.StatusCode, body);
+                var rejection = await verdict.WaitAsync(cancellationToken).ConfigureAwait(false);
+                if (!CanReplay(request.Content)) return response;
+                if (rejection == Rejection.RefusedToken && !wasRefused)
+                {
+                    wasRefused = true;
+                    // A paced call gets the new token with its turn.
+                    if (token.CallHeaders is null) token = await bearerd.GetTokenAsync(token.Id, cancellationToken).ConfigureAwait(false);
+                    token = await InTurnAsync(token, request, askedAt, cancellationToken).ConfigureAwait(false);
+                }
+                else if (rejection == Rejection.TooFast && token.CallHeaders is not null)
+                {
+                    try
+                    {
+                        token = await InTurnAsync(token, request, askedAt, cancellationToken, afterTooFast: true).ConfigureAwait(false);
+                    }
+                    catch (BearerdException)
+                    {
+                        // The daemon gives no such turn to an order, or once the call's time is over.
+                        return response;
+                    }
+                }
+                else
+                {
+                    return response;
+                }
             }
             catch
             {
@@ -53,12 +77,11 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
                 throw;
             }
             response.Dispose();
-            // A paced call gets the new token with its turn.
-            if (token.CallHeaders is null) token = await bearerd.GetTokenAsync(token.Id, cancellationToken).ConfigureAwait(false);
         }
     }
 
-    private Task<Token> InTurnAsync(Token token, HttpRequestMessage request, DateTimeOffset askedAt, CancellationToken cancel)
+    private Task<Token> InTurnAsync(
+        Token token, HttpRequestMessage request, DateTimeOffset askedAt, CancellationToken cancel, bool afterTooFast = false)
     {
         if (token.CallHeaders is null) return Task.FromResult(token);
         // The query and the other headers may hold a secret. .NET sends a content's headers like the request's own.
@@ -72,7 +95,7 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
             }
         }
         var call = new HttpCall(request.Method.Method.ToUpperInvariant(), request.RequestUri!.AbsolutePath, headers);
-        return bearerd.TurnAsync(token.Id, "", call, askedAt, cancel);
+        return bearerd.TurnAsync(token.Id, "", call, askedAt, cancel, afterTooFast);
     }
 
     private async Task<HttpResponseMessage> SendWithAsync(Token token, HttpRequestMessage request, CancellationToken cancel)
@@ -92,30 +115,31 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
     }
 
     /// <summary>The body, if it is of a kind and a length that a refusal may have.</summary>
-    private static async Task<ReadOnlyMemory<byte>> EvidenceAsync(HttpResponseMessage response, CancellationToken cancel)
+    private static async Task<ReadOnlyMemory<byte>> BodyToJudgeAsync(HttpResponseMessage response, CancellationToken cancel)
     {
         var status = (int)response.StatusCode;
         var type = response.Content.Headers.ContentType?.MediaType?.ToLowerInvariant() ?? "";
         var isJson = type == "application/json" || type.EndsWith("+json", StringComparison.Ordinal);
         var mayTell = isJson || (status >= 400 && type != "text/event-stream");
-        return mayTell ? await Peek.ShortBodyAsync(response, BearerdClient.LongestRefusal, cancel).ConfigureAwait(false) : default;
+        return mayTell ? await PrefixedStream.ShortBodyAsync(response, BearerdClient.LongestRefusal, cancel).ConfigureAwait(false) : default;
     }
 
     /// <summary>It cannot be cancelled: a caller that gives up must not leave a dead token in service.</summary>
-    private async Task<bool> ReportIfRefusedAsync(Token token, int status, ReadOnlyMemory<byte> body)
+    private async Task<Rejection> JudgeAndReportAsync(Token token, int status, ReadOnlyMemory<byte> body)
     {
-        if (status < 400 && body.IsEmpty) return false;
+        if (status < 400 && body.IsEmpty) return Rejection.None;
         try
         {
-            if (!await bearerd.IsRefusalAsync(token, status, body).ConfigureAwait(false)) return false;
+            var rejection = await bearerd.JudgeAsync(token, status, body, default).ConfigureAwait(false);
+            if (rejection != Rejection.RefusedToken) return rejection;
         }
         catch (BearerdException)
         {
             // The call may have run, so its response must reach the caller whatever ails the daemon.
-            return false;
+            return Rejection.None;
         }
         await Task.WhenAny(ReportAsync(token), Task.Delay(ReportPatience)).ConfigureAwait(false);
-        return true;
+        return Rejection.RefusedToken;
     }
 
     // Whoever next needs a token meets any failure to replace this one.

@@ -9,10 +9,13 @@ internal delegate T ReplyReader<out T>(ReadOnlyMemory<byte> line);
 /// <summary>As much of a request as the daemon needs to name it.</summary>
 internal sealed record HttpCall(string Method, string Path, Dictionary<string, string> Headers);
 
+/// <summary>Why an API did not run a call, as the daemon reads its response.</summary>
+internal enum Rejection { None, RefusedToken, TooFast }
+
 /// <summary>The protocol's lines. It uses no reflection, so trimming an application cannot break it.</summary>
 internal static class Wire
 {
-    /// <summary>A request line. A field whose value is null is left out.</summary>
+    /// <summary>A request line. A field whose value is null or false is left out.</summary>
     public static byte[] Request(string op, params (string Name, object? Value)[] fields)
     {
         var line = new ArrayBufferWriter<byte>();
@@ -23,6 +26,7 @@ internal static class Wire
             json.WriteString("op", op);
             foreach (var (name, value) in fields)
             {
+                if (value is true) json.WriteBoolean(name, true);
                 if (value is int number) json.WriteNumber(name, number);
                 if (value is long time) json.WriteNumber(name, time);
                 if (value is string text) json.WriteString(name, text);
@@ -46,7 +50,10 @@ internal static class Wire
 
     public static string Endpoint(ReadOnlyMemory<byte> line) => Read(line, reply => reply.Text("endpoint"));
 
-    public static bool Verdict(ReadOnlyMemory<byte> line) => Read(line, reply => reply.GetProperty("refused").GetBoolean());
+    public static Rejection Verdict(ReadOnlyMemory<byte> line) => Read(line, reply =>
+        reply.GetProperty("refused").GetBoolean() ? Rejection.RefusedToken
+        : reply.Optional("too_fast")?.GetBoolean() == true ? Rejection.TooFast
+        : Rejection.None);
 
     public static string? Stored(ReadOnlyMemory<byte> line) => Read(line, reply => reply.GetProperty("text").GetString());
 

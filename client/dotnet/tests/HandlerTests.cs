@@ -40,14 +40,23 @@ static class HandlerTests
     {
         home.UseNewSandbox("--limits");
         using var http = home.Client.CreateHttpClient("ls");
-        await home.Client.GetTokenAsync("ls");
-        // At most 4 are under way, so even a loaded machine cannot bring more than 6 + 4 in a second.
-        File.WriteAllText(Path.Join(Home.Variable("BEARERD_HOME"), "config.toml"), "[limits.ls]\nt1102 = 6");
-        await Parallel.ForAsync(0, 40, new ParallelOptions { MaxDegreeOfParallelism = 4 }, async (_, cancel) =>
-            That((await http.SendAsync(Quote(), cancel)).IsSuccessStatusCode));
+        var responses = await Task.WhenAll(Enumerable.Range(0, 40).Select(_ => http.SendAsync(Quote())));
+        That(responses.All(response => response.IsSuccessStatusCode));
         await home.Rival();
         That((await http.SendAsync(Quote())).IsSuccessStatusCode);
-        Equal((0, 42L), (await home.Count("too_fast"), (await home.Client.GetStatusAsync()).Accounts[0].Calls!.Granted));
+        // A delay after a turn can still make a call too fast, and that one takes another turn.
+        var (tooFast, calls) = (await home.Count("too_fast"), (await home.Client.GetStatusAsync()).Accounts[0].Calls!);
+        Equal((42L + tooFast, (long)tooFast, true), (calls.Granted, calls.TooFast, calls.Waited > 0));
+    }
+
+    public static async Task ACallThatCameTooFastIsSentAgainUnlessItIsAnOrder(Home home)
+    {
+        const string tooFast = """{"rsp_cd":"IGW00201"}""";
+        var bodies = new Queue<string>([tooFast, Refusal, tooFast, "done", tooFast]);
+        var api = new Api(home, _ => Reply(500, bodies.Dequeue()));
+        Equal("done", await (await api.Http.SendAsync(Quote())).Content.ReadAsStringAsync());
+        var order = await api.Http.SendAsync(new(HttpMethod.Post, "/stock/order") { Headers = { { "tr_cd", "CSPAT00601" } } });
+        Equal((tooFast, 5), (await order.Content.ReadAsStringAsync(), api.Seen.Count));
     }
 
     public static async Task ACallThatTimesOutInTheQueueIsNeverSent(Home home)

@@ -1,4 +1,4 @@
-"""The authenticated call: take a turn, add the token, and resend once after a refusal."""
+"""The authenticated call: take a turn, add the token, and resend only what did not run."""
 
 import asyncio
 import logging
@@ -6,23 +6,23 @@ from collections.abc import AsyncGenerator, Generator, Iterable
 from typing import Any
 
 from . import _blocking, aio
-from ._driver import finish
-from ._exchange import LONGEST_REFUSAL, Exchange
 from ._origin import Origins
-from ._peek import Peeked, may_be_short, media_type
 from ._pin import Pin
-from ._turn import Waits
-from ._wire import Token
+from ._requester import LONGEST_REFUSAL, Requester
+from ._short_body import PrefixedStream, may_be_short, media_type
+from ._turn import RequestWaits
+from ._waiter import run_blocking
+from ._wire import Rejection, Token
 from .errors import Error
 
 log = logging.getLogger("bearerd")
 
 
-class Flows:
+class AuthFlows:
     """Both of an `Auth`'s flows, for the library that a subclass names."""
 
     _library: Any
-    _peeked: type[Peeked]
+    _prefixed_stream: type[PrefixedStream]
 
     def __init__(
         self,
@@ -38,42 +38,46 @@ class Flows:
 
     def sync_auth_flow(self, request: Any) -> Generator[Any, Any, None]:
         """The flow of a blocking HTTP client."""
-        waits = Waits(self._exchange(_blocking.shared), request, self._library)
-        token = finish(self._first_turn(waits, request))
-        for is_resend in False, True:
+        waits = RequestWaits(self._requester(_blocking.shared), request, self._library)
+        token: Token | None = run_blocking(self._first_turn(waits, request))
+        rejections: list[Rejection] = []
+        while token:
             # The library itself drops this header from a redirect to another origin.
             request.headers["Authorization"] = token.authorization
             response = yield request
-            raw = self._peekable(response).peek() if _wants_peek(response) else None
-            refused = finish(self._report_if_refused(waits.exchange, token, response, raw))
-            if not refused or is_resend or not self._may_resend(request, response):
+            raw = self._wrap_stream(response).peek() if _wants_peek(response) else None
+            rejection = run_blocking(self._judge_and_report(waits.requester, token, response, raw))
+            if rejection is None or not self._may_resend(request, response):
                 return
-            token = finish(self._second_turn(waits, token, response))
+            rejections.append(rejection)
+            token = run_blocking(self._resend_turn(waits, token, response, rejections))
 
     async def async_auth_flow(self, request: Any) -> AsyncGenerator[Any, Any]:
         """The flow of an asyncio HTTP client."""
-        waits = Waits(self._exchange(aio.shared), request, self._library)
-        token = await self._first_turn(waits, request)
-        for is_resend in False, True:
+        waits = RequestWaits(self._requester(aio.shared), request, self._library)
+        token: Token | None = await self._first_turn(waits, request)
+        rejections: list[Rejection] = []
+        while token:
             request.headers["Authorization"] = token.authorization
             response = yield request
-            raw = await self._peekable(response).apeek() if _wants_peek(response) else None
+            raw = await self._wrap_stream(response).apeek() if _wants_peek(response) else None
             # A caller that is cancelled now must not leave a dead token in service.
-            report = self._report_if_refused(waits.exchange, token, response, raw)
-            refused = await asyncio.shield(report)
-            if not refused or is_resend or not self._may_resend(request, response):
+            report = self._judge_and_report(waits.requester, token, response, raw)
+            rejection = await asyncio.shield(report)
+            if rejection is None or not self._may_resend(request, response):
                 return
-            token = await self._second_turn(waits, token, response)
+            rejections.append(rejection)
+            token = await self._resend_turn(waits, token, response, rejections)
 
-    def _exchange(self, default: _blocking.Client | aio.Client) -> Exchange:
+    def _requester(self, default: _blocking.Client | aio.Client) -> Requester:
         client = self._client or default
         if not isinstance(client, type(default)):
             raise TypeError(
                 "pair Client with bearerd.Client, and AsyncClient with bearerd.aio.Client"
             )
-        return client._exchanges.current()
+        return client._requesters.current()
 
-    async def _first_turn(self, waits: Waits, request: Any) -> Token:
+    async def _first_turn(self, waits: RequestWaits, request: Any) -> Token:
         token = self._pin.check(await waits.token(self._account))
         if not request.url.host and token.origin:
             request.url = self._library.URL(token.origin).join(request.url)
@@ -81,45 +85,55 @@ class Flows:
         self._origins.require(token, str(request.url))
         return await waits.turn(token)
 
-    async def _second_turn(self, waits: Waits, refused: Token, response: Any) -> Token:
-        self._peekable(response).abandon()
-        if refused.call_headers is None:
-            return await waits.token(refused.id)
+    async def _resend_turn(
+        self, waits: RequestWaits, token: Token, response: Any, rejections: list[Rejection]
+    ) -> Token | None:
+        """The token to send the request again with, or `None` if the program gets `response`."""
+        if rejections[-1] is Rejection.TOO_FAST:
+            if token.call_headers is None:
+                return None
+            try:
+                token = await waits.turn(token, after_too_fast=True)
+            except (Error, self._library.PoolTimeout):
+                # The daemon gives no such turn to an order, or once the call's time is over.
+                return None
+            self._wrap_stream(response).abandon()
+            return token
+        if rejections.count(Rejection.REFUSED_TOKEN) > 1:
+            return None
+        self._wrap_stream(response).abandon()
+        if token.call_headers is None:
+            return await waits.token(token.id)
         # A turn comes with the new token, and the daemon knows how long this call may wait for it.
-        return await waits.turn(refused)
+        return await waits.turn(token)
 
-    def _peekable(self, response: Any) -> Peeked:
-        response.stream = peeked = self._peeked(response.stream)
-        return peeked
+    def _wrap_stream(self, response: Any) -> PrefixedStream:
+        response.stream = stream = self._prefixed_stream(response.stream)
+        return stream
 
     def _may_resend(self, request: Any, response: Any) -> bool:
         # Behind a redirect, it is a later request that was refused: the first may have run.
         return response.request is request and isinstance(request.stream, self._library.ByteStream)
 
-    async def _report_if_refused(
-        self, exchange: Exchange, token: Token, response: Any, raw: bytes | None
-    ) -> bool:
-        refused = await self._is_refusal(exchange, token, response, raw)
-        if refused:
-            await exchange.report(token)
-        return refused
-
-    async def _is_refusal(
-        self, exchange: Exchange, token: Token, response: Any, raw: bytes | None
-    ) -> bool:
+    async def _judge_and_report(
+        self, requester: Requester, token: Token, response: Any, raw: bytes | None
+    ) -> Rejection | None:
         if not _may_refuse(response):
-            return False
+            return None
         if response.request.headers.get("Authorization") != token.authorization:
-            return False
+            return None
         body = self._short_body(response, raw)
         if not body and not response.is_error:
-            return False
+            return None
         try:
-            return await exchange.is_refusal(token, response.status_code, body)
+            rejection = await requester.judge(token, response.status_code, body)
         except Error as error:
             # The response may confirm an order, so no trouble of ours may hide it.
             log.warning("cannot ask whether the token was refused: %s", error)
-            return False
+            return None
+        if rejection is Rejection.REFUSED_TOKEN:
+            await requester.report(token)
+        return rejection
 
     def _short_body(self, response: Any, raw: bytes | None) -> bytes:
         try:

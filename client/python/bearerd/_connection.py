@@ -4,8 +4,8 @@ import os
 import sys
 import time
 
-from ._driver import Driver
 from ._launcher import Launcher
+from ._waiter import Waiter
 from ._wire import MAX_LINE_BYTES, garbled
 from .errors import BadSetupError, BusyError, Error, NoAnswerError, NoDaemonError, WrongUserError
 
@@ -20,17 +20,17 @@ ERROR_PIPE_BUSY = 231
 class Connection:
     """One caller has it at a time."""
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, waiter: Waiter) -> None:
         self.pid = os.getpid()
         """The process that may use it. A forked child would take its parent's replies."""
         self._unread = b""
-        self._stream = Stream(driver)
+        self._stream = Stream(waiter)
 
     @classmethod
-    async def open(cls, driver: Driver, endpoint: str, launcher: Launcher) -> "Connection":
+    async def open(cls, waiter: Waiter, endpoint: str, launcher: Launcher) -> "Connection":
         """Connects to a daemon of this user."""
         try:
-            connection = cls(driver)
+            connection = cls(waiter)
             try:
                 await connection._stream.connect(endpoint, launcher)
             except BaseException:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable
 from typing import Any
 
-from ._exchange import Exchange, now_ms
+from ._requester import Requester, now_ms
 from ._wire import HttpCall, Token
 from .errors import NoAnswerError
 
@@ -13,14 +13,14 @@ LEAST_PATIENCE = 0.25
 """A caller that will hardly wait still gets a token that is at hand, and a turn that is due."""
 
 
-class Waits:
-    """Holds one request, and its resend, to the time that began when the program made it.
+class RequestWaits:
+    """Holds one request, and its resends, to the time that began when the program made it.
 
     The time-outs of `library`, which is httpx or httpx2, do not cover an auth by themselves.
     """
 
-    def __init__(self, exchange: Exchange, request: Any, library: Any) -> None:
-        self.exchange = exchange
+    def __init__(self, requester: Requester, request: Any, library: Any) -> None:
+        self.requester = requester
         self._request = request
         self._library = library
         self._asked_at_ms = now_ms()
@@ -33,10 +33,10 @@ class Waits:
 
     async def token(self, account: str | None) -> Token:
         """A working token."""
-        work = self.exchange.token(account, deadline=self._deadline)
+        work = self.requester.token(account, deadline=self._deadline)
         return await self._by(self._deadline, work, "token")
 
-    async def turn(self, token: Token) -> Token:
+    async def turn(self, token: Token, after_too_fast: bool = False) -> Token:
         """The token to send the request with, at once."""
         if token.call_headers is None:
             return token
@@ -48,9 +48,11 @@ class Waits:
             headers={name: headers[name] for name in token.call_headers if name in headers},
         )
         deadline = min(self._deadline, time.monotonic() + self._queue_patience)
-        # A later turn is for a resend, and comes with a new token: that is a wait for a server.
+        # A later turn is for a resend, which waits for a new token or for the broker: for a server.
         self._queue_patience = math.inf
-        work = self.exchange.pace_request(token.id, call, self._asked_at_ms, deadline)
+        work = self.requester.pace_request(
+            token.id, call, self._asked_at_ms, deadline, after_too_fast
+        )
         return await self._by(deadline, work, "token or turn in the call budget")
 
     async def _by(self, deadline: float, work: Awaitable[Token], wanted: str) -> Token:

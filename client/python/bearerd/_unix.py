@@ -6,8 +6,8 @@ import struct
 import sys
 import time
 
-from ._driver import Driver
 from ._launcher import Launcher
+from ._waiter import Waiter
 from .errors import WrongUserError
 
 assert sys.platform != "win32"
@@ -20,8 +20,8 @@ NO_SIGNAL: int = getattr(socket, "MSG_NOSIGNAL", 0)
 class Stream:
     """A socket that never blocks, and so belongs to no thread or event loop."""
 
-    def __init__(self, driver: Driver) -> None:
-        self._driver = driver
+    def __init__(self, waiter: Waiter) -> None:
+        self._waiter = waiter
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.setblocking(False)
 
@@ -59,7 +59,7 @@ class Stream:
         if left <= 0:
             raise TimeoutError
         # poll() refuses a time-out of more than 24 days.
-        await self._driver.ready(self._socket.fileno(), writing, min(left, 86400))
+        await self._waiter.ready(self._socket.fileno(), writing, min(left, 86400))
 
 
 def _peer_uid(connected: socket.socket) -> int:

@@ -5,8 +5,8 @@ import math
 import os
 
 from ._connection import Connection
-from ._exchange import START_MAY_HELP, Exchanges
 from ._pin import Pin
+from ._requester import START_MAY_HELP, Requesters
 from ._wire import Token, decode_token, encode
 from .errors import BusyError, IssuerUnavailableError, NoAnswerError, RateLimitedError
 
@@ -17,29 +17,29 @@ PAUSE = 0.1
 log = logging.getLogger("bearerd")
 
 
-class Following:
+class Watcher:
     """One watcher, on a connection of its own."""
 
-    def __init__(self, exchanges: Exchanges, account: str | None) -> None:
-        self._exchanges = exchanges
-        self._exchange = exchanges.current()
+    def __init__(self, requesters: Requesters, account: str | None) -> None:
+        self._requesters = requesters
+        self._requester = requesters.current()
         self._pin = Pin("watch")
         self._account = account
         self._connection: Connection | None = None
-        self._told: Token | None = None
+        self._last_given: Token | None = None
 
     async def next(self) -> Token:
         """The current token at first, and then each new one."""
         while True:
             try:
-                token = await self._hear() or await self._fetch()
+                token = await self._read_line() or await self._fetch()
             except PASSING as error:
                 log.warning("still watching: %s", error)
                 if self._connection is None:
-                    await self._exchange.driver.sleep(error.retry_after or 1)
+                    await self._requester.waiter.sleep(error.retry_after or 1)
                 continue
-            if self._told is None or token.access_token != self._told.access_token:
-                self._told = token
+            if self._last_given is None or token.access_token != self._last_given.access_token:
+                self._last_given = token
                 return token
 
     def close(self) -> None:
@@ -49,30 +49,30 @@ class Following:
             self._connection = None
 
     async def _fetch(self) -> Token:
-        exchange = self._exchanges.current()
-        token = self._pin.check(await exchange.token(self._account))
-        self._exchange = exchange
+        requester = self._requesters.current()
+        token = self._pin.check(await requester.token(self._account))
+        self._requester = requester
         return token
 
     def _is_outdated(self) -> bool:
-        return self._exchanges.current() is not self._exchange
+        return self._requesters.current() is not self._requester
 
-    async def _hear(self) -> Token | None:
+    async def _read_line(self) -> Token | None:
         """The daemon's next token, or `None` if an ordinary fetch must give it or start it."""
-        if self._told is None or self._is_outdated():
+        if self._last_given is None or self._is_outdated():
             self.close()
             return None
         request = b""
         try:
             if self._connection is None or self._connection.pid != os.getpid():
                 self.close()
-                self._connection = await self._exchange.connect()
-                request = encode("watch", account=self._told.id)
+                self._connection = await self._requester.connect()
+                request = encode("watch", account=self._last_given.id)
             token = decode_token(await self._connection.ask(request, math.inf))
             if not self._is_outdated():
                 return token
         except (*START_MAY_HELP, BusyError, NoAnswerError):
             pass
         self.close()
-        await self._exchange.driver.sleep(PAUSE)
+        await self._requester.waiter.sleep(PAUSE)
         return None

@@ -10,8 +10,8 @@ import sys
 import time
 from ctypes import wintypes
 
-from ._driver import Driver
 from ._launcher import Launcher, in_thread
+from ._waiter import Waiter
 from ._wire import decode, take
 from .errors import BusyError
 
@@ -27,8 +27,8 @@ SLICE_MILLISECONDS = 1000
 class Stream:
     """An overlapped pipe, since no other kind has a time-out."""
 
-    def __init__(self, driver: Driver) -> None:
-        self._driver = driver
+    def __init__(self, waiter: Waiter) -> None:
+        self._waiter = waiter
         self._pipe = _winapi.NULL
 
     async def connect(self, endpoint: str, launcher: Launcher) -> None:
@@ -38,7 +38,7 @@ class Stream:
         self._pipe = _winapi.CreateFile(
             endpoint, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, flags, _winapi.NULL
         )
-        status = decode(await self._driver.result(launcher.run("status", "--json")))
+        status = decode(await self._waiter.result(launcher.run("status", "--json")))
         if take(status, "pid", int) != self._server_pid():
             raise BusyError(
                 f"the daemon is not at the other end of {endpoint}; run `bearerd doctor`"
@@ -73,7 +73,7 @@ class Stream:
             while pending:
                 if time.monotonic() >= deadline:
                     raise TimeoutError
-                pending = await self._driver.result(in_thread(is_pending))
+                pending = await self._waiter.result(in_thread(is_pending))
         except BaseException:
             operation.cancel()
             raise

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -72,6 +73,13 @@ class Status(TypedDict):
     holders: list[int]
     warnings: list[str]
     accounts: list[AccountStatus]
+
+
+class Rejection(Enum):
+    """Why the API did not run a call, as the daemon reads its response."""
+
+    REFUSED_TOKEN = auto()
+    TOO_FAST = auto()
 
 
 def encode(op: str, **fields: str | int | HttpCall | None) -> bytes:

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import TypeVar
 
-from ._exchange import TIMEOUT, Exchanges
-from ._watch import Following
+from ._requester import TIMEOUT, Requesters
+from ._watch import Watcher
 from ._wire import Status, Token
 
 __all__ = ["Client", "Store", "fetch", "is_refusal", "pace", "status", "store", "token", "watch"]
@@ -58,46 +58,46 @@ class Client:
         env: Mapping[str, str] | None = None,
         timeout: float = TIMEOUT,
     ) -> None:
-        self._exchanges = Exchanges(_Asyncio(), program, env, timeout)
+        self._requesters = Requesters(_Asyncio(), program, env, timeout)
 
     async def token(self, account: str | None = None, *, refused: Token | str | None = None) -> str:
         """The text of a working token. Pass one that the API turned down as `refused`."""
-        return (await self._exchanges.current().token(account, refused)).access_token
+        return (await self._requesters.current().token(account, refused)).access_token
 
     async def fetch(
         self, account: str | None = None, *, refused: Token | str | None = None
     ) -> Token:
         """`token`, with its expiry, account and origin."""
-        return await self._exchanges.current().token(account, refused)
+        return await self._requesters.current().token(account, refused)
 
     async def pace(self, account: str | None, call: str) -> Token:
         """Waits for a turn in the key's call budget, and gives the token to make `call` with.
 
         `call` is the issuer's name for it, such as `t1102`. After `RateLimitedError`, do not send.
         """
-        return await self._exchanges.current().pace(account, call)
+        return await self._requesters.current().pace(account, call)
 
     async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
         """Whether a response says that `token` was refused, and so that the call did not run."""
-        return await self._exchanges.current().is_refusal(token, status, body)
+        return await self._requesters.current().is_refusal(token, status, body)
 
     async def status(self) -> Status:
         """The daemon and its accounts. Starts nothing and issues nothing."""
-        return await self._exchanges.current().status()
+        return await self._requesters.current().status()
 
     async def watch(self, account: str | None = None) -> AsyncGenerator[Token, None]:
         """The current token, and then each new one. Only a failure that will not pass ends it."""
-        with closing(Following(self._exchanges, account)) as following:
+        with closing(Watcher(self._requesters, account)) as watcher:
             while True:
-                yield await following.next()
+                yield await watcher.next()
 
     def store(self, name: str) -> "Store":
         """The daemon's slot `name`."""
-        return Store(self._exchanges, name)
+        return Store(self._requesters, name)
 
     def close(self) -> None:
         """Closes the kept connections. The next call opens another."""
-        self._exchanges.current().close()
+        self._requesters.current().close()
 
     async def __aenter__(self) -> "Client":
         return self
@@ -109,17 +109,17 @@ class Client:
 class Store:
     """A slot of opaque text that all of this user's programs can reach. See `Client.store`."""
 
-    def __init__(self, exchanges: Exchanges, name: str) -> None:
-        self._exchanges = exchanges
+    def __init__(self, requesters: Requesters, name: str) -> None:
+        self._requesters = requesters
         self._name = name
 
     async def load(self) -> str | None:
         """The text as it was saved, or `None` if the slot is empty."""
-        return await self._exchanges.current().load(self._name)
+        return await self._requesters.current().load(self._name)
 
     async def save(self, text: str | None) -> None:
         """Replaces the text, and returns once it is on disk. `None` empties the slot."""
-        await self._exchanges.current().save(self._name, text)
+        await self._requesters.current().save(self._name, text)
 
 
 shared = Client()

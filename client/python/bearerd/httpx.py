@@ -2,18 +2,18 @@
 
 import httpx
 
-from ._auth import Flows
-from ._peek import Peeked
+from ._auth import AuthFlows
+from ._short_body import PrefixedStream
 
 __all__ = ["Auth"]
 
 
-class _Stream(Peeked, httpx.SyncByteStream, httpx.AsyncByteStream):
+class _Stream(PrefixedStream, httpx.SyncByteStream, httpx.AsyncByteStream):
     pass
 
 
-class Auth(Flows, httpx.Auth):
+class Auth(AuthFlows, httpx.Auth):
     """Adds the account's token to calls to its origin, and resends a refused call once."""
 
     _library = httpx
-    _peeked = _Stream
+    _prefixed_stream = _Stream

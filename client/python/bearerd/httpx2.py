@@ -2,18 +2,18 @@
 
 import httpx2
 
-from ._auth import Flows
-from ._peek import Peeked
+from ._auth import AuthFlows
+from ._short_body import PrefixedStream
 
 __all__ = ["Auth"]
 
 
-class _Stream(Peeked, httpx2.SyncByteStream, httpx2.AsyncByteStream):
+class _Stream(PrefixedStream, httpx2.SyncByteStream, httpx2.AsyncByteStream):
     pass
 
 
-class Auth(Flows, httpx2.Auth):
+class Auth(AuthFlows, httpx2.Auth):
     """Adds the account's token to calls to its origin, and resends a refused call once."""
 
     _library = httpx2
-    _peeked = _Stream
+    _prefixed_stream = _Stream

@@ -10,7 +10,7 @@ from mcp.client.oauth import BearerAuth, Challenge
 from . import aio
 from ._origin import Origins
 from ._pin import Pin
-from ._turn import Waits
+from ._turn import RequestWaits
 from ._wire import Token
 
 __all__ = ["Auth"]
@@ -35,7 +35,7 @@ class Auth(BearerAuth):
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
         """The SDK's flow, with a hook for this request: the SDK tells its hooks nothing of one."""
-        waits = Waits(self._daemon._exchanges.current(), request, httpx2)
+        waits = RequestWaits(self._daemon._requesters.current(), request, httpx2)
         token = self._pin.check(await waits.token(self._account))
         self._origins.require(token, str(request.url))
 
@@ -54,7 +54,7 @@ class Auth(BearerAuth):
                     response = yield request
                     # The SDK's own hook hears of the first refusal only.
                     if _is_refusal(response, token):
-                        await asyncio.shield(waits.exchange.report(token))
+                        await asyncio.shield(waits.requester.report(token))
                     request = await flow.asend(response)
             except StopAsyncIteration:
                 return

@@ -26,6 +26,7 @@ from bearerd import errors
 from conftest import World
 
 REFUSAL = b'{"rsp_cd":"IGW00121"}'
+TOO_FAST = b'{"rsp_cd":"IGW00201"}'
 JSON = {"content-type": "application/json"}
 QUOTE = {"headers": {"tr_cd": "t1102"}, "json": {"t1102InBlock": {"shcode": "005930"}}}
 ORDER = {"headers": {"tr_cd": "CSPAT00601"}, "content": b"order"}
@@ -121,13 +122,25 @@ def test_forty_calls_and_a_resend_stay_within_the_limit(world: World, post: Call
     def code(_: int) -> str:
         return post("/stock/market-data", **QUOTE).json()["rsp_cd"]
 
-    # At most 4 are under way, so even a loaded machine cannot bring more than 6 + 4 in a second.
-    (world.home / "config.toml").write_text("[limits.ls]\nt1102 = 6")
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(10) as pool:
         assert list(pool.map(code, range(40))) == ["00000"] * 40
     world.rival()
-    assert (code(0), world.counts()["too_fast"]) == ("00000", 0)
-    assert bearerd.Client(env=world.env).status()["accounts"][0]["calls"]["granted"] == 42
+    assert code(0) == "00000"
+    # A delay after a turn can still make a call too fast, and that one takes another turn.
+    too_fast = world.counts()["too_fast"]
+    calls = bearerd.Client(env=world.env).status()["accounts"][0]["calls"]
+    assert (calls["granted"], calls["too_fast"]) == (42 + too_fast, too_fast)
+
+
+def test_a_call_that_came_too_fast_is_resent_unless_it_is_an_order(
+    post: Callable, serve: Callable
+) -> None:
+    too_fast = (500, JSON, [TOO_FAST])
+    api = serve(too_fast, (500, JSON, [REFUSAL]), too_fast)
+    assert (post(api.url, api.url, **QUOTE).status_code, len(api.calls)) == (204, 4)
+    api = serve(too_fast)
+    order = post(api.url, api.url, headers={"tr_cd": "CSPAT00601"})
+    assert (order.content, len(api.calls)) == (TOO_FAST, 1)
 
 
 def test_a_call_that_times_out_or_is_cancelled_in_the_queue_is_never_sent(world: World) -> None:

@@ -8,13 +8,16 @@ import { BearerdError, hasCode } from "./error.js";
 import { Token } from "./token.js";
 import { encode, type HttpCall, type Reply } from "./wire.js";
 
+/** Why an API did not run a call. */
+export type Rejection = "refused_token" | "too_fast";
+
 /** Gets tokens by the socket, and by the command at first and whenever that may cure a failure. */
 export class Account {
   readonly daemon: Daemon;
   readonly environment: Snapshot;
   readonly #name: string | undefined;
   #pinned: { id: string; request: string } | undefined;
-  // Callers at the same moment share a flight, so a burst needs one connection or one command.
+  // Callers at the same moment share a request, so a burst needs one connection or one command.
   #fetching: Promise<Token> | undefined;
   readonly #replacing = new Map<string, Promise<Token>>();
 
@@ -28,13 +31,13 @@ export class Account {
   /** A working token. */
   token(): Promise<Token> {
     if (this.#fetching) return this.#fetching;
-    const flight = this.#ask();
-    const land = () => {
-      if (this.#fetching === flight) this.#fetching = undefined;
+    const pending = this.#ask();
+    const forget = () => {
+      if (this.#fetching === pending) this.#fetching = undefined;
     };
-    flight.then(land, land);
-    this.#fetching = flight;
-    return flight;
+    pending.then(forget, forget);
+    this.#fetching = pending;
+    return pending;
   }
 
   /** Reports a token that the API refused, and gives the one to use instead. */
@@ -42,28 +45,35 @@ export class Account {
     if (typeof refused !== "string" || refused.trim() === "") {
       throw new BearerdError("bad_request", "pass the account, and then the refused token");
     }
-    const flight =
+    const pending =
       this.#replacing.get(refused) ??
       this.#ask(refused).finally(() => {
         this.#replacing.delete(refused);
         // A fetch that set out earlier may be bringing the refused token.
         this.#fetching = undefined;
       });
-    this.#replacing.set(refused, flight);
-    return flight;
+    this.#replacing.set(refused, pending);
+    return pending;
   }
 
-  /** Whether the API's response says that it refused the token, and so did not run the call. */
-  async isRefusal({ id }: Token, status: number, body: string): Promise<boolean> {
+  /** Why the API did not run the call, if its response says that it did not. */
+  async judge({ id }: Token, status: number, body: string): Promise<Rejection | undefined> {
     const verdict = await this.#callAbout(encode({ op: "judge", account: id, status, body }));
-    return verdict.refused === true;
+    if (verdict.refused === true) return "refused_token";
+    return verdict.too_fast === true ? "too_fast" : undefined;
   }
 
   /** The token, once it is the turn of `call`. No two callers share a turn. */
-  async turn(call: string | HttpCall, signal: Signal, askedAt = Date.now()): Promise<Token> {
+  async turn(
+    call: string | HttpCall,
+    signal: Signal,
+    askedAt = Date.now(),
+    after?: Rejection,
+  ): Promise<Token> {
     const { id } = this.#pinned ?? (await this.token());
     const named = typeof call === "object" ? { call: "", request: call } : { call };
-    const request = encode({ op: "pace", account: id, ...named, asked_at_ms: askedAt });
+    const again = after === "too_fast" ? ({ after_too_fast: true } as const) : {};
+    const request = encode({ op: "pace", account: id, ...named, asked_at_ms: askedAt, ...again });
     return new Token(await this.#callAbout(request, signal));
   }
 

@@ -1,12 +1,12 @@
-// A `fetch` that takes a turn and adds the token, and resends only if the API refused that token.
+// A `fetch` that takes a turn and adds the token, and resends only what the API did not run.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { unlessAborted } from "./abort.js";
-import type { Account } from "./account.js";
+import type { Account, Rejection } from "./account.js";
 import type { Pin } from "./accounts.js";
 import { Call } from "./call.js";
 import { BearerdError } from "./error.js";
-import { evidence } from "./peek.js";
+import { bodyToJudge } from "./short-body.js";
 import type { Token } from "./token.js";
 
 /** In milliseconds. The daemon acts on a report at once, but replies only with the next token. */
@@ -31,48 +31,61 @@ export function fetchAs(pin: Pin, { allowOrigins = [] }: FetchOptions): Fetch {
     const url = destination(call.address, first, allowed);
     const canReplay = await call.keepBody();
     // A resend keeps `askedAt`, so the daemon gives an order no turn once its time is over.
-    const turn = (names: readonly string[]) =>
+    const turn = (names: readonly string[], after?: Rejection) =>
       unlessAborted(call.signal, () =>
-        account.turn(call.describe(url, names), call.signal, askedAt),
+        account.turn(call.describe(url, names), call.signal, askedAt, after),
       );
-    const send = async (token: Token) => {
+    const { callHeaders } = first;
+    let token = callHeaders ? await turn(callHeaders) : first;
+    for (let wasRefused = false; ; ) {
       const response = await call.send(url, token.authorization);
       // Begun whatever the signal says: an abort must not leave a dead token in service.
-      const verdict = reportIfRefused(account, token, url, response);
-      return { response, refused: await unlessAborted(call.signal, () => verdict) };
-    };
-    const { callHeaders } = first;
-    const { response, refused } = await send(callHeaders ? await turn(callHeaders) : first);
-    // What answered with a redirect may have run, whatever came after it.
-    const mayHaveRun = response.redirected && !["GET", "HEAD"].includes(call.method);
-    if (!refused || mayHaveRun || !canReplay) return response;
-    response.body?.cancel().catch(() => {});
-    const fresh = callHeaders ? turn(callHeaders) : unlessAborted(call.signal, () => refused.next);
-    return (await send(await fresh)).response;
+      const verdict = judgeAndReport(account, token, url, response);
+      const { rejection, next } = await unlessAborted(call.signal, () => verdict);
+      // What answered with a redirect may have run, whatever came after it.
+      const mayHaveRun = response.redirected && !["GET", "HEAD"].includes(call.method);
+      if (mayHaveRun || !canReplay) return response;
+      if (next && !wasRefused) {
+        wasRefused = true;
+        response.body?.cancel().catch(() => {});
+        token = await (callHeaders ? turn(callHeaders) : unlessAborted(call.signal, () => next));
+      } else if (rejection === "too_fast" && callHeaders) {
+        try {
+          token = await turn(callHeaders, rejection);
+        } catch {
+          call.signal?.throwIfAborted();
+          // The daemon gives no such turn to an order, or once the call's time is over.
+          return response;
+        }
+        response.body?.cancel().catch(() => {});
+      } else {
+        return response;
+      }
+    }
   };
 }
 
-/** Reports the token if the response refuses it. `next` is the token that will replace it. */
-async function reportIfRefused(
+/** Reports the token if the response refuses it. `next` is then the token that will replace it. */
+async function judgeAndReport(
   account: Account,
   token: Token,
   url: URL,
   response: Response,
-): Promise<{ next: Promise<Token> } | undefined> {
+): Promise<{ rejection: Rejection | undefined; next?: Promise<Token> }> {
   // The call may be an order that went through: trouble with the daemon must not hide its response.
-  if (!(await isRefusal(account, token, url, response).catch(() => false))) return undefined;
+  const rejection = await judge(account, token, url, response).catch(() => undefined);
+  if (rejection !== "refused_token") return { rejection };
   const next = account.replace(token.accessToken);
   // Whoever next needs a token meets any failure to replace this one.
   await Promise.race([next.catch(() => {}), sleep(REPORT_PATIENCE, undefined, { ref: false })]);
-  return { next };
+  return { rejection, next };
 }
 
-async function isRefusal(account: Account, token: Token, url: URL, response: Response) {
+async function judge(account: Account, token: Token, url: URL, response: Response) {
   // Another origin never saw the token.
-  if (response.redirected && new URL(response.url).origin !== url.origin) return false;
-  const body = await evidence(response);
-  if (body === undefined) return false;
-  return account.isRefusal(token, response.status, body);
+  if (response.redirected && new URL(response.url).origin !== url.origin) return undefined;
+  const body = await bodyToJudge(response);
+  return body === undefined ? undefined : account.judge(token, response.status, body);
 }
 
 function destination(address: string, token: Token, allowed: string[]): URL {

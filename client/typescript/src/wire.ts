@@ -18,7 +18,14 @@ export interface HttpCall {
 /** What a client can ask. */
 export type Operation =
   | { op: "token"; account: string; refused?: string | undefined }
-  | { op: "pace"; account: string; call: string; request?: HttpCall; asked_at_ms: number }
+  | {
+      op: "pace";
+      account: string;
+      call: string;
+      request?: HttpCall;
+      asked_at_ms: number;
+      after_too_fast?: true;
+    }
   | { op: "watch"; account: string }
   | { op: "judge"; account: string; status: number; body: string }
   | { op: "status" }

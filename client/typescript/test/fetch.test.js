@@ -138,11 +138,21 @@ test("a plain 500, a dropped connection and a time-out are sent once", async (t)
     else if (number === 2) response.destroy();
     else abort.abort();
   });
-  assert.deepEqual(await (await call(origin, post("order"))).json(), { rsp_cd: "IGW00201" });
+  const order = { ...post("order"), headers: { tr_cd: "CSPAT00601" } };
+  assert.deepEqual(await (await call(origin, order)).json(), { rsp_cd: "IGW00201" });
   await assert.rejects(call(origin, post("order")), TypeError);
   const init = { ...post("order"), signal: abort.signal };
   await assert.rejects(call(origin, init), { name: "AbortError" });
   assert.deepEqual([seen.length, await issuances()], [3, 1]);
+});
+
+test("a quote that came too fast is sent again, also after a refused token", async (t) => {
+  const { call, origin, seen } = await calling(t, (_, response, number) => {
+    if (number === 2) refuse(response);
+    else if (number < 4) response.writeHead(500, JSON_TYPE).end('{"rsp_cd":"IGW00201"}');
+    else response.end("done");
+  });
+  assert.deepEqual([await (await call(origin, QUOTE)).text(), seen.length], ["done", 4]);
 });
 
 test("the token goes to no other origin, asked or redirected", async (t) => {

@@ -17,15 +17,13 @@ test("forty calls and a resend stay within the sandbox's limit", async (t) => {
   }
   const call = client.authenticatedFetch("ls");
   const code = async () => (await (await call(QUOTE_PATH, QUOTE)).json()).rsp_cd;
-  // At most 4 are under way, so even a loaded machine cannot bring more than 6 + 4 in a second.
-  home.configure("[limits.ls]\nt1102 = 6");
-  const tenCalls = async () => {
-    for (let count = 0; count < 10; count++) assert.equal(await code(), "00000");
-  };
-  await Promise.all(Array.from({ length: 4 }, tenCalls));
+  assert.deepEqual(await Promise.all(Array.from({ length: 40 }, code)), Array(40).fill("00000"));
   await home.rival();
-  assert.deepEqual([await code(), (await home.stats()).too_fast], ["00000", 0]);
-  assert.equal((await client.status()).accounts[0].calls.granted, 42);
+  assert.equal(await code(), "00000");
+  // A delay after a turn can still make a call too fast, and that one takes another turn.
+  const { too_fast } = await home.stats();
+  const { calls } = (await client.status()).accounts[0];
+  assert.deepEqual([calls.granted, calls.waited > 0], [42 + too_fast, true]);
 });
 
 test("a call that is aborted in the queue is never sent", async (t) => {

@@ -1,7 +1,7 @@
 namespace Bearerd;
 
 /// <summary>A body whose beginning has been looked at: that beginning, and then the rest as it arrives.</summary>
-internal sealed class Peek(ReadOnlyMemory<byte> head, Stream rest, HttpContent owner) : Stream
+internal sealed class PrefixedStream(ReadOnlyMemory<byte> head, Stream rest, HttpContent owner) : Stream
 {
     public override bool CanRead => true;
     public override bool CanSeek => false;
@@ -27,7 +27,7 @@ internal sealed class Peek(ReadOnlyMemory<byte> head, Stream rest, HttpContent o
             throw new HttpRequestException("the response ended early; the call may have run", error);
         }
         var head = buffer.AsMemory(0, count);
-        response.Content = new StreamContent(new Peek(head, stream, content));
+        response.Content = new StreamContent(new PrefixedStream(head, stream, content));
         foreach (var (name, values) in content.Headers) response.Content.Headers.TryAddWithoutValidation(name, values);
         return count > limit ? default : head;
     }

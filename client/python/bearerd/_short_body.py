@@ -6,7 +6,7 @@ httpx and httpx2 have the same interface and no common types, so theirs appear h
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from ._exchange import LONGEST_REFUSAL
+from ._requester import LONGEST_REFUSAL
 
 
 def media_type(response: Any) -> str:
@@ -21,7 +21,7 @@ def may_be_short(response: Any) -> bool:
     return not is_long and media_type(response) != "text/event-stream"
 
 
-class Peeked:
+class PrefixedStream:
     """A response's stream. It gives again what was taken to look at, and then the rest."""
 
     def __init__(self, stream: Any) -> None:

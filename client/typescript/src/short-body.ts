@@ -8,7 +8,7 @@ const PATIENCE = 2000;
 const clones = new WeakMap<Response, Response>();
 
 /** The body to show the daemon, or nothing if the response cannot be a refusal. */
-export async function evidence(response: Response): Promise<string | undefined> {
+export async function bodyToJudge(response: Response): Promise<string | undefined> {
   const isError = response.status >= 400;
   const type = response.headers.get("content-type")?.toLowerCase() ?? "";
   const length = response.headers.get("content-length");

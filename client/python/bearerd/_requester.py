@@ -1,4 +1,4 @@
-"""What a client does to get an answer, written once for both drivers.
+"""What a client does to get an answer, written once for both waiters.
 
 A connection leaves the pool for a whole request and returns only after its reply. So callers never
 read each other's replies, and one that is cancelled takes its connection with it. There is no lock
@@ -14,10 +14,10 @@ from functools import partial
 from typing import TypeVar, cast
 
 from ._connection import Connection
-from ._driver import Driver
 from ._environment import Environment
 from ._launcher import Launcher
-from ._wire import HttpCall, Reply, Status, Token, decode, decode_token, encode, take
+from ._waiter import Waiter
+from ._wire import HttpCall, Rejection, Reply, Status, Token, decode, decode_token, encode, take
 from .errors import (
     BadCredentialsError,
     BusyError,
@@ -42,13 +42,13 @@ MAX_IDLE_CONNECTIONS = 8
 START_MAY_HELP = (NoDaemonError, UnknownAccountError, BadCredentialsError)
 
 
-class Exchanges:
-    """A client's exchange. A change to the variables may change the daemon and what each name
+class Requesters:
+    """A client's requester. A change to the variables may change the daemon and what each name
     means, so it begins a new one. A call that is under way ends on the old."""
 
     def __init__(
         self,
-        driver: Driver,
+        waiter: Waiter,
         program: str | os.PathLike[str] | None,
         env: Mapping[str, str] | None,
         timeout: float,
@@ -56,19 +56,19 @@ class Exchanges:
         if not 0 < timeout < math.inf:
             raise ValueError("timeout must be a positive number of seconds")
         self._given = None if env is None or env is os.environ else dict(env)
-        self._begin = partial(Exchange, driver, program, timeout=timeout)
+        self._begin = partial(Requester, waiter, program, timeout=timeout)
         self._latest = self._begin(Environment(self._given))
 
-    def current(self) -> "Exchange":
+    def current(self) -> "Requester":
         """The one for the variables as they are now."""
-        exchange = self._latest
-        if not exchange.environment.is_current():
-            exchange.close()
-            self._latest = exchange = self._begin(Environment(self._given))
-        return exchange
+        requester = self._latest
+        if not requester.environment.is_current():
+            requester.close()
+            self._latest = requester = self._begin(Environment(self._given))
+        return requester
 
 
-class Exchange:
+class Requester:
     """The kept connections, and what the command has told us, for one state of the variables.
 
     A `deadline` is a time of `time.monotonic`, at which every wait ends with `NoAnswerError`.
@@ -76,12 +76,12 @@ class Exchange:
 
     def __init__(
         self,
-        driver: Driver,
+        waiter: Waiter,
         program: str | os.PathLike[str] | None,
         environment: Environment,
         timeout: float,
     ) -> None:
-        self.driver = driver
+        self.waiter = waiter
         self.environment = environment
         self._launcher = Launcher(program, environment, timeout)
         self._timeout = timeout
@@ -125,19 +125,37 @@ class Exchange:
         return await self._call_about(account_id, request, decode_token)
 
     async def pace_request(
-        self, account_id: str, call: HttpCall, asked_at_ms: int, deadline: float
+        self,
+        account_id: str,
+        call: HttpCall,
+        asked_at_ms: int,
+        deadline: float,
+        after_too_fast: bool,
     ) -> Token:
         """`pace` for a request that the daemon names."""
-        request = encode("pace", account=account_id, call="", request=call, asked_at_ms=asked_at_ms)
+        request = encode(
+            "pace",
+            account=account_id,
+            call="",
+            request=call,
+            asked_at_ms=asked_at_ms,
+            after_too_fast=after_too_fast or None,
+        )
         return await self._call_about(account_id, request, decode_token, deadline)
 
     async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
         """Whether the daemon reads this response as a refusal of the token."""
+        return await self.judge(token, status, body) is Rejection.REFUSED_TOKEN
+
+    async def judge(self, token: Token, status: int, body: bytes | str) -> Rejection | None:
+        """`None` unless this response says that the call did not run."""
         data = body.encode(errors="replace") if isinstance(body, str) else body
         text = data.decode(errors="replace") if len(data) <= LONGEST_REFUSAL else ""
         request = encode("judge", account=token.id, status=status, body=text)
         verdict = await self._call_about(token.id, request, decode)
-        return bool(take(verdict, "refused", bool))
+        if take(verdict, "refused", bool):
+            return Rejection.REFUSED_TOKEN
+        return Rejection.TOO_FAST if verdict.get("too_fast") is True else None
 
     async def status(self) -> Status:
         """The daemon's status. Starts nothing."""
@@ -162,7 +180,7 @@ class Exchange:
         """A connection that is not from the pool."""
         if self._endpoint is None:
             raise NoDaemonError("no daemon is known yet; run `bearerd start`")
-        return await Connection.open(self.driver, self._endpoint, self._launcher)
+        return await Connection.open(self.waiter, self._endpoint, self._launcher)
 
     def close(self) -> None:
         """Closes the kept connections. The next request opens another."""
@@ -215,7 +233,7 @@ class Exchange:
     async def _command(self, *arguments: str, line: str = "", deadline: float = math.inf) -> bytes:
         seconds = None if deadline == math.inf else deadline - time.monotonic()
         try:
-            return await self.driver.result(self._launcher.run(*arguments, line=line), seconds)
+            return await self.waiter.result(self._launcher.run(*arguments, line=line), seconds)
         except TimeoutError:
             raise NoAnswerError("`bearerd` has not answered yet; try again") from None
 
@@ -253,7 +271,7 @@ class Exchange:
                 give_up_at = give_up_at or time.monotonic() + patience
                 if time.monotonic() > min(give_up_at, deadline):
                     raise
-            await self.driver.sleep(pause)
+            await self.waiter.sleep(pause)
             pause = min(pause * 2 + 0.005, LONGEST_PAUSE)
 
     def _take_idle(self) -> Connection | None:

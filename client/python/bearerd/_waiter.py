@@ -1,7 +1,7 @@
 """How to wait: the only difference between the blocking client and the asyncio one.
 
-The logic is written once, as coroutines. Under `Blocking` they never suspend, so `finish` runs
-them with no event loop.
+The logic is written once, as coroutines. Under `Blocking` they never suspend, so `run_blocking`
+runs them with no event loop.
 """
 
 import select
@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 T = TypeVar("T")
 
 
-class Driver(Protocol):
+class Waiter(Protocol):
     """The three things that a client waits for."""
 
     async def ready(self, descriptor: int, writing: bool, seconds: float) -> None:
@@ -45,11 +45,11 @@ class Blocking:
         time.sleep(seconds)
 
 
-def finish(work: Coroutine[Any, Any, T]) -> T:
-    """Runs a coroutine whose driver is `Blocking`."""
+def run_blocking(work: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine whose waiter is `Blocking`."""
     try:
         work.send(None)
     except StopIteration as done:
         value: T = done.value
         return value
-    raise AssertionError("a blocking driver never suspends")
+    raise AssertionError("a blocking waiter never suspends")
