@@ -7,6 +7,7 @@ use std::net::{TcpListener, TcpStream};
 use bearerd::clock::{HOUR, MINUTE};
 use bearerd::sandbox::Keys;
 use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite;
 
 use crate::support::{FakeLs, Home, PATIENCE, Process};
 
@@ -81,6 +82,7 @@ fn the_printed_variables_get_a_token_and_a_quote() {
         json!({
             "attempts": 1, "issuances": 1, "revocations": 0,
             "data_calls": 1, "refusals": 0, "too_fast": 0, "orders": 0,
+            "subscriptions": 0, "refused_subscriptions": 0,
         })
     );
 }
@@ -150,4 +152,49 @@ fn a_revoked_token_is_gone() {
     let form = format!("{}&token={token}&token_type_hint=access_token", fields(&Keys::default()));
     assert_eq!(http(ls.origin(), "POST /oauth2/revoke", FORM, &form).body["code"], 200);
     assert_dead(&quote(ls.origin(), &issued), "IGW00122");
+}
+
+#[test]
+fn the_account_is_a_paper_one_with_cash_and_a_holding() {
+    let ls = FakeLs::start();
+    let token = ls.issue_to_rival(&Keys::default());
+    let ask = |tr: &str| {
+        let headers = format!("authorization: Bearer {token}\r\ntr_cd: {tr}\r\n");
+        http(ls.origin(), "POST /stock/accno", &headers, "{}").body
+    };
+    let (holdings, deposit) = (ask("t0424"), ask("CSPAQ12200"));
+    assert_eq!(holdings["t0424OutBlock1"][0]["janqty"], 10);
+    assert_eq!(holdings["t0424OutBlock"]["sunamt"], 10_710_000);
+    assert_eq!(deposit["CSPAQ12200OutBlock2"]["DpsastTotamt"], 10_710_000);
+    assert!(ask("FOCCQ33600")["rsp_msg"].as_str().unwrap().contains("모의투자"));
+}
+
+#[test]
+fn the_websocket_sends_the_trades_that_a_live_token_subscribed_to() {
+    let home = Home::empty();
+    let (_sandbox, variables) = start(&home, &["--lifetime", "600"]);
+    let origin = &variables["LS_BASEURL"];
+    let [dead, live] =
+        [(); 2].map(|()| issue(origin, &Keys::default()).body["access_token"].take());
+    let stream = TcpStream::connect(origin.strip_prefix("http://").unwrap()).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let (mut socket, _) = tungstenite::client("ws://sandbox/websocket", stream).unwrap();
+    // Gives the acknowledgement's code, and if that is a success the stock of the next two trades.
+    let mut ask = |token: &Value, tr_type: &str, stock: &str| {
+        let (header, body) =
+            (json!({"token": token, "tr_type": tr_type}), json!({"tr_cd": "S3_", "tr_key": stock}));
+        socket.send(json!({"header": header, "body": body}).to_string().into()).unwrap();
+        let read = || socket.read().unwrap().to_text().unwrap().parse::<Value>().unwrap();
+        let mut frames = std::iter::repeat_with(read).skip_while(|frame| !frame["body"].is_null());
+        let code = frames.next().unwrap()["header"]["rsp_cd"].take();
+        let trades = frames.take(if code == "00000" { 2 } else { 0 });
+        json!([code, trades.map(|mut trade| trade["body"]["shcode"].take()).collect::<Vec<_>>()])
+    };
+    assert_eq!(ask(&dead, "3", "000020"), json!(["IGW00121", []]));
+    assert_eq!(ask(&live, "7", "000020"), json!(["SANDBOX", []]));
+    assert_eq!(ask(&live, "3", "005930"), json!(["00000", ["005930", "005930"]]));
+    assert_eq!(ask(&live, "3", "000660"), json!(["00000", ["000660", "005930"]]));
+    assert_eq!(ask(&live, "4", "005930"), json!(["00000", ["000660", "000660"]]));
+    let counts = http(origin, "GET /stats", "", "").body;
+    assert_eq!([&counts["subscriptions"], &counts["refused_subscriptions"]], [2, 1]);
 }

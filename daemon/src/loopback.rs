@@ -89,7 +89,10 @@ impl Listener {
 }
 
 /// Serves one connection until it ends. A broken one concerns nobody else, and is not reported.
-pub async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, handler: impl Handler) {
+pub async fn serve_connection(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    handler: impl Handler,
+) {
     static HEADER_CASE: OnceCell<Extensions> = OnceCell::const_new();
     let header_case = HEADER_CASE.get_or_init(header_case_extension).await;
     let service = service_fn(move |request| {
@@ -102,7 +105,9 @@ pub async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, handl
     });
     // The timer lets hyper close a connection that sends no request for 30 s.
     let mut server = http1::Builder::new();
-    let _ = server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await;
+    let connection =
+        server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service);
+    let _ = connection.with_upgrades().await;
 }
 
 /// The extension that makes hyper write `Content-Type` with its capitals, and other names in lower

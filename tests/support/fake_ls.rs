@@ -194,7 +194,10 @@ async fn serve(listener: Listener, tls: Option<TlsAcceptor>, front: Front) {
 impl Handler for Front {
     type Body = Full<Bytes>;
 
-    async fn handle(self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Hangup> {
+    async fn handle(self, mut request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Hangup> {
+        if let Some(reply) = self.sandbox.open_websocket(&mut request) {
+            return Ok(reply.map(Full::new));
+        }
         let request = loopback::read_body(request, usize::MAX).await?;
         self.arrivals.fetch_add(1, Ordering::SeqCst);
         self.stalled.subscribe().wait_for(|stalled| !stalled).await?;

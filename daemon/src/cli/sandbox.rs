@@ -23,7 +23,7 @@ pub struct Sandbox {
     /// What a token issued from 06:55 to 07:00 KST does
     #[arg(long, value_enum, default_value_t, ignore_case = true, conflicts_with = "lifetime")]
     dawn: Dawn,
-    /// Refuse calls beyond LS's limits: 10 a second of t1102 and CSPAT00601, and 1 of t1305
+    /// Refuse calls beyond LS's limit for their TR, such as 10 a second of t1102 and 1 of t1305
     #[arg(long)]
     limits: bool,
 }

@@ -8,7 +8,8 @@ use hyper::{Method, Request};
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::paths::{ORDER_PATH, QUOTE_PATH, REVOKE_PATH, STATS_PATH, TOKEN_PATH};
+use super::balance;
+use super::paths::{ACCOUNT_PATH, ORDER_PATH, QUOTE_PATH, REVOKE_PATH, STATS_PATH, TOKEN_PATH};
 use super::quote::quote;
 use super::replies::{Refusal, Reply, ok};
 use super::state::State;
@@ -21,7 +22,7 @@ impl State {
         match (request.method(), request.uri().path()) {
             (&Method::POST, TOKEN_PATH) => self.issue(&Fields::of(request), now),
             (&Method::POST, REVOKE_PATH) => self.revoke(&Fields::of(request), now),
-            (&Method::POST, QUOTE_PATH | ORDER_PATH) => self.data_call(request, now),
+            (&Method::POST, QUOTE_PATH | ORDER_PATH | ACCOUNT_PATH) => self.data_call(request, now),
             (&Method::GET, STATS_PATH) => Ok(ok(&json!(self.counts))),
             _ => Err(Refusal::NoSuchPath),
         }
@@ -87,8 +88,8 @@ impl State {
         self.check_token(token, now).inspect_err(|_| self.counts.refusals += 1)?;
         let tr =
             Tr::at(request.uri().path(), header(request, "tr_cd")).ok_or(Refusal::Malformed(
-                "send the header tr_cd: t1102 or t1305 to /stock/market-data, or CSPAT00601 to \
-                 /stock/order",
+                "send the header tr_cd: t1102 or t1305 to /stock/market-data, CSPAT00601 to \
+                 /stock/order, or t0424, CSPAQ12200 or FOCCQ33600 to /stock/accno",
             ))?;
         let mut owners = self.tokens.iter().filter(|(_, own)| own.text == token);
         if self.habits.limits && !owners.all(|(app_key, _)| self.meter.admits(app_key, tr, now)) {
@@ -103,6 +104,9 @@ impl State {
                     "t1305OutBlock1": [{"date": "20260701", "close": 71_000}],
                 })
             }
+            Tr::Balance => balance::holdings(),
+            Tr::Deposit => balance::deposit(),
+            Tr::Returns => balance::returns(),
             Tr::Order => {
                 self.counts.orders += 1;
                 json!({"rsp_cd": "00000", "CSPAT00601OutBlock2": {"OrdNo": self.counts.orders}})

@@ -6,13 +6,17 @@
 //!
 //! [`Sandbox::answer`] does no I/O. To serve it, give a clone to a [`loopback::Listener`].
 
+mod balance;
+mod blanks;
 mod endpoints;
 mod paths;
 mod quote;
 mod replies;
 mod state;
+mod subscriptions;
 mod token;
 mod trs;
+mod websocket;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -23,9 +27,11 @@ use hyper::{Request, Response};
 
 use crate::clock::Millis;
 use crate::loopback::{self, Hangup};
-pub use paths::{ORDER_PATH, QUOTE_PATH, REVOKE_PATH, STATS_PATH, TOKEN_PATH};
-pub use state::Counts;
+pub use paths::{
+    ACCOUNT_PATH, ORDER_PATH, QUOTE_PATH, REVOKE_PATH, STATS_PATH, TOKEN_PATH, WEBSOCKET_PATH,
+};
 use state::State;
+pub use state::{Counts, Subscription};
 pub use token::{Dawn, Habits, time_of_day_kst};
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
@@ -73,6 +79,19 @@ impl Sandbox {
         let mut state = self.state();
         let now = state.now();
         replies::dated(state.route(request, now), now)
+    }
+
+    /// If `request` opens the websocket, the reply that accepts it. A task then serves the socket.
+    pub fn open_websocket<B>(&self, request: &mut Request<B>) -> Option<Response<Bytes>> {
+        let sandbox = self.clone();
+        websocket::accept(request, move |message, feeds| {
+            sandbox.state().acknowledge(message, feeds)
+        })
+    }
+
+    /// The latest messages on its websockets, accepted or refused, oldest first.
+    pub fn subscriptions(&self) -> Vec<Subscription> {
+        self.state().subscriptions.iter().cloned().collect()
     }
 
     /// Adds a pair, or gives a known app key a new secret. Its token lives on.
@@ -132,7 +151,10 @@ impl Sandbox {
 impl loopback::Handler for Sandbox {
     type Body = Full<Bytes>;
 
-    async fn handle(self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Hangup> {
+    async fn handle(self, mut request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Hangup> {
+        if let Some(response) = self.open_websocket(&mut request) {
+            return Ok(response.map(Full::new));
+        }
         let response = match loopback::read_body(request, MAX_BODY_BYTES).await {
             Ok(request) => self.answer(&request),
             Err(_) => replies::Refusal::Unreadable.into(),

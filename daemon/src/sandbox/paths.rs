@@ -8,5 +8,9 @@ pub const REVOKE_PATH: &str = "/oauth2/revoke";
 pub const QUOTE_PATH: &str = "/stock/market-data";
 /// An order, with `tr_cd: CSPAT00601`.
 pub const ORDER_PATH: &str = "/stock/order";
+/// A balance, with `tr_cd: t0424`, a deposit, with `CSPAQ12200`, or returns, with `FOCCQ33600`.
+pub const ACCOUNT_PATH: &str = "/stock/accno";
+/// The websocket.
+pub const WEBSOCKET_PATH: &str = "/websocket";
 /// The [`Counts`](crate::sandbox::Counts) as JSON. The real LS has no such page.
 pub const STATS_PATH: &str = "/stats";

@@ -1,10 +1,10 @@
 //! The reply to `t1102`. It has every field, since typed clients refuse one that lacks any.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::blanks::with_blanks;
 use super::replies::Refusal;
 
-// A name that ends in `#` stands for five fields, numbered from 1.
 const TEXTS: &str = "opentime hightime lowtime high52wdate low52wdate memedan offernocd# offerno# \
     bidnocd# bidno# highyeardate lowyeardate gsmm listdate name name2 info# janginfo tonghwa \
     shterm_text spac_gubun alloc_gubun alloc_text low_lqdt_gu abnormal_rise_gu lend_text ty_text";
@@ -23,27 +23,13 @@ pub(super) fn quote(body: &[u8]) -> Result<Value, Refusal> {
     let code = body["t1102InBlock"]["shcode"]
         .as_str()
         .ok_or(Refusal::Malformed(r#"send a body such as {"t1102InBlock":{"shcode":"005930"}}"#))?;
-    let mut block = json!({
+    let block = json!({
         "shcode": code, "hname": "샌드박스", "price": 71_000, "sign": "2", "change": 1000,
         "diff": "1.43", "volume": 1_234_567, "open": 70_200, "high": 71_500, "low": 69_900,
     });
-    for (name, blank) in blanks() {
-        block[name] = blank;
-    }
     Ok(json!({
         "rsp_cd": "00000",
         "rsp_msg": "정상적으로 조회가 완료되었습니다.",
-        "t1102OutBlock": block,
+        "t1102OutBlock": with_blanks(block, TEXTS, INTEGERS, DECIMALS),
     }))
-}
-
-fn blanks() -> Map<String, Value> {
-    let mut fields = Map::new();
-    for (names, blank) in [(TEXTS, json!("")), (INTEGERS, json!(0)), (DECIMALS, json!("0.00"))] {
-        for name in names.split(' ') {
-            let numbered = (1..=5).map(|number| name.replace('#', &number.to_string()));
-            fields.extend(numbered.map(|name| (name, blank.clone())));
-        }
-    }
-    fields
 }

@@ -22,31 +22,42 @@ pub(super) enum Refusal {
     NoSuchPath,
 }
 
-impl From<Refusal> for Response<Bytes> {
-    fn from(refusal: Refusal) -> Self {
-        let keys = |code, text| {
-            json(StatusCode::FORBIDDEN, &json!({"error_code": code, "error_description": text}))
-        };
-        let call = |status, code, text| json(status, &json!({"rsp_cd": code, "rsp_msg": text}));
-        let token = |code, text| call(StatusCode::INTERNAL_SERVER_ERROR, code, text);
-        let own = |status, text| call(status, "SANDBOX", text);
-        match refusal {
-            Refusal::UnknownKey => keys("IGW00103", "유효하지 않은 AppKey입니다."),
-            Refusal::WrongSecret => keys("IGW00105", "유효하지 않은 AppSecret입니다."),
-            Refusal::TokenInvalid => token("IGW00121", "유효하지 않은 token 입니다."),
-            Refusal::TokenNotFound => token("IGW00122", "token을 찾을 수 없습니다."),
-            Refusal::TokenExpired => token("IGW00123", "기간이 만료된 token 입니다."),
-            Refusal::TooFast => token("IGW00201", "호출 거래건수를 초과하였습니다."),
-            Refusal::Malformed(remedy) => own(StatusCode::BAD_REQUEST, remedy),
-            Refusal::Unreadable => {
+impl Refusal {
+    /// Its HTTP status, its code and its text.
+    pub fn parts(&self) -> (StatusCode, &'static str, &'static str) {
+        let keys = |code, text| (StatusCode::FORBIDDEN, code, text);
+        let call = |code, text| (StatusCode::INTERNAL_SERVER_ERROR, code, text);
+        let own = |status, text| (status, "SANDBOX", text);
+        match self {
+            Self::UnknownKey => keys("IGW00103", "유효하지 않은 AppKey입니다."),
+            Self::WrongSecret => keys("IGW00105", "유효하지 않은 AppSecret입니다."),
+            Self::TokenInvalid => call("IGW00121", "유효하지 않은 token 입니다."),
+            Self::TokenNotFound => call("IGW00122", "token을 찾을 수 없습니다."),
+            Self::TokenExpired => call("IGW00123", "기간이 만료된 token 입니다."),
+            Self::TooFast => call("IGW00201", "호출 거래건수를 초과하였습니다."),
+            Self::Malformed(remedy) => own(StatusCode::BAD_REQUEST, *remedy),
+            Self::Unreadable => {
                 own(StatusCode::PAYLOAD_TOO_LARGE, "send a whole body of at most 64 KiB")
             }
-            Refusal::NoSuchPath => own(
+            Self::NoSuchPath => own(
                 StatusCode::NOT_FOUND,
-                "use POST /oauth2/token, /oauth2/revoke, /stock/market-data or /stock/order, or \
-                 GET /stats",
+                "use POST /oauth2/token, /oauth2/revoke, /stock/market-data, /stock/order or \
+                 /stock/accno, GET /stats, or a websocket at /websocket",
             ),
         }
+    }
+}
+
+impl From<Refusal> for Response<Bytes> {
+    fn from(refusal: Refusal) -> Self {
+        let (status, code, text) = refusal.parts();
+        let body = match refusal {
+            Refusal::UnknownKey | Refusal::WrongSecret => {
+                json!({"error_code": code, "error_description": text})
+            }
+            _ => json!({"rsp_cd": code, "rsp_msg": text}),
+        };
+        json(status, &body)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the sandbox remembers between requests.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,25 @@ pub struct Counts {
     pub too_fast: u64,
     /// Orders taken.
     pub orders: u64,
+    /// Subscriptions accepted on the websocket.
+    pub subscriptions: u64,
+    /// Messages on the websocket that were refused for their token.
+    pub refused_subscriptions: u64,
+}
+
+/// A message on the websocket, which starts or ends a feed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Subscription {
+    /// 1 and 2 start and end a feed of the account's events, 3 and 4 one of prices.
+    pub tr_type: String,
+    /// The kind of feed, such as `S3_`.
+    pub tr_cd: String,
+    /// The stock.
+    pub tr_key: String,
+    /// The token that it came with.
+    pub token: String,
+    /// Whether it was acknowledged as a success.
+    pub is_accepted: bool,
 }
 
 #[derive(Default)]
@@ -36,6 +55,7 @@ pub(super) struct State {
     pub tokens: HashMap<String, Token>,
     pub meter: Meter,
     pub counts: Counts,
+    pub subscriptions: VecDeque<Subscription>,
 }
 
 impl State {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::paths::{ORDER_PATH, QUOTE_PATH};
+use super::paths::{ACCOUNT_PATH, ORDER_PATH, QUOTE_PATH};
 use crate::clock::{Millis, SECOND};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -10,6 +10,9 @@ pub(super) enum Tr {
     Quote,
     History,
     Order,
+    Balance,
+    Deposit,
+    Returns,
 }
 
 impl Tr {
@@ -18,12 +21,19 @@ impl Tr {
             (QUOTE_PATH, "t1102") => Some(Self::Quote),
             (QUOTE_PATH, "t1305") => Some(Self::History),
             (ORDER_PATH, "CSPAT00601") => Some(Self::Order),
+            (ACCOUNT_PATH, "t0424") => Some(Self::Balance),
+            (ACCOUNT_PATH, "CSPAQ12200") => Some(Self::Deposit),
+            (ACCOUNT_PATH, "FOCCQ33600") => Some(Self::Returns),
             _ => None,
         }
     }
 
     fn per_second(self) -> usize {
-        if self == Self::History { 1 } else { 10 }
+        match self {
+            Self::Quote | Self::Order => 10,
+            Self::Balance => 2,
+            Self::History | Self::Deposit | Self::Returns => 1,
+        }
     }
 }
 
