@@ -230,7 +230,7 @@ fn a_report_waits_for_no_issuer_and_a_resend_keeps_the_time_of_its_first_try() {
     let order = |asked_at| {
         client.pace_request_since(asked_at, "ls", "POST", "/", &[("tr_cd", "CSPAT00601")])
     };
-    let now = std::time::SystemTime::now;
+    let now = || std::time::UNIX_EPOCH + bearerd::clock::duration(bearerd::clock::now().wall);
     let late = order(now() - std::time::Duration::from_secs(6));
     assert_eq!(late.unwrap_err().code, bearerd_proto::ErrorCode::RateLimited);
     assert_ne!(order(now()).unwrap().access_token, refused.access_token);

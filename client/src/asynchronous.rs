@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use crate::connection::Io;
 use crate::launcher::Launcher;
-use crate::requester::Requester;
+use crate::requester::{Requester, now};
 use crate::transport::{AsyncStream, connect_async};
 use crate::watch::Watcher;
 
@@ -47,7 +47,7 @@ impl AsyncClient {
         path: &str,
         headers: &[(&str, &str)],
     ) -> Result<Token> {
-        self.pace_request_since(SystemTime::now(), account, method, path, headers).await
+        self.pace_request_since(now(), account, method, path, headers).await
     }
 
     /// See [`Client::pace_request_since`](crate::Client::pace_request_since).

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::connection::Io;
 use crate::launcher::Launcher;
-use crate::requester::Requester;
+use crate::requester::{Requester, now};
 use crate::transport::Stream;
 use crate::watch::Watcher;
 
@@ -50,7 +50,7 @@ impl Client {
         path: &str,
         headers: &[(&str, &str)],
     ) -> Result<Token> {
-        self.pace_request_since(SystemTime::now(), account, method, path, headers)
+        self.pace_request_since(now(), account, method, path, headers)
     }
 
     /// [`pace_request`](Self::pace_request) for a call whose time began at `asked_at`. Give a

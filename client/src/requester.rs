@@ -109,7 +109,7 @@ impl<D: Io> Requester<D> {
     }
 
     pub async fn pace(&self, account: &str, call: &str) -> Result<Token> {
-        let asked_at_ms = unix_ms(SystemTime::now());
+        let asked_at_ms = unix_ms(now());
         let account = match self.id_of(account) {
             Some(id) => id,
             None => self.token(account, None).await?.id,
@@ -253,6 +253,11 @@ impl<D: Io> Pool<D> {
         }
         Ok(reply)
     }
+}
+
+#[expect(clippy::disallowed_methods, reason = "`clock` is the daemon's, and no client links it")]
+pub(crate) fn now() -> SystemTime {
+    SystemTime::now()
 }
 
 fn unix_ms(time: SystemTime) -> Option<u64> {
