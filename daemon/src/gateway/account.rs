@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bearerd_proto::{Error, Identity, Paths, Result};
-use hyper::header::HeaderMap;
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use tokio::sync::Semaphore;
 
@@ -59,9 +59,8 @@ impl Account {
             let cause = format!("{key} is set, but {secret} is not");
             Error::setup(cause).remedy("set both, or neither").variable(secret)
         })?;
-        let (api, mut signature) =
-            (crate::issuer::api_of(key_pair.issuer.name()), HeaderMap::new());
-        api.sign(&mut signature, &key_pair)?;
+        let api = crate::issuer::api_of(key_pair.issuer.name());
+        let signature = signature(api, &key_pair)?;
         let sends_secret = !signature.is_empty() || api.approval_request(&key_pair).is_some();
         let refusal = api.imitated(ImitatedReply::DeadToken).1.to_string();
         let daemon = DaemonLink::new(paths, &keys.identity.id, starter)?;
@@ -109,4 +108,17 @@ impl Account {
             (self.say)(&format!("{}: {message}", self.identity.name));
         }
     }
+}
+
+fn signature(api: &dyn Api, key_pair: &KeyPair) -> Result<HeaderMap> {
+    let header = |(name, text)| {
+        let mut value = HeaderValue::from_str(text).map_err(|_| {
+            let variable = &key_pair.variables.secret;
+            Error::setup(format!("{variable} cannot go into a header")).remedy("check it")
+        })?;
+        value.set_sensitive(true);
+        Ok((HeaderName::from_static(name), value))
+    };
+    let values: [&str; 2] = key_pair.pair().into();
+    api.key_headers().into_iter().flatten().zip(values).map(header).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bearerd_proto::{LONGEST_REFUSAL, Result, Token};
+use bearerd_proto::{LONGEST_REFUSAL, Token};
 use memchr::memmem;
 use reqwest::header::HeaderMap;
 use serde_json::value::RawValue;
@@ -114,9 +114,24 @@ pub trait Api: Sync {
         standard_token_reply(token, now)
     }
 
-    /// Adds what a data call carries beside the token.
-    fn sign(&self, _headers: &mut HeaderMap, _key_pair: &KeyPair) -> Result<()> {
-        Ok(())
+    /// The headers in which each data call carries the key and the secret, if it does.
+    fn key_headers(&self) -> Option<[&'static str; 2]> {
+        None
+    }
+
+    /// The app key that `token` was issued for, if its text tells that.
+    fn key_in_token(&self, _token: &str) -> Option<String> {
+        None
+    }
+
+    /// Whether programs ask the real origin for a paper account's token too.
+    fn issues_at_real_origin(&self) -> bool {
+        false
+    }
+
+    /// Each origin of its websockets, written with `https`, and the API's origin that it goes with.
+    fn websocket_origins(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
     }
 
     /// Whether a call to `path` carries the key and the secret alone.

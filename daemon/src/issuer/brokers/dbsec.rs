@@ -13,6 +13,7 @@ use crate::issuer::api::{
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
 
+const ORIGIN: &str = "https://openapi.dbsec.co.kr:8443";
 const KEY_PER_SECOND: f64 = 20.0;
 
 pub struct DbSec;
@@ -27,7 +28,7 @@ impl Issuer for DbSec {
     }
 
     fn origins(&self) -> Origins {
-        Origins::One("https://openapi.dbsec.co.kr:8443".into())
+        Origins::One(ORIGIN.into())
     }
 
     fn rules(&self) -> Rules {
@@ -57,6 +58,14 @@ impl Issuer for DbSec {
 }
 
 impl Api for DbSec {
+    fn websocket_origins(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("https://openapi.dbsec.co.kr:7070", ORIGIN),
+            ("https://openapi.dbsec.co.kr:7071", ORIGIN),
+            ("https://openapi.dbsec.co.kr:17070", ORIGIN),
+        ]
+    }
+
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         Ls.read_rejection(status, json)
     }

@@ -1,7 +1,6 @@
 //! 한국투자증권 (KIS). It messages the owner at each issuance, and every data call carries the secret.
 
-use bearerd_proto::{Error, Expiry, Result, Rules, Token};
-use reqwest::header::{HeaderMap, HeaderValue};
+use bearerd_proto::{Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -125,18 +124,8 @@ impl Api for Kis {
         reply
     }
 
-    fn sign(&self, headers: &mut HeaderMap, key_pair: &KeyPair) -> Result<()> {
-        let (key, secret) = key_pair.pair();
-        for (name, text) in [("appkey", key), ("appsecret", secret)] {
-            let unfit = |_| {
-                Error::setup(format!("{} cannot go into a header", key_pair.variables.secret))
-                    .remedy("check it")
-            };
-            let mut value = HeaderValue::from_str(text).map_err(unfit)?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-        Ok(())
+    fn key_headers(&self) -> Option<[&'static str; 2]> {
+        Some(["appkey", "appsecret"])
     }
 
     fn needs_no_token(&self, path: &str) -> bool {

@@ -14,6 +14,8 @@ use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejectio
 use crate::issuer::issuance::{Issuer, KeyPair, Origins, coded, refused};
 use crate::issuer::variables::Variables;
 
+const REAL_ORIGIN: &str = "https://api.kiwoom.com";
+const PAPER_ORIGIN: &str = "https://mockapi.kiwoom.com";
 const TOKEN_PATH: &str = "/oauth2/token";
 const REVOCATION_PATH: &str = "/oauth2/revoke";
 const TIME_FORMAT: &str = "%Y%m%d%H%M%S";
@@ -44,7 +46,7 @@ impl Issuer for Kiwoom {
     }
 
     fn origins(&self) -> Origins {
-        Origins::ByMarket { real: "https://api.kiwoom.com", paper: "https://mockapi.kiwoom.com" }
+        Origins::ByMarket { real: REAL_ORIGIN, paper: PAPER_ORIGIN }
     }
 
     fn rules(&self) -> Rules {
@@ -86,6 +88,13 @@ impl Issuer for Kiwoom {
 }
 
 impl Api for Kiwoom {
+    fn websocket_origins(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("https://api.kiwoom.com:10000", REAL_ORIGIN),
+            ("https://mockapi.kiwoom.com:10000", PAPER_ORIGIN),
+        ]
+    }
+
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         match (code(json), status) {
             (Some(DEAD_TOKEN | OTHER_ADDRESS | TOKEN_OF_OTHER_MARKET | TOKEN_OR_DEVICE), _) => {

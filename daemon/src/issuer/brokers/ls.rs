@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bearerd_proto::{Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
@@ -15,6 +17,7 @@ use crate::issuer::api::{
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
 
+const ORIGIN: &str = "https://openapi.ls-sec.co.kr:8080";
 /// 07:00 KST.
 const CUTOFF_AFTER_UTC_MIDNIGHT_MS: u32 = 22 * 3_600_000;
 const TOKEN_PATH: &str = "/oauth2/token";
@@ -60,7 +63,7 @@ impl Issuer for Ls {
     }
 
     fn origins(&self) -> Origins {
-        Origins::One("https://openapi.ls-sec.co.kr:8080".into())
+        Origins::One(ORIGIN.into())
     }
 
     fn rules(&self) -> Rules {
@@ -108,6 +111,13 @@ impl Issuer for Ls {
 }
 
 impl Api for Ls {
+    fn websocket_origins(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("https://openapi.ls-sec.co.kr:9443", ORIGIN),
+            ("https://openapi.ls-sec.co.kr:29443", ORIGIN),
+        ]
+    }
+
     fn read_rejection(&self, _: u16, json: &Value) -> Option<Rejection> {
         CODES.rejection(json)
     }
@@ -153,6 +163,11 @@ impl Api for Ls {
 
     fn call_header(&self) -> Option<&'static str> {
         Some("tr_cd")
+    }
+
+    fn key_in_token(&self, token: &str) -> Option<String> {
+        let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
+        Some(serde_json::from_slice::<Value>(&claims).ok()?["jti"].as_str()?.into())
     }
 
     fn token_reply(&self, token: &Token, now: i64) -> Value {

@@ -14,6 +14,7 @@ use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
 use crate::oauth::token_request::{self, Proof};
 
+const ORIGIN: &str = "https://openapi.tossinvest.com";
 const TOKEN_PATH: &str = "/oauth2/token";
 const DEAD_TOKEN: [&str; 3] = ["token-revoked", "expired-token", "invalid-token"];
 
@@ -53,7 +54,7 @@ impl Issuer for Toss {
     }
 
     fn origins(&self) -> Origins {
-        Origins::One("https://openapi.tossinvest.com".into())
+        Origins::One(ORIGIN.into())
     }
 
     fn rules(&self) -> Rules {
@@ -88,6 +89,10 @@ impl Issuer for Toss {
 }
 
 impl Api for Toss {
+    fn websocket_origins(&self) -> &'static [(&'static str, &'static str)] {
+        &[("https://openapi-ws.tossinvest.com", ORIGIN)]
+    }
+
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         let says_so = json["error"]["code"].as_str().is_some_and(|code| DEAD_TOKEN.contains(&code));
         Standard
