@@ -80,7 +80,7 @@ fn assert_ruled_out(home: &Home, name: &str, id: &str, variable: &str) {
 #[test]
 fn a_set_market_or_base_url_binds_a_caller_without_keys_at_every_issuer() {
     let elsewhere = FakeLs::start();
-    for broker in [Broker::KIS, Broker::KIWOOM, Broker::DBSEC, Broker::TOSS] {
+    for broker in Broker::ALL {
         let server = FakeLs::start();
         let fake = FakeBroker::on(&server, broker);
         let mut home = fake.home();

@@ -93,6 +93,7 @@ fn each_broker_knows_its_orders_and_takes_a_default() {
         (Broker::KIWOOM, "ust20001"),
         (Broker::DBSEC, "POST /api/v1/trading/kr-stock/order"),
         (Broker::TOSS, "POST /api/v1/orders"),
+        (Broker::NH, "POST /krstock/order/v1/cashBuy"),
     ];
     for (broker, order) in orders {
         let server = FakeLs::start();

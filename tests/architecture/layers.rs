@@ -4,7 +4,7 @@ use std::fs;
 
 use super::source::{Source, root, sources};
 
-const ISSUERS: [&str; 5] = ["ls", "kis", "kiwoom", "dbsec", "toss"];
+const ISSUERS: [&str; 6] = ["ls", "kis", "kiwoom", "dbsec", "toss", "nh"];
 const PLATFORMS: [&str; 5] = ["unix", "windows", "target_os", "target_family", "target_env"];
 
 impl Source {

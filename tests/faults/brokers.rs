@@ -1,4 +1,4 @@
-//! The five brokers that take orders: how each is called, and its fake, on the record.
+//! The brokers that take orders: how each is called, and its fake, on the record.
 
 use std::sync::{Arc, Mutex};
 use std::thread::sleep;
@@ -44,7 +44,7 @@ const LS: Api = Api {
     issues_once_a_minute: false,
 };
 
-pub const APIS: [Api; 5] = [
+pub const APIS: [Api; 6] = [
     LS,
     Api {
         name: "kis",
@@ -78,6 +78,14 @@ pub const APIS: [Api; 5] = [
         fake: Some(Broker::TOSS),
         token_request: "grant_type=client_credentials&client_id=KEY&client_secret=SECRET",
         order_path: "/api/v1/conditional-orders",
+        order_headers: "",
+        orders_per_second: 5,
+        ..LS
+    },
+    Api {
+        name: "nh",
+        fake: Some(Broker::NH),
+        order_path: "/krstock/order/v1/cashBuy",
         order_headers: "",
         orders_per_second: 5,
         ..LS

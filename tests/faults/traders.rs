@@ -86,10 +86,10 @@ impl<'a> Trader<'a> {
     /// A connection to a gateway that runs, and that has given this trader a token.
     fn ready(&mut self) -> Result<Connection> {
         let Brokerage { api, variables, .. } = self.brokerage();
-        let [(key, _), (secret, _), (url, _), _] = variables;
+        let [(key, _), (secret, _), ..] = variables;
         let running = lock(&self.world.programs[self.number]).is_some();
         if !running {
-            let started = Program::start(self.world.command_with(variables), url);
+            let started = Program::start(self.world.command_with(variables));
             *lock(&self.world.programs[self.number]) = Some(started.map_err(Error::setup)?);
             self.token = None;
         }

@@ -17,7 +17,7 @@ fn a_mistake_is_reported_with_its_line_and_without_its_value() {
         ("[issuer.other]", 3, "token_url"),
         ("[issuer.KIS]\ntoken_url = 'http://127.0.0.1:9'", 3, "built in"),
         ("[issuer.Acme]\ntoken_url = 'http://127.0.0.1:9'", 3, "another case"),
-        ("[limits.hush]\ndefault = 1", 3, "ls, kis, kiwoom, dbsec, toss, acme"),
+        ("[limits.hush]\ndefault = 1", 3, "ls, kis, kiwoom, dbsec, toss, nh, acme"),
         ("[limits.kis]\ndefault = 5\nHUSH01010100 = 1", 5, "set `default`"),
         ("[limits.toss]\nORDER = 1\nhush = 1", 5, "order, conditional_order, market_data"),
         ("[limits.dbsec]\n'/api/v1/hush' = 1", 4, "\"/api/v1/trading/kr-stock/order\""),

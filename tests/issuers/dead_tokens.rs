@@ -44,7 +44,7 @@ impl Scene {
                 false => answer(request),
             }
         });
-        let program = Program::start(home.command(&[]), &fake.broker.variable("BASE_URL")).unwrap();
+        let program = Program::start(home.command(&[])).unwrap();
         let token = home.token();
         Self { program, token, data_calls, fake, _kept: (server, home) }
     }
@@ -70,6 +70,9 @@ fn a_call_whose_token_was_refused_is_repeated_once_after_an_issuance() {
         (Broker::KIWOOM, 200, kiwoom(2, "입력 값 오류입니다[8031:…]")),
         (Broker::KIWOOM, 200, kiwoom(3, "[8103:…]")),
         (Broker::KIWOOM, 401, Value::Null),
+        (Broker::NH, 401, Value::Null),
+        (Broker::NH, 400, json!({ "rsp_cd": "IGW40043" })),
+        (Broker::NH, 400, json!({ "error_code": "IGW40044" })),
     ] {
         let scene = Scene::new(broker, 1, status, &body);
         assert!(scene.call().1.contains("71000"), "{body}");
@@ -90,6 +93,9 @@ fn a_call_that_may_have_run_or_that_no_token_would_help_is_not_repeated() {
         (Broker::KIWOOM, 200, kiwoom(1, "[1999:실패사유=[8005:…]]")),
         (Broker::KIS, 500, json!({ "msg_cd": "EGW00124" })),
         (Broker::DBSEC, 500, json!({ "rsp_cd": "IGW50012" })),
+        (Broker::NH, 200, json!({ "rsp_cd": "IGW40043" })),
+        (Broker::NH, 401, json!({ "error_code": "IGW40031" })),
+        (Broker::NH, 429, json!({ "error_code": "IGW42902" })),
     ] {
         let scene = Scene::new(broker, 1, status, &body);
         assert_eq!(scene.call(), (status, body.to_string()));
@@ -113,7 +119,7 @@ fn a_refusal_that_outlasts_new_tokens_causes_few_issuances() {
 fn db_would_give_a_refused_token_back_so_it_is_revoked_first() {
     let (server, fake, home) = scene(Broker::DBSEC);
     let time = crate::support::Timeline::in_home(home, server);
-    let program = Program::start(time.home.command(&[]), "DBSEC_BASE_URL").unwrap();
+    let program = Program::start(time.home.command(&[])).unwrap();
     let first = time.home.token();
     time.pass(2 * bearerd::clock::MINUTE);
     fake.ledger().is_refused = true;

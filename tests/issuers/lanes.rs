@@ -25,6 +25,7 @@ fn calls_beyond_a_published_limit_wait() {
     for (broker, calls) in [
         (Broker::DBSEC, vec![in_db_stocks("order-cancel"); 4]),
         (Broker::DBSEC, vec![in_db_stocks("inquiry/balance"); 3]),
+        (Broker::NH, (0..6).map(|id| format!("POST /krstock/quote/v1/{id}")).collect()),
         (Broker::TOSS, vec!["GET /api/v1/accounts".into(); 2]),
         (
             Broker::TOSS,
@@ -126,6 +127,14 @@ fn every_kind_of_order_is_known_as_one() {
             words(
                 "POST /api/v1/orders/7/cancel,POST /api/v1/conditional-orders,\
                  POST /api/v1/conditional-orders/7/modify,DELETE /api/v1/conditional-orders/7",
+            ),
+        ),
+        (
+            Broker::NH,
+            words(
+                "POST /krstock/order/v1/reservedCancel,POST /gbstock/order/v1/sell,\
+                 POST /krfuture/order/v1/night,POST /gbfuture/order/v1/modify,\
+                 POST /krbond/order/v1/bondSubstituteSell,POST /krgold/order/v1/goldBuy",
             ),
         ),
     ];

@@ -103,9 +103,14 @@ fn a_token_that_another_program_got_hours_ago_keeps_its_end() {
     }
 }
 
+/// A new broker fails to compile here, where a plain `zip` would leave it out.
+fn for_each_broker<T>(values: [T; Broker::ALL.len()]) -> impl Iterator<Item = (Broker, T)> {
+    Broker::ALL.into_iter().zip(values)
+}
+
 #[test]
 fn steady_callers_have_a_working_token_through_its_expiry() {
-    for (broker, attempts) in Broker::ALL.into_iter().zip([2, 3, 3, 2]) {
+    for (broker, attempts) in for_each_broker([2, 3, 3, 2, 2]) {
         let (time, fake) = timeline(broker);
         let first = working_token(&time, &fake);
         let end = fake.ledger().token.as_ref().unwrap().1;
@@ -138,7 +143,7 @@ fn a_slow_reply_does_not_make_it_ask_before_the_same_token_has_ended() {
 
 #[test]
 fn a_token_that_died_early_is_replaced_as_soon_as_the_broker_allows() {
-    for (broker, must_wait) in Broker::ALL.into_iter().zip([true, false, true, false]) {
+    for (broker, must_wait) in for_each_broker([true, false, true, false, false]) {
         let (time, fake) = timeline(broker);
         let dead = working_token(&time, &fake);
         fake.ledger().token = None;

@@ -6,6 +6,7 @@ mod dead_tokens;
 mod lanes;
 #[cfg(target_os = "linux")]
 mod lifetimes;
+mod nh;
 #[cfg(unix)]
 pub mod program;
 mod refusals;

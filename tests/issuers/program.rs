@@ -8,12 +8,13 @@ use std::process::{Command, Stdio};
 
 use crate::support::{PATIENCE, Process, wait_for};
 
+/// A variable of the program's own, since a broker's usual one may lead through the proxy.
+const URL_VARIABLE: &str = "GATEWAY_URL";
+
 pub struct Program {
     pub run: Process,
     /// What `run` gave it.
     pub variables: HashMap<String, String>,
-    /// The gateway's `host:port`.
-    host: String,
 }
 
 /// A connection to the gateway, on which requests can be pipelined.
@@ -23,25 +24,25 @@ pub struct Connection {
 }
 
 impl Program {
-    /// `bearerd` is a command without arguments. It fails with what `run` said as it ended.
-    pub fn start(mut bearerd: Command, url_variable: &str) -> Result<Self, String> {
-        let command = bearerd.args(["run", "--", "sh", "-c", "env; echo listed; read line"]);
+    /// `bearerd` is a command with one account and no arguments. It fails with what `run` said.
+    pub fn start(mut bearerd: Command) -> Result<Self, String> {
+        let script = "env; echo listed; read line";
+        let command = bearerd.args(["run", "--url-var", URL_VARIABLE, "--", "sh", "-c", script]);
         let mut run = Process::spawn_reading(command, Stdio::piped());
         let listing = wait_for("the program to start", || match run.stdout() {
             listing if listing.ends_with("listed\n") => Some(Ok(listing)),
             _ => (!run.is_running()).then(|| Err(run.stderr())),
         })?;
         let pairs = listing.lines().filter_map(|line| line.split_once('='));
-        let variables: HashMap<_, String> = pairs.map(|(a, b)| (a.into(), b.into())).collect();
-        let host = variables[url_variable].split('/').nth(2).unwrap().into();
-        Ok(Self { run, variables, host })
+        Ok(Self { run, variables: pairs.map(|(a, b)| (a.into(), b.into())).collect() })
     }
 
     pub fn connect(&self) -> io::Result<Connection> {
-        let stream = TcpStream::connect(&self.host)?;
+        let host = self.variables[URL_VARIABLE].split('/').nth(2).unwrap();
+        let stream = TcpStream::connect(host)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_nodelay(true)?;
-        Ok(Connection { stream: BufReader::new(stream), host: self.host.clone() })
+        Ok(Connection { stream: BufReader::new(stream), host: host.into() })
     }
 }
 

@@ -22,7 +22,7 @@ fn a_wrong_secret_names_its_variable_and_is_tried_once() {
 #[test]
 fn a_refused_issuance_is_told_by_its_body() {
     let kiwoom = |code: Value, text: &str| json!({ "return_code": code, "return_msg": text });
-    let cases: [(Broker, u16, Value, ErrorCode, &str); 17] = [
+    let cases: [(Broker, u16, Value, ErrorCode, &str); 21] = [
         (Broker::KIS, 403, json!({ "error_code": "EGW00133" }), RateLimited, "EGW00133"),
         (Broker::KIS, 403, json!({ "error_code": "EGW00002" }), IssuerUnavailable, "EGW00002"),
         (Broker::DBSEC, 403, json!({ "error_code": "IGW00001" }), IssuerUnavailable, "IGW00001"),
@@ -38,6 +38,10 @@ fn a_refused_issuance_is_told_by_its_body() {
         (Broker::DBSEC, 403, json!({ "rsp_cd": "IGW00133" }), IssuerUnavailable, "IGW00133"),
         (Broker::DBSEC, 403, json!({ "rsp_cd": "IGW00303" }), BadSetup, "IP addresses"),
         (Broker::KIS, 403, json!({ "error_code": "EGW00104" }), BadCredentials, "KIS_APP_SECRET"),
+        (Broker::NH, 403, json!({ "error_code": "IGW40031" }), BadCredentials, "NHPLUG_APP_KEY"),
+        (Broker::NH, 403, json!({ "error_code": "IGW40301" }), BadSetup, "permissions"),
+        (Broker::NH, 400, json!({ "rsp_cd": "IGW40054" }), IssuerUnavailable, "IGW40054"),
+        (Broker::NH, 429, json!({ "error_code": "IGW42901" }), RateLimited, "IGW42901"),
         (Broker::TOSS, 403, json!({}), BadSetup, "allow-list"),
         (Broker::TOSS, 503, json!({ "error": "invalid_client" }), IssuerUnavailable, "HTTP 503"),
     ];
@@ -68,7 +72,10 @@ fn only_a_dead_token_is_judged_a_refusal() {
     let others = [
         (500, json!({ "rsp_cd": "IGW00201", "msg_cd": "EGW00201" })),
         (200, json!({ "return_code": 20, "return_msg": "주문가격 8005원은 호가단위가 아닙니다" })),
-        (401, json!({ "error": { "code": "edge-blocked" }, "return_code": 8050 })),
+        (
+            401,
+            json!({ "error": { "code": "edge-blocked" }, "return_code": 8050, "rsp_cd": "IGW40031" }),
+        ),
     ];
     for broker in Broker::ALL {
         let (_server, fake, home) = scene(broker);

@@ -29,7 +29,7 @@ fn a_suffix_makes_another_account() {
 
 #[test]
 fn a_market_that_picks_the_origin_has_no_default() {
-    for broker in [Broker::KIS, Broker::KIWOOM] {
+    for broker in [Broker::KIS, Broker::KIWOOM, Broker::NH] {
         let (server, fake, mut home) = scene(broker);
         let market = fake.broker.variable("MARKET");
         assert_says(&home.unset(&market).run(&["token"]).failure(78), &[&market]);
@@ -66,11 +66,13 @@ fn revoking_ends_the_token_at_the_broker_even_if_it_was_dead() {
 }
 
 #[test]
-fn toss_has_no_way_to_revoke_and_its_token_is_kept() {
-    let (server, _fake, home) = scene(Broker::TOSS);
-    let token = home.token();
-    assert_says(&home.run(&["revoke", "toss"]).failure(78), &["bearerd forget"]);
-    assert_eq!((home.token(), server.arrivals()), (token, 1));
+fn a_token_that_there_is_no_way_to_revoke_is_kept() {
+    for broker in [Broker::TOSS, Broker::NH] {
+        let (server, fake, home) = scene(broker);
+        let token = home.token();
+        assert_says(&home.run(&["revoke", fake.broker.name]).failure(78), &["bearerd forget"]);
+        assert_eq!((home.token(), server.arrivals()), (token, 1));
+    }
 }
 
 #[test]

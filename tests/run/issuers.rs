@@ -21,11 +21,16 @@ struct Client {
 
 impl Client {
     fn start(home: &Home, broker: &Broker) -> Self {
-        let server = Server::start(home, &[]);
+        // NH's usual variable leads through the proxy.
+        let (flags, variable): (&[&str], _) = match broker.name {
+            "nh" => (&["--url-var=OWN_BASE_URL"], "OWN_BASE_URL".into()),
+            _ => (&[], broker.variable("BASE_URL")),
+        };
+        let server = Server::start(home, flags);
         let given = server.run.stdout();
         assert!(!holds(&given, &FakeBroker::secret()) && !holds(&given, FakeBroker::KEY));
         let [key, secret] = broker.variables.map(|name| server.variables[name].clone());
-        let url = &server.variables[&broker.variable("BASE_URL")];
+        let url = &server.variables[&variable];
         let prefix = url.split_once(&server.host).unwrap().1.into();
         Self { server, broker: broker.name, prefix, key, secret }
     }
@@ -42,6 +47,7 @@ impl Client {
             "kis" => self.post(&(path + "P"), JSON, &json("appsecret")),
             "kiwoom" => self.post(&path, JSON, &json("secretkey")),
             "dbsec" => self.post(&path, FORM, &format!("appkey={key}&appsecretkey={secret}")),
+            "nh" => self.post(&format!("{path}?appkey={key}&appsecretkey={secret}"), FORM, ""),
             _ => self.post(&path, FORM, &format!("client_id={key}&client_secret={secret}")),
         };
         sent.reply()
@@ -54,8 +60,11 @@ impl Client {
 
     fn quote(&self, token: &str) -> Sent {
         let mut headers = format!("{JSON}authorization: Bearer {token}\r\n");
-        if self.broker == "kis" {
-            headers += &format!("appkey: {}\r\nappsecret: {}\r\n", self.key, self.secret);
+        let Self { key, secret, .. } = self;
+        match self.broker {
+            "kis" => headers += &format!("appkey: {key}\r\nappsecret: {secret}\r\n"),
+            "nh" => headers += &format!("x-client-id: {key}\r\nx-client-secret: {secret}\r\n"),
+            _ => {}
         }
         self.post("/quote", &headers, "{}")
     }

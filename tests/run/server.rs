@@ -52,7 +52,8 @@ impl Server {
         let variables: BTreeMap<String, String> =
             pairs.map(|(name, value)| (name.into(), value.into())).collect();
         let is_base_url = |name: &str| name == "LS_BASEURL" || name.ends_with("_BASE_URL");
-        let (_, url) = variables.iter().find(|(name, _)| is_base_url(name)).unwrap();
+        let mut urls = variables.iter().filter(|(name, _)| is_base_url(name));
+        let (_, url) = urls.find(|(_, url)| !url.contains("nhplug.com")).unwrap();
         Self { run, host: url.split('/').nth(2).unwrap().into(), variables }
     }
 

@@ -6,6 +6,7 @@ use bearerd_proto::Paths;
 
 use super::environments::Environments;
 use super::names::Names;
+use super::shared_tokens::SharedTokens;
 use super::task::Guard;
 use crate::config::ConfigFile;
 use crate::store::{CredentialsDb, TokenCache};
@@ -17,5 +18,6 @@ pub struct Context {
     pub database: Rc<CredentialsDb>,
     pub names: Rc<Names>,
     pub environments: Environments,
+    pub shared_tokens: SharedTokens,
     pub guard: Guard,
 }

@@ -17,6 +17,7 @@ mod names;
 mod policy;
 mod recent_tokens;
 mod registry;
+mod shared_tokens;
 #[cfg(test)]
 mod simulation;
 mod source;

@@ -46,8 +46,17 @@ impl Registry {
     ) -> Self {
         let names = Names::load(database.clone()).await;
         let environments = Environments::new(ProcessEnvironment::new(config.clone()));
-        let context =
-            Rc::new(Context { paths, config, cache, database, names, environments, guard });
+        let shared_tokens = Default::default();
+        let context = Rc::new(Context {
+            paths,
+            config,
+            cache,
+            database,
+            names,
+            environments,
+            shared_tokens,
+            guard,
+        });
         let (credentials, created, closed) = Default::default();
         let registry = Self { credentials, context, created, closed };
         // An unreadable database is reported by whatever needs it.

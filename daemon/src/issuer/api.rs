@@ -144,6 +144,12 @@ pub trait Api: Sync {
         None
     }
 
+    /// What `run` puts in the base-URL variable if the broker's clients would refuse the gateway's
+    /// own URL. They then come through the proxy.
+    fn fixed_base_url(&self, _is_virtual: bool) -> Option<&'static str> {
+        None
+    }
+
     /// A path that the gateway's URL begins with, and that it drops.
     fn path_prefix(&self, _is_virtual: bool) -> &'static str {
         ""

@@ -35,6 +35,12 @@ pub fn api_of(name: &str) -> &'static dyn Api {
     built_in().iter().find(|(issuer, _)| issuer.name() == name).map_or(&Standard, |&(_, api)| api)
 }
 
+/// The origin that gives the tokens for `origin`, if `issuer` is built in.
+pub fn token_origin_of(issuer: &str, origin: &str) -> Option<String> {
+    let (issuer, _) = built_in().into_iter().find(|(known, _)| known.name() == issuer)?;
+    Some(issuer.token_origin(&origin.parse().ok()?).origin().ascii_serialization())
+}
+
 /// The variables of the account with this name.
 pub fn variables_of(account: &str, config: &Config) -> Result<Variables> {
     let (name, rest) = account.split_once(':').unwrap_or((account, ""));

@@ -44,9 +44,13 @@ pub trait Issuer {
     fn revocation(&self, http: &Client, key_pair: &KeyPair, token: &str) -> Option<RequestBuilder>;
     /// Succeeds also if the token was already dead.
     fn read_revocation(&self, reply: &JsonReply, variables: &Variables) -> Result<()>;
-    /// Where the two requests go, if not to the API's origin.
+    /// The whole URL of a token request, if the user's settings give it.
     fn token_url(&self) -> Option<&Url> {
         None
+    }
+    /// Where the two requests go for an account whose API is at `origin`.
+    fn token_origin(&self, origin: &Url) -> Url {
+        self.token_url().unwrap_or(origin).clone()
     }
 }
 
@@ -68,11 +72,12 @@ impl KeyPair {
     }
 
     async fn http(&self) -> Result<Client> {
-        http::client(self.issuer.token_url().unwrap_or(&self.origin)).await
+        http::client(&self.issuer.token_origin(&self.origin)).await
     }
 
+    /// The URL of a request for a token, or for its revocation.
     pub fn url(&self, path: &str) -> Url {
-        let mut url = self.origin.clone();
+        let mut url = self.issuer.token_origin(&self.origin);
         url.set_path(path);
         url
     }

@@ -16,7 +16,7 @@ pub mod lane;
 mod variables;
 
 pub use api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection};
-pub use configured::{api_of, config_file, is_built_in, variables_of};
+pub use configured::{api_of, config_file, is_built_in, token_origin_of, variables_of};
 pub use environment::{Environment, EnvironmentAccount, STAND_INS};
 pub use issuance::KeyPair;
 pub use variables::Variables;

@@ -107,10 +107,16 @@ impl Call<'_> {
     }
 
     pub fn form(&self, field: &str) -> String {
-        let body = self.body_of_type("application/x-www-form-urlencoded");
-        let found = url::form_urlencoded::parse(body).find(|(name, _)| name == field);
-        found.unwrap_or_default().1.into()
+        form_field(self.body_of_type("application/x-www-form-urlencoded"), field)
     }
+
+    pub fn query(&self, field: &str) -> String {
+        form_field(self.request.uri().query().unwrap_or_default().as_bytes(), field)
+    }
+}
+
+fn form_field(form: &[u8], field: &str) -> String {
+    url::form_urlencoded::parse(form).find(|(name, _)| name == field).unwrap_or_default().1.into()
 }
 
 pub fn is_pair(key: &str, secret: &str) -> bool {

@@ -5,6 +5,7 @@ mod dbsec;
 mod kis;
 mod kiwoom;
 mod ledger;
+mod nh;
 mod toss;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -38,12 +39,14 @@ impl Broker {
     pub const DBSEC: Self = dbsec::BROKER;
     /// 토스증권.
     pub const TOSS: Self = toss::BROKER;
-    /// All four.
-    pub const ALL: [Self; 4] = [Self::KIS, Self::KIWOOM, Self::DBSEC, Self::TOSS];
+    /// NH투자증권.
+    pub const NH: Self = nh::BROKER;
+    /// Every one.
+    pub const ALL: [Self; 5] = [Self::KIS, Self::KIWOOM, Self::DBSEC, Self::TOSS, Self::NH];
 
     /// The name of its variable that ends in `end`.
     pub fn variable(&self, end: &str) -> String {
-        format!("{}_{end}", self.name.to_uppercase())
+        format!("{}_{end}", self.variables[0].split('_').next().unwrap())
     }
 }
 
@@ -117,6 +120,8 @@ impl FakeBroker {
     pub fn quote(&self, token: &str) -> (u16, Value) {
         let request = Request::post("/quote").header("authorization", format!("Bearer {token}"));
         let request = request.header("appkey", Self::KEY).header("appsecret", Self::secret());
+        let request = request.header("x-client-id", Self::KEY);
+        let request = request.header("x-client-secret", Self::secret());
         let request = &request.body(Bytes::new()).unwrap();
         (self.broker.answer)(&mut self.ledger(), &Call { request, now: self.clock.now() })
     }

@@ -9,18 +9,23 @@ use super::finding::Finding;
 use super::observed::Observed;
 use crate::clock::{self, SECOND};
 use crate::http;
+use crate::issuer::token_origin_of;
 
 const TOLERATED_SKEW_SECONDS: i64 = 60;
 const OUTAGES: [StatusCode; 3] =
     [StatusCode::BAD_GATEWAY, StatusCode::SERVICE_UNAVAILABLE, StatusCode::GATEWAY_TIMEOUT];
 
 pub fn check(observed: &Observed) -> Vec<Finding> {
-    let named = observed.keys().map(|keys| &keys.identity.origin);
-    let origins: BTreeSet<_> =
-        named.chain(observed.held().map(|account| &account.origin)).collect();
+    let named = observed.keys().map(|keys| (&keys.identity.id, &keys.identity.origin));
+    let accounts = named.chain(observed.held().map(|account| (&account.id, &account.origin)));
+    let with_token_origin = |(id, origin): (&String, &String)| {
+        let issuer = id.split('@').next().unwrap_or_default();
+        token_origin_of(issuer, origin).into_iter().chain([origin.clone()])
+    };
+    let origins: BTreeSet<_> = accounts.flat_map(with_token_origin).collect();
     let probed = crate::cli::runtime::block_on(async {
         // All at once, so that several silent issuers cost one time-out.
-        let start = |origin: &String| tokio::task::spawn_local(probe(origin.clone()));
+        let start = |origin| tokio::task::spawn_local(probe(origin));
         let mut findings = Vec::new();
         for task in origins.into_iter().map(start).collect::<Vec<_>>() {
             let outcome =

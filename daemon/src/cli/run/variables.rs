@@ -74,7 +74,13 @@ impl Variables {
             let value = match role {
                 Role::Key => key.clone(),
                 Role::Secret => secret.clone(),
-                Role::Url => gateway.url() + path,
+                Role::Url => {
+                    issuer::api_of(&keys.identity.issuer)
+                        .fixed_base_url(keys.identity.is_virtual())
+                        .filter(|_| name == keys.variables.origin)
+                        .map_or_else(|| gateway.url(), String::from)
+                        + path
+                }
                 // The host's own word for it is the one that the server knows.
                 Role::Market if self.text(name).is_some() => continue,
                 Role::Market => keys.identity.market.clone().unwrap_or_default(),

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountStatus, Action, Delivery, Error, ErrorCode, Identity, IssuedToken, Result, key_hash,
+    AccountStatus, Action, Delivery, Error, ErrorCode, Identity, IssuedToken, Outcome, Result,
+    key_hash,
 };
 use tracing::info;
 use zeroize::Zeroizing;
@@ -19,6 +20,7 @@ use crate::credential::id::CredentialId;
 use crate::credential::keyring::{Keyring, Loan};
 use crate::credential::lease::Lease;
 use crate::credential::policy::Policy;
+use crate::credential::shared_tokens::SharedToken;
 use crate::credential::task::{Credential, Limits};
 use crate::errors::unavailable;
 use crate::lender::Pending;
@@ -29,6 +31,7 @@ pub struct AppKeys {
     identity: Identity,
     context: Rc<Context>,
     keyring: Keyring,
+    shared: Rc<SharedToken>,
     known_as: RefCell<BTreeSet<String>>,
     /// The key of the secret that got the current token. `None` until a secret has worked.
     sealed_with: RefCell<Option<SealingKey>>,
@@ -49,6 +52,7 @@ impl AppKeys {
         let epoch = Epoch::of(&context.paths, &identity.id);
         let source = Self {
             identity: identity.clone(),
+            shared: context.shared_tokens.of(identity),
             context,
             keyring,
             known_as,
@@ -68,6 +72,7 @@ impl AppKeys {
             lease.ended |= self.stale_mark().read().is_some();
             self.saved_token.replace((!lease.ended).then(|| key_hash(&lease.token)));
             self.sealed_with.replace(Some(loan.secret.clone()));
+            self.shared.restore(&self.identity, &loan.secret, lease);
         }
         self.keyring.add(loan);
         self.sealed_with.borrow().iter().for_each(|proven| self.keyring.prefer(proven));
@@ -93,9 +98,7 @@ impl AppKeys {
                 Error::new(ErrorCode::BadCredentials, cause).remedy("revoke it with that secret")
             );
         }
-        let revoke = async |token: &str| {
-            self.perform(Action::Revoke { token: token.into() }).await.map(drop)
-        };
+        let revoke = async |token: &str| self.revoke_at_issuer(token).await;
         credential.revoke(revoke).await
     }
 
@@ -111,8 +114,15 @@ impl AppKeys {
         self.sealed_with.borrow().is_some()
     }
 
-    async fn perform(&self, action: Action) -> Result<Option<IssuedToken>> {
-        let request = async |loan: &Loan| loan.lender.perform(action.clone()).await;
+    async fn revoke_at_issuer(&self, token: &str) -> Result<()> {
+        let action = || Action::Revoke { token: token.into() };
+        self.call(async |loan| loan.lender.perform(action()).await).await.map(drop)
+    }
+
+    async fn call(
+        &self,
+        request: impl AsyncFn(&Loan) -> Result<Outcome>,
+    ) -> Result<Option<IssuedToken>> {
         let (outcome, loan) = self.keyring.call(request).await?;
         self.sealed_with.replace(Some(loan.secret));
         Ok(outcome.grant)
@@ -120,14 +130,18 @@ impl AppKeys {
 
     async fn issue_after(&self, refused: Option<&str>) -> Result<IssuedToken> {
         if let Some(token) = refused.filter(|_| self.identity.rules.revoke_before_reissue)
-            && let Err(error) = self.perform(Action::Revoke { token: token.into() }).await
+            && let Err(error) = self.revoke_at_issuer(token).await
             && error.delivery.is_some()
         {
             // Asking now would spend the issuer's interval on the same dead token. A revocation
             // that the issuer turned down is no reason never to ask.
             return Err(error.delivery(Delivery::NotSent));
         }
-        let issued = self.perform(Action::Issue).await?;
+        let request = async |loan: &Loan| {
+            let issue = async || loan.lender.perform(Action::Issue).await;
+            self.shared.take_or(&self.identity, &loan.secret, refused, issue).await
+        };
+        let issued = self.call(request).await?;
         // Only now is it known to be a key, and not a secret in the wrong variable.
         info!(
             account = self.identity.id,

@@ -1,4 +1,5 @@
 //! The error codes of the API gateway that LS, DB증권 and KIS all run, each with a prefix of its own.
+//! NH's codes have the same form, with other numbers.
 //!
 //! The HTTP status says little: passing faults can be 403 as well, and refusals 500 or 200. The
 //! numbers are those of `docs/errors_and_rate_limits.md` in DBsecurities/dbsec-open-api.
@@ -29,11 +30,20 @@ pub struct Codes {
     pub not_permitted: &'static [u32],
 }
 
+/// The number in `error_code`, or else in `field`, if that holds a code and nothing else.
+pub fn number_of(json: &Value, prefix: &str, field: &str) -> Option<u32> {
+    let code = json["error_code"].as_str().or_else(|| json[field].as_str())?;
+    code.strip_prefix(prefix).filter(|digits| digits.len() == 5)?.parse().ok()
+}
+
+pub fn not_permitted() -> Error {
+    Error::setup("the issuer does not let this key use its API from here")
+        .remedy("check the key's permissions and allowed IP addresses")
+}
+
 impl Codes {
-    /// The code's number, if the field holds a code and nothing else.
     fn number(&self, json: &Value) -> Option<u32> {
-        let code = json["error_code"].as_str().or_else(|| json[self.fields.0].as_str())?;
-        code.strip_prefix(self.prefix).filter(|digits| digits.len() == 5)?.parse().ok()
+        number_of(json, self.prefix, self.fields.0)
     }
 
     fn code(&self, number: u32) -> String {
@@ -58,10 +68,7 @@ impl Codes {
             NO_KEY | BAD_KEY => refused("app key", &variables.key),
             NO_SECRET | BAD_SECRET => refused("secret", &variables.secret),
             _ if self.is_too_fast(number) => reply.too_often(),
-            _ if self.not_permitted.contains(&number) => {
-                Error::setup("the issuer does not let this key use its API from here")
-                    .remedy("check the key's permissions and allowed IP addresses")
-            }
+            _ if self.not_permitted.contains(&number) => not_permitted(),
             _ => reply.unusable(),
         };
         coded(error, &self.code(number))

@@ -7,6 +7,7 @@ mod kis;
 mod kiwoom;
 mod korean_time;
 mod ls;
+mod nh;
 mod toss;
 
 use std::rc::Rc;
@@ -15,12 +16,13 @@ use super::api::Api;
 use super::issuance::Issuer;
 
 /// Each broker, as the issuer of its tokens and as the API that takes them.
-pub fn built_in() -> [(Rc<dyn Issuer>, &'static dyn Api); 5] {
+pub fn built_in() -> [(Rc<dyn Issuer>, &'static dyn Api); 6] {
     [
         (Rc::new(ls::Ls), &ls::Ls),
         (Rc::new(kis::Kis), &kis::Kis),
         (Rc::new(kiwoom::Kiwoom), &kiwoom::Kiwoom),
         (Rc::new(dbsec::DbSec), &dbsec::DbSec),
         (Rc::new(toss::Toss), &toss::Toss),
+        (Rc::new(nh::Nh), &nh::Nh),
     ]
 }

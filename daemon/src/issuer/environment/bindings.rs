@@ -10,6 +10,7 @@ use url::Url;
 
 use super::account::Market;
 use super::values::{Values, account_name};
+use crate::issuer::configured::api_of;
 use crate::issuer::issuance::Issuer;
 
 /// By account name, the variables that are set. A mistake in one stops only the accounts it binds.
@@ -87,13 +88,16 @@ impl Bindings {
         }
         for Setting { variable, value } in &origins {
             let wanted = value.clone()?;
+            let wanted_origin = wanted.origin().ascii_serialization();
+            let fixed = api_of(issuer).fixed_base_url(market == Market::Virtual.label());
             // `run` points the variable at its gateway, which stands for its account's origin.
-            let is_wrapped = wanted.host_str() == Some("127.0.0.1")
+            let is_wrapped = (wanted.host_str() == Some("127.0.0.1")
+                || fixed == Some(&wanted_origin))
                 && known
                     .iter()
                     .chain([account])
                     .any(|other| other.origin == *origin && self.wrapped.contains(&other.id));
-            if !is_wrapped && wanted.origin().ascii_serialization() != *origin {
+            if !is_wrapped && wanted_origin != *origin {
                 return Err(Error::setup(format!(
                     "{variable} is not the origin of {id}, which is {origin}"
                 ))
