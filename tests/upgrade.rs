@@ -102,3 +102,15 @@ fn restart_asks_for_a_logins_variable_that_the_old_daemon_cannot_pass_on() {
     scene.home.unset("APP_SECRET");
     assert_eq!(scene.refuse("access-1"), "access-2");
 }
+
+#[cfg(unix)]
+#[test]
+#[ignore = "run by .ci/upgrade"]
+fn restart_spares_an_old_daemon_whose_login_is_not_stored() {
+    let scene = Scene::new();
+    scene.configure("store = { load = ['true'], save = ['false'] }");
+    run_released(&scene.home, &["start"]);
+    assert!(scene.consent(&scene.begin_login()).is_err());
+    assert_says(&scene.home.run(&["restart"]).failure(78), &["may not be stored"]);
+    assert_eq!(scene.token().success(), "access-1");
+}

@@ -25,8 +25,10 @@ impl CredentialStore for Keychain {
     fn load(&self) -> Result<Option<String>> {
         let text = self.run(&self.0.load, None, TIME_LIMIT).map_err(|error| {
             let cause = format!("the store's `load` command failed: {error}");
-            Error::new(ErrorCode::StoreUnreadable, cause)
-                .remedy("nothing was changed: unlock the keychain, or run that command to see why")
+            Error::new(ErrorCode::StoreUnreadable, cause).remedy(remedy(
+                &error,
+                "nothing was changed: unlock the keychain, or run that command to see why",
+            ))
         })?;
         // Many tools end what they print with a line break, even if it is nothing.
         Ok(Some(text).filter(|text| !text.trim().is_empty()))
@@ -37,8 +39,19 @@ impl CredentialStore for Keychain {
         saved.map(drop).map_err(|error| {
             let cause = format!("the store's `save` command failed: {error}");
             Error::new(ErrorCode::StoreUnwritable, cause)
-                .remedy("unlock the keychain, or check that command in config.toml")
+                .remedy(remedy(&error, "unlock the keychain, or check that command in config.toml"))
         })
+    }
+}
+
+/// `usual` is for a command that did start.
+fn remedy(error: &io::Error, usual: &'static str) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::NotFound => {
+            "its program was not found on the daemon's PATH, so give its absolute path in config.toml"
+        }
+        io::ErrorKind::PermissionDenied => "make its program executable",
+        _ => usual,
     }
 }
 

@@ -3,6 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::hold::EnvironmentOffer;
+
 /// Begins a consent, or joins the one that is under way. It has no `Debug`, since it can
 /// hold a token.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +22,9 @@ pub struct LoginRequest {
     pub by_user: bool,
     /// The caller cannot open a browser, so the device grant is used where it is offered.
     pub no_browser: bool,
+    /// The caller's own, as it offers it. If that is lent, the consent uses it first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<EnvironmentOffer>,
 }
 
 /// What the user is to do. Unless that is nothing, `await_login` gives the outcome.

@@ -83,7 +83,9 @@ fn a_rotation_while_locked_is_served_and_saved_once_unlocked() {
 #[test]
 fn a_missing_or_endless_command_is_an_error() {
     let scene = Scene::new();
-    for (load, cause) in [("'no-such-keychain'", "No such file"), ("'yes'", "more than 1 MiB")] {
+    for (load, cause) in
+        [("'no-such-keychain'", "not found on the daemon's PATH"), ("'yes'", "more than 1 MiB")]
+    {
         scene.configure(&format!("store = {{ load = [{load}], save = ['cat'] }}"));
         assert_says(&scene.token().failure(78), &["`load` command failed", cause]);
     }

@@ -43,11 +43,7 @@ fn a_client_secret_is_lent_to_a_daemon_that_lacks_it() {
 #[test]
 fn the_login_command_lends_its_secret() {
     let scene = started_without_variables(FIXED_CLIENT);
-    let mut login = scene.home.spawn(&["login", &scene.url]);
-    login.wait_for_message("state=");
-    let said = login.stderr();
-    scene.consent(said.split("state=").nth(1).unwrap().split('&').next().unwrap()).unwrap();
-    login.finish().success();
+    scene.log_in_by_command();
     assert_outlasts_a_plain_restart(scene);
 }
 

@@ -10,6 +10,9 @@ mod full_disk;
 mod lending;
 mod library;
 mod mistakes;
+mod other_values;
+#[cfg(unix)]
+mod places;
 pub mod scene;
 mod sharing;
 mod slots;

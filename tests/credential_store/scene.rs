@@ -59,6 +59,15 @@ impl Scene {
         state
     }
 
+    /// With `bearerd login`, which says whose environment it has.
+    pub fn log_in_by_command(&self) {
+        let mut login = self.home.spawn(&["login", &self.url]);
+        login.wait_for_message("state=");
+        let said = login.stderr();
+        self.consent(said.split("state=").nth(1).unwrap().split('&').next().unwrap()).unwrap();
+        login.finish().success();
+    }
+
     pub fn token(&self) -> Finished {
         self.home.run(&["token", &self.url])
     }

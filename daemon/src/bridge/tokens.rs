@@ -149,11 +149,13 @@ impl LoginTokens {
     /// may be looking.
     pub async fn log_in(&self, challenge: String, stale: Option<String>) -> Result<()> {
         let no_browser = !lifecycle::has_browser();
+        let lent = tokio::task::spawn_blocking(|| Target::no_account()?.lend_for_consent()).await;
         let request = LoginRequest {
             account: self.account.clone(),
             challenge: Some(challenge).filter(|challenge| !challenge.is_empty()),
             stale,
             no_browser,
+            environment: lent.ok().and_then(|lent| lent.ok()?),
             ..LoginRequest::default()
         };
         let outcome = match self.call(Request::Login(request)).await {

@@ -47,9 +47,9 @@ impl Login {
             scopes: self.scopes,
             by_user: true,
             no_browser,
+            environment: Target::no_account()?.lend_for_consent()?,
             ..LoginRequest::default()
         };
-        Target::no_account()?.lend()?;
         match lifecycle::client(&Paths::from_env()?)?.call(&Request::Login(request))? {
             LoginStep::Done => {
                 output::say(&format!("logged in to {shown}; no new consent was needed"));

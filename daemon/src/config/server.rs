@@ -27,7 +27,7 @@ pub struct ServerSettings {
     pub scopes: Option<Vec<String>>,
     pub authorize_parameters: BTreeMap<String, String>,
     pub(super) headers: BTreeMap<String, String>,
-    pub(super) header_variables: BTreeMap<String, String>,
+    pub header_variables: BTreeMap<String, String>,
     pub resource: Resource,
     pub issuer: Option<String>,
     pub(super) proxy: Option<String>,
@@ -57,12 +57,25 @@ impl ServerSettings {
         has_headers || self.proxy.is_some() || self.ca_file.is_some()
     }
 
-    pub fn variables(&self) -> impl Iterator<Item = &str> {
-        let secrets = self.client_secret_variable.iter().chain(&self.private_key_variable);
-        secrets
-            .chain(self.header_variables.values())
-            .chain(self.store.variables())
+    /// Those with which the client proves itself.
+    pub fn client_variables(&self) -> Vec<&str> {
+        self.client_secret_variable
+            .iter()
+            .chain(&self.private_key_variable)
             .map(String::as_str)
+            .collect()
+    }
+
+    /// Those of the client and of the headers.
+    pub fn request_variables(&self) -> Vec<&str> {
+        let headers = self.header_variables.values().map(String::as_str);
+        self.client_variables().into_iter().chain(headers).collect()
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.request_variables()
+            .into_iter()
+            .chain(self.store.variables().iter().map(String::as_str))
     }
 
     pub fn client_secret(&self) -> Result<Option<Secret>> {

@@ -61,13 +61,18 @@ impl Environments {
     /// the same `purpose`, so that a refusal ends when the settings behind it change.
     pub fn loans(&self, purpose: &str, names: &[&str]) -> Vec<Loan> {
         let loan = |(offer, lender): (EnvironmentOffer, _)| {
-            let digests = names.iter().map(|&name| offer.variables.get(name).map(String::as_str));
-            let digests: String = digests.collect::<Option<_>>()?;
-            let secret = SealingKey::derive(&Secret::new(purpose), &Secret::new(&digests));
+            let secret = derived_key(&offer, purpose, names)?;
             Some(Loan { secret, route: offer.route, lender })
         };
         self.all(names.iter().copied()).into_iter().filter_map(loan).collect()
     }
+}
+
+/// What tells the values of `names` in `offer` from others. `None` if it lacks one.
+pub fn derived_key(offer: &EnvironmentOffer, purpose: &str, names: &[&str]) -> Option<SealingKey> {
+    let digests = names.iter().map(|&name| offer.variables.get(name).map(String::as_str));
+    let digests: String = digests.collect::<Option<_>>()?;
+    Some(SealingKey::derive(&Secret::new(purpose), &Secret::new(&digests)))
 }
 
 fn covers(known: &EnvironmentOffer, offer: &EnvironmentOffer) -> bool {

@@ -117,14 +117,21 @@ impl Keyring {
         self.refusal(&loan).and_then(|refusal| refusal.in_force(now)).map_or(Ok(loan), Err)
     }
 
-    /// Runs `request` with `first`, and then by each other route for as long as nothing could be
-    /// sent. It also gives the loan that worked, which is from now on tried first.
-    pub async fn by_any_route<T>(
+    /// A loan of this secret, by `route` if there is one, unless the issuer refused it.
+    pub fn unrefused(&self, secret: &SealingKey, route: &str) -> Option<Loan> {
+        let fits = |loan: &Loan| loan.secret == *secret && self.refusal(loan).is_none();
+        self.loans().into_iter().filter(fits).min_by_key(|loan| loan.route != route)
+    }
+
+    /// Runs `request` with `first`, and for as long as it does not reach the issuer, by each other
+    /// route or, if a variable is at fault, with each other loan. It also gives the loan that
+    /// worked, which is from now on tried first.
+    pub async fn try_in_order<T>(
         &self,
         first: Loan,
         request: impl AsyncFn(&Loan) -> Result<T>,
     ) -> Result<(T, Loan)> {
-        let (mut loan, mut failed_routes) = (first, Vec::new());
+        let (mut loan, mut failed) = (first, Vec::new());
         loop {
             let error = match request(&loan).await {
                 Ok(answer) => {
@@ -134,9 +141,13 @@ impl Keyring {
                 Err(error) => error,
             };
             self.note_failure(&loan, &error);
-            failed_routes.push(loan.route.clone());
+            failed.push(loan.clone());
             let is_untried = |other: &Loan| {
-                !failed_routes.contains(&other.route) && self.refusal(other).is_none()
+                let fails_alike = |it: &Loan| match error.variable {
+                    Some(_) => it.is_like(other),
+                    None => it.route == other.route,
+                };
+                !failed.iter().any(fails_alike) && self.refusal(other).is_none()
             };
             let others = self.loans().into_iter().filter(is_untried);
             match others.min_by_key(|other| other.secret != loan.secret) {
@@ -149,7 +160,7 @@ impl Keyring {
     /// Makes a request that proves a secret to the issuer, and takes in the answer.
     pub async fn call<T>(&self, request: impl AsyncFn(&Loan) -> Result<T>) -> Result<(T, Loan)> {
         let first = self.usable(clock::now()).map_err(|error| error.delivery(Delivery::NotSent))?;
-        self.by_any_route(first, request).await.inspect(|(_, loan)| self.note_success(loan))
+        self.try_in_order(first, request).await.inspect(|(_, loan)| self.note_success(loan))
     }
 
     /// The issuer took this secret, so those that it refused are of no more use.

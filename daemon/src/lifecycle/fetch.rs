@@ -1,8 +1,8 @@
 //! Which account a command means, and asking the daemon about it.
 
 use bearerd_proto::{
-    AccountStatus, Delivery, Error, ErrorCode, HOME_VARIABLE, Paths, Request, Result, Status,
-    Token, is_account_id, is_server_url, tidy,
+    AccountStatus, Delivery, EnvironmentOffer, Error, ErrorCode, HOME_VARIABLE, Paths, Request,
+    Result, Status, Token, is_account_id, is_server_url, tidy,
 };
 use serde::de::DeserializeOwned;
 
@@ -155,6 +155,12 @@ impl Target {
     /// Makes sure that a daemon runs, and can borrow this environment's secrets and route.
     pub fn lend(&self) -> Result<()> {
         start(&self.paths, &self.environment).map(drop)
+    }
+
+    /// Lends this environment, and gives what names it in a request for a consent.
+    pub fn lend_for_consent(&self) -> Result<Option<EnvironmentOffer>> {
+        self.lend()?;
+        Ok(self.environment.offers(&issuer::config_file(&self.paths).current()).environment)
     }
 
     /// Sends `request`, and once more after bringing the daemon this environment's keys

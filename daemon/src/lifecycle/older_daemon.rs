@@ -1,6 +1,7 @@
 //! A daemon of 0.1.0 makes way without checking its holder, so the command checks for it.
 //!
 //! That daemon passes on no login's variables, and no account that `config.toml` fails to define.
+//! It also makes way with a login that it has not stored.
 
 use bearerd_client::Client;
 use bearerd_proto::{
@@ -21,6 +22,11 @@ pub fn check(paths: &Paths, client: &Client) -> Result<()> {
         return Ok(());
     }
     let (status, config) = (client.status()?, issuer::config_file(paths).current());
+    // Its text is the only sign of a failed save, and does not say whose that was.
+    let unsaved = status.warnings.iter().rfind(|it| it.ends_with("and saving is retried"));
+    if let Some(why) = unsaved.filter(|_| status.accounts.iter().any(|it| is_server_url(&it.id))) {
+        return Err(would_lack("a login that may not be stored yet", why));
+    }
     // The service manager gives the next daemon the same variables.
     let keeps_variables = status.mode == Mode::Managed && Service::installed(paths).is_some();
     // Its holder is this program if we were installed over it. The old one reads no entry

@@ -1,6 +1,6 @@
 //! From an MCP server to its authorization server (RFC 9728, RFC 8414, OpenID Connect Discovery).
 
-use bearerd_proto::{Error, Result, printable};
+use bearerd_proto::{Error, ErrorCode, Result, printable};
 use serde::Deserialize;
 use url::Url;
 
@@ -40,8 +40,17 @@ pub struct Discovery {
 }
 
 impl Discovery {
+    /// With no challenge `given`, it asks the server for one.
+    pub async fn run(server: &Server, given: Option<&Challenge>) -> Result<Self> {
+        let challenge = if given.is_some() { given.cloned() } else { server.probe(None).await? };
+        Self::from_challenge(server, challenge.as_ref()).await.map_err(|error| match error.code {
+            ErrorCode::BadSetup if error.delivery.is_none() => server.suspect_headers(error),
+            _ => error,
+        })
+    }
+
     /// `challenge` is `None` if the server has not asked for a token.
-    pub async fn run(server: &Server, challenge: Option<&Challenge>) -> Result<Self> {
+    async fn from_challenge(server: &Server, challenge: Option<&Challenge>) -> Result<Self> {
         let url = &server.address.url;
         let mut found = resource_metadata(server, challenge).await?;
         // A 403 need not repeat the URL that the server's 401 names.

@@ -2,6 +2,8 @@
 //!
 //! This is the only place where a login's secrets are read. What it gives back may cross the socket.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use bearerd_client::CredentialStore;
@@ -22,7 +24,7 @@ use super::random::{base64_url, random_text};
 use super::server::vet;
 use super::token_request::{self, Proof};
 use crate::clock::{self, SECOND};
-use crate::config::{self, ConfigFile, ServerAddress, ServerSettings, StoreChoice};
+use crate::config::{self, ConfigFile, ServerAddress, ServerSettings, StoreChoice, StoreCommands};
 use crate::errors::stopping;
 use crate::http::{self, JsonReply};
 use crate::keychain::Keychain;
@@ -33,11 +35,13 @@ const ASSERTION_SECONDS: i64 = 300;
 
 pub struct ProcessEnvironment {
     config: Rc<ConfigFile>,
+    /// By login. A document goes back to where it came from, whatever `store` has become since.
+    loaded_with: RefCell<HashMap<String, StoreCommands>>,
 }
 
 impl ProcessEnvironment {
     pub fn new(config: Rc<ConfigFile>) -> Self {
-        Self { config }
+        Self { config, loaded_with: RefCell::default() }
     }
 
     /// Tells a daemon of our route, and of those of the variables `names` that are set.
@@ -56,6 +60,23 @@ impl ProcessEnvironment {
         let address = ServerAddress::parse(login, None)?;
         Ok(Entry { settings: self.config.server(&address)?, address })
     }
+
+    fn commands(&self, login: &str) -> Result<StoreCommands> {
+        match self.entry(login)?.settings.store {
+            StoreChoice::Commands(commands) => Ok(commands),
+            _ => Err(store_has_changed()),
+        }
+    }
+}
+
+fn store_has_changed() -> Error {
+    Error::setup("the login's `store` has changed meanwhile").remedy("try again")
+}
+
+async fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| stopping())?
 }
 
 impl Lender for ProcessEnvironment {
@@ -67,10 +88,16 @@ impl Lender for ProcessEnvironment {
                     outcome.reply = Some(self.entry(&login)?.send(&url, request).await?);
                 }
                 Action::Load { login } => {
-                    outcome.text = self.entry(&login)?.keychain(|it| it.load()).await?
+                    let keychain = Keychain(self.commands(&login)?);
+                    self.loaded_with.borrow_mut().insert(login, keychain.0.clone());
+                    outcome.text = in_background(move || keychain.load()).await?
                 }
                 Action::Save { login, text } => {
-                    self.entry(&login)?.keychain(|it| it.save(text)).await?
+                    let loaded = self.loaded_with.borrow().get(&login).cloned();
+                    let loaded = loaded.ok_or_else(store_has_changed)?;
+                    // With the same `load` it is the same place, and `save` may have been mended.
+                    let current = self.commands(&login).ok().filter(|it| it.load == loaded.load);
+                    in_background(|| Keychain(current.unwrap_or(loaded)).save(text)).await?
                 }
                 _ => return Err(unknown_action()),
             }
@@ -86,23 +113,13 @@ struct Entry {
 }
 
 impl Entry {
-    async fn keychain<T: Send + 'static>(
-        self,
-        work: impl FnOnce(Keychain) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let StoreChoice::Commands(commands) = self.settings.store else {
-            return Err(
-                Error::setup("the login's `store` has changed meanwhile").remedy("try again")
-            );
-        };
-        tokio::task::spawn_blocking(|| work(Keychain(commands))).await.map_err(|_| stopping())?
-    }
-
     async fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder> {
         let is_own = url.origin() == self.address.url.origin();
-        let headers = if is_own { self.settings.headers()? } else { HeaderMap::new() };
-        let client = self.settings.route(&self.address.url, url).client(url).await;
-        let client = client.map_err(|error| error.delivery(Delivery::NotSent))?;
+        let not_sent = |error: Error| error.delivery(Delivery::NotSent);
+        let headers =
+            if is_own { self.settings.headers().map_err(not_sent)? } else { HeaderMap::new() };
+        let client =
+            self.settings.route(&self.address.url, url).client(url).await.map_err(not_sent)?;
         Ok(client.request(method, url.clone()).headers(headers))
     }
 

@@ -36,6 +36,10 @@ fn known_error(reply: &JsonReply) -> Option<&'static str> {
     KNOWN_ERRORS.into_iter().find(|&known| reply.text("error") == Some(known))
 }
 
+pub fn names_oauth_error(reply: &JsonReply) -> bool {
+    known_error(reply).is_some()
+}
+
 /// What may be said of an error reply.
 pub fn describe(reply: &JsonReply) -> String {
     known_error(reply).map_or_else(|| format!("HTTP {}", reply.status.as_u16()), Into::into)
@@ -48,7 +52,7 @@ pub fn failure(reply: &JsonReply) -> Error {
     let mut error = match known {
         Some("invalid_client" | "unauthorized_client") => {
             Error::new(ErrorCode::BadCredentials, "the server does not accept this client")
-                .remedy("check its id and secret in config.toml")
+                .remedy("check `client_id` in config.toml, and the value of the secret's variable")
         }
         Some("invalid_grant" | "access_denied" | "expired_token") => {
             Error::new(ErrorCode::LoginRequired, "the server did not accept the login")

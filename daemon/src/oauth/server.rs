@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{Action, Error, HttpReply, OAuthRequest, Result};
+use bearerd_proto::{Action, Delivery, Error, HttpReply, OAuthRequest, Result};
 use reqwest::StatusCode;
 use reqwest::header::LOCATION;
 use serde::de::DeserializeOwned;
@@ -40,6 +40,19 @@ pub fn vet(
 impl Server {
     pub fn vet(&self, text: &str, what: &str) -> Result<Url> {
         vet(&self.address, &self.settings, text, what)
+    }
+
+    /// For a request that the server turned away unread, perhaps for the value of a header. Such an
+    /// error has the keyring try other values, and a command lend its own.
+    pub(super) fn suspect_headers(&self, error: Error) -> Error {
+        let names: Vec<_> = self.settings.header_variables.values().map(String::as_str).collect();
+        let Some(first) = names.first() else { return error };
+        let otherwise =
+            error.remedy.as_ref().map(|it| format!(", or else {it}")).unwrap_or_default();
+        Error::new(error.code, error.cause())
+            .remedy(format!("check the value of {}{otherwise}", names.join(" and ")))
+            .variable(*first)
+            .delivery(Delivery::NotSent)
     }
 
     pub async fn send(&self, url: &Url, request: OAuthRequest) -> Result<JsonReply> {

@@ -1,12 +1,12 @@
 //! The token endpoint and its revocation counterpart. No request here is repeated, bar one refresh.
 
-use bearerd_proto::{Error, ErrorCode, IssuedToken, OAuthRequest, Result};
+use bearerd_proto::{Delivery, Error, ErrorCode, IssuedToken, OAuthRequest, Result};
 use reqwest::StatusCode;
 
 use super::client::Client;
 use super::discovery::{Discovery, Metadata};
 use super::document::Record;
-use super::refusal::failure;
+use super::refusal::{failure, names_oauth_error};
 use super::server::Server;
 use super::token_request;
 use crate::clock::{self, Moment};
@@ -44,7 +44,14 @@ impl TokenRequester<'_> {
     pub(super) async fn post(&self, endpoint: &str, fields: &[(&str, &str)]) -> Result<JsonReply> {
         let fields = fields.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let request = OAuthRequest::Form { fields, client: self.client.at(self.metadata) };
-        self.server.send(&self.server.vet(endpoint, "token endpoint")?, request).await
+        let url = self.server.vet(endpoint, "token endpoint")?;
+        let reply = self.server.send(&url, request).await?;
+        // With no OAuth error, the refusal is that of a gate in front of the endpoint.
+        let is_barred = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&reply.status)
+            && !names_oauth_error(&reply)
+            && !self.server.settings.header_variables.is_empty()
+            && url.origin() == self.server.address.url.origin();
+        if is_barred { Err(self.server.suspect_headers(reply.unusable())) } else { Ok(reply) }
     }
 
     pub(super) fn with_resource<'a>(
@@ -76,7 +83,11 @@ impl TokenRequester<'_> {
         let mut reply = self.send(&fields).await;
         if may_be_lost(&reply) {
             // The server may have rotated. Many take the old token for a few seconds more.
-            reply = self.send(&fields).await;
+            let second = self.send(&fields).await;
+            // "Not sent" would have the next loan send a token that the first try may have spent.
+            if !is_unsent(&second) {
+                reply = second;
+            }
         }
         let mut issued = self.read(&reply?, sent)?;
         for (field, old) in [("refresh_token", Some(refresh_token)), ("scope", scope)] {
@@ -122,10 +133,14 @@ impl TokenRequester<'_> {
     }
 }
 
+fn is_unsent(reply: &Result<JsonReply>) -> bool {
+    reply.as_ref().is_err_and(|error| error.delivery == Some(Delivery::NotSent))
+}
+
 /// Whether the server may have answered, unheard by us or by a gateway in front of it.
 fn may_be_lost(reply: &Result<JsonReply>) -> bool {
     match reply {
         Ok(reply) => [StatusCode::BAD_GATEWAY, StatusCode::GATEWAY_TIMEOUT].contains(&reply.status),
-        Err(error) => error.code == ErrorCode::IssuerUnavailable,
+        Err(error) => error.code == ErrorCode::IssuerUnavailable && error.variable.is_none(),
     }
 }

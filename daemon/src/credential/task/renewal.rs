@@ -11,6 +11,7 @@ use super::state::{Credential, LONGEST_SLEEP, Limits, State, Work};
 use crate::clock::{self, Millis, Moment, SECOND, duration};
 use crate::credential::lease::RoundTrip;
 use crate::credential::policy::Policy;
+use crate::credential::source::Reconfigured;
 use crate::store::Row;
 
 const SAVE_RETRY: Millis = 5 * SECOND;
@@ -84,6 +85,11 @@ impl Credential {
         // What is not saved yet belongs in the store that was in use until now.
         self.flush().await;
         let _changing = self.changing.lock().await;
+        // A save that has failed since the load was asked for puts it off.
+        match self.source.reconfigure() {
+            Ok(Reconfigured::NeedsLoading) => {}
+            other => return self.finish_work(other.map(drop)),
+        }
         let mut policy = self.state.borrow().policy.clone();
         policy.lease = None;
         let outcome = self.source.load(&mut policy).await;

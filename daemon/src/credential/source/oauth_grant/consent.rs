@@ -1,13 +1,14 @@
 //! The course of one consent: find out whether the user is needed at all, and then ask them.
 
-use bearerd_proto::{Error, ErrorCode, IssuedToken, LoginRequest, LoginStep, Result};
+use bearerd_proto::{
+    EnvironmentOffer, Error, ErrorCode, IssuedToken, LoginRequest, LoginStep, Result,
+};
 use tokio::sync::mpsc;
 
 use super::grant::OAuthGrant;
 use super::state::Consent;
 use crate::clock::{self, Countdown, MINUTE, Millis, Moment};
 use crate::config::Resource;
-use crate::credential::keyring::Loan;
 use crate::credential::task::Credential;
 use crate::oauth::{
     Authorization, Challenge, Client, DeviceCode, Discovery, GrantType, Redirect, RedirectListener,
@@ -44,11 +45,12 @@ impl OAuthGrant {
     }
 
     /// Sends the server a `ping`, and gives its challenge if it answers 401.
-    pub(super) async fn probe(&self, token: &str) -> Result<Option<Challenge>> {
-        let (keyring, request) = (self.current_keyring()?, async |loan: &Loan| {
-            self.server(loan).probe(Some(token)).await
-        });
-        Ok(keyring.by_any_route(keyring.best(clock::now())?, request).await?.0)
+    pub(super) async fn probe(
+        &self,
+        caller: Option<&EnvironmentOffer>,
+        token: &str,
+    ) -> Result<Option<Challenge>> {
+        Ok(self.by_any_loan(caller, async |server| server.probe(Some(token)).await).await?.0)
     }
 }
 
@@ -73,14 +75,8 @@ impl ConsentFlow<'_> {
             return Ok(());
         }
         self.grant.check_may_ask(&self.request)?;
-        let discover = async |loan: &Loan| {
-            let server = self.grant.server(loan);
-            let challenge =
-                if given.is_some() { given.clone() } else { server.probe(None).await? };
-            Discovery::run(&server, challenge.as_ref()).await
-        };
-        let keyring = self.grant.current_keyring()?;
-        let (discovery, loan) = keyring.by_any_route(keyring.best(clock::now())?, discover).await?;
+        let discover = async |server: &Server| Discovery::run(server, given.as_ref()).await;
+        let (discovery, loan) = self.grant.by_any_loan(self.caller(), discover).await?;
         // A login that named no scope got the server's default, which naming one would give up.
         let default =
             tokens.text("scope").filter(|_| had.is_empty() && !wanted.is_empty()).map(String::from);
@@ -88,6 +84,7 @@ impl ConsentFlow<'_> {
         self.grant.with_own_consent(|consent| consent.request.scopes = scopes.clone());
         let outcome =
             self.get_grant(&self.grant.server(&loan), &discovery, &scopes, redirects).await;
+        let keyring = &self.grant.keyring;
         match &outcome {
             Ok(()) => keyring.note_success(&loan),
             // Without a `client_id`, it was a registration that was refused, and no secret of ours.
@@ -95,6 +92,10 @@ impl ConsentFlow<'_> {
             Err(_) => {}
         }
         outcome
+    }
+
+    fn caller(&self) -> Option<&EnvironmentOffer> {
+        self.request.environment.as_ref()
     }
 
     /// A passing failure is an error here, so that an outage never opens a tab.
@@ -125,7 +126,7 @@ impl ConsentFlow<'_> {
                     false => Ok(false),
                 };
             }
-            if !self.request.by_user || self.grant.probe(&token).await?.is_none() {
+            if !self.request.by_user || self.grant.probe(self.caller(), &token).await?.is_none() {
                 return Ok(true);
             }
             if refused.replace(token).is_some() {

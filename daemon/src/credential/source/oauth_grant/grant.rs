@@ -1,29 +1,29 @@
-//! The owner of a login's state: its settings, its store, and the loans that it works with.
+//! The owner of a login's state: its settings, its document, and the loans that it works with.
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use bearerd_proto::{Error, ErrorCode, Expiry, IssuedToken, Result, key_hash};
+use bearerd_proto::{EnvironmentOffer, Error, ErrorCode, Result};
 use tokio::sync::Notify;
+use url::Url;
 
-use super::state::{Loaded, LoginState};
+use super::state::{Loaded, LoginState, StoreAccess};
 use crate::clock::{self, Countdown};
 use crate::config::{ServerAddress, ServerSettings};
 use crate::credential::context::Context;
+use crate::credential::environments::derived_key;
 use crate::credential::keyring::{Keyring, Loan};
-use crate::credential::lease::{Lease, RoundTrip};
-use crate::credential::policy::Policy;
-use crate::http;
 use crate::oauth::{Document, Record, Server};
-use crate::store::DocumentStore;
 
 pub struct OAuthGrant {
     pub(super) address: ServerAddress,
     pub(super) context: Rc<Context>,
     pub(super) keyring: Keyring,
-    /// Those that the state was loaded with, but for changes that need no new load.
+    /// The entry of `config.toml` that is in force. Another `store` or `client_id` takes effect only
+    /// with the next load, which waits until the document is saved.
     pub(super) settings: RefCell<Rc<ServerSettings>>,
     pub(super) state: RefCell<LoginState>,
+    pub(super) store_access: RefCell<StoreAccess>,
     /// A consent has got its prompt, or has ended.
     pub(super) consent_changed: Notify,
     /// One for each recent consent that a program set off.
@@ -72,11 +72,10 @@ impl OAuthGrant {
     }
 
     /// A loan from each environment that has all of the variables `names`. There is at least one.
-    fn loans(&self, names: &[&str]) -> Result<Vec<Loan>> {
-        let (settings, environments) = (self.settings(), &self.context.environments);
-        let purpose = format!("{:?}", (&settings.client_id, &settings.issuer, &settings.scopes));
-        let loans = environments.loans(&purpose, names);
-        let is_lacking = |name: &&&str| environments.loans(&purpose, &[name]).is_empty();
+    pub(super) fn loans(&self, purpose: &str, names: &[&str]) -> Result<Vec<Loan>> {
+        let environments = &self.context.environments;
+        let loans = environments.loans(purpose, names);
+        let is_lacking = |name: &&&str| environments.loans(purpose, &[name]).is_empty();
         match names.first().filter(|_| loans.is_empty()) {
             Some(first) => {
                 Err(crate::config::not_set(names.iter().find(is_lacking).unwrap_or(first)))
@@ -87,34 +86,41 @@ impl OAuthGrant {
 
     /// The keyring, with the loans that fit the settings as they are now.
     pub(super) fn current_keyring(&self) -> Result<&Keyring> {
-        let loans = self.loans(&self.settings().variables().collect::<Vec<_>>());
+        let (settings, purpose) = (self.settings(), self.purpose());
+        let mut loans = self.loans(&purpose, &settings.request_variables());
+        let issuer = self.tokens().and_then(|it| Url::parse(it.text("issuer")?).ok());
+        // An issuer at another origin gets none of the headers, so a lender may lack them.
+        if issuer.is_some_and(|issuer| issuer.origin() != self.address.url.origin()) {
+            let mut all = loans.unwrap_or_default();
+            loans = self.loans(&purpose, &settings.client_variables()).map(|mut rest| {
+                rest.retain(|it| all.iter().all(|known| !Rc::ptr_eq(&known.lender, &it.lender)));
+                all.append(&mut rest);
+                all
+            });
+        }
         self.keyring.replace(loans.clone().unwrap_or_default());
         loans.map(|_| &self.keyring)
     }
 
-    /// Runs `work` on the store. A keychain's variables may be out of date in one environment, so
-    /// each that has them is tried.
-    pub(super) async fn with_store<T>(
-        &self,
-        work: impl AsyncFn(DocumentStore) -> Result<T>,
-    ) -> Result<T> {
+    fn purpose(&self) -> String {
         let settings = self.settings();
-        let names: Vec<_> = settings.store.variables().iter().map(String::as_str).collect();
-        let mut loans = self.loans(&names)?;
-        // Lenders that differ only in their route would prompt the user for the same answer.
-        loans.dedup_by(|a, b| a.secret == b.secret);
-        // The newest is the likeliest to be up to date.
-        let mut outcome = Err(crate::errors::stopping());
-        for Loan { lender, .. } in loans.into_iter().rev() {
-            let (login, database) = (self.address.to_string(), self.context.database.clone());
-            outcome =
-                work(DocumentStore { choice: settings.store.clone(), login, database, lender })
-                    .await;
-            if outcome.is_ok() {
-                break;
-            }
-        }
-        outcome
+        format!("{:?}", (&settings.client_id, &settings.issuer, &settings.scopes))
+    }
+
+    /// Runs `request` with the values of `caller` if they are lent, or else with the best loan, and
+    /// then with any other that may help. It also gives the loan that worked.
+    pub(super) async fn by_any_loan<T>(
+        &self,
+        caller: Option<&EnvironmentOffer>,
+        request: impl AsyncFn(&Server) -> Result<T>,
+    ) -> Result<(T, Loan)> {
+        let (keyring, settings) = (self.current_keyring()?, self.settings());
+        let own = caller.and_then(|caller| {
+            let key = derived_key(caller, &self.purpose(), &settings.request_variables())?;
+            keyring.unrefused(&key, &caller.route)
+        });
+        let first = own.map_or_else(|| keyring.best(clock::now()), Ok)?;
+        keyring.try_in_order(first, async |loan| request(&self.server(loan)).await).await
     }
 
     /// Ends the consent that is under way, if one is. The caller has the credential's lock, so no
@@ -127,65 +133,5 @@ impl OAuthGrant {
             .settle(Some(Err(cancelled)))
             .inspect(|consent| consent.task.abort());
         self.consent_changed.notify_waiters();
-    }
-
-    pub(super) async fn read_store(&self, policy: &mut Policy) -> Result<()> {
-        let settings = self.context.config.server(&self.address)?;
-        self.cancel_consent();
-        self.state.replace(LoginState::Unread { on_record: true });
-        self.settings.replace(Rc::new(settings));
-        let text = self.with_store(async |store| store.load().await).await;
-        let is_damaged = text.is_ok() || !self.settings().store.may_prompt();
-        let document = text.and_then(|text| match text {
-            Some(text) => Document::parse(&text, &self.address),
-            None => Ok(Document::empty(&self.address)),
-        });
-        let document = document.inspect_err(|error| {
-            self.state.replace(LoginState::Unreadable { error: error.clone(), is_damaged });
-        })?;
-        let loaded = Loaded { stored_text: document.text(), document, metadata: None };
-        self.state.replace(LoginState::Settled { loaded, outcome: None });
-        policy.excuse_setup();
-        self.tokens().inspect(|tokens| adopt(tokens, policy));
-        Ok(())
-    }
-
-    pub(super) async fn save_document(&self, lease: Option<&Lease>) -> Result<()> {
-        self.edit(|document| {
-            let Some((tokens, lease)) = document.tokens.as_mut().zip(lease) else { return };
-            if tokens.text("access_token") == Some(&lease.token) {
-                // Keychains have size limits, so the token is not stored twice.
-                let mut lease = lease.clone();
-                lease.token = key_hash(&lease.token);
-                tokens
-                    .restamp(|stamp| stamp.lease = serde_json::to_value(lease).unwrap_or_default());
-            }
-        });
-        if self.is_unsaved() {
-            let text = self.loaded().and_then(|loaded| loaded.document.text());
-            self.with_store(async |store| store.save(text.clone()).await).await?;
-            self.loaded().iter_mut().for_each(|loaded| loaded.stored_text = text.clone());
-        }
-        Ok(())
-    }
-}
-
-/// Serves a stored access token only if its end is known, or it has none.
-fn adopt(tokens: &Record, policy: &mut Policy) {
-    let Some(token) = tokens.text("access_token").filter(|token| http::is_token(token)) else {
-        return;
-    };
-    let now = clock::now();
-    match serde_json::from_value::<Lease>(tokens.stamp().lease) {
-        Ok(mut lease) if lease.token == key_hash(token) => {
-            lease.token = token.into();
-            policy.adopt(lease, now);
-        }
-        _ if tokens.0.contains_key("expires_in") => {}
-        _ => {
-            let issued =
-                IssuedToken { token: token.into(), expiry: Expiry::In(i64::MAX), date: None };
-            let _ = policy.answered(&Ok(issued), RoundTrip { sent: now, received: now }, 0.0);
-        }
     }
 }

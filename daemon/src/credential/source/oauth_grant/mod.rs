@@ -1,7 +1,7 @@
 //! The source of a login: an OAuth grant at an MCP server, kept in a document.
 //!
-//! `state` is what a login can be, `grant` owns that state and loads and saves it, `refresh` gets
-//! each next token, `consent` gets the first, and `operations` is what requests can ask of a login.
+//! `state` is what a login can be, `grant` owns that state, `storage` loads and saves it, `refresh`
+//! gets each next token, `consent` gets the first, and `operations` is what requests can ask of a login.
 
 mod consent;
 mod grant;
@@ -9,6 +9,7 @@ mod operations;
 mod refresh;
 mod source;
 mod state;
+mod storage;
 
 pub use grant::OAuthGrant;
 pub use operations::Login;

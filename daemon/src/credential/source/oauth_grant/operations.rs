@@ -41,8 +41,9 @@ impl Login {
 
     /// Begins a consent or joins the one under way, and says what the user is to do.
     pub async fn log_in(&self, mut request: LoginRequest) -> Result<LoginStep> {
-        self.0.load().await?;
         let (grant, can_open) = (self.grant(), !request.no_browser);
+        grant.store_access.borrow_mut().caller = request.environment.clone();
+        self.0.load().await?;
         request.scopes = union(&request.scopes);
         let under_way = grant.state.borrow_mut().consent().map(|consent| {
             // Those who wait for the consent that is replaced must get their scopes too.
@@ -158,12 +159,13 @@ impl Login {
             Ok(revoked) => done.revoked = revoked,
             Err(error) => done.warning = Some(error.message),
         }
+        let stored = grant.stored_text();
         // Whatever comes of this, the next request learns it from the store.
         grant.state.replace(LoginState::Unread { on_record: false });
         grant.unasked_consents.take();
         // This can fail only for the row in the token cache, which holds no part of the login.
         let _ = self.0.start_over(None).await;
-        grant.with_store(async |store| store.save(None).await).await.map(|()| done)
+        grant.write_store(None, stored).await.map(|()| done)
     }
 
     /// The token for a header helper. A host runs its helper again after a 401 without saying so,
@@ -172,7 +174,7 @@ impl Login {
         let token = self.0.token(None).await?;
         if self.is_recheck_due(&token)
             && let Ok(Ok(Some(_))) =
-                timeout(RECHECK_LIMIT, self.grant().probe(&token.access_token)).await
+                timeout(RECHECK_LIMIT, self.grant().probe(None, &token.access_token)).await
         {
             self.is_recheck_due(&*self.0.token(Some(&token.access_token)).await?);
         }

@@ -3,7 +3,6 @@
 use bearerd_proto::{Error, ErrorCode, IssuedToken, Result};
 
 use super::grant::OAuthGrant;
-use crate::clock;
 use crate::credential::keyring::Loan;
 use crate::oauth::{
     Client, Discovery, Document, Metadata, Record, Server, Stamp, TokenRequester, TokenResponse,
@@ -39,7 +38,7 @@ impl OAuthGrant {
 
     async fn refresh_at(&self, server: &Server) -> Result<IssuedToken> {
         let Some(tokens) = self.tokens() else {
-            let discovery = Discovery::run(server, server.probe(None).await?.as_ref()).await?;
+            let discovery = Discovery::run(server, None).await?;
             return self.as_machine(server, &discovery, &discovery.scopes).await;
         };
         let scopes = tokens.stamp().scopes;
@@ -111,7 +110,7 @@ impl OAuthGrant {
             match known.filter(|_| stamp.resource.is_some() || !stamp.lease.is_null()) {
                 Some(metadata) => (metadata, stamp.resource),
                 None => {
-                    let found = Discovery::run(server, server.probe(None).await?.as_ref()).await?;
+                    let found = Discovery::run(server, None).await?;
                     (found.metadata, stamp.resource.or(found.resource))
                 }
             };
@@ -169,9 +168,7 @@ impl OAuthGrant {
             // The grant ends with its refresh token. Many servers cannot revoke an access token.
             outcomes.into_iter().next().transpose().map(|revoked| revoked.is_some())
         };
-        let request =
-            async |loan: &Loan| self.at_issuer(&self.server(loan), &tokens, &revoke).await;
-        let keyring = self.current_keyring()?;
-        Ok(keyring.by_any_route(keyring.best(clock::now())?, request).await?.0)
+        let request = async |server: &Server| self.at_issuer(server, &tokens, &revoke).await;
+        Ok(self.by_any_loan(None, request).await?.0)
     }
 }

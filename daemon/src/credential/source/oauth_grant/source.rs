@@ -42,6 +42,7 @@ impl OAuthGrant {
             keyring: Keyring::new(refusals, clock::now()),
             settings: RefCell::default(),
             state: RefCell::new(LoginState::Unread { on_record }),
+            store_access: RefCell::default(),
             consent_changed: Default::default(),
             unasked_consents: RefCell::default(),
             last_given: RefCell::default(),
@@ -58,8 +59,13 @@ impl Source for OAuthGrant {
     fn reconfigure(&self) -> Result<Reconfigured> {
         let (old, new) = (self.settings(), self.context.config.server(&self.address)?);
         let is_loaded = self.loaded().is_some();
-        if is_loaded && (&old.store, &old.client_id) != (&new.store, &new.client_id) {
-            return Ok(Reconfigured::NeedsLoading);
+        let has_moved = (&old.store, &old.client_id) != (&new.store, &new.client_id);
+        if is_loaded && (has_moved || self.should_search_again()) {
+            // Loading would drop the only copy of the refresh token.
+            return Ok(match self.is_unsaved() {
+                true => Reconfigured::Unchanged,
+                false => Reconfigured::NeedsLoading,
+            });
         }
         let is_unchanged = *self.settings.replace(Rc::new(new)) == *self.settings();
         Ok(match (is_loaded, is_unchanged) {

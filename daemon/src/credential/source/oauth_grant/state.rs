@@ -1,12 +1,15 @@
 //! What a login can be, and how it gets from one state to the next. Nothing here does I/O.
 
 use std::mem;
+use std::rc::Weak;
 
-use bearerd_proto::{Error, LoginRequest, LoginStep, Result};
+use bearerd_proto::{EnvironmentOffer, Error, LoginRequest, LoginStep, Result};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use crate::lender::Lender;
 use crate::oauth::{Document, Metadata, Redirect};
+use crate::secret::SealingKey;
 
 pub enum LoginState {
     /// Its store has not been read. `on_record` if the daemon knows that there is a login in it.
@@ -26,6 +29,18 @@ pub struct Loaded {
     pub stored_text: Option<String>,
     /// The authorization server's, while it is known to work.
     pub metadata: Option<Metadata>,
+}
+
+/// Through whom a login's store is reached. With other values of its variables, a keychain's
+/// commands may reach another place.
+#[derive(Default)]
+pub struct StoreAccess {
+    /// The environment of the last caller that asked for a consent.
+    pub caller: Option<EnvironmentOffer>,
+    /// The derived keys of the values that the last load could choose from, in their order.
+    pub searched: Vec<SealingKey>,
+    /// The values that gave the document, and their lender.
+    pub in_use: Option<(SealingKey, Weak<dyn Lender>)>,
 }
 
 /// One attempt to get the user's consent. Any number of callers share it, and it outlives them all.
