@@ -76,8 +76,8 @@ fn document(input: &[u8]) {
     };
     let had_tokens = document.tokens_of(None).is_some();
     for record in document.client.iter_mut().chain(&mut document.tokens) {
-        record.restamp(|stamp| stamp.doubted = true);
-        assert!(record.stamp().doubted);
+        record.restamp(|stamp| stamp.refused = true);
+        assert!(record.stamp().refused);
     }
     if let Some(text) = document.text() {
         let again = Document::parse(&text, &address).expect("we wrote it");

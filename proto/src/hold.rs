@@ -144,7 +144,8 @@ pub struct OAuthClient {
 #[serde(default)]
 pub struct Outcome {
     /// The token of an `issue`.
-    pub grant: Option<IssuedToken>,
+    #[serde(rename = "grant")]
+    pub issued: Option<IssuedToken>,
     /// The reply to a `send`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply: Option<HttpReply>,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use bearerd_proto::Paths;
 
-use super::environments::Environments;
+use super::environments::LoginLenders;
 use super::names::Names;
 use super::shared_tokens::SharedTokens;
 use super::task::Guard;
@@ -17,7 +17,7 @@ pub struct Context {
     pub cache: Rc<TokenCache>,
     pub database: Rc<CredentialsDb>,
     pub names: Rc<Names>,
-    pub environments: Environments,
+    pub login_lenders: LoginLenders,
     pub shared_tokens: SharedTokens,
     pub guard: Guard,
 }

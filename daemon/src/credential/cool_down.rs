@@ -1,14 +1,14 @@
-//! A pause after a failure, during which callers get that failure and the issuer hears nothing.
+//! A wait after a failure, during which callers get that failure and the issuer hears nothing.
 
 use bearerd_proto::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::clock::{Countdown, HOUR, MINUTE, Millis, Moment, SECOND, seconds_to_wait};
 
-/// An issuer that asks for a longer pause is tried again after this one.
+/// An issuer that asks for a longer wait is tried again after this one.
 const LONGEST_RETRY_AFTER: Millis = HOUR;
 
-/// The pause doubles with each failure in a row.
+/// The wait doubles with each failure in a row.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CoolDown {
     #[serde(deserialize_with = "stored_wait")]
@@ -25,7 +25,7 @@ fn stored_wait<'de, D: Deserializer<'de>>(from: D) -> Result<Countdown, D::Error
 
 impl CoolDown {
     /// After a failure that should pass. `jitter` is in `0..1`.
-    pub fn passing(error: Error, previous: Option<&Self>, now: Moment, jitter: f64) -> Self {
+    pub fn transient(error: Error, previous: Option<&Self>, now: Moment, jitter: f64) -> Self {
         Self::doubling(error, previous, now, |doublings| {
             let usual = ((5 * SECOND) << doublings).min(MINUTE);
             (usual as f64 * (0.8 + 0.4 * jitter)) as Millis
@@ -50,7 +50,7 @@ impl CoolDown {
         Self { wait: Countdown::new(now, length), error, failures: failures + 1 }
     }
 
-    /// The failure with the time still to wait, unless the pause is over.
+    /// The failure with the time still to wait, unless the wait is over.
     pub fn in_force(&self, now: Moment) -> Option<Error> {
         let left = self.wait.left(now);
         (left > 0).then(|| self.error.clone().retry_after(seconds_to_wait(left)))

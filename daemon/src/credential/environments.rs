@@ -10,19 +10,19 @@ use bearerd_proto::EnvironmentOffer;
 
 use super::keyring::Loan;
 use crate::lender::Lender;
-use crate::oauth::ProcessEnvironment;
+use crate::oauth::LocalLender;
 use crate::secret::{SealingKey, Secret};
 
 /// Each costs a holder process.
 const MAX_HELD: usize = 16;
 
-pub struct Environments {
-    own: Rc<ProcessEnvironment>,
+pub struct LoginLenders {
+    own: Rc<LocalLender>,
     held: RefCell<Vec<(EnvironmentOffer, Rc<dyn Lender>)>>,
 }
 
-impl Environments {
-    pub fn new(own: ProcessEnvironment) -> Self {
+impl LoginLenders {
+    pub fn new(own: LocalLender) -> Self {
         Self { own: Rc::new(own), held: RefCell::default() }
     }
 
@@ -31,7 +31,7 @@ impl Environments {
         &self,
         names: impl Iterator<Item = &'a str>,
     ) -> Vec<(EnvironmentOffer, Rc<dyn Lender>)> {
-        let own = (ProcessEnvironment::offer(names), self.own.clone() as Rc<dyn Lender>);
+        let own = (LocalLender::offer(names), self.own.clone() as Rc<dyn Lender>);
         let held = self.held.borrow();
         [own].into_iter().chain(held.iter().filter(|(_, it)| !it.is_gone()).cloned()).collect()
     }
@@ -61,8 +61,11 @@ impl Environments {
     /// the same `purpose`, so that a refusal ends when the settings behind it change.
     pub fn loans(&self, purpose: &str, names: &[&str]) -> Vec<Loan> {
         let loan = |(offer, lender): (EnvironmentOffer, _)| {
-            let secret = derived_key(&offer, purpose, names)?;
-            Some(Loan { secret, route: offer.route, lender })
+            Some(Loan {
+                derived_key: derived_key(&offer, purpose, names)?,
+                route: offer.route,
+                lender,
+            })
         };
         self.all(names.iter().copied()).into_iter().filter_map(loan).collect()
     }

@@ -22,7 +22,7 @@ const MAX_LOANS: usize = 4;
 #[derive(Clone)]
 pub struct Loan {
     /// Derived one-way from the secret, so it tells secrets apart.
-    pub secret: SealingKey,
+    pub derived_key: SealingKey,
     /// The fingerprint of the lender's proxy and root certificates.
     pub route: String,
     pub lender: Rc<dyn Lender>,
@@ -30,21 +30,21 @@ pub struct Loan {
 
 impl Loan {
     fn is_like(&self, other: &Self) -> bool {
-        self.secret == other.secret && self.route == other.route
+        self.derived_key == other.derived_key && self.route == other.route
     }
 }
 
 /// Cool-downs by the fingerprint of the secret that was refused.
-pub type Refusals = BTreeMap<String, CoolDown>;
+pub type SecretRefusals = BTreeMap<String, CoolDown>;
 
 pub struct Keyring {
     /// In the order in which they are tried.
     loans: RefCell<Vec<Loan>>,
-    refusals: RefCell<Refusals>,
+    refusals: RefCell<SecretRefusals>,
 }
 
 impl Keyring {
-    pub fn new(mut refusals: Refusals, now: Moment) -> Self {
+    pub fn new(mut refusals: SecretRefusals, now: Moment) -> Self {
         refusals.retain(|_, refusal| {
             refusal.wait.settle(now);
             refusal.wait.left(now) > -DAY
@@ -52,7 +52,7 @@ impl Keyring {
         Self { loans: RefCell::default(), refusals: RefCell::new(refusals) }
     }
 
-    pub fn refusals(&self) -> Refusals {
+    pub fn refusals(&self) -> SecretRefusals {
         self.refusals.borrow().clone()
     }
 
@@ -62,7 +62,7 @@ impl Keyring {
     }
 
     pub fn has(&self, secret: &SealingKey, route: &str) -> bool {
-        self.loans().iter().any(|loan| loan.secret == *secret && loan.route == route)
+        self.loans().iter().any(|loan| loan.derived_key == *secret && loan.route == route)
     }
 
     /// When it is full, a refused loan makes room, or else the oldest that stands by.
@@ -87,11 +87,11 @@ impl Keyring {
 
     /// Puts a secret that has worked first, whatever the order in which they arrived.
     pub fn prefer(&self, secret: &SealingKey) {
-        self.loans.borrow_mut().sort_by_key(|loan| loan.secret != *secret);
+        self.loans.borrow_mut().sort_by_key(|loan| loan.derived_key != *secret);
     }
 
     fn refusal(&self, loan: &Loan) -> Option<CoolDown> {
-        self.refusals.borrow().get(loan.secret.fingerprint()).cloned()
+        self.refusals.borrow().get(loan.derived_key.fingerprint()).cloned()
     }
 
     /// Whether it has no secret but those that the issuer refused at their last try.
@@ -119,7 +119,7 @@ impl Keyring {
 
     /// A loan of this secret, by `route` if there is one, unless the issuer refused it.
     pub fn unrefused(&self, secret: &SealingKey, route: &str) -> Option<Loan> {
-        let fits = |loan: &Loan| loan.secret == *secret && self.refusal(loan).is_none();
+        let fits = |loan: &Loan| loan.derived_key == *secret && self.refusal(loan).is_none();
         self.loans().into_iter().filter(fits).min_by_key(|loan| loan.route != route)
     }
 
@@ -150,7 +150,7 @@ impl Keyring {
                 !failed.iter().any(fails_alike) && self.refusal(other).is_none()
             };
             let others = self.loans().into_iter().filter(is_untried);
-            match others.min_by_key(|other| other.secret != loan.secret) {
+            match others.min_by_key(|other| other.derived_key != loan.derived_key) {
                 Some(other) if error.delivery == Some(Delivery::NotSent) => loan = other,
                 _ => return Err(error),
             }
@@ -158,14 +158,17 @@ impl Keyring {
     }
 
     /// Makes a request that proves a secret to the issuer, and takes in the answer.
-    pub async fn call<T>(&self, request: impl AsyncFn(&Loan) -> Result<T>) -> Result<(T, Loan)> {
+    pub async fn authenticate<T>(
+        &self,
+        request: impl AsyncFn(&Loan) -> Result<T>,
+    ) -> Result<(T, Loan)> {
         let first = self.usable(clock::now()).map_err(|error| error.delivery(Delivery::NotSent))?;
         self.try_in_order(first, request).await.inspect(|(_, loan)| self.note_success(loan))
     }
 
     /// The issuer took this secret, so those that it refused are of no more use.
     pub fn note_success(&self, loan: &Loan) {
-        self.refusals.borrow_mut().remove(loan.secret.fingerprint());
+        self.refusals.borrow_mut().remove(loan.derived_key.fingerprint());
         self.loans.borrow_mut().retain(|loan| self.refusal(loan).is_none());
     }
 
@@ -173,7 +176,7 @@ impl Keyring {
         if error.code == ErrorCode::BadCredentials {
             let refusal =
                 CoolDown::refusal(error.clone(), self.refusal(loan).as_ref(), clock::now());
-            self.refusals.borrow_mut().insert(loan.secret.fingerprint().into(), refusal);
+            self.refusals.borrow_mut().insert(loan.derived_key.fingerprint().into(), refusal);
         }
     }
 }

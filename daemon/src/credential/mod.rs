@@ -1,4 +1,4 @@
-//! KeyPair and their tokens: when to issue, and who waits.
+//! Credentials and their tokens: when to issue, and who waits.
 //!
 //! Every credential has one [`CredentialId`], one entry in the [`Registry`] and one task, which
 //! follows the pure `policy`. What differs between them is behind the trait in `source`. Nothing
@@ -27,5 +27,5 @@ mod watch;
 pub use keyring::Loan;
 pub use registry::Registry;
 pub use source::oauth_grant::Login;
-pub use task::{Credential, Guard, Limits};
+pub use task::{Credential, Guard, StoredHistory};
 pub use watch::Watcher;

@@ -44,12 +44,12 @@ impl History {
 
     /// Whether it still holds back an issuance.
     pub fn has_wait(&self, now: Moment) -> bool {
-        self.pause(now).is_some()
+        self.cool_down_error(now).is_some()
     }
 
-    /// The failure behind a pause that is not over.
-    pub fn pause(&self, now: Moment) -> Option<Error> {
-        self.backoff.iter().chain(&self.contest).find_map(|pause| pause.in_force(now))
+    /// The failure behind a cool-down that is not over.
+    pub fn cool_down_error(&self, now: Moment) -> Option<Error> {
+        self.backoff.iter().chain(&self.contest).find_map(|it| it.in_force(now))
     }
 }
 
@@ -99,7 +99,7 @@ impl Policy {
     /// Takes in the time. Returns whether what is stored is now out of date.
     pub fn observe(&mut self, now: Moment) -> bool {
         let History { interval, backoff, forced, contest, .. } = &mut self.history;
-        let cool_downs = backoff.iter_mut().chain(&mut *contest).map(|pause| &mut pause.wait);
+        let cool_downs = backoff.iter_mut().chain(&mut *contest).map(|it| &mut it.wait);
         for wait in interval.iter_mut().chain(&mut *forced).chain(cool_downs) {
             wait.settle(now);
         }
@@ -130,7 +130,7 @@ impl Policy {
     /// For a caller that has found no usable token.
     pub fn decide(&self, now: Moment) -> Decision {
         let cool_downs = self.history.backoff.iter().chain(&self.history.contest);
-        let in_force = cool_downs.filter_map(|pause| pause.in_force(now));
+        let in_force = cool_downs.filter_map(|it| it.in_force(now));
         if let Some(error) = in_force.max_by_key(|error| error.retry_after) {
             return Decision::Fail(error);
         }
@@ -185,10 +185,10 @@ impl Policy {
             forced.drain(..=forced.len() - MAX_FORCED);
             // Counted from the issuance, so that a token that lasted is replaced without a wait,
             // and service returns within a minute of the rival's last kill.
-            let mut pause =
-                CoolDown::passing((self.contest_error)(), contest.as_ref(), issued, jitter);
-            pause.wait = Countdown::new(issued, pause.wait.length().min(MINUTE));
-            *contest = Some(pause);
+            let mut cool_down =
+                CoolDown::transient((self.contest_error)(), contest.as_ref(), issued, jitter);
+            cool_down.wait = Countdown::new(issued, cool_down.wait.length().min(MINUTE));
+            *contest = Some(cool_down);
         }
         forced.push(Countdown::new(now, FORCED_WINDOW));
     }
@@ -213,12 +213,12 @@ impl Policy {
     }
 
     /// The set-up may have been mended, so an error about it no longer delays the next issuance.
-    pub fn excuse_setup(&mut self) {
+    pub fn clear_setup_backoff(&mut self) {
         self.history.backoff.take_if(|backoff| backoff.error.code == ErrorCode::BadSetup);
     }
 
     /// There is another route, so a failure to connect no longer delays the next issuance.
-    pub fn excuse_route(&mut self) {
+    pub fn clear_route_backoff(&mut self) {
         self.history.backoff.take_if(|backoff| backoff.error.delivery == Some(Delivery::NotSent));
     }
 
@@ -265,14 +265,14 @@ impl Policy {
         if delivery == Some(Delivery::Unanswered) && self.rules.reissue_kills {
             // The issuer may have killed the token in service. Only a new one ends that doubt. If
             // the issuer is silent again, it is more likely down, and the token more likely alive.
-            if !is_passing(&error) {
+            if !is_transient(&error) {
                 self.end_lease();
             } else if !is_repeat && self.usable(now).is_some() {
                 self.repeated = true;
                 return Err(error);
             }
         }
-        if !is_passing(&error) {
+        if !is_transient(&error) {
             return Err(error);
         }
         if self.usable(now).is_none() {
@@ -283,7 +283,7 @@ impl Policy {
         if interval > LONGEST_INTERVAL_WAIT {
             error.retry_after = error.retry_after.max(Some(seconds_to_wait(interval)));
         }
-        let backoff = CoolDown::passing(error, self.history.backoff.as_ref(), now, jitter);
+        let backoff = CoolDown::transient(error, self.history.backoff.as_ref(), now, jitter);
         Err(self.history.backoff.insert(backoff).error.clone())
     }
 
@@ -312,13 +312,13 @@ impl Policy {
     /// The failure that `status` shows.
     pub fn last_error(&self, now: Moment) -> Option<Error> {
         let History { backoff, contest, .. } = &self.history;
-        backoff.as_ref().or(contest.as_ref()).map(|pause| pause.describe(now))
+        backoff.as_ref().or(contest.as_ref()).map(|it| it.describe(now))
     }
 }
 
 /// Whether time may cure it. Any other failure is about a secret or a login, and the keyring or the
 /// source remembers it.
-pub fn is_passing(error: &Error) -> bool {
+pub fn is_transient(error: &Error) -> bool {
     !matches!(
         error.code,
         ErrorCode::BadCredentials | ErrorCode::UnknownAccount | ErrorCode::LoginRequired

@@ -10,17 +10,17 @@ use bearerd_proto::{
 use tracing::{info, warn};
 
 use super::context::Context;
-use super::environments::Environments;
+use super::environments::LoginLenders;
 use super::id::{CredentialId, LOGIN_ISSUER, Selector};
 use super::keyring::{Loan, no_keys};
 use super::names::Names;
 use super::source::app_keys::{self, AppKeys};
 use super::source::oauth_grant::OAuthGrant;
-use super::task::{Credential, Guard, Limits};
+use super::task::{Credential, Guard, StoredHistory};
 use crate::clock;
 use crate::config::{ConfigFile, ServerAddress};
 use crate::lender::Lender;
-use crate::oauth::ProcessEnvironment;
+use crate::oauth::LocalLender;
 use crate::secret::SealingKey;
 use crate::store::{CredentialsDb, NameRecord, TokenCache};
 
@@ -45,7 +45,7 @@ impl Registry {
         guard: Guard,
     ) -> Self {
         let names = Names::load(database.clone()).await;
-        let environments = Environments::new(ProcessEnvironment::new(config.clone()));
+        let login_lenders = LoginLenders::new(LocalLender::new(config.clone()));
         let shared_tokens = Default::default();
         let context = Rc::new(Context {
             paths,
@@ -53,7 +53,7 @@ impl Registry {
             cache,
             database,
             names,
-            environments,
+            login_lenders,
             shared_tokens,
             guard,
         });
@@ -73,7 +73,7 @@ impl Registry {
         let (cache, now) = (&self.context.cache, clock::now());
         let mut ids = cache.ids_of_issuer(LOGIN_ISSUER);
         self.all().iter().for_each(|credential| _ = ids.remove(&credential.id.row_id()));
-        ids.retain(|id| !Limits::stored(cache, id).history.has_wait(now));
+        ids.retain(|id| !StoredHistory::read(cache, id).history.has_wait(now));
         cache.remove(ids).await.unwrap_or_else(|error| warn!("{error}"));
     }
 
@@ -105,12 +105,15 @@ impl Registry {
 
     /// The id that a request's `account` means, whether or not the daemon has keys for it.
     pub fn resolve(&self, account: Option<&str>) -> Result<CredentialId> {
-        let is_out = |id: &str| self.get(id).is_none_or(|it| it.source.keyring().all_refused());
+        let has_no_working_secret =
+            |id: &str| self.get(id).is_none_or(|it| it.source.keyring().all_refused());
         match Selector::parse(account)? {
             Selector::Id(id) => Ok(id),
-            Selector::Name(name) => {
-                self.context.names.resolve(name.as_deref(), is_out).map(CredentialId::Account)
-            }
+            Selector::Name(name) => self
+                .context
+                .names
+                .resolve(name.as_deref(), has_no_working_secret)
+                .map(CredentialId::Account),
         }
     }
 
@@ -145,7 +148,7 @@ impl Registry {
         let new = || self.add(AppKeys::start(identity, self.context.clone()));
         let credential = self.get(&identity.id).unwrap_or_else(new);
         if let Some(keys) = credential.source_as::<AppKeys>() {
-            keys.borrow(&credential, loan);
+            keys.add_loan(&credential, loan);
             keys.add_name(&credential, &identity.name);
         }
     }
@@ -162,18 +165,18 @@ impl Registry {
 
     /// Takes a loan of an environment, for any login.
     pub fn borrow_environment(&self, offer: EnvironmentOffer, lender: Rc<dyn Lender>) {
-        self.context.environments.add(offer, lender);
+        self.context.login_lenders.add(offer, lender);
         let logins = self.all().into_iter().filter(|it| matches!(it.id, CredentialId::Login(_)));
         logins.for_each(|login| login.note_new_loan(|_| ()));
     }
 
     pub fn has_environment(&self, offer: &EnvironmentOffer) -> bool {
-        self.context.environments.has(offer)
+        self.context.login_lenders.has(offer)
     }
 
     /// Gives up every loan, which tells each holder to exit.
     pub fn return_loans(&self) {
-        self.context.environments.clear();
+        self.context.login_lenders.clear();
         self.all().iter().for_each(|credential| credential.source.keyring().replace(Vec::new()));
     }
 

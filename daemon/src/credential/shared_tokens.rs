@@ -71,13 +71,13 @@ impl SharedToken {
             && taken_by.insert(identity.id.clone())
         {
             let expiry = Expiry::In(lease.life.left(sent) / SECOND);
-            let grant = Some(IssuedToken { token: lease.token.clone(), expiry, date: None });
-            return Ok(Outcome { grant, ..Outcome::default() });
+            let issued = Some(IssuedToken { token: lease.token.clone(), expiry, date: None });
+            return Ok(Outcome { issued, ..Outcome::default() });
         }
         // Even a request that fails may kill it. One with another secret is most likely refused.
         latest.take_if(|latest| latest.secret == *secret);
         let outcome = issue().await?;
-        if let Some(issued) = &outcome.grant {
+        if let Some(issued) = &outcome.issued {
             let trip = RoundTrip { sent, received: clock::now() };
             let lease = Lease::new(issued, trip, identity.rules, Skew::default(), None);
             *latest = Some(Latest::new(identity, secret, lease));

@@ -46,8 +46,8 @@ impl Daemon {
         description: Status,
     ) -> Self {
         for (identity, keys) in environment.with_secrets() {
-            let (secret, route) = (keys.sealing_key.clone(), http::route_digest());
-            registry.borrow_keys(identity, Loan { secret, route, lender: keys.clone() });
+            let (derived_key, route) = (keys.sealing_key.clone(), http::route_digest());
+            registry.borrow_keys(identity, Loan { derived_key, route, lender: keys.clone() });
         }
         Self {
             registry,

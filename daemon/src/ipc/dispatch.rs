@@ -80,8 +80,10 @@ impl Daemon {
                 })
             }
             Request::Recheck { account } => reply(&*login(&account)?.rechecked_token().await?),
-            Request::Login(request) => reply(&login(&request.account)?.log_in(request).await?),
-            Request::AwaitLogin { account } => done(login(&account)?.await_outcome().await),
+            Request::Login(request) => {
+                reply(&login(&request.account)?.request_consent(request).await?)
+            }
+            Request::AwaitLogin { account } => done(login(&account)?.await_consent().await),
             Request::Redirect { account, url } => done(login(&account)?.redirect(&url).await),
             Request::Logout { account } => {
                 let outcome = login(&account)?.log_out().await?;

@@ -100,7 +100,8 @@ impl Holders {
         for &position in &needed {
             let lender = Rc::new(HeldOffer { holder: holder.clone(), position });
             if let Some(offer) = offers.offers.get(position) {
-                let loan = Loan { secret: secret_of(offer)?, route: offers.route.clone(), lender };
+                let loan =
+                    Loan { derived_key: secret_of(offer)?, route: offers.route.clone(), lender };
                 registry.borrow_keys(&offer.identity, loan);
             } else if let Some(environment) = &offers.environment {
                 registry.borrow_environment(environment.clone(), lender);

@@ -116,7 +116,7 @@ impl Lender for KeyPair {
                 Action::Revoke { token } => self.revoke(&token).await.map(|()| None)?,
                 _ => return Err(unknown_action()),
             };
-            Ok(Outcome { grant, ..Outcome::default() })
+            Ok(Outcome { issued: grant, ..Outcome::default() })
         })
     }
 }

@@ -37,10 +37,10 @@ pub struct Record(pub Map<String, Value>);
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stamp {
-    /// The server refused it, or may have. It is kept until a login replaces it, but not used.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub doubted: bool,
-    /// Its issuer is no longer the server's, which is why it is doubted.
+    /// The server refused it, or may have. It is kept until a consent replaces it, but not used.
+    #[serde(rename = "doubted", skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
+    /// Its issuer is no longer the server's, which is why it counts as refused.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub moved: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

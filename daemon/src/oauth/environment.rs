@@ -33,13 +33,13 @@ use crate::secret::{SealingKey, Secret};
 
 const ASSERTION_SECONDS: i64 = 300;
 
-pub struct ProcessEnvironment {
+pub struct LocalLender {
     config: Rc<ConfigFile>,
     /// By login. A document goes back to where it came from, whatever `store` has become since.
     loaded_with: RefCell<HashMap<String, StoreCommands>>,
 }
 
-impl ProcessEnvironment {
+impl LocalLender {
     pub fn new(config: Rc<ConfigFile>) -> Self {
         Self { config, loaded_with: RefCell::default() }
     }
@@ -79,7 +79,7 @@ async fn in_background<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|_| stopping())?
 }
 
-impl Lender for ProcessEnvironment {
+impl Lender for LocalLender {
     fn perform(&self, action: Action) -> Pending<'_, Outcome> {
         Box::pin(async move {
             let mut outcome = Outcome::default();

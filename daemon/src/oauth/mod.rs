@@ -23,7 +23,7 @@ pub use client::Client;
 pub use device::DeviceCode;
 pub use discovery::{Discovery, Metadata};
 pub use document::{Document, Record, Stamp};
-pub use environment::ProcessEnvironment;
+pub use environment::LocalLender;
 pub use redirect::{Redirect, RedirectListener};
 pub use refusal::is_refusal;
 pub use registration::GrantType;

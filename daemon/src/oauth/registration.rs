@@ -46,7 +46,7 @@ pub fn still_fits(
     let secret_ends =
         stored.0.get("client_secret_expires_at").and_then(Value::as_i64).filter(|&time| time != 0);
     stored.text("issuer") == Some(&metadata.issuer)
-        && !stored.stamp().doubted
+        && !stored.stamp().refused
         && secret_ends.is_none_or(|time| time > clock::now().wall / SECOND)
         && stored.text("scope").is_none_or(|allowed| {
             scope.split_whitespace().all(|scope| allowed.split(' ').any(|one| one == scope))

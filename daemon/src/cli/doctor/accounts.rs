@@ -7,7 +7,7 @@ use bearerd_proto::{AccountState, AccountStatus, Result, is_server_url};
 use super::finding::Finding;
 use super::observed::Observed;
 use super::state;
-use crate::credential::Limits;
+use crate::credential::StoredHistory;
 use crate::issuer::EnvironmentAccount;
 use crate::store;
 
@@ -48,7 +48,8 @@ fn without_daemon(observed: &Observed) -> Vec<(AccountStatus, Result<Finding>)> 
         let keys = observed.keys().find(|keys| keys.identity.id == *id);
         let key_pair = keys.and_then(|keys| keys.key_pair.as_ref());
         let secret = key_pair.ok_or_else(|| state::no_keys(id))?.sealing_key.fingerprint();
-        let failure = limits.get(id).and_then(|limits| Limits::parse(limits).last_failure(secret));
+        let failure =
+            limits.get(id).and_then(|limits| StoredHistory::parse(limits).last_failure(secret));
         failure.map_or_else(|| Ok(state::needs_daemon()), Err)
     };
     let describe = |(id, names): (&String, BTreeSet<String>)| {

@@ -82,7 +82,7 @@ fn without_daemon(
     let document = text.map(|text| Document::parse(&text, address)).transpose()?;
     let tokens =
         document.as_ref().and_then(|stored| stored.tokens_of(settings.client_id.as_deref()));
-    if !settings.machine && tokens.is_none_or(|tokens| tokens.stamp().doubted) {
+    if !settings.machine && tokens.is_none_or(|tokens| tokens.stamp().refused) {
         return Err(address.login_required("the login has ended"));
     }
     Ok(state::needs_daemon())

@@ -21,7 +21,7 @@ use crate::credential::keyring::{Keyring, Loan};
 use crate::credential::lease::Lease;
 use crate::credential::policy::Policy;
 use crate::credential::shared_tokens::SharedToken;
-use crate::credential::task::{Credential, Limits};
+use crate::credential::task::{Credential, StoredHistory};
 use crate::errors::unavailable;
 use crate::lender::Pending;
 use crate::secret::SealingKey;
@@ -41,14 +41,14 @@ pub struct AppKeys {
 
 impl AppKeys {
     pub fn start(identity: &Identity, context: Rc<Context>) -> Rc<Credential> {
-        let Limits { history, refusals, issued } = Limits::stored(&context.cache, &identity.id);
-        let (now, mut policy) = (clock::now(), Policy::new(identity.rules, history));
+        let (mut policy, keyring, issued) =
+            StoredHistory::read(&context.cache, &identity.id).resume(identity.rules);
         if let Some(last_attempt) = StaleMark::of(&context.paths, &identity.id).read() {
+            let now = clock::now();
             policy.attempting(now.before((now.wall - last_attempt).max(0)));
         }
         let (guard, (known_as, sealed_with, saved_token)) =
             (context.guard.clone(), Default::default());
-        let keyring = Keyring::new(refusals, now);
         let epoch = Epoch::of(&context.paths, &identity.id);
         let source = Self {
             identity: identity.clone(),
@@ -64,15 +64,15 @@ impl AppKeys {
     }
 
     /// Adds a loan, and takes up the cached token if its secret opens that.
-    pub fn borrow(&self, credential: &Credential, loan: Loan) {
+    pub fn add_loan(&self, credential: &Credential, loan: Loan) {
         let opened =
-            self.sealed().and_then(|bytes| unseal(&loan.secret, &self.identity.id, &bytes));
+            self.sealed().and_then(|bytes| unseal(&loan.derived_key, &self.identity.id, &bytes));
         let mut lease = opened.and_then(|text| serde_json::from_slice::<Lease>(&text).ok());
         if let Some(lease) = lease.as_mut().filter(|_| !self.has_worked()) {
             lease.ended |= self.stale_mark().read().is_some();
             self.saved_token.replace((!lease.ended).then(|| key_hash(&lease.token)));
-            self.sealed_with.replace(Some(loan.secret.clone()));
-            self.shared.restore(&self.identity, &loan.secret, lease);
+            self.sealed_with.replace(Some(loan.derived_key.clone()));
+            self.shared.restore(&self.identity, &loan.derived_key, lease);
         }
         self.keyring.add(loan);
         self.sealed_with.borrow().iter().for_each(|proven| self.keyring.prefer(proven));
@@ -116,16 +116,16 @@ impl AppKeys {
 
     async fn revoke_at_issuer(&self, token: &str) -> Result<()> {
         let action = || Action::Revoke { token: token.into() };
-        self.call(async |loan| loan.lender.perform(action()).await).await.map(drop)
+        self.authenticate(async |loan| loan.lender.perform(action()).await).await.map(drop)
     }
 
-    async fn call(
+    async fn authenticate(
         &self,
         request: impl AsyncFn(&Loan) -> Result<Outcome>,
     ) -> Result<Option<IssuedToken>> {
-        let (outcome, loan) = self.keyring.call(request).await?;
-        self.sealed_with.replace(Some(loan.secret));
-        Ok(outcome.grant)
+        let (outcome, loan) = self.keyring.authenticate(request).await?;
+        self.sealed_with.replace(Some(loan.derived_key));
+        Ok(outcome.issued)
     }
 
     async fn issue_after(&self, refused: Option<&str>) -> Result<IssuedToken> {
@@ -139,9 +139,9 @@ impl AppKeys {
         }
         let request = async |loan: &Loan| {
             let issue = async || loan.lender.perform(Action::Issue).await;
-            self.shared.take_or(&self.identity, &loan.secret, refused, issue).await
+            self.shared.take_or(&self.identity, &loan.derived_key, refused, issue).await
         };
-        let issued = self.call(request).await?;
+        let issued = self.authenticate(request).await?;
         // Only now is it known to be a key, and not a secret in the wrong variable.
         info!(
             account = self.identity.id,
@@ -178,7 +178,7 @@ impl AppKeys {
 
 /// Ends the cached token of the account `id` if it is `token`, with no secret to open the cache.
 pub fn end_cached_token(context: &Context, id: &str, token: &str) {
-    let Limits { history, issued, .. } = Limits::stored(&context.cache, id);
+    let StoredHistory { history, issued, .. } = StoredHistory::read(&context.cache, id);
     let mark = StaleMark::of(&context.paths, id);
     if issued.is_newest(token) && mark.read().is_none() {
         mark.set(history.last_attempt());

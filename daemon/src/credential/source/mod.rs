@@ -1,7 +1,8 @@
 //! Where a credential's tokens come from, and where they are kept.
 //!
-//! A new kind of source is a file here that implements [`Source`], and a line in the registry that
-//! creates it. Renewal, cool-downs, pacing, watching and `status` then work for it.
+//! A new kind of source implements [`Source`] here. It also needs its ids in `id.rs`, its creation in
+//! `registry.rs`, and in `task/callers.rs` whether its calls are paced. Renewal, cool-downs,
+//! watching and `status` then work for it.
 
 pub mod app_keys;
 pub mod oauth_grant;

@@ -9,7 +9,7 @@ use super::state::{Credential, LONGEST_SLEEP, Work};
 use crate::clock::{self, Millis, SECOND, duration};
 use crate::credential::id::CredentialId;
 use crate::credential::lease::Lease;
-use crate::credential::policy::{Decision, is_passing};
+use crate::credential::policy::{Decision, is_transient};
 use crate::credential::source::Reconfigured;
 use crate::errors::stopping;
 use crate::issuer;
@@ -69,7 +69,7 @@ impl Credential {
         loop {
             match self.source.reconfigure()? {
                 Reconfigured::Unchanged => return Ok(()),
-                Reconfigured::Changed => self.update(|policy, _| policy.excuse_setup()),
+                Reconfigured::Changed => self.update(|policy, _| policy.clear_setup_backoff()),
                 Reconfigured::NeedsLoading => {
                     let work = self.request(Work::Loading)?;
                     self.outcome_of_work()
@@ -119,7 +119,8 @@ impl Credential {
             if let Some(token) = self.cached() {
                 return Ok(token);
             }
-            if issuances == MAX_ISSUANCES_PER_REQUEST || last_error.as_ref().is_some_and(is_passing)
+            if issuances == MAX_ISSUANCES_PER_REQUEST
+                || last_error.as_ref().is_some_and(is_transient)
             {
                 return Err(last_error.unwrap_or_else(no_token_yet));
             }

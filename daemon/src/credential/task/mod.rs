@@ -9,4 +9,4 @@ mod renewal;
 mod state;
 mod status;
 
-pub use state::{Credential, Guard, Limits};
+pub use state::{Credential, Guard, StoredHistory};

@@ -7,7 +7,7 @@ use tokio::sync::MutexGuard;
 use tokio::time::timeout;
 use tracing::{info, warn};
 
-use super::state::{Credential, LONGEST_SLEEP, Limits, State, Work};
+use super::state::{Credential, LONGEST_SLEEP, State, StoredHistory, Work};
 use crate::clock::{self, Millis, Moment, SECOND, duration};
 use crate::credential::lease::RoundTrip;
 use crate::credential::policy::Policy;
@@ -100,7 +100,7 @@ impl Credential {
     async fn issue(&self) {
         let _changing = self.changing.lock().await;
         if self.state.borrow().work != Some(Work::Issuing) {
-            // A login replaced the token while we waited for the lock, so none is needed.
+            // A consent replaced the token while we waited for the lock, so none is needed.
             return;
         }
         // Saved first, so that after a crash in the middle of the request the next daemon neither
@@ -151,7 +151,8 @@ impl Credential {
         self.finish_work(outcome);
     }
 
-    /// After this no token issued so far opens a gateway.
+    /// A gateway lets a program in with any recent token of its account, dead or not. This forgets
+    /// them and begins a new epoch, so that none of them is let in again.
     pub(in crate::credential) fn disown_tokens(&self) {
         self.recent_tokens.take();
         self.epoch.end();
@@ -163,7 +164,7 @@ impl Credential {
 
     async fn save(&self, policy: &Policy) {
         self.state.borrow_mut().needs_saving = false;
-        let limits = Limits {
+        let stored = StoredHistory {
             history: policy.history.clone(),
             refusals: self.source.keyring().refusals(),
             issued: self.recent_tokens.borrow().clone(),
@@ -175,7 +176,7 @@ impl Credential {
             issuer,
             origin,
             sealed: None,
-            limits: serde_json::to_string(&limits).expect("plain data with string keys"),
+            limits: serde_json::to_string(&stored).expect("plain data with string keys"),
         };
         let error = self.source.save(policy, row).await.err();
         let mut state = self.state.borrow_mut();
@@ -207,7 +208,8 @@ impl Credential {
         self.changing.lock().await
     }
 
-    /// Ends the token that the issuer counts as live by `revoke`. Returns whether there was one.
+    /// Calls `revoke` with the token that may still be live at the issuer: the usable one, or else
+    /// one that a caller reported as refused. Returns whether there was such a token.
     pub(in crate::credential) async fn revoke(
         &self,
         revoke: impl AsyncFnOnce(&str) -> Result<()>,

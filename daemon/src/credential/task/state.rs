@@ -4,14 +4,14 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Identity, Result, Token};
+use bearerd_proto::{Error, Identity, Result, Rules, Token};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Notify};
 
 use crate::clock::{self, MINUTE, Millis, Moment};
 use crate::credential::epoch::Epoch;
 use crate::credential::id::CredentialId;
-use crate::credential::keyring::Refusals;
+use crate::credential::keyring::{Keyring, SecretRefusals};
 use crate::credential::policy::{History, Policy};
 use crate::credential::recent_tokens::RecentTokens;
 use crate::credential::source::Source;
@@ -25,24 +25,29 @@ pub type Guard = Rc<dyn Fn() -> Result<()>>;
 
 /// The part of a credential's row in the token cache that is stored in the clear.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Limits {
+pub struct StoredHistory {
     pub history: History,
     #[serde(default)]
-    pub refusals: Refusals,
+    pub refusals: SecretRefusals,
     #[serde(default)]
     pub issued: RecentTokens,
 }
 
-impl Limits {
-    pub fn stored(cache: &TokenCache, row_id: &str) -> Self {
+impl StoredHistory {
+    pub fn read(cache: &TokenCache, row_id: &str) -> Self {
         Self::parse(&cache.row(row_id).map(|row| row.limits).unwrap_or_default())
     }
 
-    /// The refusal of the secret with this fingerprint, or else the failure behind a pause that is
+    /// The parts of a credential, as the last daemon left them.
+    pub(in crate::credential) fn resume(self, rules: Rules) -> (Policy, Keyring, RecentTokens) {
+        (Policy::new(rules, self.history), Keyring::new(self.refusals, clock::now()), self.issued)
+    }
+
+    /// The refusal of the secret with this fingerprint, or else the failure behind a cool-down that is
     /// not over.
     pub fn last_failure(&self, secret: &str) -> Option<Error> {
         let refusal = self.refusals.get(secret).map(|refusal| refusal.describe(clock::now()));
-        refusal.or_else(|| self.history.pause(clock::now()))
+        refusal.or_else(|| self.history.cool_down_error(clock::now()))
     }
 
     pub fn parse(text: &str) -> Self {
@@ -176,7 +181,7 @@ impl Credential {
         if state.policy.lease.is_none() && state.work.is_none() {
             adopt(&mut state.policy);
         }
-        state.policy.excuse_route();
+        state.policy.clear_route_backoff();
         self.wake_task.notify_one();
     }
 

@@ -14,7 +14,7 @@ use super::issuance::KeyPair;
 use super::variables::Variables;
 use crate::config::{Config, ConfigFile};
 use crate::lender::Lender;
-use crate::oauth::ProcessEnvironment;
+use crate::oauth::LocalLender;
 pub use account::EnvironmentAccount;
 use bindings::Bindings;
 pub use values::STAND_INS;
@@ -111,14 +111,14 @@ impl Environment {
     /// What tells a daemon of all that this environment can lend, without showing any of it.
     pub fn offers(&self, config: &Config) -> Offers {
         let offers = self.accounts.iter().filter_map(EnvironmentAccount::offer).collect();
-        let environment = ProcessEnvironment::offer(config.variables());
+        let environment = LocalLender::offer(config.variables());
         Offers { offers, route: environment.route.clone(), environment: Some(environment) }
     }
 
     /// What makes the requests for each of the [`offers`](Self::offers), in their order.
     pub fn lenders(&self, config: Rc<ConfigFile>) -> Vec<Rc<dyn Lender>> {
         let accounts = self.with_secrets().map(|(_, keys)| keys.clone() as Rc<dyn Lender>);
-        accounts.chain([Rc::new(ProcessEnvironment::new(config)) as _]).collect()
+        accounts.chain([Rc::new(LocalLender::new(config)) as _]).collect()
     }
 
     /// The accounts that can issue.

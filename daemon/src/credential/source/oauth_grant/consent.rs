@@ -77,7 +77,7 @@ impl ConsentFlow<'_> {
         self.grant.check_may_ask(&self.request)?;
         let discover = async |server: &Server| Discovery::run(server, given.as_ref()).await;
         let (discovery, loan) = self.grant.by_any_loan(self.caller(), discover).await?;
-        // A login that named no scope got the server's default, which naming one would give up.
+        // A consent that named no scope got the server's default, which naming one would give up.
         let default =
             tokens.text("scope").filter(|_| had.is_empty() && !wanted.is_empty()).map(String::from);
         let scopes = union(had.iter().chain(&default).chain(&discovery.scopes).chain(&wanted));
@@ -98,10 +98,10 @@ impl ConsentFlow<'_> {
         self.request.environment.as_ref()
     }
 
-    /// A passing failure is an error here, so that an outage never opens a tab.
+    /// A transient failure is an error here, so that an outage never opens a tab.
     async fn has_working_token(&self, given: Option<&Challenge>) -> Result<bool> {
         let for_person = self.request.by_user && !self.grant.settings().machine;
-        if for_person && self.grant.tokens().is_some_and(|tokens| tokens.stamp().doubted) {
+        if for_person && self.grant.tokens().is_some_and(|tokens| tokens.stamp().refused) {
             // Its access token may work for some minutes yet, but nothing will follow it.
             return Ok(false);
         }
@@ -170,10 +170,10 @@ impl ConsentFlow<'_> {
         let listener = RedirectListener::bind(server, stored.as_ref()).await?;
         let client = choose(GrantType::Browser(listener.uri.as_str())).await?;
         if client.reused {
-            // A server that has deleted it never redirects. Unless this login ends well, the next
+            // A server that has deleted it never redirects. Unless this consent ends well, the next
             // registers again.
             self.grant
-                .edit(|it| it.client.iter_mut().for_each(|it| it.restamp(|it| it.doubted = true)));
+                .edit(|it| it.client.iter_mut().for_each(|it| it.restamp(|it| it.refused = true)));
             self.credential.save_soon();
         }
         let requester = discovery.with_client(server, &client);

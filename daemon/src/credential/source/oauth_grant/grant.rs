@@ -73,9 +73,9 @@ impl OAuthGrant {
 
     /// A loan from each environment that has all of the variables `names`. There is at least one.
     pub(super) fn loans(&self, purpose: &str, names: &[&str]) -> Result<Vec<Loan>> {
-        let environments = &self.context.environments;
-        let loans = environments.loans(purpose, names);
-        let is_lacking = |name: &&&str| environments.loans(purpose, &[name]).is_empty();
+        let login_lenders = &self.context.login_lenders;
+        let loans = login_lenders.loans(purpose, names);
+        let is_lacking = |name: &&&str| login_lenders.loans(purpose, &[name]).is_empty();
         match names.first().filter(|_| loans.is_empty()) {
             Some(first) => {
                 Err(crate::config::not_set(names.iter().find(is_lacking).unwrap_or(first)))

@@ -40,7 +40,7 @@ impl Login {
     }
 
     /// Begins a consent or joins the one under way, and says what the user is to do.
-    pub async fn log_in(&self, mut request: LoginRequest) -> Result<LoginStep> {
+    pub async fn request_consent(&self, mut request: LoginRequest) -> Result<LoginStep> {
         let (grant, can_open) = (self.grant(), !request.no_browser);
         grant.store_access.borrow_mut().caller = request.environment.clone();
         self.0.load().await?;
@@ -126,7 +126,7 @@ impl Login {
         }
     }
 
-    pub async fn await_outcome(&self) -> Result<()> {
+    pub async fn await_consent(&self) -> Result<()> {
         let _waiter = Waiter::new(self.grant());
         self.during_consent(|_| None::<()>).await.map(drop)
     }
@@ -136,7 +136,7 @@ impl Login {
         let (_, query) = tidy(url).split_once('?').ok_or_else(|| {
             Error::new(ErrorCode::BadRequest, "paste the whole address, with its `?code=…`")
         })?;
-        // A channel that nobody reads tells the user that the login is over.
+        // A channel that nobody reads tells the user that the consent is over.
         let redirects = self.during_consent(|consent| Some(consent.redirects.clone())).await?;
         let redirects = redirects.unwrap_or_else(|| mpsc::channel(1).0);
         Redirect::deliver(query.split('#').next().unwrap_or(query), &redirects).await

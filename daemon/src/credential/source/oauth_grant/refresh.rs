@@ -21,7 +21,7 @@ impl OAuthGrant {
                 "the server gave no refresh token, so the login ends with its token"
             }
             Some(tokens) if tokens.stamp().moved => MOVED,
-            Some(tokens) if tokens.stamp().doubted => ENDED,
+            Some(tokens) if tokens.stamp().refused => ENDED,
             Some(_) => return Ok(()),
         };
         Err(self.address.login_required(reason))
@@ -33,7 +33,7 @@ impl OAuthGrant {
         let request = async |loan: &Loan| {
             self.refresh_at(&self.server(loan)).await.map_err(|error| self.note_failure(error))
         };
-        Ok(self.current_keyring()?.call(request).await?.0)
+        Ok(self.current_keyring()?.authenticate(request).await?.0)
     }
 
     async fn refresh_at(&self, server: &Server) -> Result<IssuedToken> {
@@ -75,7 +75,7 @@ impl OAuthGrant {
         scopes: &[String],
     ) -> Result<IssuedToken> {
         let (mut client, mut tokens) = (requester.client.record.clone(), issued.record);
-        client.restamp(|stamp| stamp.doubted = false);
+        client.restamp(|stamp| stamp.refused = false);
         let resource = requester.resource.map(Into::into);
         tokens.restamp(|stamp| {
             *stamp = Stamp { resource, scopes: scopes.into(), ..Stamp::default() }
@@ -144,7 +144,7 @@ impl OAuthGrant {
         }
         self.edit(|Document { client, tokens, .. }| {
             let refused = tokens.iter_mut().chain(client.iter_mut().filter(|_| is_about_client));
-            refused.for_each(|record| record.restamp(|stamp| stamp.doubted = true));
+            refused.for_each(|record| record.restamp(|stamp| stamp.refused = true));
         });
         if !is_about_client && error.issuer_code.is_none() {
             // We found this ourselves, and have said why.

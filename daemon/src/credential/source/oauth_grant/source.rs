@@ -9,7 +9,7 @@ use bearerd_proto::{
 
 use super::grant::OAuthGrant;
 use super::state::LoginState;
-use crate::clock::{self, Moment};
+use crate::clock::Moment;
 use crate::config::ServerAddress;
 use crate::credential::context::Context;
 use crate::credential::epoch::Epoch;
@@ -17,7 +17,7 @@ use crate::credential::id::{CredentialId, LOGIN_ISSUER};
 use crate::credential::keyring::Keyring;
 use crate::credential::policy::Policy;
 use crate::credential::source::{Reconfigured, Source};
-use crate::credential::task::{Credential, Limits};
+use crate::credential::task::{Credential, StoredHistory};
 use crate::lender::Pending;
 use crate::store::Row;
 
@@ -32,14 +32,14 @@ impl OAuthGrant {
             origin: address.url.origin().ascii_serialization(),
             ..Identity::default()
         };
-        let Limits { history, refusals, issued } = Limits::stored(&context.cache, &id.row_id());
-        let mut policy = Policy::new(Rules::default(), history);
+        let (mut policy, keyring, issued) =
+            StoredHistory::read(&context.cache, &id.row_id()).resume(Rules::default());
         policy.contest_error = keeps_refusing;
         let guard = context.guard.clone();
         let source = Self {
             address,
             context,
-            keyring: Keyring::new(refusals, clock::now()),
+            keyring,
             settings: RefCell::default(),
             state: RefCell::new(LoginState::Unread { on_record }),
             store_access: RefCell::default(),

@@ -33,18 +33,19 @@ impl OAuthGrant {
         let own = access.caller.as_ref().and_then(|caller| derived_key(caller, PURPOSE, &names));
         let mut loans = Vec::<Loan>::new();
         for loan in self.loans(PURPOSE, &names)? {
-            if loans.iter().all(|known| known.secret != loan.secret) {
+            if loans.iter().all(|known| known.derived_key != loan.derived_key) {
                 loans.push(loan);
             }
         }
-        loans.sort_by_key(|loan| Some(&loan.secret) != own.as_ref());
+        loans.sort_by_key(|loan| Some(&loan.derived_key) != own.as_ref());
         Ok((loans, own))
     }
 
     /// Whether the store was empty, and there are now other values to look with.
     pub(super) fn should_search_again(&self) -> bool {
         let (state, access) = (self.state.borrow(), self.store_access.borrow());
-        let is_new = |loans: Vec<Loan>| !loans.iter().map(|it| &it.secret).eq(&access.searched);
+        let is_new =
+            |loans: Vec<Loan>| !loans.iter().map(|it| &it.derived_key).eq(&access.searched);
         matches!(*state, LoginState::Settled { .. })
             && state.is_blank()
             && self.store_loans().is_ok_and(|(loans, _)| is_new(loans))
@@ -55,7 +56,7 @@ impl OAuthGrant {
     async fn search(&self) -> Result<Option<String>> {
         let ((loans, own), mut answers) = (self.store_loans()?, Vec::new());
         self.store_access.borrow_mut().searched =
-            loans.iter().map(|it| it.secret.clone()).collect();
+            loans.iter().map(|it| it.derived_key.clone()).collect();
         for loan in loans {
             answers.push((self.store(loan.lender.clone()).load().await, loan));
             if matches!(answers.last(), Some((Ok(Some(_)), _))) {
@@ -63,10 +64,11 @@ impl OAuthGrant {
             }
         }
         let best = answers.into_iter().min_by_key(|(text, loan)| {
-            (!matches!(text, Ok(Some(_))), Some(&loan.secret) != own.as_ref(), text.is_ok())
+            (!matches!(text, Ok(Some(_))), Some(&loan.derived_key) != own.as_ref(), text.is_ok())
         });
         let (text, loan) = best.expect("`loans` gives at least one");
-        self.store_access.borrow_mut().in_use = Some((loan.secret, Rc::downgrade(&loan.lender)));
+        self.store_access.borrow_mut().in_use =
+            Some((loan.derived_key, Rc::downgrade(&loan.lender)));
         text
     }
 
@@ -93,11 +95,11 @@ impl OAuthGrant {
         let parsed = |text: String| Document::parse(&text, &self.address).map(|it| it.text());
         for loan in self.store_loans().unwrap_or_default().0 {
             let store = self.store(loan.lender.clone());
-            if (if loan.secret == key { !was_tried } else { stored.is_some() })
+            if (if loan.derived_key == key { !was_tried } else { stored.is_some() })
                 && let Ok(found) = store.load().await
                 && found.map_or(Ok(None), parsed).is_ok_and(|found| found == stored)
             {
-                let in_use = (loan.secret, Rc::downgrade(&loan.lender));
+                let in_use = (loan.derived_key, Rc::downgrade(&loan.lender));
                 self.store_access.borrow_mut().in_use = Some(in_use);
                 return store.save(text).await;
             }
@@ -121,7 +123,7 @@ impl OAuthGrant {
         })?;
         let loaded = Loaded { stored_text: document.text(), document, metadata: None };
         self.state.replace(LoginState::Settled { loaded, outcome: None });
-        policy.excuse_setup();
+        policy.clear_setup_backoff();
         self.tokens().inspect(|tokens| adopt(tokens, policy));
         Ok(())
     }
