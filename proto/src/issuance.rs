@@ -40,6 +40,23 @@ impl Identity {
     }
 }
 
+/// What points to an account. It has no `Debug`.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// The one-way key of its app key and secret, as in an [`Offer`](crate::Offer).
+    SealingKey(String),
+    /// An unexpired token that the daemon got for it.
+    Token(String),
+}
+
+/// The reply to `identify`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identified {
+    /// In the order of their ids.
+    pub accounts: Vec<Identity>,
+}
+
 /// The facts about an issuer that bear on when to ask it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

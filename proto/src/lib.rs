@@ -23,7 +23,7 @@ pub use hold::{
     Action, EnvironmentOffer, HttpReply, Instruction, Needed, OAuthClient, OAuthRequest, Offer,
     Offers, Outcome, Report,
 };
-pub use issuance::{Expiry, Identity, IssuedToken, Rules};
+pub use issuance::{Evidence, Expiry, Identified, Identity, IssuedToken, Rules};
 pub use login::{LoggedOut, LoginRequest, LoginStep};
 pub use pace::{CallFeedback, HttpCall, PaceRequest};
 pub use paths::{HOME_VARIABLE, Paths};

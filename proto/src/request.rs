@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallFeedback, Error, ErrorCode, LoginRequest, Offers, PaceRequest, Result};
+use crate::{CallFeedback, Error, ErrorCode, Evidence, LoginRequest, Offers, PaceRequest, Result};
 
 /// The `v` of every request.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -64,6 +64,12 @@ pub enum Request {
         account: String,
         /// The token's text.
         token: String,
+    },
+    /// Asks which accounts the daemon has keys for. The reply is an [`Identified`](crate::Identified).
+    Identify {
+        /// With it, only those that it points to.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        evidence: Option<Evidence>,
     },
     /// Asks whether an API's response says that the call did not run: the token was refused, or the
     /// call came too fast.

@@ -33,7 +33,7 @@ fn no_variable_or_file_has_a_real_key_or_secret() {
     let variables = &server.variables;
     assert_eq!((variables["LS_APPKEY"].len(), variables["LS_APPSECRETKEY"].len()), (36, 32));
     assert!(variables["COPY"].contains(&variables["LS_APPSECRETKEY"]));
-    assert_ne!(variables["LS_BASEURL"], variables["LS_BASEURL_FUTURES"]);
+    assert_ne!(variables["LS_APPKEY"], variables["LS_APPKEY_FUTURES"]);
 
     let narrow = Server::start(&home, &["--account", "LS"]);
     assert!(!narrow.variables.contains_key("LS_APPKEY_FUTURES"));
@@ -132,7 +132,6 @@ fn a_mistake_is_named_and_starts_nothing() {
 fn ways_round_the_gateway_are_closed_or_named() {
     let (_ls, mut home, server, _) = scene();
     assert_eq!(server.run.stderr().trim(), "listed");
-    fs::write(home.root().join(".env"), "# LS_APPKEY=x\r\nexport LS_BASEURL = y\r\n").unwrap();
     let key = bearerd_proto::key_hash(&Keys::default().app_key);
     let rival = format!(
         "CREATE TABLE tokens (key, expires_at_utc); INSERT INTO tokens VALUES ('{key}:real', \
@@ -143,7 +142,7 @@ fn ways_round_the_gateway_are_closed_or_named() {
         home.set("HTTP_PROXY", "http://127.0.0.1:9").set("NO_PROXY", "intranet"),
         &[],
     );
-    assert_says(&server.run.stderr(), &[".env sets LS_BASEURL;", "unwrapped mcp-lsopenapi"]);
+    assert_says(&server.run.stderr(), &["unwrapped mcp-lsopenapi"]);
     assert_eq!(server.variables["NO_PROXY"], "intranet,127.0.0.1");
 }
 
@@ -191,10 +190,9 @@ mod unix {
             &["run", "--", "sh", "-c", "cat; echo said >&2; exit 7"],
             "{\"id\":1}\n",
         );
-        assert_eq!(
-            (finished.code, &*finished.stdout, &*finished.stderr),
-            (Some(7), "{\"id\":1}\n", "said\n")
-        );
+        let (own, added) = finished.stderr.split_once("bearerd: ").unwrap();
+        assert_eq!((finished.code, &*finished.stdout, own), (Some(7), "{\"id\":1}\n", "said\n"));
+        assert!(added.starts_with("no request") && added.lines().count() == 1, "{added}");
         assert_eq!(home.run(&["run", "--", "sh", "-c", "kill -TERM $$"]).code, None);
         assert_says(
             &home.run(&["run", "--", "no-such-program"]).failure(FIX_YOUR_SETUP),

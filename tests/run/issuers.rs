@@ -96,11 +96,10 @@ fn a_stranger_is_refused_in_the_brokers_own_words() {
         let (origin, fake, home) = scene(broker);
         let client = Client::start(&home, &fake.broker);
         let token = home.client().token(fake.broker.name).unwrap();
-        let Reply { status, body, .. } = client.quote("made-up").reply();
+        let stranger = Client { secret: "made-up".into(), ..client };
+        let Reply { status, body, .. } = stranger.quote("made-up").reply();
         assert_eq!(status, fake.quote("made-up").0);
         assert!(home.client().is_refusal(&token, status, body.as_bytes()).unwrap());
-
-        let stranger = Client { secret: "made-up".into(), ..client };
         assert!(!stranger.knock("token").body.contains(&token.access_token));
         assert_eq!(origin.arrivals(), 1);
     }

@@ -1,18 +1,22 @@
 //! `bearerd run`. The child only prints its environment and waits, and the test makes its calls.
 
+mod accounts;
 mod admission;
 mod child;
 mod connections;
+mod hard_coded;
 mod issuers;
 mod orders;
-mod pace;
 #[cfg(target_os = "linux")]
-mod proxy;
+mod outer_proxy;
+mod pace;
 mod raw_broker;
 mod relay;
 mod server;
 mod streaming;
 mod survival;
+mod trust;
+pub mod tunnel;
 
 use crate::support::{FakeLs, Home};
 use server::Server;

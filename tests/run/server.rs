@@ -23,7 +23,7 @@ pub const FINE: &str = "00000";
 pub struct Server {
     pub run: Process,
     pub variables: BTreeMap<String, String>,
-    /// The gateway's `host:port`.
+    /// The `host:port` of its base URL, if it has one.
     pub host: String,
 }
 
@@ -53,8 +53,9 @@ impl Server {
             pairs.map(|(name, value)| (name.into(), value.into())).collect();
         let is_base_url = |name: &str| name == "LS_BASEURL" || name.ends_with("_BASE_URL");
         let mut urls = variables.iter().filter(|(name, _)| is_base_url(name));
-        let (_, url) = urls.find(|(_, url)| !url.contains("nhplug.com")).unwrap();
-        Self { run, host: url.split('/').nth(2).unwrap().into(), variables }
+        let url = urls.find(|(_, url)| !url.contains("nhplug.com"));
+        let host = url.map_or("", |(_, url)| url.split('/').nth(2).unwrap()).into();
+        Self { run, host, variables }
     }
 
     /// Sends `text` as it is, on a new connection.
@@ -112,11 +113,8 @@ pub struct Sent(pub TcpStream);
 
 impl Sent {
     #[track_caller]
-    pub fn reply(mut self) -> Reply {
-        let mut text = String::new();
-        self.0.read_to_string(&mut text).unwrap();
-        let (head, body) = text.split_once("\r\n\r\n").unwrap();
-        Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+    pub fn reply(self) -> Reply {
+        Reply::read(self.0)
     }
 }
 
@@ -128,6 +126,15 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// All that `stream` has to give.
+    #[track_caller]
+    pub fn read(mut stream: impl Read) -> Self {
+        let mut text = String::new();
+        stream.read_to_string(&mut text).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n").unwrap();
+        Self { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+    }
+
     /// Asserts that this is the gateway's own 503, for a call that was not sent for this `cause`.
     #[track_caller]
     pub fn assert_unsent(&self, cause: &str) {

@@ -90,6 +90,13 @@ impl Process {
         Finished { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
     }
 
+    /// Closes its stdin, and waits for it to exit.
+    #[track_caller]
+    pub fn finish_input(mut self) -> Finished {
+        drop(self.child.stdin.take());
+        self.finish()
+    }
+
     /// Ends it as `kill -9` does.
     pub fn kill(mut self) -> Finished {
         self.child.kill().unwrap();

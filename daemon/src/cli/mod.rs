@@ -81,6 +81,7 @@ pub fn main() -> ExitCode {
     if let Err(error) = crate::os::protect_memory() {
         return output::fail(&Error::setup(format!("cannot turn core dumps off: {error}")));
     }
+    crate::http::leave_enclosing_run();
     let outcome = match plain_fetch().unwrap_or_else(Command::parse) {
         Command::Token(command) => command.run(),
         Command::Headers(command) => command.run(),

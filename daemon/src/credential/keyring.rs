@@ -61,6 +61,10 @@ impl Keyring {
         self.loans.borrow().iter().filter(|loan| !loan.lender.is_gone()).cloned().collect()
     }
 
+    pub fn has_secret(&self, secret: &SealingKey) -> bool {
+        self.loans().iter().any(|loan| loan.derived_key == *secret)
+    }
+
     pub fn has(&self, secret: &SealingKey, route: &str) -> bool {
         self.loans().iter().any(|loan| loan.derived_key == *secret && loan.route == route)
     }

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, EnvironmentOffer, Error, ErrorCode, Identity, Paths, Result,
+    AccountState, AccountStatus, EnvironmentOffer, Error, ErrorCode, Evidence, Identity, Paths,
+    Result,
 };
 use tracing::{info, warn};
 
@@ -17,7 +18,7 @@ use super::names::Names;
 use super::source::app_keys::{self, AppKeys};
 use super::source::oauth_grant::OAuthGrant;
 use super::task::{Credential, Guard, StoredHistory};
-use crate::clock;
+use crate::clock::{self, SECOND};
 use crate::config::{ConfigFile, ServerAddress};
 use crate::lender::Lender;
 use crate::oauth::LocalLender;
@@ -140,6 +141,24 @@ impl Registry {
                 app_keys::end_cached_token(&self.context, &id, token);
             }
         })
+    }
+
+    /// The accounts that `evidence` points to, or all of them.
+    pub fn identify(&self, evidence: Option<Evidence>) -> Vec<Identity> {
+        let now = clock::now().wall / SECOND;
+        let is_meant = |credential: &Rc<Credential>| match &evidence {
+            _ if matches!(credential.id, CredentialId::Login(_)) => false,
+            Some(Evidence::SealingKey(text)) => SealingKey::from_hex(text)
+                .is_some_and(|it| credential.source.keyring().has_secret(&it)),
+            Some(Evidence::Token(token)) => {
+                credential.recent_tokens.borrow().until(token, now).is_some()
+            }
+            None => true,
+        };
+        let mut found: Vec<_> =
+            self.all().into_iter().filter(is_meant).map(|it| it.identity.clone()).collect();
+        found.sort_by(|a, b| a.id.cmp(&b.id));
+        found
     }
 
     /// Takes a loan of an account's secret. Nothing is issued until someone asks.

@@ -1,31 +1,47 @@
 //! What the gateway keeps for one account, whichever listener its requests come through.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use bearerd_proto::{Error, Identity, Paths, Result};
+use bearerd_proto::{Error, Identity, Result};
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
-use hyper::http::request::Parts;
 use tokio::sync::Semaphore;
 
-use super::admission::{AdmittedTokens, shows_keys};
+use super::admitted_tokens::AdmittedTokens;
 use super::censor::Censor;
+use super::context::Context;
 use super::daemon_link::DaemonLink;
-use super::inbound::Descriptors;
+use super::keys::BroughtKeys;
 use super::stand_in::StandIns;
 use super::upstream::Upstream;
-use crate::config::{Config, Limits};
+use crate::config::Limits;
 use crate::issuer::lane::{self, MANY_LANES};
-use crate::issuer::{Api, EnvironmentAccount, ImitatedReply, KeyPair, Lane};
-use crate::lifecycle::Starter;
+use crate::issuer::{self, Api, ImitatedReply, KeyPair, Lane};
+use crate::secret::SealingKey;
+
+/// How a run comes to have an account.
+pub enum Access {
+    /// Its keys are in the environment.
+    Keys(Rc<KeyPair>),
+    /// Only the daemon has its keys, and the user has named it for the program.
+    Named,
+    /// Only the daemon has its keys. It is for a program that brings them, or a token of it.
+    Found,
+}
 
 /// An account of the wrapped program: its keys, its way to the daemon and its way to the broker.
 pub struct Account {
-    pub stand_ins: StandIns,
-    pub(super) identity: Identity,
-    pub(super) key_pair: Rc<KeyPair>,
+    pub identity: Identity,
+    /// `None` if the program needs the real keys.
+    pub stand_ins: Option<StandIns>,
+    pub key_pair: Option<Rc<KeyPair>>,
+    /// Whether the user has given it to the program, or the program has brought its keys.
+    pub(super) is_chosen: Cell<bool>,
+    pub(super) has_brought_keys: Cell<bool>,
+    /// The one-way keys of those keys that the program brought and the daemon confirmed.
+    pub(super) confirmed: RefCell<Vec<SealingKey>>,
     pub(super) api: &'static dyn Api,
     /// What `config.toml` sets for its issuer.
     pub(super) limits: Option<Limits>,
@@ -33,59 +49,61 @@ pub struct Account {
     pub(super) refuses_in_successes: bool,
     /// The headers that each call carries beside the token.
     pub(super) signature: HeaderMap,
-    /// Set if the origin is sent the secret, since only then can a reply repeat it.
+    /// Set if we send the origin the secret, since only then can a reply repeat it.
     pub(super) censor: Option<Rc<Censor>>,
     pub(super) daemon: Rc<DaemonLink>,
     pub(super) admitted: AdmittedTokens,
     pub(super) upstream: Rc<Upstream>,
     /// By the lane's name.
     lane_queues: RefCell<HashMap<String, Arc<Semaphore>>>,
-    say: fn(&str),
-    last_warning: RefCell<String>,
+    context: Rc<Context>,
 }
 
 impl Account {
-    /// `say` writes a line for the user.
-    pub fn new(
-        paths: &Paths,
-        config: Rc<Config>,
-        keys: &EnvironmentAccount,
-        starter: Starter,
-        descriptors: Rc<Descriptors>,
-        say: fn(&str),
-    ) -> Result<Self> {
-        let key_pair = keys.key_pair.clone().ok_or_else(|| {
-            let (key, secret) = (&keys.variables.key, &keys.variables.secret);
-            let cause = format!("{key} is set, but {secret} is not");
-            Error::setup(cause).remedy("set both, or neither").variable(secret)
-        })?;
-        let api = crate::issuer::api_of(key_pair.issuer.name());
-        let signature = signature(api, &key_pair)?;
-        let sends_secret = !signature.is_empty() || api.approval_request(&key_pair).is_some();
+    pub(super) fn new(context: Rc<Context>, identity: Identity, access: Access) -> Result<Self> {
+        let (api, is_chosen) = (issuer::api_of(&identity.issuer), !matches!(access, Access::Found));
+        let sends_secret = api.key_headers().is_some();
+        let (stand_ins, key_pair) = match access {
+            Access::Keys(keys) => (Some(StandIns::derive(&identity.id, &keys)), Some(keys)),
+            Access::Named if !sends_secret => (Some(StandIns::invent(&identity.id)), None),
+            Access::Named | Access::Found => (None, None),
+        };
+        let censor =
+            key_pair.as_ref().filter(|_| sends_secret).and_then(|it| Censor::of(&it.secret));
         let refusal = api.imitated(ImitatedReply::DeadToken).1.to_string();
-        let daemon = DaemonLink::new(paths, &keys.identity.id, starter)?;
+        let daemon = DaemonLink::new(&context, &identity.id)?;
         Ok(Self {
-            identity: keys.identity.clone(),
-            stand_ins: StandIns::derive(&keys.identity.id, &key_pair),
-            censor: Censor::of(&key_pair.secret).filter(|_| sends_secret).map(Rc::new),
-            admitted: AdmittedTokens::new(daemon.clone()),
-            upstream: Upstream::new(&key_pair.origin, descriptors)?,
-            lane_queues: RefCell::default(),
-            limits: config.limits(&keys.identity.issuer)?.cloned(),
+            is_chosen: Cell::new(is_chosen),
+            has_brought_keys: Cell::default(),
+            confirmed: RefCell::default(),
+            limits: context.config.limits(&identity.issuer)?.cloned(),
             refuses_in_successes: api.rejection(200, refusal.as_bytes()).is_some(),
-            last_warning: RefCell::default(),
-            daemon,
+            signature: key_pair.as_ref().map_or(Ok(HeaderMap::new()), |it| signature(api, it))?,
+            censor: censor.map(Rc::new),
+            admitted: AdmittedTokens::new(daemon.clone()),
+            upstream: Upstream::new(&identity.origin, context.descriptors.clone())?,
+            lane_queues: RefCell::default(),
+            identity,
+            stand_ins,
             key_pair,
             api,
-            signature,
-            say,
+            daemon,
+            context,
         })
     }
 
-    /// Whether the request shows both stand-ins, or both real keys, which a program may have read
-    /// from a file of its own.
-    pub(super) fn owns_keys_in(&self, head: &Parts, body: &[u8]) -> bool {
-        shows_keys(head, body, &[self.stand_ins.pair(), self.key_pair.pair()])
+    /// Whether they are its stand-ins, or its real keys, which a program may have read from a file.
+    pub(super) fn owns(&self, keys: &BroughtKeys) -> bool {
+        let confirmed = self.confirmed.borrow();
+        self.stand_ins.as_ref().is_some_and(|it| keys.include(it.pair()))
+            || self.key_pair.as_ref().is_some_and(|it| keys.include(it.pair()))
+            || (!confirmed.is_empty()
+                && keys.one_way_key().is_some_and(|it| confirmed.contains(&it)))
+    }
+
+    /// Whether `text` holds one of its stand-ins, which no broker is sent.
+    pub(super) fn has_stand_in_in(&self, text: &[u8]) -> bool {
+        self.stand_ins.as_ref().is_some_and(|stand_ins| stand_ins.show_in(text))
     }
 
     /// Has a permit for each turn that `lane` can be granted at once, if it has a limit. Further
@@ -101,12 +119,8 @@ impl Account {
         Some(queues.entry(lane.name.clone()).or_insert_with(new).clone())
     }
 
-    /// Tells the user, unless it would repeat the last warning: a program that retries in a loop
-    /// must not fill the host's log.
     pub(super) fn warn(&self, message: &str) {
-        if self.last_warning.replace(message.into()) != message {
-            (self.say)(&format!("{}: {message}", self.identity.name));
-        }
+        self.context.warn(&self.identity.name, message);
     }
 }
 

@@ -100,7 +100,8 @@ impl Acceptor {
                 continue;
             };
             let last_read = Cell::new(LastRead { earliest, end: None });
-            let arrivals = Rc::new(Arrivals { socket: SocketState::of(&stream), last_read });
+            let (socket, is_encrypted) = (SocketState::of(&stream), Cell::new(false));
+            let arrivals = Rc::new(Arrivals { socket, is_encrypted, last_read });
             let ((stream, writer), empty_since) = (stream.into_split(), self.empty_since.clone());
             let reader = TimedReader { stream, empty_since, arrivals: arrivals.clone() };
             return (tokio::io::join(reader, writer), arrivals);
@@ -112,6 +113,8 @@ impl Acceptor {
 /// of the request that it hands over ends in the last read.
 pub struct Arrivals {
     pub socket: SocketState,
+    /// If so, the bytes that are read do not show where a request ends.
+    pub is_encrypted: Cell<bool>,
     last_read: Cell<LastRead>,
 }
 
@@ -130,7 +133,8 @@ impl Arrivals {
         // Any further request from this read is not the one that was measured.
         self.last_read.set(LastRead { earliest, end: None });
         let is_alone = |&(_, after_head): &(Moment, u64)| Some(after_head) <= body_length;
-        end.filter(is_alone).map_or(earliest, |(time, _)| time)
+        end.filter(|end| is_alone(end) && !self.is_encrypted.get())
+            .map_or(earliest, |(time, _)| time)
     }
 }
 

@@ -9,11 +9,13 @@ use std::rc::Rc;
 
 use bearerd_client::{AsyncClient, Launcher};
 use bearerd_proto::{
-    CallFeedback, Done, ErrorCode, PaceRequest, Paths, Recognition, Request, Result, Token,
+    CallFeedback, Done, ErrorCode, Evidence, Identified, Identity, PaceRequest, Recognition,
+    Request, Result, Token,
 };
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Semaphore};
 
+use super::context::Context;
 use crate::clock::{self, Countdown, Millis, SECOND};
 use crate::lifecycle::Starter;
 
@@ -25,7 +27,7 @@ const LONGEST_GAP_IN_PACING: Millis = 2 * SECOND;
 const START_INTERVAL: Millis = SECOND;
 
 pub struct DaemonLink {
-    /// The account's id.
+    /// The account's id. It is empty in a link that only identifies accounts.
     account: String,
     client: AsyncClient,
     starter: Starter,
@@ -39,11 +41,11 @@ pub struct DaemonLink {
 }
 
 impl DaemonLink {
-    pub fn new(paths: &Paths, account: &str, starter: Starter) -> Result<Rc<Self>> {
+    pub fn new(context: &Context, account: &str) -> Result<Rc<Self>> {
         Ok(Rc::new(Self {
             account: account.into(),
-            client: AsyncClient::with(paths, Launcher::default())?,
-            starter,
+            client: AsyncClient::with(&context.paths, Launcher::default())?,
+            starter: context.starter.clone(),
             last_start: Mutex::default(),
             other_requests: Semaphore::new(MOST_OTHER_REQUESTS),
             reported: RefCell::default(),
@@ -58,6 +60,15 @@ impl DaemonLink {
 
     pub async fn recognize(self: &Rc<Self>, token: &str) -> Result<Recognition> {
         self.ask(Request::Recognize { account: self.account.clone(), token: token.into() }).await
+    }
+
+    /// The daemon's accounts that `evidence` points to, or all of them.
+    pub async fn identify(self: &Rc<Self>, evidence: Option<Evidence>) -> Result<Vec<Identity>> {
+        match self.ask(Request::Identify { evidence }).await {
+            // A daemon of 0.1.0 does not know the request.
+            Err(error) if error.code == ErrorCode::BadRequest => Ok(Vec::new()),
+            reply => reply.map(|Identified { accounts }| accounts),
+        }
     }
 
     /// Waits for a call's turn, and gives the token to make it with. The request is made anew for

@@ -1,7 +1,7 @@
 //! Who may talk to the gateway at all, and which parts of a message's head cross it.
 
 use bearerd_proto::{Error, ErrorCode, Result};
-use hyper::header::{self, HeaderMap, HeaderName};
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Uri, Version};
 
@@ -18,24 +18,34 @@ static HOP_BY_HOP: [HeaderName; 9] = [
     header::UPGRADE,
 ];
 
-/// A browser sends one of these with any request that a page makes. Node's `fetch` sends
+/// A browser sends this or `Origin` with any request that a page makes. Node's `fetch` sends
 /// `Sec-Fetch-Mode` too, so that one proves nothing.
-static OF_BROWSERS: [HeaderName; 2] = [header::ORIGIN, HeaderName::from_static("sec-fetch-site")];
+static FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
-/// Refuses a browser's request, and one for any other listener than that known as `hosts`.
+/// Refuses a browser's request, and one for any other site than that known as `hosts`.
 pub fn check_addressee(head: &Parts, hosts: &[String]) -> Result<()> {
     let refuse = |cause, remedy| Err(Error::new(ErrorCode::BadRequest, cause).remedy(remedy));
     let is_ours = |host: &[u8]| hosts.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(host));
+    // Websocket libraries name the server itself as the page.
+    let is_of_a_page = |origin: &HeaderValue| {
+        let host = origin.as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        !(head.headers.contains_key(header::UPGRADE) && is_ours(host))
+    };
     let mut named = head.headers.get_all(header::HOST).iter();
-    if OF_BROWSERS.iter().any(|name| head.headers.contains_key(name)) {
-        refuse("requests from browsers are refused", "call from the wrapped server")
+    if head.headers.contains_key(&FETCH_SITE)
+        || head.headers.get_all(header::ORIGIN).iter().any(is_of_a_page)
+    {
+        refuse("requests from browsers are refused", "call from the wrapped program")
     } else if !named.next().is_some_and(|host| is_ours(host.as_bytes()))
         || named.next().is_some()
         || head.uri.authority().is_some_and(|host| !is_ours(host.as_str().as_bytes()))
         || head.method == Method::CONNECT
         || !head.uri.path().starts_with('/')
     {
-        refuse("this is no proxy, and serves no other host", "use the base URL as it was given")
+        refuse(
+            "the request names another host than it was sent to",
+            "correct its URL or its `Host`",
+        )
     } else {
         Ok(())
     }
@@ -73,7 +83,16 @@ pub fn drop_where(headers: &mut HeaderMap, is_unwanted: impl Fn(&[u8]) -> bool) 
 
 /// What follows `scheme` in `Authorization`.
 pub fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
-    let (named, rest) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    credentials(headers.get(header::AUTHORIZATION), scheme)
+}
+
+pub fn last_word_of_authorization(headers: &HeaderMap) -> Option<&str> {
+    headers.get(header::AUTHORIZATION)?.to_str().ok()?.split(' ').next_back()
+}
+
+/// What follows `scheme` in a header like `Authorization`.
+pub fn credentials<'a>(header: Option<&'a HeaderValue>, scheme: &str) -> Option<&'a str> {
+    let (named, rest) = header?.to_str().ok()?.split_once(' ')?;
     named.eq_ignore_ascii_case(scheme).then(|| rest.trim())
 }
 

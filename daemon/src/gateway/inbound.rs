@@ -1,8 +1,8 @@
 //! The programs' connections, and their share of the process's file descriptors, which is limited
 //! so that no flood of other calls or of idle connections keeps an order from being sent.
 //!
-//! Half are for these connections, a sixth for orders and a sixth for other calls. The rest are for
-//! spare connections to brokers and for the process itself.
+//! Half are for these connections, a sixth for orders and a sixth for other calls. A twelfth is
+//! for tunnels and websockets, and the rest for spare connections to brokers and the process itself.
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
@@ -23,6 +23,7 @@ use crate::errors::stopping;
 const LEAST_IDLE: Duration = Duration::from_millis(100);
 const RECHECK: Duration = Duration::from_millis(10);
 const MOST_SPARE_CONNECTIONS: usize = 32;
+const MOST_TUNNELS: usize = 4096;
 
 /// Shares out the file descriptors among all the listeners and accounts of a process.
 pub struct Descriptors {
@@ -32,6 +33,7 @@ pub struct Descriptors {
     /// A permit for each descriptor that orders may use, and the same for other calls.
     for_orders: Arc<Semaphore>,
     for_other_calls: Arc<Semaphore>,
+    for_tunnels: Arc<Semaphore>,
 }
 
 /// A program's connection. It counts against the descriptors until it is dropped.
@@ -60,14 +62,27 @@ impl Descriptors {
     /// Calls wait until [`share_out`](Self::share_out).
     pub fn new() -> Rc<Self> {
         let (limit, inbound, inbound_closed) = Default::default();
-        let [for_orders, for_other_calls] = [0; 2].map(|none| Arc::new(Semaphore::new(none)));
-        Rc::new(Self { limit, inbound, inbound_closed, for_orders, for_other_calls })
+        let [for_orders, for_other_calls, for_tunnels] =
+            [0; 3].map(|none| Arc::new(Semaphore::new(none)));
+        Rc::new(Self { limit, inbound, inbound_closed, for_orders, for_other_calls, for_tunnels })
     }
 
     pub fn share_out(&self, limit: usize) {
         self.limit.set(limit);
         self.for_orders.add_permits((limit / 6).max(2));
         self.for_other_calls.add_permits((limit / 6).max(2));
+        self.for_tunnels.add_permits((limit / 12).clamp(1, MOST_TUNNELS));
+    }
+
+    /// The descriptor of a tunnel to another host, or of a websocket. Either can last for ever, so
+    /// none is waited for.
+    pub(super) fn reserve_tunnel(&self) -> Result<OwnedSemaphorePermit> {
+        self.for_tunnels.clone().try_acquire_owned().map_err(|_| {
+            let most = (self.limit.get() / 12).clamp(1, MOST_TUNNELS);
+            let cause =
+                format!("{most} websockets and connections to other hosts are open already");
+            Error::new(ErrorCode::Busy, cause).remedy("close some, or raise `ulimit -Hn`")
+        })
     }
 
     /// How many connections to its broker an account may keep that no call is waiting to use.
@@ -132,6 +147,17 @@ impl Inbound {
         }
     }
 
+    /// It is not closed to make room, until its next request begins or ends.
+    pub fn protect(&self) {
+        self.is_trusted.set(true);
+        self.activity.set(Activity::Busy);
+    }
+
+    /// From now on its requests come inside TLS.
+    pub fn note_encrypted(&self) {
+        self.arrivals.is_encrypted.set(true);
+    }
+
     fn become_idle(&self) {
         self.is_evicted.set(false);
         self.activity.set(Activity::Idle(Instant::now()));
@@ -157,8 +183,7 @@ pub struct ActiveRequest {
 impl ActiveRequest {
     /// From now on its connection is not closed to make room.
     pub fn protect(&self) {
-        self.inbound.is_trusted.set(true);
-        self.inbound.activity.set(Activity::Busy);
+        self.inbound.protect();
     }
 
     /// Waits for the two descriptors of a call. That of its connection to the broker is kept to the

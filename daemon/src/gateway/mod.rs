@@ -3,25 +3,31 @@
 //!
 //! A request passes these steps, and goes to its account's origin or nowhere:
 //!
-//! 1. [`listener`] accepts it, and refuses what is not addressed to the gateway.
+//! 1. [`base_url`] or [`proxy`] accepts it, and refuses what is not addressed to one of its sites.
 //! 2. [`router`] tells a request for a token from a call.
-//! 3. [`admission`] checks the keys or the token that it brings.
+//! 3. [`accounts`] finds its account, by the keys or the token that it brings.
 //! 4. [`relay`] waits for the [`call`]'s turn, and sends it on a connection from [`upstream`].
 //!
 //! State has three owners. [`Account`] has all that belongs to one account, and knows no listener.
-//! [`inbound`] has what belongs to a program's connection, and [`Descriptors`] what the whole
-//! process shares; those two know no account.
+//! [`inbound`] has what belongs to a program's connection, and [`Context`] what the whole process
+//! shares; those two know no account.
 
 mod account;
-mod admission;
+mod accounts;
+mod admitted_tokens;
 mod arrival;
+mod base_url;
 mod body;
 mod call;
 mod censor;
+mod context;
 mod daemon_link;
+mod deadline;
 mod headers;
 mod inbound;
+mod keys;
 mod listener;
+mod proxy;
 mod refusal;
 mod relay;
 mod replies;
@@ -29,6 +35,8 @@ mod router;
 mod stand_in;
 mod upstream;
 
-pub use account::Account;
-pub use inbound::Descriptors;
-pub use listener::Gateway;
+pub use account::{Access, Account};
+pub use accounts::Accounts;
+pub use base_url::BaseUrl;
+pub use context::Context;
+pub use proxy::Proxy;

@@ -1,10 +1,8 @@
-//! The path of a call: admitted, given its turn and the current token, sent, and its reply passed on.
+//! The path of an admitted call: given its turn and the current token, sent, and its reply passed on.
 //!
 //! A refused token is always reported, however late, and also for a program that has gone. The call
 //! is sent again only after such a refusal. Any other failure, a time-out or a plain 500 too, may
 //! be an order that went through.
-
-use std::rc::Rc;
 
 use bearerd_proto::{Error, ErrorCode, Result, Token, printable};
 use bytes::Bytes;
@@ -17,12 +15,13 @@ use tokio::task::JoinHandle;
 
 use super::account::Account;
 use super::body::{Relayed, Reply};
-use super::call::{Call, Delay};
+use super::call::Call;
+use super::deadline::Delay;
 use super::inbound::ActiveRequest;
 use super::upstream::SendError;
 use super::{headers, refusal, replies};
 use crate::errors::stopping;
-use crate::issuer::{ImitatedReply, Rejection};
+use crate::issuer::Rejection;
 
 /// A longer request is streamed, and so cannot be sent again.
 const LONGEST_KEPT_BODY: usize = 1 << 20;
@@ -31,44 +30,40 @@ const LONGEST_KEPT_BODY: usize = 1 << 20;
 type Report = JoinHandle<Result<Token>>;
 
 /// Relays a call. An error means that it was not sent, or that its token was refused.
-pub async fn call(
-    account: &Rc<Account>,
-    mut head: Parts,
-    body: Incoming,
-    active: &ActiveRequest,
-) -> Result<Reply> {
-    let mut call = Call::new(account, &head, active);
-    if call.lane.is_order {
-        active.protect();
-    }
-    if !admit(&mut call, &head).await? {
-        return Ok(replies::imitated(account.api, ImitatedReply::DeadToken));
-    }
+pub async fn call(call: Call<'_>, mut head: Parts, body: Incoming) -> Result<Reply> {
     let body = Relayed::of_request(body, LONGEST_KEPT_BODY).await?;
-    rewrite(account, &mut head, &body)?;
+    rewrite(call.account, &mut head, &body)?;
     let copy = body.whole().map(|body| Request::from_parts(head.clone(), body.into()));
 
     let (reply, report) = send(&call, Request::from_parts(head, body)).await?;
     let Some(report) = report else { return Ok(reply) };
-    call.delay.set(Delay::ISSUER);
-    let new_token = Box::pin(call.in_time(async { report.await.map_err(|_| stopping())? })).await;
+    call.deadline.delay.set(Delay::ISSUER);
+    let new_token =
+        Box::pin(call.deadline.in_time(async { report.await.map_err(|_| stopping())? })).await;
     let Some(copy) = copy else { return Ok(reply) };
     let second_try = async {
         new_token?;
         send(&call, copy).await
     };
     match Box::pin(second_try).await {
-        Err(_) if call.time_left() <= 0 => Ok(reply),
+        Err(_) if call.deadline.time_left() <= 0 => Ok(reply),
         second_try => Ok(second_try?.0),
     }
 }
 
-/// Asks the broker for a key for websockets, which takes no token and no turn. The request has the
-/// secret in it, so nothing but the path is the program's.
-pub async fn approval(account: &Account, path: &str, active: &ActiveRequest) -> Result<Reply> {
-    let body = account.api.approval_request(&account.key_pair).unwrap_or_default().to_string();
+/// Asks the broker for a key for websockets, which takes no token and no turn. A request that we
+/// put the secret in has nothing of the program's but the path. Without the secret, we send the
+/// program's `own` body, which has it.
+pub async fn approval(
+    account: &Account,
+    path: &str,
+    own: Relayed,
+    active: &ActiveRequest,
+) -> Result<Reply> {
+    let ours = account.key_pair.as_ref().and_then(|keys| account.api.approval_request(keys));
+    let body = ours.map_or(own, |json| Bytes::from(json.to_string()).into());
     let request = Request::post(path).header(header::CONTENT_TYPE, "application/json");
-    let request = request.body(Bytes::from(body).into()).expect("the path is that of a request");
+    let request = request.body(body).expect("the path is that of a request");
     drop(active.unless_evicted(active.reserve_descriptors(false)).await?);
     let connection = account.upstream.connect().await?;
     match account.upstream.send(connection, request, |_, _| false).await {
@@ -77,28 +72,11 @@ pub async fn approval(account: &Account, path: &str, active: &ActiveRequest) -> 
     }
 }
 
-/// Whether the call may use the account. One that is admitted by a token is tied to that token's
-/// epoch, so the daemon gives it no turn after a revocation. A revocation does not end the keys.
-async fn admit(call: &mut Call<'_>, head: &Parts) -> Result<bool> {
-    let Account { api, admitted, .. } = &**call.account;
-    if api.needs_no_token(head.uri.path()) && call.account.owns_keys_in(head, b"") {
-        return Ok(true);
-    }
-    let Some(token) = headers::authorization(&head.headers, "Bearer") else { return Ok(false) };
-    let known = match admitted.known(token) {
-        None => Box::pin(call.in_time(admitted.ask_daemon(token))).await?,
-        known => known,
-    };
-    let Some(known) = known else { return Ok(false) };
-    call.pace.epoch = known.epoch;
-    Ok(true)
-}
-
 /// Turns the program's head into the one for the broker, but for the token.
 fn rewrite(account: &Account, head: &mut Parts, body: &Relayed) -> Result<()> {
-    let Account { stand_ins, censor, signature, .. } = account;
+    let Account { censor, signature, .. } = account;
     let target = head.uri.path_and_query().map_or("", |target| target.as_str());
-    if stand_ins.show_in(target.as_bytes()) || stand_ins.show_in(body.start()) {
+    if account.has_stand_in_in(target.as_bytes()) || account.has_stand_in_in(body.start()) {
         let cause = "a data call has a stand-in key in its URL or body, and was not sent";
         let remedy = "if it asks for a token, check its path";
         return Err(Error::new(ErrorCode::BadRequest, cause).remedy(remedy));
@@ -106,7 +84,7 @@ fn rewrite(account: &Account, head: &mut Parts, body: &Relayed) -> Result<()> {
     let fields = &mut head.headers;
     headers::drop_hop_by_hop(fields);
     fields.remove(header::EXPECT);
-    headers::drop_where(fields, |value| stand_ins.show_in(value));
+    headers::drop_where(fields, |value| account.has_stand_in_in(value));
     if censor.is_some() {
         // A reply in slices could carry the secret past the censor.
         fields.remove(header::RANGE);
@@ -118,8 +96,8 @@ fn rewrite(account: &Account, head: &mut Parts, body: &Relayed) -> Result<()> {
 /// Sends the call once, in its turn. Gives the reply, and the report if that refuses the token.
 async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, Option<Report>)> {
     loop {
-        let (connection, token) = call.in_time(call.turn()).await?;
-        if call.lane.is_order && call.active.has_program_gone() {
+        let (connection, token) = call.deadline.in_time(call.turn()).await?;
+        if call.lane.is_order && call.deadline.active.has_program_gone() {
             let cause = "the caller of an order has gone, so it was not sent";
             return Err(Error::new(ErrorCode::NoAnswer, cause));
         }
@@ -129,7 +107,7 @@ async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, 
         })?;
         bearer.set_sensitive(true);
         request.headers_mut().insert(header::AUTHORIZATION, bearer);
-        call.active.protect();
+        call.deadline.active.protect();
         let (account, was_used) = (call.account.clone(), connection.was_used);
         let (name, lane) = (call.pace.call.clone(), call.lane.name.clone());
         let round_trip = async move {

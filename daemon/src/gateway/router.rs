@@ -1,70 +1,173 @@
-//! Decides what a request for an account is. A call goes to the relay. The endpoints that take the
-//! key and the secret are answered here, so that the program never causes an issuance of its own.
+//! Decides what a request for a site is, and which account it is for. A call goes to the relay. The
+//! endpoints that take keys are answered here, so that the program never causes an issuance of its own.
 
 use std::rc::Rc;
 
-use bearerd_proto::{ErrorCode, Result};
+use bearerd_proto::{Error, ErrorCode, Result};
 use hyper::StatusCode;
 use hyper::body::Incoming;
 use hyper::http::request::Parts;
 
 use super::account::Account;
+use super::accounts::{Accounts, Admission};
 use super::body::{Relayed, Reply};
+use super::call::{self, Call};
+use super::deadline::Deadline;
 use super::inbound::ActiveRequest;
-use super::{relay, replies};
+use super::keys::BroughtKeys;
+use super::{headers, relay, replies};
 use crate::clock::{self, SECOND};
-use crate::issuer::{AuthEndpoint, ImitatedReply};
+use crate::issuer::{AuthEndpoint, ImitatedReply, Site};
 
 /// Any user of the machine can send a request for a token, so little of it is read.
 const LONGEST_AUTH_BODY: usize = 16 << 10;
+const UNKNOWN_KEYS: &str = "a request came with keys that the daemon lacks for this origin, and was \
+    not sent; check that the program and the account use the same market, or set the keys as \
+    bearerd names them and run `bearerd start`";
+const NO_TOKEN: &str = "a call came with no token, and was not sent; the program must log in first";
+const UNKNOWN_TOKEN: &str = "a call came with a token that may be another account's, and was not \
+    sent; if the program does not now ask for a new one, delete the token that it has cached";
 
-/// The reply to a request whose target is a path at the account's origin.
-pub async fn answer(
-    account: &Rc<Account>,
-    head: Parts,
-    body: Incoming,
-    active: &ActiveRequest,
-) -> Reply {
-    let path = head.uri.path();
-    let token_url = account.key_pair.issuer.token_url().filter(|url| url.path() == path);
-    let outcome = match token_url.map(|_| AuthEndpoint::Token).or(account.api.auth_endpoint(path)) {
-        Some(endpoint) => Box::pin(answer_auth(account, endpoint, head, body, active)).await,
-        None => relay::call(account, head, body, active).await,
-    };
-    outcome.unwrap_or_else(|error| {
-        account.warn(&error.message);
-        replies::unsent(account.api, &error)
-    })
+/// Answers the requests that are addressed to one site.
+pub struct Router<'a> {
+    pub accounts: &'a Accounts,
+    pub site: &'a Site,
+    /// Whether the caller has given the proxy's password.
+    pub is_proven: bool,
 }
 
-async fn answer_auth(
-    account: &Account,
-    endpoint: AuthEndpoint,
-    head: Parts,
-    body: Incoming,
-    active: &ActiveRequest,
-) -> Result<Reply> {
-    let body = Relayed::of_request(body, LONGEST_AUTH_BODY).await?;
-    let bad_keys = |warning: &str| {
-        account.warn(warning);
-        Ok(replies::imitated(account.api, ImitatedReply::BadKeys))
-    };
-    if !account.owns_keys_in(&head, body.start()) {
-        return bad_keys(
-            "a request came with keys that are neither the stand-ins nor this account's; if the \
-             server reads its keys from a file, correct them or take them out of it",
-        );
+impl Router<'_> {
+    /// The reply to a request whose target is a path.
+    pub async fn answer(&self, head: Parts, body: Incoming, active: &ActiveRequest) -> Reply {
+        self.accounts.context.was_reached.set(true);
+        let outcome = match self.site.auth_endpoint(head.uri.path()) {
+            Some(endpoint) => Box::pin(self.answer_auth(endpoint, head, body, active)).await,
+            None => self.answer_call(head, body, active).await,
+        };
+        outcome.unwrap_or_else(|error| {
+            self.warn(&error.message);
+            replies::unsent(self.site.api, &error)
+        })
     }
-    match endpoint {
-        AuthEndpoint::Token => match active.unless_evicted(account.admitted.hand_out()).await {
-            Err(error) if error.code == ErrorCode::BadCredentials => bad_keys(&error.message),
-            token => {
-                let reply = account.api.token_reply(&token?, clock::now().wall / SECOND);
-                Ok(replies::json(StatusCode::OK, &reply))
+
+    fn warn(&self, message: &str) {
+        match &self.accounts.matching(|account| self.site.serves(account))[..] {
+            [only] => only.warn(message),
+            _ => self.accounts.context.warn(self.site.origin.authority(), message),
+        }
+    }
+
+    fn refuse(&self, warning: &str, reply: ImitatedReply) -> Reply {
+        self.warn(warning);
+        replies::imitated(self.site.api, reply)
+    }
+
+    fn unsent(&self, account: &Account, error: &Error) -> Reply {
+        account.warn(&error.message);
+        replies::unsent(self.site.api, error)
+    }
+
+    async fn answer_call(
+        &self,
+        head: Parts,
+        body: Incoming,
+        active: &ActiveRequest,
+    ) -> Result<Reply> {
+        let name = call::name(self.site.api, &head);
+        let deadline = Deadline::new(&self.site.api.lane(&name, false), active);
+        if deadline.is_order {
+            active.protect();
+        }
+        let Admission { account, epoch } =
+            match deadline.in_time(self.admit(&head, &deadline)).await? {
+                Ok(admission) => admission,
+                Err(refusal) => return Ok(refusal),
+            };
+        let call = Call::new(&account, name, &head, deadline, epoch);
+        Ok(relay::call(call, head, body)
+            .await
+            .unwrap_or_else(|error| self.unsent(&account, &error)))
+    }
+
+    /// The account of a call, or the reply that refuses it.
+    async fn admit(
+        &self,
+        head: &Parts,
+        deadline: &Deadline<'_>,
+    ) -> Result<Result<Admission, Reply>> {
+        let Self { accounts, site, .. } = self;
+        let lasting = |account: Rc<Account>| Admission { account, epoch: None };
+        let keys = BroughtKeys::in_headers(head, site.api);
+        let token = match self.is_proven {
+            // Some libraries name the scheme before they have learnt it, as `None`.
+            true => headers::last_word_of_authorization(&head.headers),
+            false => headers::authorization(&head.headers, "Bearer"),
+        };
+        if let Some(keys) = &keys
+            && (token.is_some() || site.api.needs_no_token(head.uri.path()))
+            && let Some(account) = accounts.by_keys(keys, |it| site.serves(it)).await?
+        {
+            return Ok(Ok(lasting(account)));
+        }
+        let admission = match token {
+            // Keys that we do not know say that it means none of our accounts.
+            Some(token) if self.is_proven && keys.is_none() => {
+                accounts.for_proven_caller(site, token, deadline.is_order).await?.map(lasting)
             }
-        },
-        // Nothing is revoked, since other programs share the token.
-        AuthEndpoint::Revocation => Ok(replies::imitated(account.api, ImitatedReply::Revoked)),
-        AuthEndpoint::Approval => relay::approval(account, head.uri.path(), active).await,
+            Some(token) => accounts.by_token(site, token).await?,
+            None => None,
+        };
+        Ok(admission.ok_or_else(|| {
+            let has_accounts = !accounts.matching(|it| site.serves(it)).is_empty();
+            match (self.is_proven, keys.is_none() && has_accounts) {
+                (false, _) => replies::imitated(site.api, ImitatedReply::DeadToken),
+                _ if token.is_none() => self.refuse(NO_TOKEN, ImitatedReply::DeadToken),
+                (true, true) => self.refuse(UNKNOWN_TOKEN, ImitatedReply::DeadToken),
+                (true, false) => self.refuse(UNKNOWN_KEYS, ImitatedReply::DeadToken),
+            }
+        }))
+    }
+
+    async fn answer_auth(
+        &self,
+        endpoint: AuthEndpoint,
+        head: Parts,
+        body: Incoming,
+        active: &ActiveRequest,
+    ) -> Result<Reply> {
+        let Self { accounts, site, .. } = self;
+        let body = Relayed::of_request(body, LONGEST_AUTH_BODY).await?;
+        let keys = BroughtKeys::anywhere_in(&head, body.start());
+        let find = async {
+            match accounts.by_keys(&keys, |it| site.serves(it)).await? {
+                None => accounts.by_keys(&keys, |it| site.only_issues_for(it)).await,
+                found => Ok(found),
+            }
+        };
+        let Some(account) = active.unless_evicted(find).await? else {
+            return Ok(self.refuse(UNKNOWN_KEYS, ImitatedReply::BadKeys));
+        };
+        let outcome = match endpoint {
+            AuthEndpoint::Token => active.unless_evicted(token_reply(&account)).await,
+            // Nothing is revoked, since other programs share the token.
+            AuthEndpoint::Revocation => Ok(replies::imitated(site.api, ImitatedReply::Revoked)),
+            AuthEndpoint::Approval => {
+                relay::approval(&account, head.uri.path(), body, active).await
+            }
+        };
+        Ok(outcome.unwrap_or_else(|error| self.unsent(&account, &error)))
+    }
+}
+
+async fn token_reply(account: &Account) -> Result<Reply> {
+    match account.admitted.hand_out().await {
+        Err(error) if error.code == ErrorCode::BadCredentials => {
+            account.warn(&error.message);
+            Ok(replies::imitated(account.api, ImitatedReply::BadKeys))
+        }
+        token => {
+            let reply = account.api.token_reply(&token?, clock::now().wall / SECOND);
+            Ok(replies::json(StatusCode::OK, &reply))
+        }
     }
 }

@@ -5,6 +5,7 @@ use memchr::memmem;
 use sha2::Sha256;
 
 use crate::issuer::KeyPair;
+use crate::secret::random_bytes;
 
 /// Safe as they are in a form, a query, JSON and a header, so that they are never met encoded.
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
@@ -18,8 +19,18 @@ pub struct StandIns {
 impl StandIns {
     /// As long as the real ones, and the same each run, since programs cache tokens by their key.
     /// Another origin gives another key, so that such a cache never brings the other's token.
-    pub fn derive(account_id: &str, key_pair: &KeyPair) -> Self {
+    pub(super) fn derive(account_id: &str, key_pair: &KeyPair) -> Self {
         let (key, secret) = key_pair.pair();
+        Self::like(account_id, key, secret)
+    }
+
+    /// For an account whose keys only the daemon has. They are new in each run.
+    pub(super) fn invent(account_id: &str) -> Self {
+        let key = hex::encode(random_bytes::<18>());
+        Self::like(account_id, &key, &hex::encode(random_bytes::<16>()))
+    }
+
+    fn like(account_id: &str, key: &str, secret: &str) -> Self {
         let source = Hkdf::<Sha256>::new(Some(key.as_bytes()), secret.as_bytes());
         let like = |real: &str, role: &str| {
             let mut bytes = vec![0; real.len().max(SHORTEST)];

@@ -77,10 +77,13 @@ impl Tally {
 }
 
 impl Upstream {
-    pub fn new(origin: &Url, descriptors: Rc<Descriptors>) -> Result<Rc<Self>> {
-        let no_host = |_| Error::setup("the base URL has no usable host").remedy("check it");
+    pub fn new(origin: &str, descriptors: Rc<Descriptors>) -> Result<Rc<Self>> {
+        let no_host = || Error::setup("the base URL has no usable host").remedy("check it");
+        let origin = &Url::parse(origin).map_err(|_| no_host())?;
         Ok(Rc::new(Self {
-            host: origin[Position::BeforeHost..Position::AfterPort].parse().map_err(no_host)?,
+            host: origin[Position::BeforeHost..Position::AfterPort]
+                .parse()
+                .map_err(|_| no_host())?,
             connector: Connector::new(origin)?,
             descriptors,
             spare: RefCell::default(),

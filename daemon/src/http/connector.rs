@@ -1,7 +1,7 @@
 //! Bare connections to one host and port, by the process's [`Route`].
 
 use std::error::Error as StdError;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bearerd_proto::{Error, Result};
@@ -16,7 +16,7 @@ use tower_service::Service;
 use url::Url;
 
 use super::failure::cannot_talk;
-use super::route::{Route, TIMEOUT};
+use super::route::{Route, TIMEOUT, uses_tls};
 
 /// Finds a peer that has vanished while a reply is awaited.
 const KEEPALIVE: Duration = Duration::from_secs(15);
@@ -29,19 +29,36 @@ impl<T: Read + Write + Unpin> Stream for T {}
 pub struct Connector {
     origin: Url,
     proxy: Option<Intercept>,
-    tls: Arc<ClientConfig>,
 }
 
 impl Connector {
     /// With an `https` origin a connection speaks TLS to the host. With `http` it carries bytes as
     /// they are, through the same proxy.
     pub fn new(origin: &Url) -> Result<Self> {
-        let (proxy, tls) = Route::default().proxy_and_tls(origin)?;
-        Ok(Self { origin: origin.clone(), proxy, tls: Arc::new(tls) })
+        Ok(Self { origin: origin.clone(), proxy: Route::default().proxy_for(origin)? })
+    }
+
+    /// To the host and port of `origin`, for a program that speaks TLS itself.
+    pub fn without_tls(origin: &Url) -> Result<Self> {
+        let mut plain = origin.clone();
+        let _ = plain.set_scheme("http").and(plain.set_port(origin.port_or_known_default()));
+        Self::new(&plain)
+    }
+
+    /// The roots are read once in a process, and only when a connection needs them.
+    fn tls(&self) -> Result<Arc<ClientConfig>> {
+        static WITH_AND_WITHOUT_ROOTS: [OnceLock<Arc<ClientConfig>>; 2] =
+            [const { OnceLock::new() }; 2];
+        let kept = &WITH_AND_WITHOUT_ROOTS[usize::from(!uses_tls(&self.origin, &self.proxy))];
+        if let Some(tls) = kept.get() {
+            return Ok(tls.clone());
+        }
+        let (_, tls) = Route::default().proxy_and_tls(&self.origin)?;
+        Ok(kept.get_or_init(|| Arc::new(tls)).clone())
     }
 
     pub async fn connect(&self) -> Result<Box<dyn Stream>> {
-        let connected = tokio::time::timeout(TIMEOUT, self.dial()).await;
+        let connected = tokio::time::timeout(TIMEOUT, self.dial(self.tls()?)).await;
         connected
             .map_err(|_| cannot_talk(&self.origin, None))?
             .map_err(|error| self.failed(&*error))
@@ -52,7 +69,7 @@ impl Connector {
     }
 
     /// These connectors are always ready, so they are called without asking.
-    async fn dial(&self) -> Result<Box<dyn Stream>, Cause> {
+    async fn dial(&self, tls: Arc<ClientConfig>) -> Result<Box<dyn Stream>, Cause> {
         // The port is spelt out, since a tunnel would take a missing one for 443.
         let (scheme, host) = (self.origin.scheme(), self.origin.host_str().unwrap_or_default());
         let port = self.origin.port_or_known_default().unwrap_or_default();
@@ -61,12 +78,12 @@ impl Connector {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
-        let mut direct = HttpsConnector::from((tcp, self.tls.clone()));
+        let mut direct = HttpsConnector::from((tcp, tls.clone()));
         let Some(proxy) = &self.proxy else { return Ok(Box::new(direct.call(origin).await?)) };
         let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
         if let Some(credentials) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credentials.clone());
         }
-        Ok(Box::new(HttpsConnector::from((tunnel, self.tls.clone())).call(origin).await?))
+        Ok(Box::new(HttpsConnector::from((tunnel, tls)).call(origin).await?))
     }
 }

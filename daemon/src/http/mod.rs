@@ -5,12 +5,17 @@
 
 mod address;
 mod connector;
+mod enclosing_run;
 mod failure;
 mod reply;
 mod route;
 
 pub use address::{is_loopback, safe_url};
-pub use connector::Connector;
+pub use connector::{Connector, Stream};
+pub use enclosing_run::{OUTER_VARIABLES, RUN_PROXY_USER, leave_enclosing_run};
 pub use failure::failed;
 pub use reply::{JsonReply, MAX_REDIRECTS, challenge, is_token, redirection, send};
-pub use route::{LONGEST_IDLE, Route, TIMEOUT, USER_AGENT, client, route_digest, route_variables};
+pub use route::{
+    LONGEST_IDLE, Route, TIMEOUT, USER_AGENT, client, crypto_provider, route_digest,
+    route_variables,
+};

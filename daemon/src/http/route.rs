@@ -10,6 +10,7 @@ use bearerd_proto::{Delivery, Error, Result, key_hash};
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::{Client, Proxy};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -125,8 +126,7 @@ impl Route {
     /// The proxy to tunnel through on the way to `url`, if any, and the TLS settings for both.
     pub(super) fn proxy_and_tls(&self, url: &Url) -> Result<(Option<Intercept>, ClientConfig)> {
         let proxy = self.proxy_for(url)?;
-        let schemes = [Some(url.scheme()), proxy.as_ref().and_then(|it| it.uri().scheme_str())];
-        let uses_tls = schemes.contains(&Some("https"));
+        let uses_tls = uses_tls(url, &proxy);
         let extra_roots =
             self.ca_file.as_deref().filter(|_| uses_tls).map(read_roots).transpose()?;
         let tls = tls(uses_tls, extra_roots)
@@ -134,7 +134,7 @@ impl Route {
         Ok((proxy, tls))
     }
 
-    fn proxy_for(&self, url: &Url) -> Result<Option<Intercept>> {
+    pub(super) fn proxy_for(&self, url: &Url) -> Result<Option<Intercept>> {
         if is_loopback(url) {
             return Ok(None);
         }
@@ -150,6 +150,11 @@ impl Route {
         let is_exempt = target.is_ok_and(|target| Matcher::from_env().intercept(&target).is_none());
         Ok(Some(proxy).filter(|_| !is_exempt))
     }
+}
+
+pub(super) fn uses_tls(url: &Url, proxy: &Option<Intercept>) -> bool {
+    [Some(url.scheme()), proxy.as_ref().and_then(|it| it.uri().scheme_str())]
+        .contains(&Some("https"))
 }
 
 /// Left to itself, the library would pass over a proxy that it cannot read, and connect directly.
@@ -178,11 +183,7 @@ fn tls(
     used: bool,
     extra_roots: Option<Vec<CertificateDer<'static>>>,
 ) -> Result<ClientConfig, rustls::Error> {
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = crypto_provider();
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()?;
     let verifier = match extra_roots {
@@ -199,4 +200,12 @@ fn tls(
     let mut config = builder.with_no_client_auth();
     config.alpn_protocols = vec![b"http/1.1".into()];
     Ok(config)
+}
+
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
+    )]
+    Arc::new(rustls::crypto::ring::default_provider())
 }

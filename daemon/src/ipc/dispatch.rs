@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use bearerd_proto::{
-    Done, Error, ErrorCode, Forgotten, Needed, Recognition, Request, Result, Revoked, Stopping,
-    Verdict, encode_error, encode_reply,
+    Done, Error, ErrorCode, Forgotten, Identified, Needed, Recognition, Request, Result, Revoked,
+    Stopping, Verdict, encode_error, encode_reply,
 };
 use serde::Serialize;
 use tracing::{debug, info};
@@ -70,6 +70,9 @@ impl Daemon {
                 let recent = credential.recent_tokens.borrow();
                 let until = recent.until(&token, clock::now().wall / SECOND);
                 reply(&Recognition { until, epoch: until.map(|_| credential.epoch.name()) })
+            }
+            Request::Identify { evidence } => {
+                reply(&Identified { accounts: registry.identify(evidence) })
             }
             Request::Judge { account, status, body } => {
                 let api = issuer::api_of(registry.resolve(Some(&account))?.issuer());

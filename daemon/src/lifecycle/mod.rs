@@ -26,6 +26,6 @@ pub use fetch::{Target, lending_may_help};
 pub use installation::{install, uninstall};
 pub use reach::{client, status};
 pub use serve::{serve_in_foreground, serve_on_demand};
-pub use start::start;
+pub use start::{may_have_secrets, start};
 pub use starter::Starter;
 pub use stop::{hand_over, stop};

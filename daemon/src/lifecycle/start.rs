@@ -43,6 +43,13 @@ pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
     })
 }
 
+/// Whether a daemon runs, or would get secrets from a holder or a service's settings.
+pub fn may_have_secrets(paths: &Paths) -> bool {
+    Lock::owner(&paths.lock()).is_some()
+        || !locks::holders(paths).is_empty()
+        || Service::installed(paths).is_some()
+}
+
 fn is_passing(error: &Error) -> bool {
     matches!(error.code, ErrorCode::Busy | ErrorCode::NoDaemon)
 }

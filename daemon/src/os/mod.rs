@@ -5,6 +5,7 @@ mod glibc;
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 mod socket_state;
+mod variables;
 
 use std::path::Path;
 use std::process::Command;
@@ -14,6 +15,7 @@ use bearerd_proto::Error;
 pub use glibc::*;
 pub use platform::*;
 pub use socket_state::SocketState;
+pub use variables::set_variable_at_start;
 
 /// A command that gets only the `passed_on` variables of ours, and those that any process needs.
 /// The rest may be secrets.

@@ -1,30 +1,36 @@
 //! `bearerd run`.
 
-mod bypass;
+mod accounts;
 mod names;
+mod proxying;
+mod trust;
 mod variables;
 
-use std::env;
 use std::ffi::OsString;
 use std::process::ExitStatus;
+use std::rc::Rc;
 
 use bearerd_proto::{Error, Paths, Result};
 
 use super::output;
 use super::runtime::block_on;
-use crate::gateway::{Account, Descriptors, Gateway};
-use crate::issuer::{self, Environment, STAND_INS};
+use crate::gateway::{Accounts, BaseUrl, Context, Proxy};
+use crate::issuer::{self, Environment};
 use crate::lifecycle::{self, Starter};
 use crate::os::{self, SupervisedChild};
+use crate::{clock, store};
+use accounts::Given;
+use names::Alias;
 pub use names::Names;
+use trust::RunFolder;
 use variables::Variables;
 
-/// Run an unmodified server on the shared token and call budget, without the secret
+/// Run an unmodified program on the shared token and call budget
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
     names: Names,
-    /// The server and its arguments
+    /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
@@ -37,41 +43,53 @@ impl Run {
     async fn wrap(self) -> Result<ExitStatus> {
         let paths = Paths::from_env()?;
         let config = issuer::config_file(&paths).current();
-        let (mut environment, aliases) = self.names.read(&config)?;
-        let mut variables = Variables::inherited();
-        environment.accounts.retain(|account| self.names.includes(&account.identity.name));
-        for (name, own) in Environment::named_accounts(&config) {
-            if !self.names.includes(&name) {
-                variables.withhold(&own);
-            }
-        }
-        for alias in aliases.iter().filter(|alias| !self.names.includes(&alias.account)) {
-            variables.withhold_alias(alias);
-        }
+        let (environment, aliases) = self.names.read(&config)?;
         let starter = Starter::new(&environment.accounts, &config)?;
-        let descriptors = Descriptors::new();
-        for keys in &environment.accounts {
-            if keys.key_pair.is_none() && env::var_os(STAND_INS).is_some() {
-                return Err(
-                    Error::setup("this is already under `bearerd run`").remedy("wrap it only once")
-                );
-            }
-            let account = Account::new(
-                &paths,
-                config.clone(),
-                keys,
-                starter.clone(),
-                descriptors.clone(),
-                output::say,
-            )?;
-            let gateway = Gateway::open(account, descriptors.clone()).await?;
-            variables.point_at(&gateway, keys, &aliases);
-        }
-        lifecycle::start(&paths, &environment)?;
-        for warning in bypass::warnings(&paths, &environment, &variables, &self.command) {
-            output::say(&warning);
-        }
+        let context = Context::new(paths.clone(), config, starter, output::say);
+        let accounts = Accounts::new(context.clone(), self.names.includes_all())?;
+        let given = self.find_accounts(&paths, &accounts, &environment, &aliases)?;
+        warn_of_rivals(&paths, &environment);
 
+        let mut variables = Variables::inherited(&self.names, &environment.config, &aliases);
+        open_base_urls(&accounts, &given, &aliases, &mut variables).await?;
+        let folder = (!self.names.no_proxy).then(|| RunFolder::create(&paths)).transpose()?;
+        if let Some(folder) = &folder {
+            proxying::lead_through(&*Proxy::open(accounts).await?, folder, &mut variables)?;
+        }
+        let status = self.supervise(variables, &context).await?;
+        if !context.was_reached.get() && !context.has_warned() {
+            output::say(self.why_nothing_came());
+        }
+        Ok(status)
+    }
+
+    /// Starts the daemon, and gives the accounts whose variables the program gets.
+    fn find_accounts(
+        &self,
+        paths: &Paths,
+        all: &Accounts,
+        environment: &Environment,
+        aliases: &[Alias],
+    ) -> Result<Vec<Given>> {
+        let own = environment.accounts.iter().map(|keys| accounts::of_environment(all, keys));
+        let mut given = own.collect::<Result<Vec<_>>>()?;
+        let of_daemon = match given.is_empty() && !lifecycle::may_have_secrets(paths) {
+            true => Vec::new(),
+            false => lifecycle::start(paths, environment)?.accounts,
+        };
+        for name in self.names.wanted(aliases) {
+            if given.iter().all(|known| known.name != name) {
+                given.push(accounts::named(all, name, environment, &of_daemon)?);
+            }
+        }
+        if given.is_empty() {
+            accounts::all_of_daemon(all, environment, &of_daemon)
+        } else {
+            Ok(given)
+        }
+    }
+
+    async fn supervise(&self, variables: Variables, context: &Context) -> Result<ExitStatus> {
         let cannot = |error| {
             let program = self.command[0].display();
             Error::setup(format!("cannot run `{program}`: {error}"))
@@ -82,10 +100,52 @@ impl Run {
         command.env_clear().envs(variables.finish());
         let child = SupervisedChild::spawn(&mut command).map_err(cannot)?;
         // Only now, so that the child has the limit that we were started with.
-        descriptors.share_out(os::descriptor_limit());
+        context.descriptors.share_out(os::descriptor_limit());
         // The host must see the end of the output when the server closes it.
         let _ = os::close_stdout();
         let ended = tokio::task::spawn_blocking(|| child.wait()).await;
         ended.unwrap_or_else(|error| Err(error.into())).map_err(cannot)
+    }
+
+    fn why_nothing_came(&self) -> &'static str {
+        if self.names.no_proxy {
+            "no request of the program reached the gateway. If it called a broker, it has a \
+             hard-coded origin or another variable for it: drop `--no-proxy`, or add `--url-var NAME`"
+        } else {
+            "no request of the program reached the gateway. If it called a broker, it ignores \
+             HTTPS_PROXY, as Java and Node before 22.21 do: use a newer Node, or name its variable \
+             for the base URL with `--url-var NAME`"
+        }
+    }
+}
+
+/// Opens one base URL for the accounts of each site, and sets each account's variables.
+async fn open_base_urls(
+    accounts: &Rc<Accounts>,
+    given: &[Given],
+    aliases: &[Alias],
+    variables: &mut Variables,
+) -> Result<()> {
+    let mut opened = Vec::<Rc<BaseUrl>>::new();
+    for given in given {
+        let identity = &given.account.identity;
+        let base_url = match opened.iter().find(|base_url| base_url.site.serves(identity)) {
+            Some(shared) => shared.clone(),
+            None => BaseUrl::open(accounts.clone(), identity).await?,
+        };
+        variables.point_at(&base_url.url(identity), given, aliases);
+        opened.push(base_url);
+    }
+    Ok(())
+}
+
+fn warn_of_rivals(paths: &Paths, environment: &Environment) {
+    let live = store::keys_of_rival(paths, clock::now().wall);
+    for keys in environment.accounts.iter().filter(|keys| live.contains(&keys.identity.key_hash)) {
+        output::say(&format!(
+            "{}: an unwrapped mcp-lsopenapi server has a live token for this key, and the two \
+             kill each other's tokens; start every copy with `bearerd run --`",
+            keys.identity.name
+        ));
     }
 }

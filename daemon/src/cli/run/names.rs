@@ -12,7 +12,8 @@ use crate::os;
 
 #[derive(clap::Args)]
 pub struct Names {
-    /// An account to give the server, such as `kis` [default: every one in the environment]
+    /// An account to give the server, such as `kis` [default: every one in the environment, and any
+    /// of the daemon's whose keys it brings]
     #[arg(long = "account", value_name = "ACCOUNT", value_parser = account_name)]
     accounts: Vec<String>,
     /// The server's own variable for the app key; the real key may arrive in it too
@@ -27,6 +28,9 @@ pub struct Names {
     /// The same for the market
     #[arg(long, value_name = "[ACCOUNT=]NAME")]
     market_var: Vec<String>,
+    /// Set no proxy or certificate variables: the program must use the base URL
+    #[arg(long)]
+    pub no_proxy: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +62,18 @@ pub struct Alias {
 }
 
 impl Names {
+    pub fn includes_all(&self) -> bool {
+        self.accounts.is_empty()
+    }
+
     pub fn includes(&self, account: &str) -> bool {
-        self.accounts.is_empty() || self.accounts.iter().any(|name| name == account)
+        self.includes_all() || self.accounts.iter().any(|name| name == account)
+    }
+
+    /// The accounts that the flags ask for.
+    pub fn wanted<'a>(&'a self, aliases: &'a [Alias]) -> impl Iterator<Item = &'a str> {
+        let named = self.accounts.iter().chain(aliases.iter().map(|alias| &alias.account));
+        named.map(String::as_str).filter(|name| self.includes(name))
     }
 
     fn given(&self) -> impl Iterator<Item = (Role, &String)> {
@@ -76,10 +90,11 @@ impl Names {
         let accounts = self.accounts.iter().map(|account| format!("--account={account}"));
         Ok(accounts
             .chain(self.given().map(|(role, text)| format!("{}={text}", role.flag())))
+            .chain(self.no_proxy.then(|| "--no-proxy".into()))
             .collect())
     }
 
-    /// Every account in the environment, under whichever names it came.
+    /// The accounts in the environment that the program gets, under whichever names it came.
     pub fn read(&self, config: &Config) -> Result<(Environment, Vec<Alias>)> {
         // The real secrets of an issuer that a mistake hides would pass to the server unnoticed.
         config.check_issuers()?;
@@ -88,20 +103,8 @@ impl Names {
         let aliases = self.aliases(config)?;
         let sources = sources(&aliases, config)?;
         let read = Environment::read_with(sources)?;
-        let environment = read.unless_mistaken(|account| self.includes(account))?;
-        let has =
-            |name: &&String| environment.accounts.iter().any(|keys| keys.identity.name == **name);
-        let mut named = self.accounts.iter().chain(aliases.iter().map(|alias| &alias.account));
-        if let Some(name) = named.find(|name| self.includes(name) && !has(name)) {
-            let issuer::Variables { key, secret, .. } = issuer::variables_of(name, config)?;
-            return Err(Error::setup(format!("the environment has no keys for `{name}`")).remedy(
-                format!("set {key} and {secret}, or those that --key-var and --secret-var name"),
-            ));
-        }
-        if environment.accounts.is_empty() {
-            return Err(Error::setup("the environment has no keys")
-                .remedy("set the broker's key and secret in the host's entry for this server"));
-        }
+        let mut environment = read.unless_mistaken(|account| self.includes(account))?;
+        environment.accounts.retain(|account| self.includes(&account.identity.name));
         Ok((environment, aliases))
     }
 

@@ -1,53 +1,56 @@
 //! The server's environment: ours, with stand-ins wherever a real key or secret was.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 
 use bearerd_proto::tidy;
 
-use super::names::{Alias, Role};
-use crate::gateway::Gateway;
-use crate::issuer::{self, EnvironmentAccount, STAND_INS};
+use super::accounts::Given;
+use super::names::{Alias, Names, Role};
+use crate::config::Config;
+use crate::issuer::{Environment, STAND_INS, api_of};
 use crate::os;
 use crate::secret::Secret;
 
-const PROXIES: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
-const PROXY_EXCEPTIONS: [&str; 2] = ["no_proxy", "NO_PROXY"];
+/// Those that apply to plain HTTP.
+pub const PLAIN_PROXIES: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+pub const PROXY_EXCEPTIONS: [&str; 2] = ["no_proxy", "NO_PROXY"];
 
 pub struct Variables {
     values: BTreeMap<OsString, OsString>,
     /// Each real value, with what the server sees in its place.
     replacements: Vec<(Secret, String)>,
-    /// The variables that lead the server to a gateway.
-    pub leading_to_gateway: BTreeSet<String>,
 }
 
 impl Variables {
-    pub fn inherited() -> Self {
+    /// Ours, without the keys of the accounts that `names` leaves out. That goes by the variables,
+    /// since an account with a mistake in its settings has a real secret all the same.
+    pub fn inherited(names: &Names, config: &Config, aliases: &[Alias]) -> Self {
         let named = |(name, value): (OsString, _)| {
             (name.into_string().map_or_else(|raw| raw, |name| spelled(&name)), value)
         };
-        Self {
-            values: env::vars_os().map(named).collect(),
-            replacements: Vec::new(),
-            leading_to_gateway: BTreeSet::new(),
+        let mut all =
+            Self { values: env::vars_os().map(named).collect(), replacements: Vec::new() };
+        let usual = Environment::named_accounts(config).into_iter();
+        let usual =
+            usual.flat_map(|(account, it)| [(account.clone(), it.key), (account, it.secret)]);
+        let own = aliases.iter().filter(|alias| matches!(alias.role, Role::Key | Role::Secret));
+        for (account, name) in usual.chain(own.map(|it| (it.account.clone(), it.name.clone()))) {
+            if !names.includes(&account) {
+                all.remove_everywhere(&name);
+            }
         }
+        all
     }
 
-    /// Keeps an account from the server altogether. It goes by the variables, since an account
-    /// with a mistake in its settings has a real secret all the same.
-    pub fn withhold(&mut self, variables: &issuer::Variables) {
-        self.remove_everywhere(&variables.key);
-        self.remove_everywhere(&variables.secret);
-    }
-
-    /// The same for a key or a secret that came under the server's own name for it.
-    pub fn withhold_alias(&mut self, alias: &Alias) {
-        if matches!(alias.role, Role::Key | Role::Secret) {
-            self.remove_everywhere(&alias.name);
-        }
+    /// `None` unsets it.
+    pub fn set(&mut self, name: &str, value: Option<OsString>) {
+        match value {
+            Some(value) => self.values.insert(spelled(name), value),
+            None => self.values.remove(&spelled(name)),
+        };
     }
 
     /// Unsets a variable, and takes its value out of all others and of the arguments.
@@ -58,35 +61,36 @@ impl Variables {
         self.values.remove(&spelled(name));
     }
 
-    pub fn point_at(&mut self, gateway: &Gateway, keys: &EnvironmentAccount, aliases: &[Alias]) {
-        let (key, secret) = (&gateway.account.stand_ins.key, &gateway.account.stand_ins.secret);
-        if let Some(real) = &keys.key_pair {
-            self.hide(real.secret.clone(), secret);
-            self.hide(real.key.clone(), key);
+    /// Gives the program the account's stand-ins, if it has any, and the base URL `url`.
+    pub fn point_at(&mut self, url: &str, given: &Given, aliases: &[Alias]) {
+        let Given { name, account, variables } = given;
+        let (identity, stand_ins) = (&account.identity, account.stand_ins.as_ref());
+        if let Some((real, stand_ins)) = account.key_pair.as_ref().zip(stand_ins) {
+            self.hide(real.secret.clone(), &stand_ins.secret);
+            self.hide(real.key.clone(), &stand_ins.key);
         }
+        // An account without stand-ins is listed too, since its base URL is ours.
         let known = self.values.entry(spelled(STAND_INS)).or_default();
-        known.push(format!("{key}={} ", keys.identity.id));
-        let usual = Role::ALL.map(|role| (role, role.usual_name(&keys.variables), ""));
-        let own = aliases.iter().filter(|alias| alias.account == keys.identity.name);
+        known.push(format!("{}={} ", stand_ins.map_or("", |it| &it.key), identity.id));
+        let usual = Role::ALL.map(|role| (role, role.usual_name(variables), ""));
+        let own = aliases.iter().filter(|alias| alias.account == *name);
         for (role, name, path) in
             usual.into_iter().chain(own.map(|alias| (alias.role, &*alias.name, &*alias.path)))
         {
             let value = match role {
-                Role::Key => key.clone(),
-                Role::Secret => secret.clone(),
+                Role::Key => stand_ins.map(|it| it.key.clone()),
+                Role::Secret => stand_ins.map(|it| it.secret.clone()),
                 Role::Url => {
-                    issuer::api_of(&keys.identity.issuer)
-                        .fixed_base_url(keys.identity.is_virtual())
-                        .filter(|_| name == keys.variables.origin)
-                        .map_or_else(|| gateway.url(), String::from)
-                        + path
+                    let fixed = api_of(&identity.issuer).fixed_base_url(identity.is_virtual());
+                    Some(
+                        fixed.filter(|_| name == variables.origin).unwrap_or(url).to_owned() + path,
+                    )
                 }
                 // The host's own word for it is the one that the server knows.
-                Role::Market if self.text(name).is_some() => continue,
-                Role::Market => keys.identity.market.clone().unwrap_or_default(),
+                Role::Market if self.text(name).is_some() || stand_ins.is_none() => None,
+                Role::Market => identity.market.clone(),
             };
-            self.leading_to_gateway.extend((role != Role::Market).then(|| name.to_owned()));
-            self.values.insert(spelled(name), value.into());
+            self.values.extend(value.map(|value| (spelled(name), value.into())));
         }
     }
 
@@ -106,14 +110,14 @@ impl Variables {
         if text == original { value.into() } else { text.into() }
     }
 
-    fn text(&self, name: &str) -> Option<&str> {
+    pub fn text(&self, name: &str) -> Option<&str> {
         self.values.get(&spelled(name))?.to_str().map(tidy).filter(|text| !text.is_empty())
     }
 
     /// A proxy would be sent the token, and could not reach the gateway.
     fn keep_off_proxies(&mut self) {
         let listed = PROXY_EXCEPTIONS.iter().find_map(|name| self.text(name));
-        if PROXIES.iter().any(|name| self.text(name).is_some()) && listed != Some("*") {
+        if PLAIN_PROXIES.iter().any(|name| self.text(name).is_some()) && listed != Some("*") {
             let list = listed.into_iter().chain(["127.0.0.1"]).collect::<Vec<_>>().join(",");
             self.values.extend(PROXY_EXCEPTIONS.map(|name| (spelled(name), list.as_str().into())));
         }

@@ -1,0 +1,70 @@
+//! The certificate authority of one run.
+//!
+//! It can vouch only for the run's own hosts, and its key is gone once it has signed for them.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, CidrSubnet, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, KeyPair, KeyUsagePurpose, NameConstraints,
+};
+use rustls::ServerConfig;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::TlsAcceptor;
+use zeroize::Zeroizing;
+
+use crate::http;
+
+type Failure = Box<dyn std::error::Error>;
+
+/// Gives the authority's certificate as PEM, and the TLS of a server for each of `hosts`, which are
+/// names or addresses.
+pub fn certify<'a>(hosts: impl Iterator<Item = &'a str>) -> Result<(String, TlsAcceptor), Failure> {
+    let hosts = Vec::from_iter(hosts.map(String::from).collect::<BTreeSet<_>>());
+    let mut root = CertificateParams::default();
+    root.distinguished_name = named("bearerd run authority");
+    root.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    root.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    root.name_constraints = Some(only(&hosts));
+    let root_key = Zeroizing::new(KeyPair::generate()?);
+    let root = CertifiedIssuer::self_signed(root, &*root_key)?;
+
+    let mut leaf = CertificateParams::new(hosts)?;
+    leaf.distinguished_name = named("bearerd run");
+    leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    // Python refuses a certificate without it, since 3.13.
+    leaf.use_authority_key_identifier_extension = true;
+    let leaf_key = KeyPair::generate()?;
+    let chain = vec![leaf.signed_by(&leaf_key, &root)?.into()];
+
+    let mut tls = ServerConfig::builder_with_provider(http::crypto_provider())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, PrivatePkcs8KeyDer::from(leaf_key).into())?;
+    tls.alpn_protocols = vec![b"http/1.1".into()];
+    Ok((root.pem(), Arc::new(tls).into()))
+}
+
+fn named(common_name: &str) -> DistinguishedName {
+    let mut name = DistinguishedName::new();
+    name.push(DnType::CommonName, common_name);
+    name
+}
+
+fn only(hosts: &[String]) -> NameConstraints {
+    let subnet =
+        |address, bits| GeneralSubtree::IpAddress(CidrSubnet::from_addr_prefix(address, bits));
+    let subtree = |host: &String| match host.parse::<IpAddr>() {
+        Ok(address) => subnet(address, if address.is_ipv4() { 32 } else { 128 }),
+        Err(_) => GeneralSubtree::DnsName(host.clone()),
+    };
+    let permitted_subtrees: Vec<_> = hosts.iter().map(subtree).collect();
+    // A kind of name that the constraints do not mention is not constrained at all.
+    let has_address =
+        permitted_subtrees.iter().any(|it| matches!(it, GeneralSubtree::IpAddress(_)));
+    let every_address = [subnet([0u8; 4].into(), 0), subnet([0u8; 16].into(), 0)];
+    let excluded_subtrees = if has_address { Vec::new() } else { every_address.into() };
+    NameConstraints { permitted_subtrees, excluded_subtrees }
+}

@@ -1,0 +1,147 @@
+//! The proxy's port: who may use it, and where each tunnel leads.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bearerd_proto::{Error, Result};
+use hyper::body::Incoming;
+use hyper::header::{HeaderMap, HeaderValue, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
+use hyper::http::request::Parts;
+use hyper::{Method, Request, StatusCode};
+use sha2::{Digest, Sha256};
+use tokio_rustls::TlsAcceptor;
+use url::Url;
+
+use super::authority;
+use super::elsewhere::{self, BlindTunnel};
+use super::opened::Opened;
+use crate::gateway::accounts::Accounts;
+use crate::gateway::arrival::TimedStream;
+use crate::gateway::body::Reply;
+use crate::gateway::inbound::{ActiveRequest, Inbound};
+use crate::gateway::{headers, listener, replies};
+use crate::http::RUN_PROXY_USER;
+use crate::issuer::Site;
+use crate::secret::random_bytes;
+
+pub struct Proxy {
+    /// With the password in it.
+    pub url: String,
+    /// The certificate of the run's authority, as PEM.
+    pub root: String,
+    pub sites: Vec<Site>,
+    accounts: Rc<Accounts>,
+    /// `USER:PASSWORD`.
+    credentials: String,
+    tls: TlsAcceptor,
+}
+
+/// What a connection becomes once its `CONNECT` has been answered.
+enum Tunnel<'a> {
+    Opened(&'a Site),
+    Blind(BlindTunnel),
+}
+
+impl Proxy {
+    /// Serves for as long as the event loop runs. It opens TLS for the built-in brokers, and for the
+    /// origins of the accounts that the run has by now.
+    pub async fn open(accounts: Rc<Accounts>) -> Result<Rc<Self>> {
+        let known = accounts.matching(|_| true);
+        let sites = Site::all(known.iter().map(|it| &it.identity), &accounts.context.config);
+        let (root, tls) = authority::certify(sites.iter().map(Site::host)).map_err(|error| {
+            Error::setup(format!("cannot make the proxy's certificate: {error}"))
+                .remedy("check the base URLs, or add `--no-proxy`")
+        })?;
+        let (port, descriptors) = (listener::bind().await?, accounts.context.descriptors.clone());
+        let credentials = format!("{RUN_PROXY_USER}:{}", hex::encode(random_bytes::<16>()));
+        let url = format!("http://{credentials}@{}", port.address());
+        let proxy = Rc::new(Self { url, root, sites, accounts, credentials, tls });
+        let served = proxy.clone();
+        listener::accept_all(port, descriptors, move |stream, it| served.clone().serve(stream, it));
+        Ok(proxy)
+    }
+
+    async fn serve(self: Rc<Self>, stream: TimedStream, inbound: Rc<Inbound>) {
+        let tunnel = Cell::new(None);
+        let answer = async |request, active: &_| self.answer(request, active, &tunnel).await;
+        let stream = listener::answer_all(stream, &inbound, answer).await;
+        match stream.zip(tunnel.take()) {
+            Some((stream, Tunnel::Opened(site))) => {
+                Opened { accounts: &self.accounts, site }.serve(stream, &self.tls, &inbound).await;
+            }
+            Some((stream, Tunnel::Blind(tunnel))) => tunnel.carry(stream, &inbound).await,
+            None => {}
+        }
+    }
+
+    async fn answer<'a>(
+        &'a self,
+        request: Request<Incoming>,
+        active: &ActiveRequest,
+        tunnel: &Cell<Option<Tunnel<'a>>>,
+    ) -> Reply {
+        let (head, body) = request.into_parts();
+        if !self.has_password(&head.headers) {
+            let cause = "this proxy is only for the program under `bearerd run`";
+            let mut reply = replies::own(StatusCode::PROXY_AUTHENTICATION_REQUIRED, cause);
+            // Some clients send the password only when asked for it.
+            let challenge = HeaderValue::from_static(r#"Basic realm="bearerd run""#);
+            reply.headers_mut().insert(PROXY_AUTHENTICATE, challenge);
+            return reply;
+        }
+        let origin = match self.origin_of(&head) {
+            Ok(origin) => origin,
+            Err(error) => return replies::own(StatusCode::FORBIDDEN, &error.message),
+        };
+        let site = self.sites.iter().find(|site| site.origin.origin() == origin.origin());
+        let (accounts, context) = (&*self.accounts, &self.accounts.context);
+        let leads_to = match (site, head.method == Method::CONNECT) {
+            (Some(site), true) => Tunnel::Opened(site),
+            (None, true) => match Box::pin(BlindTunnel::to(&origin, context, active)).await {
+                Ok(tunnel) => Tunnel::Blind(tunnel),
+                Err(error) => return replies::own(StatusCode::BAD_GATEWAY, &error.message),
+            },
+            // Older clients ask for an https URL outright.
+            (Some(site), false) => {
+                return Box::pin(Opened { accounts, site }.answer(head, body, active)).await;
+            }
+            (None, false) => {
+                return Box::pin(elsewhere::forward(&origin, head, body, context, active)).await;
+            }
+        };
+        tunnel.set(Some(leads_to));
+        Reply::default()
+    }
+
+    fn has_password(&self, headers: &HeaderMap) -> bool {
+        let given = headers::credentials(headers.get(PROXY_AUTHORIZATION), "Basic");
+        let given = given.and_then(|text| STANDARD.decode(text).ok()).unwrap_or_default();
+        // Digests are compared, so that the time taken tells a guesser nothing.
+        Sha256::digest(given) == Sha256::digest(&self.credentials)
+    }
+
+    /// Where the request wants to go.
+    fn origin_of(&self, head: &Parts) -> Result<Url> {
+        let no_host = || Error::setup("this is a proxy").remedy("ask it for a host and a port");
+        let authority = head.uri.authority().filter(|it| !it.as_str().contains('@'));
+        let (authority, scheme) = (authority.ok_or_else(no_host)?, head.uri.scheme_str());
+        // With a final dot it is the same host.
+        let host = authority.host().trim_end_matches('.');
+        let port = authority.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let origin = Url::parse(&format!("{}://{host}{port}", scheme.unwrap_or("https")));
+        let origin = origin.map_err(|_| no_host())?;
+        let name = origin.domain().unwrap_or_default();
+        let imitates =
+            |site: &&Site| name.len() > site.host().len() && name.starts_with(site.host());
+        match self.sites.iter().filter(|site| site.is_a_brokers()).find(imitates) {
+            Some(site) => {
+                let cause = format!("{name} only resembles {}, so nothing was sent", site.host());
+                self.accounts.context.warn("the proxy", &cause);
+                Err(Error::setup(cause).remedy("correct the program's URL"))
+            }
+            None => Ok(origin),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! A tunnel to a site, whose TLS ends here.
+
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
+
+use hyper::body::Incoming;
+use hyper::header::AUTHORIZATION;
+use hyper::http::request::Parts;
+use hyper::{Request, StatusCode};
+use tokio::io::AsyncWriteExt;
+use tokio_rustls::TlsAcceptor;
+
+use super::elsewhere;
+use crate::gateway::accounts::Accounts;
+use crate::gateway::body::Reply;
+use crate::gateway::inbound::{ActiveRequest, Inbound};
+use crate::gateway::keys::BroughtKeys;
+use crate::gateway::listener::{self, Stream};
+use crate::gateway::router::Router;
+use crate::gateway::{headers, replies};
+use crate::issuer::{Site, SiteKind};
+
+const DISTRUST: &str = "the program closed its connection with no request, so it probably does not \
+    trust this run's certificate; have it use the roots in SSL_CERT_FILE, or give it the base URL \
+    (`--url-var NAME`) and add `--no-proxy`";
+
+pub struct Opened<'a> {
+    pub accounts: &'a Accounts,
+    pub site: &'a Site,
+}
+
+impl Opened<'_> {
+    pub async fn serve(&self, stream: impl Stream, tls: &TlsAcceptor, inbound: &Rc<Inbound>) {
+        inbound.note_encrypted();
+        let handshake = tokio::select! {
+            handshake = tls.accept(stream) => handshake,
+            () = inbound.evicted_while_idle() => return,
+        };
+        let (is_refused, was_used) = (handshake.as_ref().is_err_and(is_alert), Cell::new(false));
+        let answer = async |request: Request<Incoming>, active: &_| {
+            was_used.set(true);
+            let (head, body) = request.into_parts();
+            self.answer(head, body, active).await
+        };
+        if let Ok(stream) = handshake
+            && let Some(mut stream) = listener::answer_all(stream, inbound, answer).await
+        {
+            let _ = stream.shutdown().await;
+        }
+        // Some runtimes look at the certificate only after the handshake, and then just close.
+        let context = &self.accounts.context;
+        if is_refused || !(was_used.get() || context.was_reached.get()) {
+            context.warn(self.site.origin.authority(), DISTRUST);
+        }
+    }
+
+    pub async fn answer(&self, mut head: Parts, body: Incoming, active: &ActiveRequest) -> Reply {
+        let &Self { accounts, site } = self;
+        if let Err(error) = headers::check_addressee(&head, &hosts(site)) {
+            accounts.context.warn(site.origin.authority(), &error.message);
+            return replies::own(StatusCode::FORBIDDEN, &error.message);
+        }
+        headers::reduce_to_path(&mut head, "");
+        if self.concerns_no_account(&head) {
+            let context = &accounts.context;
+            return Box::pin(elsewhere::forward(&site.origin, head, body, context, active)).await;
+        }
+        Router { accounts, site, is_proven: true }.answer(head, body, active).await
+    }
+
+    /// As a request for a public document does, or any other to an issuer's own host.
+    fn concerns_no_account(&self, head: &Parts) -> bool {
+        let &Self { accounts, site } = self;
+        let has_credential = head.headers.contains_key(AUTHORIZATION)
+            || BroughtKeys::in_headers(head, site.api).is_some();
+        let is_public = head.method.is_safe() && !has_credential;
+        // One who points an account at a sandbox means nothing to reach its broker.
+        let is_rehearsal = || !accounts.matching(|it| site.stands_for_origin_of(it)).is_empty();
+        (is_public || site.kind == SiteKind::Tokens)
+            && site.auth_endpoint(head.uri.path()).is_none()
+            && !is_rehearsal()
+    }
+}
+
+/// The values of `Host` that mean `site`. Some programs write the header themselves, with no port.
+fn hosts(site: &Site) -> [String; 2] {
+    let (host, port) = (site.origin.host_str(), site.origin.port_or_known_default());
+    let (host, port) = (host.unwrap_or_default(), port.unwrap_or_default());
+    [format!("{host}:{port}"), host.into()]
+}
+
+fn is_alert(error: &io::Error) -> bool {
+    let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+    matches!(cause, Some(rustls::Error::AlertReceived(_)))
+}

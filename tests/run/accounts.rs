@@ -1,0 +1,146 @@
+//! The keys or the token that a request brings pick its account, also among those that only the
+//! daemon has keys for.
+
+use bearerd::sandbox::{Keys, TOKEN_PATH};
+use serde_json::json;
+
+use super::server::{DEAD_TOKEN, FINE, ORDER, Server};
+use super::tunnel::LS;
+use crate::support::{Broker, FakeBroker, FakeLs, Home, assert_says, wait_until};
+
+fn form(keys: &Keys) -> String {
+    format!("grant_type=client_credentials&appkey={}&appsecretkey={}", keys.app_key, keys.secret)
+}
+
+/// Gives the daemon the keys in `home`'s environment, and takes them out of it.
+fn leave_keys_to_the_daemon(home: &mut Home) {
+    home.run(&["start"]).success();
+    home.drop_keys().unset("LS_BASEURL").unset("LS_MARKET");
+    home.unset("LS_APPKEY_B").unset("LS_APPSECRETKEY_B").unset("LS_BASEURL_B").unset("LS_MARKET_B");
+}
+
+#[test]
+fn two_accounts_share_a_base_url_and_the_proxy() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.add_account("_B", &ls, 2);
+    let server = Server::start(&home, &[]);
+    assert_eq!(server.variables["LS_BASEURL"], server.variables["LS_BASEURL_B"]);
+    let [key, secret] = ["LS_APPKEY_B", "LS_APPSECRETKEY_B"].map(|name| &server.variables[name]);
+    let second = server.tunnel_token(&format!("appkey={key}&appsecretkey={secret}"));
+    assert_eq!(second, home.run(&["token", "ls:b"]).success());
+    let first = server.token();
+
+    // Only the account whose token has died may get a new one.
+    ls.issue_to_rival(&Keys::numbered(2));
+    assert_eq!([server.call(ORDER, &second), server.tunnel_call(ORDER, &first)], [FINE; 2]);
+    assert_eq!(home.run(&["token", "ls"]).success(), first);
+    assert_ne!(home.run(&["token", "ls:b"]).success(), second);
+    assert_eq!(server.tunnel_call("t1102", "of-either"), DEAD_TOKEN);
+}
+
+#[test]
+fn a_program_with_the_real_keys_needs_none_in_the_environment_once_the_daemon_has_them() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    leave_keys_to_the_daemon(&mut home);
+    let server = Server::start(&home, &[]);
+    assert!(!server.variables.contains_key("LS_APPKEY"), "a .env would not override it");
+    let token = server.tunnel_token(&form(&Keys::default()));
+    assert_eq!((&*server.tunnel_call(ORDER, &token), home.token()), (FINE, token));
+    assert_eq!(ls.counts().attempts, 1);
+}
+
+#[test]
+fn keys_that_the_daemon_lacks_are_refused_unsent_until_it_is_given_them() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    let (server, other) = (Server::start(&home, &[]), Keys::numbered(2));
+    ls.register(&other);
+    for keys in [&other, &Keys { secret: other.secret.clone(), ..Keys::default() }] {
+        assert_eq!(server.tunnel_post(LS, TOKEN_PATH, "", &form(keys)).status, 403);
+    }
+    wait_until("the advice", || server.run.stderr().contains("`bearerd start`"));
+    assert_eq!((ls.arrivals(), home.status().accounts.len()), (0, 1));
+
+    let narrowed = Server::start(&home, &["--account", "ls"]);
+    home.set_account("_B", &ls, &other).run(&["start"]).success();
+    let token = server.tunnel_token(&form(&other));
+    assert_eq!(token, home.run(&["token", "ls:b"]).success());
+    assert_eq!(narrowed.tunnel_post(LS, TOKEN_PATH, "", &form(&other)).status, 403);
+    assert_eq!(narrowed.tunnel_call("t1102", &token), DEAD_TOKEN);
+}
+
+#[test]
+fn an_account_that_is_named_gets_stand_ins_with_no_keys_in_the_environment() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    home.set("LS_MARKET", "real");
+    leave_keys_to_the_daemon(&mut home);
+    let server = Server::start(&home, &["--account", "ls"]);
+    assert_eq!(server.call(ORDER, &server.token()), FINE);
+
+    home.set("LS_MARKET", "virtual");
+    assert_says(&home.run(&["run", "--account", "ls", "--", "true"]).failure(78), &["LS_MARKET"]);
+    assert_says(&home.run(&["run", "--", "true"]).failure(78), &["no keys", "bearerd start"]);
+}
+
+#[test]
+fn a_token_that_was_cached_before_the_program_was_wrapped_is_replaced() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    let (cached, other) = (ls.issue_to_rival(&Keys::default()), Keys::numbered(2));
+    let server = Server::start(&home, &[]);
+    assert_eq!([server.tunnel_call(ORDER, &cached), server.tunnel_call(ORDER, "old")], [FINE; 2]);
+    assert_eq!(server.call("t1102", &cached), DEAD_TOKEN, "the base URL is open to other users");
+
+    // LS's token names its key, which here is that of an account that the daemon does not have.
+    ls.register(&other);
+    let of_another = ls.issue_to_rival(&other);
+    assert_eq!(server.tunnel_call("t1102", &of_another), DEAD_TOKEN);
+
+    leave_keys_to_the_daemon(&mut home);
+    let keyless = Server::start(&home, &[]);
+    assert_eq!(keyless.tunnel_call(ORDER, &cached), FINE);
+    assert_eq!(ls.counts().attempts, 1);
+}
+
+#[test]
+fn no_order_goes_to_an_account_that_is_only_a_guess() {
+    let ls = FakeLs::start();
+    let mut home = Home::with_keys(&ls);
+    leave_keys_to_the_daemon(&mut home);
+    let server = Server::start(&home, &[]);
+    assert_eq!(server.tunnel_call("t1102", "old"), FINE);
+    assert_eq!(server.tunnel_call(ORDER, "old"), DEAD_TOKEN);
+    wait_until("the cause", || server.run.stderr().contains("another account's"));
+    server.tunnel_token(&form(&Keys::default()));
+    assert_eq!((&*server.tunnel_call(ORDER, "old"), ls.counts().orders), (FINE, 1));
+}
+
+#[test]
+fn at_kis_a_program_with_the_real_keys_sends_them_itself_and_only_to_their_market() {
+    let server = FakeLs::start();
+    let kis = FakeBroker::on(&server, Broker::KIS);
+    let mut home = kis.home();
+    home.run(&["start"]).success();
+    for name in ["KIS_APP_KEY", "KIS_APP_SECRET", "KIS_BASE_URL", "KIS_MARKET"] {
+        home.unset(name);
+    }
+    let (program, secret) = (Server::start(&home, &[]), FakeBroker::secret());
+    let call = |origin, secret: &str| {
+        let keys = format!("appkey: {}\r\nappsecret: {secret}\r\n", FakeBroker::KEY);
+        let headers = format!("authorization: Bearer old\r\ntr_id: FHKST01010100\r\n{keys}");
+        program.tunnel_post(origin, "/uapi/quote", &headers, "").json()["rt_cd"].clone()
+    };
+    let real = "openapi.koreainvestment.com:9443";
+    assert_eq!(call(real, &secret), "0");
+    assert_eq!(call(real, "wrong"), "1");
+    assert_eq!(call("openapivts.koreainvestment.com:29443", &secret), "1");
+    assert_eq!(kis.ledger().attempts, 1);
+    assert_eq!(kis.ledger().quotes, 1);
+
+    let body = json!({ "grant_type": "client_credentials", "appkey": FakeBroker::KEY, "secretkey": secret });
+    let reply = program.tunnel_post(real, "/oauth2/Approval", "", &body.to_string());
+    assert_eq!(reply.json()["approval_key"], "approval-of-the-fake");
+}
