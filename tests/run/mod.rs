@@ -17,6 +17,7 @@ mod streaming;
 mod survival;
 mod trust;
 pub mod tunnel;
+mod websockets;
 
 use crate::support::{FakeLs, Home};
 use server::Server;

@@ -18,6 +18,7 @@ use tokio::sync::{oneshot, watch};
 use tokio_rustls::TlsAcceptor;
 
 use super::wait_until;
+use super::websockets::{BrokerSockets, Websockets};
 
 type Script = Box<dyn FnMut(&Request<Bytes>) -> Result<Response<Bytes>, Hangup> + Send>;
 
@@ -36,6 +37,7 @@ struct Front {
     arrivals: Arc<AtomicU64>,
     stalled: watch::Sender<bool>,
     script: Arc<Mutex<Option<Script>>>,
+    websockets: Arc<Mutex<Option<Websockets>>>,
 }
 
 impl FakeLs {
@@ -62,6 +64,7 @@ impl FakeLs {
             arrivals: Arc::default(),
             stalled: watch::Sender::new(false),
             script: Arc::default(),
+            websockets: Arc::default(),
         };
         front.sandbox.set_time_of_day(12 * HOUR);
         let scheme = if tls.is_some() { "https" } else { "http" };
@@ -145,6 +148,17 @@ impl FakeLs {
         self.set_script(Some(Box::new(|_| Err("scripted".into()))));
     }
 
+    /// Gives the test the server's end of each websocket from now on, unless `refusal` has a reply
+    /// to its handshake.
+    pub fn take_websockets(
+        &self,
+        refusal: impl Fn(&Request<()>) -> Option<Response<Bytes>> + Send + 'static,
+    ) -> BrokerSockets {
+        let (websockets, sockets) = Websockets::new(refusal);
+        *self.front.websockets.lock().unwrap() = Some(websockets);
+        sockets
+    }
+
     /// Lets the sandbox answer again.
     pub fn heal(&self) {
         self.set_script(None);
@@ -195,7 +209,8 @@ impl Handler for Front {
     type Body = Full<Bytes>;
 
     async fn handle(self, mut request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Hangup> {
-        if let Some(reply) = self.sandbox.open_websocket(&mut request) {
+        let taken = self.websockets.lock().unwrap().as_ref().and_then(|it| it.take(&mut request));
+        if let Some(reply) = taken.or_else(|| self.sandbox.open_websocket(&mut request)) {
             return Ok(reply.map(Full::new));
         }
         let request = loopback::read_body(request, usize::MAX).await?;

@@ -24,6 +24,7 @@ mod tls;
 mod wait;
 #[cfg(target_os = "linux")]
 mod wall_clock;
+mod websockets;
 mod wire;
 
 pub use accounts::assert_says;
@@ -44,4 +45,5 @@ pub use tls::Authority;
 pub use wait::{PATIENCE, wait_for, wait_until};
 #[cfg(target_os = "linux")]
 pub use wall_clock::WallClock;
+pub use websockets::BrokerSockets;
 pub use wire::Wire;

@@ -18,9 +18,14 @@ pub struct Authority {
 impl Authority {
     /// A root with a new key.
     pub fn generate() -> Self {
+        Self::named("bearerd test root")
+    }
+
+    /// The same, with another name.
+    pub fn named(name: &str) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, "bearerd test root");
+        params.distinguished_name.push(DnType::CommonName, name);
         let root = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
         let file = NamedTempFile::new().unwrap();
         std::fs::write(&file, root.pem()).unwrap();

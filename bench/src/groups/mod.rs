@@ -10,6 +10,7 @@ mod scale;
 mod socket;
 mod store;
 mod stress;
+mod websocket;
 
 use crate::measure::Measure;
 
@@ -19,7 +20,7 @@ pub struct Group {
     pub run: fn() -> Vec<Measure>,
 }
 
-pub const GROUPS: [Group; 9] = [
+pub const GROUPS: [Group; 10] = [
     Group { name: "socket", title: "The socket", run: socket::run },
     Group { name: "commands", title: "Commands", run: commands::run },
     Group { name: "idle", title: "At rest, and starting", run: idle::run },
@@ -28,5 +29,6 @@ pub const GROUPS: [Group; 9] = [
     Group { name: "clients", title: "Client libraries", run: clients::run },
     Group { name: "store", title: "The store", run: store::run },
     Group { name: "gateway", title: "The gateway of `run`", run: gateway::run },
+    Group { name: "websocket", title: "A websocket under `run`", run: websocket::run },
     Group { name: "bridge", title: "The bridge", run: bridge::run },
 ];

@@ -34,6 +34,7 @@ mod replies;
 mod router;
 mod stand_in;
 mod upstream;
+mod websocket;
 
 pub use account::{Access, Account};
 pub use accounts::Accounts;

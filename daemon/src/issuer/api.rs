@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::issuance::KeyPair;
+use super::websocket::Dialect;
 
 /// A reply that says that the call did not run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,6 +133,11 @@ pub trait Api: Sync {
     /// Each origin of its websockets, written with `https`, and the API's origin that it goes with.
     fn websocket_origins(&self) -> &'static [(&'static str, &'static str)] {
         &[]
+    }
+
+    /// `None` if no message on its websockets carries the token.
+    fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
+        None
     }
 
     /// Whether a call to `path` carries the key and the secret alone.

@@ -15,6 +15,7 @@ mod issuance;
 pub mod lane;
 mod sites;
 mod variables;
+mod websocket;
 
 pub use api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection};
 pub use configured::{api_of, config_file, is_built_in, token_origin_of, variables_of};
@@ -22,3 +23,4 @@ pub use environment::{Environment, EnvironmentAccount, STAND_INS};
 pub use issuance::KeyPair;
 pub use sites::{Site, SiteKind};
 pub use variables::Variables;
+pub use websocket::{Answer, Dialect, Subject};

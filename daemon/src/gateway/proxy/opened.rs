@@ -18,6 +18,7 @@ use crate::gateway::inbound::{ActiveRequest, Inbound};
 use crate::gateway::keys::BroughtKeys;
 use crate::gateway::listener::{self, Stream};
 use crate::gateway::router::Router;
+use crate::gateway::websocket::{self, Websocket};
 use crate::gateway::{headers, replies};
 use crate::issuer::{Site, SiteKind};
 
@@ -38,15 +39,27 @@ impl Opened<'_> {
             () = inbound.evicted_while_idle() => return,
         };
         let (is_refused, was_used) = (handshake.as_ref().is_err_and(is_alert), Cell::new(false));
+        let accepted = Cell::new(None);
         let answer = async |request: Request<Incoming>, active: &_| {
             was_used.set(true);
             let (head, body) = request.into_parts();
-            self.answer(head, body, active).await
+            if !websocket::is_handshake(&head)
+                || headers::check_addressee(&head, &hosts(self.site)).is_err()
+            {
+                return self.answer(head, body, active).await;
+            }
+            let (reply, websocket) =
+                Box::pin(Websocket::open(self.accounts, self.site, head, active)).await;
+            accepted.set(websocket.map(Box::new));
+            reply
         };
         if let Ok(stream) = handshake
             && let Some(mut stream) = listener::answer_all(stream, inbound, answer).await
         {
-            let _ = stream.shutdown().await;
+            match accepted.take() {
+                Some(websocket) => Box::pin(websocket.carry(stream, inbound)).await,
+                None => drop(stream.shutdown().await),
+            }
         }
         // Some runtimes look at the certificate only after the handshake, and then just close.
         let context = &self.accounts.context;

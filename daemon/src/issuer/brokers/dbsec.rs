@@ -6,12 +6,14 @@ use serde_json::Value;
 
 use super::dbsec_limits::published;
 use super::ls::Ls;
+use super::subscriptions::Subscriptions;
 use crate::http::JsonReply;
 use crate::issuer::api::{
     Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, method_and_path,
 };
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
+use crate::issuer::websocket::Dialect;
 
 const ORIGIN: &str = "https://openapi.dbsec.co.kr:8443";
 const KEY_PER_SECOND: f64 = 20.0;
@@ -64,6 +66,10 @@ impl Api for DbSec {
             ("https://openapi.dbsec.co.kr:7071", ORIGIN),
             ("https://openapi.dbsec.co.kr:17070", ORIGIN),
         ]
+    }
+
+    fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&Subscriptions(&Self))
     }
 
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {

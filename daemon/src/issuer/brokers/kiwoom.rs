@@ -13,6 +13,7 @@ use crate::http::JsonReply;
 use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection};
 use crate::issuer::issuance::{Issuer, KeyPair, Origins, coded, refused};
 use crate::issuer::variables::Variables;
+use crate::issuer::websocket::{Answer, Dialect, Subject, text_of};
 
 const REAL_ORIGIN: &str = "https://api.kiwoom.com";
 const PAPER_ORIGIN: &str = "https://mockapi.kiwoom.com";
@@ -95,6 +96,10 @@ impl Api for Kiwoom {
         ]
     }
 
+    fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&Self)
+    }
+
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         match (code(json), status) {
             (Some(DEAD_TOKEN | OTHER_ADDRESS | TOKEN_OF_OTHER_MARKET | TOKEN_OR_DEVICE), _) => {
@@ -154,6 +159,37 @@ impl Api for Kiwoom {
         reply["token_type"] = "bearer".into();
         reply["expires_dt"] = korean_time::write(TIME_FORMAT, token.expires_at).into();
         reply
+    }
+}
+
+/// The first message logs the connection in, and no later one has a token.
+impl Dialect for Kiwoom {
+    fn token_path(&self) -> &'static [&'static str] {
+        &["token"]
+    }
+
+    fn answer_mark(&self) -> &'static str {
+        "\"LOGIN\""
+    }
+
+    fn read_request(&self, json: &Value) -> (Subject, bool) {
+        let action = text_of(&json["trnm"]);
+        let is_login = action == "LOGIN";
+        (Subject { action, ..Subject::default() }, is_login)
+    }
+
+    /// A refusal has the code 805004, and the exact one in its message, as `[CODE=8005, MESSAGE=…]`.
+    fn read_answer(&self, json: &Value) -> Option<Answer> {
+        let ((subject, is_login), message) =
+            (self.read_request(json), text_of(&json["return_msg"]));
+        let exact = message.split_once("CODE=").and_then(|(_, rest)| rest.split([',', ']']).next());
+        let exact = exact.map(|code| json!({ "return_code": code }));
+        let rejection = self.read_rejection(200, exact.as_ref().unwrap_or(json));
+        is_login.then(|| Answer { subject, refuses_token: rejection == Some(Rejection::DeadToken) })
+    }
+
+    fn logs_in(&self) -> bool {
+        true
     }
 }
 

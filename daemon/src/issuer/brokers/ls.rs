@@ -10,12 +10,14 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
 use super::codes::Codes;
+use super::subscriptions::Subscriptions;
 use crate::http::JsonReply;
 use crate::issuer::api::{
     Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, standard_token_reply,
 };
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
+use crate::issuer::websocket::Dialect;
 
 const ORIGIN: &str = "https://openapi.ls-sec.co.kr:8080";
 /// 07:00 KST.
@@ -116,6 +118,10 @@ impl Api for Ls {
             ("https://openapi.ls-sec.co.kr:9443", ORIGIN),
             ("https://openapi.ls-sec.co.kr:29443", ORIGIN),
         ]
+    }
+
+    fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&Subscriptions(&Self))
     }
 
     fn read_rejection(&self, _: u16, json: &Value) -> Option<Rejection> {

@@ -8,6 +8,7 @@ mod kiwoom;
 mod korean_time;
 mod ls;
 mod nh;
+mod subscriptions;
 mod toss;
 
 use std::rc::Rc;

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::codes::{not_permitted, number_of};
+use super::subscriptions::Subscriptions;
 use crate::http::JsonReply;
 use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection, method_and_path};
 use crate::issuer::issuance::{Issuer, KeyPair, Origins, coded, refused};
 use crate::issuer::variables::Variables;
+use crate::issuer::websocket::Dialect;
 
 const REAL: &str = "https://api.nhplug.com:8443";
 const PAPER: &str = "https://moapi.nhplug.com:8443";
@@ -105,6 +107,10 @@ impl Issuer for Nh {
 }
 
 impl Api for Nh {
+    fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&Subscriptions(&Self))
+    }
+
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         match (status, code_number(json)) {
             // A code in a success means what that endpoint says, and the call may have run.

@@ -1,0 +1,7 @@
+//! Websockets under `run`. The test is the program, and often the broker too.
+
+mod brokers;
+mod limits;
+mod passage;
+mod program;
+mod tokens;
