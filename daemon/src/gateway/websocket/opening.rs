@@ -4,7 +4,7 @@ use bearerd_proto::{Error, ErrorCode, Result};
 use hyper::Request;
 use hyper::header::UPGRADE;
 use hyper::http::request::Parts;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
 use super::handshake::{Connection, Handshake, Outcome};
@@ -33,6 +33,7 @@ pub struct Websocket<'a> {
     /// `None` if only the first message's token can tell where it goes.
     broker: Option<Connection>,
     _counted: SemaphorePermit<'static>,
+    _descriptors: OwnedSemaphorePermit,
 }
 
 impl<'a> Websocket<'a> {
@@ -63,6 +64,7 @@ impl<'a> Websocket<'a> {
             Error::new(ErrorCode::Busy, format!("{MOST_WEBSOCKETS} websockets are open already"))
                 .remedy("close one first")
         })?;
+        let _descriptors = owners.accounts.context.descriptors.reserve_tunnel()?;
         let handshake = Handshake::of_program(request.into_parts().0, owners).await?;
         let owners_destination = handshake.account.as_ref().map(|it| owners.destination(it));
         let mut broker = None;
@@ -75,7 +77,7 @@ impl<'a> Websocket<'a> {
                 }
             }
         }
-        Ok((reply, Some(Self { owners, handshake, broker, _counted })))
+        Ok((reply, Some(Self { owners, handshake, broker, _counted, _descriptors })))
     }
 
     /// Relays it until it ends.
