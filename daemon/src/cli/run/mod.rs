@@ -113,8 +113,8 @@ impl Run {
              hard-coded origin or another variable for it: drop `--no-proxy`, or add `--url-var NAME`"
         } else {
             "no request of the program reached the gateway. If it called a broker, it ignores \
-             HTTPS_PROXY, as Java and Node before 22.21 do: use a newer Node, or name its variable \
-             for the base URL with `--url-var NAME`"
+             HTTPS_PROXY, as Java and Node before 22.21 do, and aiohttp under `python -I`: \
+             change that, or name its variable for the base URL with `--url-var NAME`"
         }
     }
 }

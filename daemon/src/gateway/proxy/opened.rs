@@ -22,8 +22,11 @@ use crate::gateway::websocket::{self, Websocket};
 use crate::gateway::{headers, replies};
 use crate::issuer::{Site, SiteKind};
 
-const DISTRUST: &str = "the program closed its connection with no request, so it probably does not \
-    trust this run's certificate; have it use the roots in SSL_CERT_FILE, or give it the base URL \
+const DISTRUST: &str = "the program does not trust this run's certificate; have it use the roots in \
+    SSL_CERT_FILE, or give it the base URL (`--url-var NAME`) and add `--no-proxy`";
+/// Some runtimes look at the certificate only after the handshake, and then just close.
+const UNUSED: &str = "the program closed its connection with no request; if it does not trust this \
+    run's certificate, have it use the roots in SSL_CERT_FILE, or give it the base URL \
     (`--url-var NAME`) and add `--no-proxy`";
 
 pub struct Opened<'a> {
@@ -61,10 +64,9 @@ impl Opened<'_> {
                 None => drop(stream.shutdown().await),
             }
         }
-        // Some runtimes look at the certificate only after the handshake, and then just close.
         let context = &self.accounts.context;
         if is_refused || !(was_used.get() || context.was_reached.get()) {
-            context.warn(self.site.origin.authority(), DISTRUST);
+            context.warn(self.site.origin.authority(), if is_refused { DISTRUST } else { UNUSED });
         }
     }
 
