@@ -171,8 +171,16 @@ impl Case<'_> {
             || self.slept_through_issuance()
             || (self.book.issues_once_a_minute && (was_asked || was_cut_off))
             || (is_contested && was_asked);
-        let was_lost = self.recently(&[Kind::HarmedCache, Kind::BadDisk]);
-        is_held && (!self.outcome.had_live_token || was_lost)
+        is_held && (!self.outcome.had_live_token || self.token_was_lost())
+    }
+
+    /// A token that went with the cache stays lost until the next grant, however far the clock jumps.
+    fn token_was_lost(&self) -> bool {
+        let mut requests = self.book.token_requests.iter();
+        let last_grant = requests.rfind(|it| it.granted && it.at <= self.order.placed);
+        let harmed_since = |at| self.during(&[Kind::HarmedCache], at, self.outcome.at).count() > 0;
+        self.recently(&[Kind::HarmedCache, Kind::BadDisk])
+            || last_grant.is_some_and(|grant| harmed_since(grant.at))
     }
 
     /// Whether a jump took the gateway's clock past the order's time.
