@@ -31,11 +31,37 @@ fn the_demo_counts_and_leaves_the_users_account_alone() {
         "calls: 50, refused: 0, tokens issued: 1",
         "calls: 50, refused: 0, tokens issued: 2",
         "calls: 50, refused: 0, tokens issued: 0",
+        "calls: 1, refused: 0, tokens issued: 0",
     ];
     assert_eq!(counts, expected, "{shown}");
     assert_eq!(users_ls.counts().attempts, 0);
     assert!(!home.paths().folder().exists());
     assert_nothing_is_left(&folder);
+}
+
+/// It runs where there is only loopback, since a fault here would reach for the real LS.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs namespaces; .ci/privileged runs it"]
+fn the_program_with_the_real_address_talks_only_to_its_run() {
+    use crate::support::{Authority, Front, assert_says, isolated};
+
+    isolated(|| {
+        let (ls, mut home) = (FakeLs::start(), Home::empty());
+        let call = |home: &Home| home.run_with_input(&["demo", "hard-coded"], "\n");
+        assert_says(&call(&home).failure(78), &["no proxy"]);
+        home.set("HTTPS_PROXY", "http://proxy.test:1");
+        assert_says(&call(&home).failure(78), &["not on this machine"]);
+
+        // A proxy that passes the tunnel on, to a host that the platform's roots vouch for.
+        let (of_platform, of_run) = (Authority::generate(), Authority::generate());
+        let behind = ls.origin().trim_start_matches("http://").parse().unwrap();
+        let proxy = Front::start(behind, of_platform.certify("openapi.ls-sec.co.kr"), true);
+        home.set("HTTPS_PROXY", format!("http://127.0.0.1:{}", proxy.port)).set("NO_PROXY", "*");
+        home.set("SSL_CERT_FILE", of_platform.file()).set("NODE_EXTRA_CA_CERTS", of_run.file());
+        assert_says(&call(&home).stdout, &["certificate"]);
+        assert_eq!((proxy.tunnels.try_iter().count(), ls.arrivals()), (1, 0));
+    });
 }
 
 #[cfg(unix)]

@@ -81,8 +81,12 @@ pub fn main() -> ExitCode {
     if let Err(error) = crate::os::protect_memory() {
         return output::fail(&Error::setup(format!("cannot turn core dumps off: {error}")));
     }
-    crate::http::leave_enclosing_run();
-    let outcome = match plain_fetch().unwrap_or_else(Command::parse) {
+    let command = plain_fetch().unwrap_or_else(Command::parse);
+    // One of the demo's programs is there to be wrapped, and the demo passes no variable on.
+    if !matches!(command, Command::Demo(_)) {
+        crate::http::leave_enclosing_run();
+    }
+    let outcome = match command {
         Command::Token(command) => command.run(),
         Command::Headers(command) => command.run(),
         Command::Status(command) => command.run(),

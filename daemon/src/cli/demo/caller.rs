@@ -1,15 +1,16 @@
 //! A program of the demo. For each line on stdin it asks the sandbox for a quote and prints a
-//! [`Report`]. It reads no variable and starts no daemon, so it cannot reach the user's own.
+//! [`Report`]. It reads no account's variable and starts no daemon, so it cannot reach the user's own.
 
 use std::path::PathBuf;
 
 use bearerd_client::{AsyncClient, Launcher};
 use bearerd_proto::{Error, Paths, Request, Result, Token, key_hash};
-use reqwest::RequestBuilder;
+use reqwest::{Client, RequestBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
+use super::hard_coded;
 use crate::cli::output;
 use crate::http;
 use crate::sandbox::{Keys, QUOTE_PATH, TOKEN_PATH};
@@ -22,6 +23,9 @@ pub enum Caller {
     /// Asks the daemon in `home` before each call
     #[command(hide = true)]
     Sharing { port: u16, home: PathBuf },
+    /// The same as `alone`, at LS's real address, for `run` to wrap
+    #[command(hide = true)]
+    HardCoded,
 }
 
 /// How one call went.
@@ -35,12 +39,18 @@ pub struct Report {
 
 impl Caller {
     pub async fn run(self) -> Result<()> {
+        let server = match self {
+            Self::Alone { port } | Self::Sharing { port, .. } => Server::sandbox(port).await?,
+            Self::HardCoded => {
+                Server { http: hard_coded::client()?, origin: hard_coded::ORIGIN.into() }
+            }
+        };
         let mut own_token = None;
         // Blocking is harmless here: nothing runs between calls.
         for _line in std::io::stdin().lines().map_while(Result::ok) {
             let report = match &self {
-                Self::Alone { port } => call_alone(*port, &mut own_token).await,
-                Self::Sharing { port, home } => call_sharing(*port, Paths::in_folder(home)).await,
+                Self::Alone { .. } | Self::HardCoded => call_alone(&server, &mut own_token).await,
+                Self::Sharing { home, .. } => call_sharing(&server, Paths::in_folder(home)).await,
             };
             output::json(report)?;
         }
@@ -53,23 +63,23 @@ pub fn token_request() -> Request {
     Request::Token { account: Some("ls".into()), refused: None }
 }
 
-async fn call_alone(port: u16, kept: &mut Option<String>) -> Result<Report> {
+async fn call_alone(server: &Server, kept: &mut Option<String>) -> Result<Report> {
     let token = match kept.take() {
         Some(token) => token,
-        None => issue(port).await?,
+        None => issue(server).await?,
     };
-    let report = quote(port, &token).await?;
+    let report = quote(server, &token).await?;
     *kept = report.refusal.is_none().then_some(token);
     Ok(report)
 }
 
-async fn call_sharing(port: u16, paths: Paths) -> Result<Report> {
+async fn call_sharing(server: &Server, paths: Paths) -> Result<Report> {
     let client = AsyncClient::with(&paths, Launcher::default())?;
     let token: Token = client.call(&token_request()).await?;
-    quote(port, &token.access_token).await
+    quote(server, &token.access_token).await
 }
 
-async fn issue(port: u16) -> Result<String> {
+async fn issue(server: &Server) -> Result<String> {
     let Keys { app_key, secret } = Keys::default();
     let form = [
         ("grant_type", "client_credentials"),
@@ -77,20 +87,33 @@ async fn issue(port: u16) -> Result<String> {
         ("appsecretkey", &secret),
         ("scope", "oob"),
     ];
-    let reply = http::send(post(port, TOKEN_PATH).await?.form(&form)).await?;
+    let reply = http::send(server.post(TOKEN_PATH).form(&form)).await?;
     reply.text("access_token").map(str::to_owned).ok_or_else(|| reply.unusable())
 }
 
-async fn quote(port: u16, token: &str) -> Result<Report> {
-    let request = post(port, QUOTE_PATH).await?.bearer_auth(token).header("tr_cd", "t1102");
+async fn quote(server: &Server, token: &str) -> Result<Report> {
+    let request = server.post(QUOTE_PATH).bearer_auth(token).header("tr_cd", "t1102");
     let reply = http::send(request.json(&json!({"t1102InBlock": {"shcode": "005930"}}))).await?;
     let code = reply.text("rsp_cd").ok_or_else(|| reply.unusable())?;
     let refusal = (!reply.status.is_success()).then(|| code.to_owned());
     Ok(Report { token_hash: key_hash(token), refusal })
 }
 
-async fn post(port: u16, path: &str) -> Result<RequestBuilder> {
-    let url = Url::parse(&format!("http://127.0.0.1:{port}{path}"))
-        .map_err(|error| Error::setup(format!("the sandbox has no address: {error}")))?;
-    Ok(http::client(&url).await?.post(url))
+/// What a program takes for LS.
+struct Server {
+    http: Client,
+    origin: String,
+}
+
+impl Server {
+    async fn sandbox(port: u16) -> Result<Self> {
+        let origin = format!("http://127.0.0.1:{port}");
+        let url = Url::parse(&origin)
+            .map_err(|error| Error::setup(format!("the sandbox has no address: {error}")))?;
+        Ok(Self { http: http::client(&url).await?, origin })
+    }
+
+    fn post(&self, path: &str) -> RequestBuilder {
+        self.http.post(format!("{}{path}", self.origin))
+    }
 }

@@ -81,6 +81,13 @@ impl Harness {
         Program::start(self.bearerd()?.args(arguments).arg(self.paths.folder()))
     }
 
+    /// A program with LS's real address and the keys in its source, under `bearerd run`.
+    pub fn program_wrapped(&self) -> Result<Program> {
+        let mut command = self.bearerd()?;
+        let program = command.get_program().to_owned();
+        Program::start(command.args(["run", "--"]).arg(program).args(["demo", "hard-coded"]))
+    }
+
     /// What `bearerd status` prints.
     pub fn status_table(&self) -> Result<String> {
         let mut command = self.bearerd()?;
@@ -123,6 +130,8 @@ impl Harness {
         self.check_interrupt()?;
         let mut command = Command::new(env::current_exe().map_err(cannot("find its own program"))?);
         command.env_clear().env(HOME_VARIABLE, self.paths.folder());
+        // Whatever `run` might pass on to another host ends at the sandbox, which is no proxy.
+        command.env("HTTPS_PROXY", format!("http://127.0.0.1:{}", self.port));
         // Windows has no sockets without it.
         command.envs(env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

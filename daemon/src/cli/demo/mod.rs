@@ -1,6 +1,7 @@
-//! `bearerd demo`: four steps with real processes, on a throwaway home and the sandbox.
+//! `bearerd demo`: five steps with real processes, on a throwaway home and the sandbox.
 
 mod caller;
+mod hard_coded;
 mod harness;
 mod steps;
 

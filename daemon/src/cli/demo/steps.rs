@@ -1,11 +1,12 @@
-//! The four steps. Every count is read from the sandbox or the programs, and checked.
+//! The five steps. Every count is read from the sandbox or the programs, and checked.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
-use bearerd_proto::{Request, Result, Revoked, Token, mask};
+use bearerd_proto::{Request, Result, Revoked, Token, key_hash, mask};
 
-use super::caller::token_request;
+use super::caller::{Report, token_request};
+use super::hard_coded::ORIGIN;
 use super::harness::{Harness, Process, Program, own_fault};
 use crate::cli::output;
 use crate::clock::{MINUTE, Millis, SECOND};
@@ -26,6 +27,7 @@ pub fn run(harness: &Harness) -> Result<()> {
     let (daemon, mut programs) = sharing(harness)?;
     renewal(harness, &mut programs)?;
     let _daemon = crash(harness, daemon, &mut programs)?;
+    wrapping(harness)?;
     output::line(&format!("\n$ bearerd status\n{}", harness.status_table()?))?;
     output::line(
         "Every count was measured and checked. For your own account, set LS_APPKEY and\n\
@@ -93,6 +95,22 @@ fn crash(harness: &Harness, daemon: Process, programs: &mut [Program]) -> Result
     step.all_call(programs)?;
     step.close(all_served(0))?;
     Ok(daemon)
+}
+
+fn wrapping(harness: &Harness) -> Result<()> {
+    let step = Step::open(harness, "5. A program that knows nothing of bearerd")?;
+    step.say(&format!("Its source has the keys and {ORIGIN}."))?;
+    step.say("$ bearerd run -- trading-bot")?;
+    let mut program = harness.program_wrapped()?;
+    program.begin_call()?;
+    let Report { token_hash, refusal } = program.report()?;
+    let shared = current_token(harness)?;
+    if token_hash != key_hash(&shared) || refusal.is_some() {
+        return Err(own_fault("the wrapped program got no quote on the shared token"));
+    }
+    step.say(&format!("It asks for a token. `run`, as its proxy, hands it {}.", mask(&shared)))?;
+    step.say("It asks for a quote, which `run` gets from the fake. Nothing goes to LS.")?;
+    step.close(Counts { data_calls: 1, ..Counts::default() })
 }
 
 fn all_served(issuances: u64) -> Counts {
