@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use crate::contender::{Contender, Server};
 use crate::issuer::{self, Issuer, USUAL};
 use crate::process::{self, Process};
+use crate::tls::Authority;
 
 pub const BEARERD: &str = "bearerd";
 pub const BINARY_VARIABLE: &str = "BEARERD_BIN";
@@ -48,6 +49,11 @@ impl User {
 
     pub fn usual(issuer: &Issuer) -> Self {
         Self::of(issuer, &[USUAL])
+    }
+
+    pub fn trusting(mut self, authority: &Authority) -> Self {
+        self.variables.push(("SSL_CERT_FILE".into(), authority.file().display().to_string()));
+        self
     }
 
     /// A command that has none of the keys.

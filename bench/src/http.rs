@@ -30,8 +30,16 @@ pub fn serve(
     tls: Option<TlsAcceptor>,
     route: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
 ) -> String {
+    serve_at(0, tls, route)
+}
+
+pub fn serve_at(
+    port: u16,
+    tls: Option<TlsAcceptor>,
+    route: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
+) -> String {
     let runtime = runtime();
-    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).expect("a port is free");
+    let listener = runtime.block_on(TcpListener::bind(("127.0.0.1", port))).expect("it is free");
     let address = listener.local_addr().expect("it is bound");
     let scheme = if tls.is_some() { "https" } else { "http" };
     let service = service_fn(move |request: hyper::Request<Incoming>| {
@@ -48,14 +56,14 @@ pub fn serve(
     let accept = async move {
         while let Ok((stream, _)) = listener.accept().await {
             stream.set_nodelay(true).expect("it is TCP");
-            let (server, service) = (http1::Builder::new(), service.clone());
-            match &tls {
-                None => tokio::spawn(server.serve_connection(TokioIo::new(stream), service)),
-                Some(tls) => {
-                    let stream = tls.accept(stream).await.expect("the client trusts us");
-                    tokio::spawn(server.serve_connection(TokioIo::new(stream), service))
-                }
-            };
+            let (server, service, tls) = (http1::Builder::new(), service.clone(), tls.clone());
+            tokio::spawn(async move {
+                let Some(tls) = tls else {
+                    return server.serve_connection(TokioIo::new(stream), service).await.ok();
+                };
+                let stream = TokioIo::new(tls.accept(stream).await.ok()?);
+                server.serve_connection(stream, service).await.ok()
+            });
         }
     };
     std::thread::spawn(move || runtime.block_on(accept));

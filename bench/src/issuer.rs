@@ -42,17 +42,11 @@ impl Issuer {
     }
 
     pub fn over(tls: Option<TlsAcceptor>) -> Self {
-        Self::serve(tls, |_| None)
+        Self::with_api(tls, |_| None)
     }
 
     /// One whose origin also has the paths that `api` answers.
     pub fn with_api(
-        api: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
-    ) -> Self {
-        Self::serve(None, api)
-    }
-
-    fn serve(
         tls: Option<TlsAcceptor>,
         api: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
     ) -> Self {
@@ -64,6 +58,11 @@ impl Issuer {
             }),
             calls,
         }
+    }
+
+    /// Its `host:port`.
+    pub fn address(&self) -> &str {
+        self.origin.split_once("://").expect("it has a scheme").1
     }
 
     /// How often a token has been asked for.

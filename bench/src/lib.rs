@@ -4,6 +4,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod caller;
 mod contender;
 mod crowd;
 mod daemon;
@@ -17,6 +18,7 @@ mod report;
 mod rounds;
 #[path = "../../tests/support/tls.rs"]
 mod tls;
+mod wrapped;
 
 use std::process::ExitCode;
 

@@ -6,6 +6,8 @@ mod commands;
 mod disk;
 mod gateway;
 mod idle;
+mod orders;
+mod proxy;
 mod scale;
 mod socket;
 mod store;
@@ -20,7 +22,7 @@ pub struct Group {
     pub run: fn() -> Vec<Measure>,
 }
 
-pub const GROUPS: [Group; 10] = [
+pub const GROUPS: [Group; 12] = [
     Group { name: "socket", title: "The socket", run: socket::run },
     Group { name: "commands", title: "Commands", run: commands::run },
     Group { name: "idle", title: "At rest, and starting", run: idle::run },
@@ -29,6 +31,8 @@ pub const GROUPS: [Group; 10] = [
     Group { name: "clients", title: "Client libraries", run: clients::run },
     Group { name: "store", title: "The store", run: store::run },
     Group { name: "gateway", title: "The gateway of `run`", run: gateway::run },
+    Group { name: "proxy", title: "The proxy of `run`", run: proxy::run },
+    Group { name: "orders", title: "Orders under `run`", run: orders::run },
     Group { name: "websocket", title: "A websocket under `run`", run: websocket::run },
     Group { name: "bridge", title: "The bridge", run: bridge::run },
 ];

@@ -1,28 +1,23 @@
 //! What the relay of `run` adds to a websocket of 20,000 small frames a second.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::Stdio;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::json;
 use tungstenite::WebSocket;
 
+use crate::caller::connect;
 use crate::daemon::{BEARERD, User};
 use crate::issuer::{self, Issuer, USUAL};
 use crate::measure::{COUNT, MEBIBYTES, MICROS, Measure};
-use crate::process::Process;
 use crate::rounds::{Series, interleave, quantile, turn};
+use crate::wrapped::Wrapped;
 
-const HOST: &str = "openapi.ls-sec.co.kr";
-const PORT: u16 = 9443;
+/// Only ever named to the proxy, which leads it to the account's base URL.
+const HARD_CODED_ORIGIN: &str = "openapi.ls-sec.co.kr:9443";
 const GAP: Duration = Duration::from_micros(50);
 /// One second's.
 const FRAMES: u32 = 20_000;
@@ -34,7 +29,8 @@ pub fn run() -> Vec<Measure> {
     issuer.origin = format!("http://{address}");
     let user = User::usual(&issuer);
     let _daemon = user.server();
-    let (run, tunnel) = through_proxy(&user);
+    let run = Wrapped::by_bearerd(&user);
+    let tunnel = run.through_the_proxy_to(HARD_CODED_ORIGIN).connect();
     let (mut relayed, mut direct) = (open(tunnel), open(connect(&address)));
 
     let (mut misplaced, mut misplaced_directly) = (0, 0);
@@ -49,7 +45,11 @@ pub fn run() -> Vec<Measure> {
     vec![
         Measure::new("Added to a frame's p99, at 20,000 a second", MICROS, [added]).at_most(1000.0),
         Measure::alone("Frames lost or out of order", COUNT, misplaced.into()).at_most(0.0),
-        Measure::alone("Peak resident memory of `run`", MEBIBYTES, run.own_mebibytes("VmHWM")),
+        Measure::alone(
+            "Peak resident memory of `run`",
+            MEBIBYTES,
+            run.process.own_mebibytes("VmHWM"),
+        ),
     ]
 }
 
@@ -114,44 +114,7 @@ fn send_trades(stream: TcpStream, epoch: Instant) -> Option<()> {
     None
 }
 
-/// A `run`, and TLS through its proxy to LS's websocket origin, which stands for the account's.
-fn through_proxy(user: &User) -> (Process, StreamOwned<ClientConnection, TcpStream>) {
-    let script = r#"echo "$HTTPS_PROXY"; echo "$NODE_EXTRA_CA_CERTS"; read line"#;
-    let mut run = user.bearerd(&["run", "--", "/bin/sh", "-c", script]);
-    let mut run =
-        Process(run.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("it starts"));
-    let mut lines = BufReader::new(run.0.stdout.take().expect("it is piped")).lines();
-    let [proxy, roots_file] =
-        [(); 2].map(|()| lines.next().and_then(Result::ok).expect("it prints"));
-    let (password, address) =
-        proxy.trim_start_matches("http://").split_once('@').expect("the proxy has a password");
-    let (mut stream, basic) = (connect(address), STANDARD.encode(password));
-    write!(stream, "CONNECT {HOST}:{PORT} HTTP/1.1\r\nproxy-authorization: Basic {basic}\r\n\r\n")
-        .expect("the proxy reads");
-    BufReader::new(&stream)
-        .lines()
-        .map_while(Result::ok)
-        .find(String::is_empty)
-        .expect("it answers");
-
-    let mut roots = RootCertStore::empty();
-    let certificates = CertificateDer::pem_file_iter(roots_file).expect("the roots are there");
-    roots.add_parsable_certificates(certificates.flatten());
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which is not measured")]
-    let tls = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let tls = tls.with_safe_default_protocol_versions().expect("ring has them");
-    let tls = tls.with_root_certificates(roots).with_no_client_auth();
-    let tls = ClientConnection::new(tls.into(), HOST.try_into().expect("it is a name"));
-    (run, StreamOwned::new(tls.expect("TLS starts"), stream))
-}
-
-fn connect(address: &str) -> TcpStream {
-    let stream = TcpStream::connect(address).expect("it accepts");
-    stream.set_nodelay(true).expect("the socket is open");
-    stream
-}
-
 fn open<S: Read + Write>(stream: S) -> WebSocket<S> {
-    let opened = tungstenite::client(format!("wss://{HOST}:{PORT}/websocket"), stream);
+    let opened = tungstenite::client(format!("wss://{HARD_CODED_ORIGIN}/websocket"), stream);
     opened.unwrap_or_else(|error| panic!("no websocket: {error}")).0
 }

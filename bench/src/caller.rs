@@ -1,0 +1,160 @@
+//! A lean HTTP client, which comes directly or through a proxy's tunnel.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
+use rustls::client::Resumption;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+
+use crate::issuer::{self, USUAL};
+use crate::rounds::quantile;
+
+pub const QUOTE: &str = "t1102";
+pub const ORDER: &str = "CSPAT00601";
+
+pub trait Stream: Read + Write {}
+impl<T: Read + Write> Stream for T {}
+
+/// How a program gets to an origin.
+#[derive(Clone)]
+pub struct Way {
+    /// The origin's `host:port`.
+    authority: String,
+    tls: Option<Arc<ClientConfig>>,
+    /// As `HTTPS_PROXY` has it.
+    proxy: Option<String>,
+}
+
+impl Way {
+    pub fn plain(authority: &str) -> Self {
+        Self { authority: authority.into(), tls: None, proxy: None }
+    }
+
+    /// It resumes no session, like Python's and Node's usual clients.
+    pub fn over_tls(authority: &str, roots: &Path) -> Self {
+        let mut store = RootCertStore::empty();
+        let roots = CertificateDer::pem_file_iter(roots).expect("the roots are there");
+        store.add_parsable_certificates(roots.flatten());
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, as in the product")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let builder = ClientConfig::builder_with_provider(provider);
+        let builder = builder.with_safe_default_protocol_versions().expect("ring has them");
+        let mut config = builder.with_root_certificates(store).with_no_client_auth();
+        config.resumption = Resumption::disabled();
+        Self { tls: Some(config.into()), ..Self::plain(authority) }
+    }
+
+    pub fn through(self, proxy: &str) -> Self {
+        Self { proxy: Some(proxy.into()), ..self }
+    }
+
+    pub fn connect(&self) -> Box<dyn Stream> {
+        let stream = match &self.proxy {
+            Some(proxy) => tunnel(proxy, &self.authority),
+            None => connect(&self.authority),
+        };
+        let Some(config) = self.tls.clone() else { return Box::new(stream) };
+        let (host, _) = self.authority.rsplit_once(':').expect("it has a port");
+        let name = host.to_owned().try_into().expect("it is a host");
+        let tls = ClientConnection::new(config, name).expect("the settings are whole");
+        Box::new(StreamOwned::new(tls, stream))
+    }
+}
+
+pub fn connect(address: &str) -> TcpStream {
+    let stream = TcpStream::connect(address).expect("the contender accepts");
+    stream.set_nodelay(true).expect("the socket is open");
+    stream
+}
+
+fn tunnel(proxy: &str, authority: &str) -> TcpStream {
+    let proxy = proxy.trim_start_matches("http://").trim_end_matches('/');
+    let (password, address) = proxy.split_once('@').unwrap_or(("", proxy));
+    let request = format!(
+        "CONNECT {authority} HTTP/1.1\r\nhost: {authority}\r\n\
+         proxy-authorization: Basic {}\r\n\r\n",
+        STANDARD.encode(password)
+    );
+    let mut stream = connect(address);
+    stream.write_all(request.as_bytes()).expect("the proxy reads");
+    // Nothing follows the reply until the client has spoken, so the buffer loses nothing.
+    let head = read_head(&mut BufReader::new(&stream));
+    assert!(head.starts_with("http/1.1 200"), "the proxy refused: {head}");
+    stream
+}
+
+/// In lower case.
+pub fn read_head(stream: &mut impl BufRead) -> String {
+    let mut head = String::new();
+    while stream.read_line(&mut head).expect("the contender answers") > "\r\n".len() {}
+    head.make_ascii_lowercase();
+    head
+}
+
+/// Makes one call again and again, on one connection for as long as the server keeps that.
+pub struct Caller {
+    way: Way,
+    kept: Option<BufReader<Box<dyn Stream>>>,
+    request: String,
+    body: Vec<u8>,
+    wanted: Bytes,
+}
+
+impl Caller {
+    /// One that makes the call `code` at [`path_of`] the reply that is `wanted`.
+    pub fn new(way: Way, code: &str, wanted: Bytes) -> Self {
+        let body = r#"{"InBlock":{"shcode":"005930"}}"#;
+        let request = format!(
+            "POST {} HTTP/1.1\r\nhost: {}\r\nauthorization: Bearer {}\r\ntr_cd: {code}\r\n\
+             tr_cont: N\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+            path_of(&wanted),
+            way.authority,
+            issuer::token(USUAL),
+            body.len()
+        );
+        Self { way, kept: None, request, body: Vec::new(), wanted }
+    }
+
+    /// In microseconds. The reply is checked once the clock has stopped.
+    pub fn time_a_call(&mut self) -> f64 {
+        let start = Instant::now();
+        let stream = self.kept.get_or_insert_with(|| BufReader::new(self.way.connect()));
+        stream.get_mut().write_all(self.request.as_bytes()).expect("the contender reads");
+        let head = read_head(stream);
+        let length = head.lines().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+        self.body.resize(length.unwrap_or_else(|| panic!("no length in {head:?}")), 0);
+        stream.read_exact(&mut self.body).expect("the contender answers");
+        let time = start.elapsed();
+        self.kept.take_if(|_| head.contains("connection: close"));
+        assert!(
+            self.body == self.wanted,
+            "wrong reply: {:.200}",
+            String::from_utf8_lossy(&self.body)
+        );
+        time.as_secs_f64() * 1e6
+    }
+
+    /// The same on a connection of its own, whose opening counts too.
+    pub fn time_a_call_anew(&mut self) -> f64 {
+        let time = self.time_a_call();
+        self.kept = None;
+        time
+    }
+
+    pub fn median_of(&mut self, calls: usize, time: fn(&mut Self) -> f64) -> f64 {
+        quantile(&(0..calls).map(|_| time(self)).collect::<Vec<_>>(), 0.5)
+    }
+}
+
+/// Where the origin gives `reply`.
+pub fn path_of(reply: &[u8]) -> String {
+    format!("/api/{}", reply.len())
+}

@@ -1,0 +1,76 @@
+//! nono, which also wraps a program and opens its TLS. Here it checks a rule and injects nothing.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+
+use hyper::StatusCode;
+use tempfile::TempDir;
+
+use crate::caller::{Way, read_head};
+use crate::process::{self, Process, wait_for};
+use crate::tls::Authority;
+use crate::{daemon, http, wrapped};
+
+pub const NONO: &str = "nono";
+/// It opens TLS only for a name, and only on this port.
+const HOST: &str = "broker.test";
+const PORT: u16 = 443;
+
+pub struct Nono {
+    home: TempDir,
+}
+
+impl Nono {
+    pub fn if_installed() -> Option<Self> {
+        process::find(NONO).map(|_| Self { home: daemon::folder() })
+    }
+
+    /// It lacks only the program to wrap.
+    pub fn wrapper(&self) -> Command {
+        let mut command = process::command(NONO, self.home.path());
+        with_its_rule(command.args(["run", "--silent", "--allow-cwd"]));
+        command
+    }
+
+    /// Its proxy alone, in front of an origin of its own that has a reply of this size.
+    pub fn proxy(&self, authority: &Authority, reply_bytes: usize) -> (Process, Way) {
+        let api = wrapped::api(&[reply_bytes]);
+        let route =
+            move |request: &_| api(request).or_else(|| Some(http::empty(StatusCode::NOT_FOUND)));
+        http::serve_at(PORT, Some(authority.certify(HOST)), route);
+        let hosts = self.home.path().join("hosts");
+        fs::write(&hosts, format!("127.0.0.1 {HOST}\n")).expect("the folder is writable");
+        let mut command = process::command("unshare", self.home.path());
+        command.args(["--mount", "/bin/sh", "-ec", r#"mount --bind "$0" /etc/hosts; exec "$@""#]);
+        command.arg(hosts).arg(process::find(NONO).expect("it is installed"));
+        with_its_rule(command.args(["proxy", "--no-auth"]));
+        command.env("SSL_CERT_FILE", authority.file()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut process = Process(command.spawn().expect("it starts"));
+
+        let mut lines = BufReader::new(process.0.stdout.as_mut().expect("it is piped")).lines();
+        let mut after = |label| {
+            let value = |line: String| Some(line.split_once(label)?.1.trim().to_owned());
+            lines.by_ref().map_while(Result::ok).find_map(value).expect("it prints that")
+        };
+        let (address, roots) = (after("listening on"), after("trust bundle:"));
+        wait_for(NONO, || TcpStream::connect(&address).is_ok());
+        let way = Way::over_tls(&format!("{HOST}:{PORT}"), roots.as_ref()).through(&address);
+        assert_opens_tls(&way);
+        (process, way)
+    }
+}
+
+fn with_its_rule(command: &mut Command) {
+    command.args(["--allow-domain", &format!("https://{HOST}/api/**")]);
+    command.env("NONO_NO_UPDATE_CHECK", "1");
+}
+
+/// Where its rule does not apply it makes a blind tunnel, which would be no fair match.
+fn assert_opens_tls(way: &Way) {
+    let mut stream = way.connect();
+    write!(stream, "GET /outside-the-rule HTTP/1.1\r\nhost: {HOST}\r\n\r\n").expect("it reads");
+    let head = read_head(&mut BufReader::new(stream));
+    assert!(head.starts_with("http/1.1 403"), "nono let a call through: {head}");
+}
