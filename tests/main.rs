@@ -33,7 +33,7 @@ mod names;
 mod other_user;
 mod pace;
 #[cfg(target_os = "linux")]
-mod pypi;
+mod programs;
 mod refused;
 #[cfg(target_os = "linux")]
 mod renewal;

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
-use super::{Process, assert_says};
+use super::assert_says;
 
 const INSIDE: &str = "BEARERD_TEST_NETWORK";
 const HOSTS: &str = "127.0.0.1 localhost mcp.test loopback.test\n169.254.7.7 link.test\n";
@@ -32,7 +32,10 @@ pub fn isolated(test: impl FnOnce()) {
         .arg(std::env::current_exe().unwrap())
         .args(["--exact", &name, "--include-ignored", "--nocapture"])
         .env(INSIDE, "1");
-    assert_says(&Process::spawn(&mut command).finish().success(), &["1 passed"]);
+    // Each wait inside has its own limit, so the whole needs none.
+    let output = command.output().unwrap();
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    assert_says(&String::from_utf8_lossy(&output.stdout), &["1 passed"]);
 }
 
 /// TLS in front of a server. It ends with the process, which runs one test.
