@@ -29,7 +29,7 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         params.distinguished_name.push(DnType::CommonName, name);
-        let root = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        let root = CertifiedIssuer::self_signed(params, new_key()).unwrap();
         let file = NamedTempFile::new().unwrap();
         std::fs::write(&file, root.pem()).unwrap();
         Self { root, file }
@@ -42,7 +42,7 @@ impl Authority {
 
     /// The TLS side of a server with a certificate for `host`.
     pub fn certify(&self, host: &str) -> TlsAcceptor {
-        let key = KeyPair::generate().unwrap();
+        let key = new_key();
         let mut params = CertificateParams::new([host.to_owned()]).unwrap();
         // Python 3.13 refuses a certificate without it.
         params.use_authority_key_identifier_extension = true;
@@ -56,4 +56,9 @@ impl Authority {
                 .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into());
         Arc::new(config.unwrap()).into()
     }
+}
+
+/// With rcgen's default, P-384, a handshake takes many times as long, which would skew benchmarks.
+fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
 }
