@@ -22,7 +22,8 @@ fn assert_fails_without_the_url(home: &mut Home, words: &str) {
 
 #[test]
 fn no_reply_gets_the_url_of_a_token_request_into_a_message() {
-    let faults: [(fn(&FakeLs), &str); 8] = [
+    type Fault = fn(&FakeLs);
+    let faults: [(Fault, &str); 8] = [
         (FakeLs::hang_up, "cannot talk"),
         (|server| server.echo(200), "HTTP 200"),
         (|server| server.echo(403), "HTTP 403"),
