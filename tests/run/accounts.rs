@@ -101,7 +101,9 @@ fn a_token_that_was_cached_before_the_program_was_wrapped_is_replaced() {
 
     leave_keys_to_the_daemon(&mut home);
     let keyless = Server::start(&home, &[]);
-    assert_eq!(keyless.tunnel_call(ORDER, &cached), FINE);
+    assert_eq!(keyless.tunnel_call("t1102", &cached), FINE);
+    assert_eq!(keyless.tunnel_call(ORDER, &cached), DEAD_TOKEN, "its file may have other keys now");
+    assert_eq!(keyless.tunnel_call(ORDER, &home.token()), FINE);
     assert_eq!(ls.counts().attempts, 1);
 }
 
@@ -114,8 +116,49 @@ fn no_order_goes_to_an_account_that_is_only_a_guess() {
     assert_eq!(server.tunnel_call("t1102", "old"), FINE);
     assert_eq!(server.tunnel_call(ORDER, "old"), DEAD_TOKEN);
     wait_until("the cause", || server.run.stderr().contains("another account's"));
-    server.tunnel_token(&form(&Keys::default()));
-    assert_eq!((&*server.tunnel_call(ORDER, "old"), ls.counts().orders), (FINE, 1));
+    let token = server.tunnel_token(&form(&Keys::default()));
+    assert_eq!(server.tunnel_call(ORDER, "of-a-second-account"), DEAD_TOKEN);
+    assert_eq!((&*server.tunnel_call(ORDER, &token), ls.counts().orders), (FINE, 1));
+}
+
+#[test]
+fn a_program_whose_login_was_refused_does_not_trade_on_the_environments_account() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let server = Server::start(&home, &[]);
+    assert_eq!(["None", "", "undefined"].map(|it| server.tunnel_call(ORDER, it)), [DEAD_TOKEN; 3]);
+    assert_eq!(server.tunnel_post(LS, TOKEN_PATH, "", &form(&Keys::numbered(2))).status, 403);
+    assert_eq!([ORDER, "t1102"].map(|tr| server.tunnel_call(tr, "cached")), [DEAD_TOKEN; 2]);
+    assert_eq!(ls.arrivals(), 0);
+}
+
+#[test]
+fn a_run_for_paper_or_a_sandbox_never_reaches_the_daemons_real_account() {
+    for is_sandbox in [true, false] {
+        let (real, sandbox) = (FakeLs::start(), FakeLs::start());
+        let mut home = Home::with_keys(&real);
+        let cached = home.set("LS_MARKET", "real").token();
+        home.add_account("", if is_sandbox { &sandbox } else { &real }, 2);
+        let server =
+            Server::start(home.set("LS_MARKET", if is_sandbox { "real" } else { "paper" }), &[]);
+        assert_eq!(server.tunnel_call(ORDER, &cached), DEAD_TOKEN);
+        assert_eq!(server.tunnel_post(LS, TOKEN_PATH, "", &form(&Keys::default())).status, 403);
+        assert_eq!(real.arrivals(), 1);
+    }
+}
+
+#[test]
+fn one_key_at_two_origins_is_refused_until_a_base_url_picks_one() {
+    let (first, second) = (FakeLs::start(), FakeLs::start());
+    let mut home = Home::with_keys(&first);
+    leave_keys_to_the_daemon(home.set_account("_B", &second, &Keys::default()));
+    let server = Server::start(&home, &[]);
+    for _ in 0..2 {
+        server.tunnel_post(LS, TOKEN_PATH, "", &form(&Keys::default())).assert_unsent("both");
+    }
+    let server = Server::start(home.set("LS_BASEURL", second.origin()), &[]);
+    assert!(second.accepts(&server.tunnel_token(&form(&Keys::default()))));
+    assert_eq!(first.arrivals(), 0);
 }
 
 #[test]

@@ -66,6 +66,8 @@ fn a_name_that_only_resembles_a_brokers_is_refused() {
     {
         assert_eq!(server.connect_as(authority, Some(server.proxy().0)).0, 403, "{authority}");
     }
+    let other_port = server.connect_as("openapi.ls-sec.co.kr:29080", Some(server.proxy().0));
+    assert_eq!(other_port.0, 403, "the account has a base URL");
     wait_until("the warning", || server.run.stderr().contains("only resembles"));
 }
 
@@ -132,6 +134,8 @@ fn an_accounts_own_https_origin_is_opened_and_a_public_request_goes_as_it_is() {
     });
     let reply = server.tunnel_raw(&host, &format!("GET /docs HTTP/1.1\r\nhost: {host}\r\n"), "");
     assert_eq!(reply.body, "a token: false");
+    let head = format!("GET /docs?{} HTTP/1.1\r\nhost: {host}\r\n", server.stand_ins());
+    assert_eq!(server.tunnel_raw(&host, &head, "").code(), "IGW00121");
 }
 
 #[cfg(unix)]

@@ -32,6 +32,14 @@ fn each_bundle_has_the_runs_root_beside_those_that_the_program_would_have_had() 
         assert_eq!(bundle.matches("BEGIN CERTIFICATE").count(), 2, "{name}");
         server.open_trusting(LS, &server.variables[*name]).unwrap();
     }
+    let folder = home.root().join("roots");
+    fs::create_dir(&folder).and_then(|()| fs::copy(own[0].file(), folder.join("a.0"))).unwrap();
+    let with_folder = Server::start(home.set("REQUESTS_CA_BUNDLE", folder), &[]);
+    assert!(
+        roots(&with_folder, "REQUESTS_CA_BUNDLE")
+            .contains(&fs::read_to_string(own[0].file()).unwrap())
+    );
+
     assert!(server.open_trusting(LS, &usual.variables["SSL_CERT_FILE"]).is_err(), "one run's root");
     wait_until("the cause", || server.run.stderr().contains("does not trust"));
 }
@@ -94,7 +102,11 @@ fn a_program_that_never_calls_is_told_of_and_one_that_does_is_not() {
     assert_says(&said(&["--no-proxy"]), &["no request", "hard-coded", "drop `--no-proxy`"]);
 
     let server = Server::start(&home, &[]);
-    server.tunnel_token(&server.stand_ins());
+    let token = server.tunnel_token(&server.stand_ins());
+    assert_says(&server.run.finish_input().stderr, &["logged in, but no call"]);
+
+    let server = Server::start(&home, &[]);
+    server.tunnel_call("t1102", &token);
     assert_eq!(server.run.finish_input().stderr.trim(), "listed");
 }
 

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 
 use super::admitted_tokens::AdmittedTokens;
 use super::censor::Censor;
-use super::context::Context;
+use super::context::{Context, Progress};
 use super::daemon_link::DaemonLink;
 use super::keys::BroughtKeys;
 use super::stand_in::StandIns;
@@ -27,7 +27,7 @@ pub enum Access {
     Keys(Rc<KeyPair>),
     /// Only the daemon has its keys, and the user has named it for the program.
     Named,
-    /// Only the daemon has its keys. It is for a program that brings them, or a token of it.
+    /// Only the daemon has its keys. It is for a program that has them in a place of its own.
     Found,
 }
 
@@ -37,8 +37,8 @@ pub struct Account {
     /// `None` if the program needs the real keys.
     pub stand_ins: Option<StandIns>,
     pub key_pair: Option<Rc<KeyPair>>,
-    /// Whether the user has given it to the program, or the program has brought its keys.
-    pub(super) is_chosen: Cell<bool>,
+    /// Whether the user has given it to the program, by its keys or by its name.
+    pub(super) is_given: bool,
     pub(super) has_brought_keys: Cell<bool>,
     /// The one-way keys of those keys that the program brought and the daemon confirmed.
     pub(super) confirmed: RefCell<Vec<SealingKey>>,
@@ -61,7 +61,7 @@ pub struct Account {
 
 impl Account {
     pub(super) fn new(context: Rc<Context>, identity: Identity, access: Access) -> Result<Self> {
-        let (api, is_chosen) = (issuer::api_of(&identity.issuer), !matches!(access, Access::Found));
+        let (api, is_given) = (issuer::api_of(&identity.issuer), !matches!(access, Access::Found));
         let sends_secret = api.key_headers().is_some();
         let (stand_ins, key_pair) = match access {
             Access::Keys(keys) => (Some(StandIns::derive(&identity.id, &keys)), Some(keys)),
@@ -73,7 +73,7 @@ impl Account {
         let refusal = api.imitated(ImitatedReply::DeadToken).1.to_string();
         let daemon = DaemonLink::new(&context, &identity.id)?;
         Ok(Self {
-            is_chosen: Cell::new(is_chosen),
+            is_given,
             has_brought_keys: Cell::default(),
             confirmed: RefCell::default(),
             limits: context.config.limits(&identity.issuer)?.cloned(),
@@ -120,6 +120,7 @@ impl Account {
     }
 
     pub(super) fn warn(&self, message: &str) {
+        self.context.note(Progress::Seen);
         self.context.warn(&self.identity.name, message);
     }
 }

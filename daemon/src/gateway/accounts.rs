@@ -4,9 +4,11 @@
 //! itself with the proxy's password is served on less.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
-use bearerd_proto::{Evidence, Identity, Result, account_id};
+use bearerd_proto::{Error, ErrorCode, Evidence, Identity, Result, account_id};
+use url::Url;
 
 use super::account::{Access, Account};
 use super::admitted_tokens::LONGEST_TOKEN;
@@ -18,9 +20,10 @@ use crate::issuer::Site;
 pub struct Accounts {
     pub context: Rc<Context>,
     known: RefCell<Vec<Rc<Account>>>,
-    /// Whether the program may also use those of the daemon's accounts that it can name by their
-    /// keys or a token.
-    is_open: bool,
+    /// Whether the program may use an account of the daemon's whose keys it brings.
+    may_take_up: Box<dyn Fn(&Identity) -> bool>,
+    /// The sites at which the program has brought keys that fit no account.
+    with_unknown_keys: RefCell<HashSet<Url>>,
     daemon: Rc<DaemonLink>,
 }
 
@@ -32,9 +35,13 @@ pub struct Admission {
 }
 
 impl Accounts {
-    pub fn new(context: Rc<Context>, is_open: bool) -> Result<Rc<Self>> {
-        let daemon = DaemonLink::new(&context, "")?;
-        Ok(Rc::new(Self { context, known: RefCell::default(), is_open, daemon }))
+    pub fn new(
+        context: Rc<Context>,
+        may_take_up: Box<dyn Fn(&Identity) -> bool>,
+    ) -> Result<Rc<Self>> {
+        let (daemon, (known, with_unknown_keys)) =
+            (DaemonLink::new(&context, "")?, Default::default());
+        Ok(Rc::new(Self { context, known, may_take_up, with_unknown_keys, daemon }))
     }
 
     /// An account that it has already stays as it is, unless it now comes under another name too.
@@ -52,25 +59,50 @@ impl Accounts {
         self.known.borrow().iter().filter(|it| is_wanted(&it.identity)).cloned().collect()
     }
 
+    /// Whether an account of this broker has a base URL, as that of a sandbox. One who sets that
+    /// means nothing to reach the broker.
+    pub(super) fn is_rehearsing(&self, site: &Site) -> bool {
+        !self.matching(|account| site.stands_for_origin_of(account)).is_empty()
+    }
+
+    async fn identify(&self, evidence: Option<Evidence>) -> Result<Vec<Identity>> {
+        match self.daemon.identify(evidence).await {
+            Err(error) if error.code == ErrorCode::BadRequest => {
+                let advice =
+                    "it is too old to tell whose keys a program brings; run `bearerd restart`";
+                self.context.warn("the daemon", advice);
+                Ok(Vec::new())
+            }
+            reply => reply,
+        }
+    }
+
     /// The account among those that `fits` whose keys these are.
     pub(super) async fn by_keys(
         &self,
         keys: &BroughtKeys,
         fits: impl Fn(&Identity) -> bool,
     ) -> Result<Option<Rc<Account>>> {
-        let mut owner = self.matching(&fits).into_iter().find(|account| account.owns(keys));
-        if let Some(one_way_key) = owner.is_none().then(|| keys.one_way_key()).flatten() {
+        let mut owners = self.matching(&fits);
+        owners.retain(|account| account.owns(keys));
+        if let Some(one_way_key) = owners.is_empty().then(|| keys.one_way_key()).flatten() {
             let evidence = Evidence::SealingKey(hex::encode(one_way_key.expose()));
-            let found = Box::pin(self.daemon.identify(Some(evidence))).await?;
-            owner = self.take_up(found.into_iter().find(fits))?;
-            if let Some(account) = &owner {
-                account.confirmed.borrow_mut().push(one_way_key);
+            let found = Box::pin(self.identify(Some(evidence))).await?;
+            let is_known = |it: &Identity| !self.matching(|known| known.id == it.id).is_empty();
+            for identity in
+                found.into_iter().filter(|it| fits(it) && (is_known(it) || (self.may_take_up)(it)))
+            {
+                let account = self.add(identity, Access::Found)?;
+                account.confirmed.borrow_mut().push(one_way_key.clone());
+                owners.push(account);
             }
         }
-        Ok(owner.inspect(|account| {
-            account.is_chosen.set(true);
-            account.has_brought_keys.set(true);
-        }))
+        Ok(only_one(owners)?.inspect(|account| account.has_brought_keys.set(true)))
+    }
+
+    /// From now on nothing is guessed at `site`, where the program has an account that we lack.
+    pub(super) fn note_unknown_keys(&self, site: &Site) {
+        self.with_unknown_keys.borrow_mut().insert(site.origin.clone());
     }
 
     /// The account at `site` that the daemon got `token` for.
@@ -100,11 +132,18 @@ impl Accounts {
         token: &str,
         is_order: bool,
     ) -> Result<Option<Rc<Account>>> {
-        match self.by_token(site, token).await? {
-            Some(admission) => Ok(Some(admission.account)),
-            None if token.len() > LONGEST_TOKEN => Ok(None),
-            None => Box::pin(self.for_unknown_token(site, token, is_order)).await,
+        let account = match self.by_token(site, token).await? {
+            Some(admission) => Some(admission.account),
+            None if token.len() > LONGEST_TOKEN => None,
+            None => Box::pin(self.for_unknown_token(site, token, is_order)).await?,
+        };
+        let Some(account) = account else { return Ok(None) };
+        // An old token says only which account the program had then. Its file may name another now.
+        let is_doubtful = is_order && !account.is_given && !account.has_brought_keys.get();
+        if is_doubtful && Box::pin(account.daemon.token(None)).await?.access_token != token {
+            return Ok(None);
         }
+        Ok(Some(account))
     }
 
     async fn for_unknown_token(
@@ -113,31 +152,40 @@ impl Accounts {
         token: &str,
         is_order: bool,
     ) -> Result<Option<Rc<Account>>> {
-        let is_here = |account: &Identity| site.serves(account);
-        let owners = self.daemon.identify(Some(Evidence::Token(token.into()))).await?;
-        if !owners.is_empty() {
-            return self.take_up(owners.into_iter().find(is_here));
-        }
-        let mut of_daemon = self.daemon.identify(None).await?;
-        of_daemon.retain(is_here);
-        let mut candidates = self.matching(is_here);
+        let mut candidates = self.matching(|account| site.serves(account));
         if let Some(key) = site.api.key_in_token(token) {
-            let mut all = candidates.iter().map(|it| it.identity.clone()).chain(of_daemon);
-            return self.take_up(all.find(|it| it.id == account_id(&it.issuer, &it.origin, &key)));
+            let has_key = |it: &Identity| it.id == account_id(&it.issuer, &it.origin, &key);
+            candidates.retain(|account| has_key(&account.identity));
+            return only_one(candidates);
         }
         if candidates.iter().any(|account| account.has_brought_keys.get()) {
             candidates.retain(|account| account.has_brought_keys.get());
         }
-        let [only] = &candidates[..] else { return Ok(None) };
-        let has_no_other = of_daemon.iter().all(|other| other.id == only.identity.id);
-        let is_sure = only.has_brought_keys.get() || (only.is_chosen.get() && has_no_other);
-        Ok((is_sure || !is_order).then(|| only.clone()))
+        let has_unknown_keys = self.with_unknown_keys.borrow().contains(&site.origin);
+        let ([only], false) = (&candidates[..], has_unknown_keys) else { return Ok(None) };
+        let is_anothers = !self.identify(Some(Evidence::Token(token.into()))).await?.is_empty();
+        // A program that has logged in has our token, so this one would be of a second account.
+        if is_anothers || (is_order && (!only.is_given || only.has_brought_keys.get())) {
+            return Ok(None);
+        }
+        let is_another = |other: &Identity| site.serves(other) && other.id != only.identity.id;
+        let may_be_anothers = is_order && self.identify(None).await?.iter().any(is_another);
+        Ok((!may_be_anothers).then(|| only.clone()))
     }
+}
 
-    /// One of the daemon's accounts, if the program may use it.
-    fn take_up(&self, identity: Option<Identity>) -> Result<Option<Rc<Account>>> {
-        let may_use =
-            |it: &Identity| self.is_open || !self.matching(|own| own.id == it.id).is_empty();
-        identity.filter(may_use).map(|identity| self.add(identity, Access::Found)).transpose()
-    }
+/// One key can be two accounts at a site, if one of them has a base URL.
+fn only_one(accounts: Vec<Rc<Account>>) -> Result<Option<Rc<Account>>> {
+    let mut all = accounts.into_iter();
+    let Some(first) = all.next() else { return Ok(None) };
+    let Some(second) = all.find(|it| it.identity.origin != first.identity.origin) else {
+        return Ok(Some(first));
+    };
+    let [first, second] =
+        [first, second].map(|it| format!("{} at {}", it.identity.id, it.identity.origin));
+    let cause =
+        format!("a request was not sent, since its key is that of both {first} and {second}");
+    Err(Error::new(ErrorCode::AmbiguousAccount, cause).remedy(
+        "set the base URL variable to the one that you mean, or `bearerd forget` the other",
+    ))
 }

@@ -12,13 +12,23 @@ use crate::lifecycle::Starter;
 /// So many different warnings can take turns without any being repeated.
 const REMEMBERED_WARNINGS: usize = 8;
 
+/// The furthest that the program has come, which tells whether it goes round the gateway.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    #[default]
+    Nothing,
+    /// It has got a token, and made no call with it.
+    LoggedIn,
+    /// It has made a call, or the user has been told why a request of its failed.
+    Seen,
+}
+
 pub struct Context {
     pub(super) paths: Paths,
     pub(super) config: Rc<Config>,
     pub(super) starter: Starter,
     pub descriptors: Rc<Descriptors>,
-    /// Whether the program has sent a request for any site.
-    pub was_reached: Cell<bool>,
+    pub progress: Cell<Progress>,
     say: fn(&str),
     recent_warnings: RefCell<Vec<String>>,
 }
@@ -26,9 +36,8 @@ pub struct Context {
 impl Context {
     /// `say` writes a line for the user.
     pub fn new(paths: Paths, config: Rc<Config>, starter: Starter, say: fn(&str)) -> Rc<Self> {
-        let (descriptors, (was_reached, recent_warnings)) =
-            (Descriptors::new(), Default::default());
-        Rc::new(Self { paths, config, starter, descriptors, was_reached, say, recent_warnings })
+        let (descriptors, (progress, recent_warnings)) = (Descriptors::new(), Default::default());
+        Rc::new(Self { paths, config, starter, descriptors, progress, say, recent_warnings })
     }
 
     /// Tells the user, unless it would repeat a recent warning: a program that retries in a loop
@@ -43,7 +52,7 @@ impl Context {
         }
     }
 
-    pub fn has_warned(&self) -> bool {
-        !self.recent_warnings.borrow().is_empty()
+    pub(super) fn note(&self, progress: Progress) {
+        self.progress.update(|last| last.max(progress));
     }
 }

@@ -64,11 +64,7 @@ impl DaemonLink {
 
     /// The daemon's accounts that `evidence` points to, or all of them.
     pub async fn identify(self: &Rc<Self>, evidence: Option<Evidence>) -> Result<Vec<Identity>> {
-        match self.ask(Request::Identify { evidence }).await {
-            // A daemon of 0.1.0 does not know the request.
-            Err(error) if error.code == ErrorCode::BadRequest => Ok(Vec::new()),
-            reply => reply.map(|Identified { accounts }| accounts),
-        }
+        self.ask(Request::Identify { evidence }).await.map(|Identified { accounts }| accounts)
     }
 
     /// Waits for a call's turn, and gives the token to make it with. The request is made anew for

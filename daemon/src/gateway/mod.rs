@@ -39,5 +39,5 @@ mod websocket;
 pub use account::{Access, Account};
 pub use accounts::Accounts;
 pub use base_url::BaseUrl;
-pub use context::Context;
+pub use context::{Context, Progress};
 pub use proxy::Proxy;

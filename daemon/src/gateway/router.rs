@@ -12,6 +12,7 @@ use super::account::Account;
 use super::accounts::{Accounts, Admission};
 use super::body::{Relayed, Reply};
 use super::call::{self, Call};
+use super::context::Progress;
 use super::deadline::Deadline;
 use super::inbound::ActiveRequest;
 use super::keys::BroughtKeys;
@@ -22,7 +23,8 @@ use crate::issuer::{AuthEndpoint, ImitatedReply, Site};
 /// Any user of the machine can send a request for a token, so little of it is read.
 const LONGEST_AUTH_BODY: usize = 16 << 10;
 const UNKNOWN_KEYS: &str = "a request came with keys that the daemon lacks for this origin, and was \
-    not sent; check that the program and the account use the same market, or set the keys as \
+    not sent; check that the program, the account and your variables name the same market and base \
+    URL, or set the keys as \
     bearerd names them and run `bearerd start`";
 const NO_TOKEN: &str = "a call came with no token, and was not sent; the program must log in first";
 const UNKNOWN_TOKEN: &str = "a call came with a token that may be another account's, and was not \
@@ -39,8 +41,9 @@ pub struct Router<'a> {
 impl Router<'_> {
     /// The reply to a request whose target is a path.
     pub async fn answer(&self, head: Parts, body: Incoming, active: &ActiveRequest) -> Reply {
-        self.accounts.context.was_reached.set(true);
-        let outcome = match self.site.auth_endpoint(head.uri.path()) {
+        let endpoint = self.site.auth_endpoint(head.uri.path());
+        self.accounts.context.note(endpoint.map_or(Progress::Seen, |_| Progress::LoggedIn));
+        let outcome = match endpoint {
             Some(endpoint) => Box::pin(self.answer_auth(endpoint, head, body, active)).await,
             None => self.answer_call(head, body, active).await,
         };
@@ -51,6 +54,7 @@ impl Router<'_> {
     }
 
     fn warn(&self, message: &str) {
+        self.accounts.context.note(Progress::Seen);
         match &self.accounts.matching(|account| self.site.serves(account))[..] {
             [only] => only.warn(message),
             _ => self.accounts.context.warn(self.site.origin.authority(), message),
@@ -100,7 +104,7 @@ impl Router<'_> {
         let keys = BroughtKeys::in_headers(head, site.api);
         let token = match self.is_proven {
             // Some libraries name the scheme before they have learnt it, as `None`.
-            true => headers::last_word_of_authorization(&head.headers),
+            true => headers::last_word_of_authorization(&head.headers).filter(is_a_value),
             false => headers::authorization(&head.headers, "Bearer"),
         };
         if let Some(keys) = &keys
@@ -145,6 +149,9 @@ impl Router<'_> {
             }
         };
         let Some(account) = active.unless_evicted(find).await? else {
+            if self.is_proven {
+                accounts.note_unknown_keys(site);
+            }
             return Ok(self.refuse(UNKNOWN_KEYS, ImitatedReply::BadKeys));
         };
         let outcome = match endpoint {
@@ -157,6 +164,11 @@ impl Router<'_> {
         };
         Ok(outcome.unwrap_or_else(|error| self.unsent(&account, &error)))
     }
+}
+
+/// A program whose login has failed may write its language's word for nothing.
+fn is_a_value(token: &&str) -> bool {
+    !["Bearer", "None", "null", "undefined", ""].iter().any(|word| word.eq_ignore_ascii_case(token))
 }
 
 async fn token_reply(account: &Account) -> Result<Reply> {

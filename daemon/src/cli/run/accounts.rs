@@ -91,6 +91,15 @@ pub fn all_of_daemon(
     Ok(given)
 }
 
+/// Whether the market and base URL variables allow one of the daemon's accounts. One who has set
+/// them for paper or for a sandbox must never reach a real one.
+pub fn is_allowed(account: &Identity, environment: &Environment) -> bool {
+    let Identity { id, name, origin, market, .. } = account.clone();
+    let status =
+        AccountStatus { id, names: vec![name], origin, market, ..AccountStatus::default() };
+    environment.bindings.check(&status, None, &[]).is_ok()
+}
+
 fn identity(account: &AccountStatus, name: &str) -> Identity {
     let AccountStatus { id, origin, market, .. } = account.clone();
     let issuer = id.split('@').next().unwrap_or_default().into();

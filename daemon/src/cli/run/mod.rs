@@ -14,7 +14,7 @@ use bearerd_proto::{Error, Paths, Result};
 
 use super::output;
 use super::runtime::block_on;
-use crate::gateway::{Accounts, BaseUrl, Context, Proxy};
+use crate::gateway::{Accounts, BaseUrl, Context, Progress, Proxy};
 use crate::issuer::{self, Environment};
 use crate::lifecycle::{self, Starter};
 use crate::os::{self, SupervisedChild};
@@ -46,7 +46,10 @@ impl Run {
         let (environment, aliases) = self.names.read(&config)?;
         let starter = Starter::new(&environment.accounts, &config)?;
         let context = Context::new(paths.clone(), config, starter, output::say);
-        let accounts = Accounts::new(context.clone(), self.names.includes_all())?;
+        let (environment, takes_any) = (Rc::new(environment), self.names.includes_all());
+        let bound = environment.clone();
+        let may_take_up = move |account: &_| takes_any && accounts::is_allowed(account, &bound);
+        let accounts = Accounts::new(context.clone(), Box::new(may_take_up))?;
         let given = self.find_accounts(&paths, &accounts, &environment, &aliases)?;
         warn_of_rivals(&paths, &environment);
 
@@ -57,9 +60,7 @@ impl Run {
             proxying::lead_through(&*Proxy::open(accounts).await?, folder, &mut variables)?;
         }
         let status = self.supervise(variables, &context).await?;
-        if !context.was_reached.get() && !context.has_warned() {
-            output::say(self.why_nothing_came());
-        }
+        self.missed(context.progress.get()).into_iter().for_each(|warning| output::say(&warning));
         Ok(status)
     }
 
@@ -107,15 +108,21 @@ impl Run {
         ended.unwrap_or_else(|error| Err(error.into())).map_err(cannot)
     }
 
-    fn why_nothing_came(&self) -> &'static str {
-        if self.names.no_proxy {
-            "no request of the program reached the gateway. If it called a broker, it has a \
-             hard-coded origin or another variable for it: drop `--no-proxy`, or add `--url-var NAME`"
+    /// What to say of a program that may have gone round the gateway.
+    fn missed(&self, progress: Progress) -> Option<String> {
+        let seen = match progress {
+            Progress::Nothing => "no request of the program reached the gateway",
+            Progress::LoggedIn => "the program logged in, but no call of it reached the gateway",
+            Progress::Seen => return None,
+        };
+        let advice = if self.names.no_proxy {
+            "it has a hard-coded origin or another variable for it: drop `--no-proxy`, or add \
+             `--url-var NAME`"
         } else {
-            "no request of the program reached the gateway. If it called a broker, it ignores \
-             HTTPS_PROXY, as Java and Node before 22.21 do, and aiohttp under `python -I`: \
-             change that, or name its variable for the base URL with `--url-var NAME`"
-        }
+            "it did so in a way that ignores HTTPS_PROXY, as Java, Node before 22.21 and Python's \
+             http.client do: change that, or name its variable for the base URL with `--url-var NAME`"
+        };
+        Some(format!("{seen}. If it called a broker, {advice}"))
     }
 }
 

@@ -29,7 +29,7 @@ pub fn lead_through(proxy: &Proxy, folder: &RunFolder, variables: &mut Variables
     changes.push(("NODE_USE_ENV_PROXY", Some("1".into())));
     changes.extend(exceptions(proxy, variables));
     changes.extend(roots(proxy, folder)?);
-    changes.push(python_path(folder)?);
+    changes.push(python_path(proxy, folder)?);
     let outer = |name| env::var_os(name).map(|value| value.to_string_lossy().into_owned());
     let before: BTreeMap<_, _> = changes.iter().map(|&(name, _)| (name, outer(name))).collect();
     changes.push((OUTER_VARIABLES, Some(serde_json::json!(before).to_string().into())));
@@ -78,8 +78,12 @@ fn roots(proxy: &Proxy, folder: &RunFolder) -> Result<Changes> {
     Ok(changes)
 }
 
-fn python_path(folder: &RunFolder) -> Result<(&'static str, Option<OsString>)> {
+fn python_path(proxy: &Proxy, folder: &RunFolder) -> Result<(&'static str, Option<OsString>)> {
     folder.write("sitecustomize.py", &[include_bytes!("sitecustomize.py")])?;
+    // It reads these two.
+    folder.write("authority.pem", &[proxy.root.as_bytes()])?;
+    folder
+        .write("hosts", &Vec::from_iter(proxy.sites.iter().map(|site| site.host().as_bytes())))?;
     // An empty entry would mean the working folder.
     let own = env::var_os("PYTHONPATH").filter(|list| !list.is_empty());
     let all = [folder.path.clone()].into_iter().chain(own.iter().flat_map(env::split_paths));

@@ -67,9 +67,13 @@ fn unwritable(path: &Path, error: &io::Error) -> Error {
         .remedy("check the disk's space, or add `--no-proxy`")
 }
 
-/// The text of a file that the user has named. One that cannot be read gave the program no roots.
-pub fn roots_in(file: &OsStr) -> Vec<u8> {
-    fs::read(file).unwrap_or_default()
+/// The text of a file that the user has named, or of each file in such a folder. What cannot be
+/// read gave the program no roots.
+pub fn roots_in(path: &OsStr) -> Vec<u8> {
+    let in_folder = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+    let files = in_folder.chain([path.into()]).filter(|file| file.is_file());
+    // A folder has each root under its own name and under that of its hash.
+    Vec::from_iter(files.flat_map(fs::read).collect::<BTreeSet<_>>()).join(&b'\n')
 }
 
 /// The platform's roots and Mozilla's, as PEM. One variable serves programs that use either.

@@ -28,9 +28,7 @@ pub struct BlindTunnel {
 
 impl BlindTunnel {
     pub async fn to(origin: &Url, context: &Context, active: &ActiveRequest) -> Result<Self> {
-        let _descriptors = context.descriptors.reserve_tunnel().inspect_err(|error| {
-            context.warn("the proxy", &error.message);
-        })?;
+        let _descriptors = context.descriptors.reserve_tunnel()?;
         active.protect();
         Ok(Self { host: Connector::without_tls(origin)?.connect().await?, _descriptors })
     }

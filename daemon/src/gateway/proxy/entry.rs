@@ -101,7 +101,11 @@ impl Proxy {
             (Some(site), true) => Tunnel::Opened(site),
             (None, true) => match Box::pin(BlindTunnel::to(&origin, context, active)).await {
                 Ok(tunnel) => Tunnel::Blind(tunnel),
-                Err(error) => return replies::own(StatusCode::BAD_GATEWAY, &error.message),
+                Err(error) => {
+                    // Clients do not show the body of a reply to `CONNECT`.
+                    context.warn("the proxy", &error.message);
+                    return replies::own(StatusCode::BAD_GATEWAY, &error.message);
+                }
             },
             // Older clients ask for an https URL outright.
             (Some(site), false) => {
@@ -132,16 +136,32 @@ impl Proxy {
         let port = authority.port().map(|port| format!(":{port}")).unwrap_or_default();
         let origin = Url::parse(&format!("{}://{host}{port}", scheme.unwrap_or("https")));
         let origin = origin.map_err(|_| no_host())?;
-        let name = origin.domain().unwrap_or_default();
-        let imitates =
-            |site: &&Site| name.len() > site.host().len() && name.starts_with(site.host());
-        match self.sites.iter().filter(|site| site.is_a_brokers()).find(imitates) {
-            Some(site) => {
-                let cause = format!("{name} only resembles {}, so nothing was sent", site.host());
-                self.accounts.context.warn("the proxy", &cause);
-                Err(Error::setup(cause).remedy("correct the program's URL"))
-            }
-            None => Ok(origin),
+        self.check_likeness(&origin).map(|()| origin)
+    }
+
+    /// Stops an origin that a program may have meant for a broker's, and that we would not open.
+    fn check_likeness(&self, origin: &Url) -> Result<()> {
+        let (name, context) = (origin.domain().unwrap_or_default(), &self.accounts.context);
+        if self.sites.iter().any(|site| site.origin.origin() == origin.origin()) {
+            return Ok(());
         }
+        let like =
+            || self.sites.iter().filter(|it| it.is_a_brokers() && name.starts_with(it.host()));
+        let Some(site) = like().next() else { return Ok(()) };
+        let cause = if name != site.host() {
+            format!("{name} only resembles {}, so nothing was sent", site.host())
+        } else if like().any(|site| self.accounts.is_rehearsing(site)) {
+            format!("nothing was sent to {}, since its account has a base URL", origin.authority())
+        } else {
+            // Brokers have their documents and lists of stocks on the usual port.
+            if origin.port().is_some() {
+                let advice =
+                    "this port of the broker is not known, so its requests get no token from us";
+                context.warn(origin.authority(), advice);
+            }
+            return Ok(());
+        };
+        context.warn("the proxy", &cause);
+        Err(Error::setup(cause).remedy("correct the program's URL"))
     }
 }

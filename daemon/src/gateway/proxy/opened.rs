@@ -5,7 +5,7 @@ use std::io;
 use std::rc::Rc;
 
 use hyper::body::Incoming;
-use hyper::header::AUTHORIZATION;
+use hyper::header::{AUTHORIZATION, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
 use tokio::io::AsyncWriteExt;
@@ -14,6 +14,7 @@ use tokio_rustls::TlsAcceptor;
 use super::elsewhere;
 use crate::gateway::accounts::Accounts;
 use crate::gateway::body::Reply;
+use crate::gateway::context::Progress;
 use crate::gateway::inbound::{ActiveRequest, Inbound};
 use crate::gateway::keys::BroughtKeys;
 use crate::gateway::listener::{self, Stream};
@@ -65,7 +66,8 @@ impl Opened<'_> {
             }
         }
         let context = &self.accounts.context;
-        if is_refused || !(was_used.get() || context.was_reached.get()) {
+        if is_refused || (!was_used.get() && context.progress.get() != Progress::Seen) {
+            context.note(Progress::Seen);
             context.warn(self.site.origin.authority(), if is_refused { DISTRUST } else { UNUSED });
         }
     }
@@ -89,20 +91,24 @@ impl Opened<'_> {
         let &Self { accounts, site } = self;
         let has_credential = head.headers.contains_key(AUTHORIZATION)
             || BroughtKeys::in_headers(head, site.api).is_some();
+        let values = head.headers.values().map(HeaderValue::as_bytes);
+        let mut texts = values.chain(head.uri.query().map(str::as_bytes));
+        let all = accounts.matching(|_| true);
+        if texts.any(|text| all.iter().any(|account| account.has_stand_in_in(text))) {
+            return false;
+        }
         let is_public = head.method.is_safe() && !has_credential;
-        // One who points an account at a sandbox means nothing to reach its broker.
-        let is_rehearsal = || !accounts.matching(|it| site.stands_for_origin_of(it)).is_empty();
         (is_public || site.kind == SiteKind::Tokens)
             && site.auth_endpoint(head.uri.path()).is_none()
-            && !is_rehearsal()
+            && !accounts.is_rehearsing(site)
     }
 }
 
 /// The values of `Host` that mean `site`. Some programs write the header themselves, with no port.
-fn hosts(site: &Site) -> [String; 2] {
+fn hosts(site: &Site) -> [String; 3] {
     let (host, port) = (site.origin.host_str(), site.origin.port_or_known_default());
     let (host, port) = (host.unwrap_or_default(), port.unwrap_or_default());
-    [format!("{host}:{port}"), host.into()]
+    [format!("{host}:{port}"), format!("{host}.:{port}"), host.into()]
 }
 
 fn is_alert(error: &io::Error) -> bool {

@@ -12,6 +12,7 @@ use super::relay;
 use super::tokens::Owners;
 use crate::gateway::accounts::Accounts;
 use crate::gateway::body::{Relayed, Reply};
+use crate::gateway::context::Progress;
 use crate::gateway::inbound::{ActiveRequest, Inbound};
 use crate::gateway::listener::Stream;
 use crate::gateway::replies;
@@ -46,7 +47,7 @@ impl<'a> Websocket<'a> {
         active: &ActiveRequest,
     ) -> (Reply, Option<Self>) {
         let owners = Owners { accounts, site };
-        accounts.context.was_reached.set(true);
+        accounts.context.note(Progress::Seen);
         active.protect();
         Self::try_open(owners, head).await.unwrap_or_else(|error| {
             owners.warn(&error.message);
