@@ -156,7 +156,8 @@ fn kis_agent_by_its_base_url() {
         for market in ["real", "virtual"] {
             let mut kis = internet.kis(market);
             let cache = kis.home.root().join("KIS_Token.json");
-            kis.home.set("KIS_TOKEN_PATH", cache);
+            // It tries to download a list of stocks from there, and can do without.
+            kis.home.set("KIS_TOKEN_PATH", cache).set("NO_PROXY", "download.dws.co.kr");
             for _ in 0..2 {
                 let printed =
                     wrapped(&kis.home, &[&python("kis-agent"), &script("use_kis_agent.py")]);

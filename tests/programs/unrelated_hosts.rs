@@ -96,3 +96,24 @@ fn uvx_npx_and_another_host_work_behind_an_outer_proxy() {
         everything_works(internet, &mut home);
     });
 }
+
+#[test]
+#[ignore = "run by .ci/programs"]
+fn a_root_added_to_certifi_is_kept_and_aiohttp_does_not_take_up_netrc() {
+    Internet::direct(|internet| {
+        let ((_ls, mut home), server) = (internet.ls(), FakeLs::start());
+        server.script(|it| {
+            response(200, &[], it.headers().contains_key("authorization").to_string())
+        });
+        internet.publish(ORIGIN, &server);
+        let (python, root) = (python("programgarden-finance"), internet.authority.file());
+        let copy = "import certifi, shutil, sys; shutil.copytree(certifi.__path__[0], 'certifi'); \
+                    open('certifi/cacert.pem', 'a').write(open(sys.argv[1]).read())";
+        Process::spawn(home.program(&python).args(["-c", copy]).arg(root)).finish().success();
+        let folder = home.root().to_owned();
+        home.unset("SSL_CERT_FILE").set("PYTHONPATH", folder);
+        write(&home, ".netrc", "default login me password hush");
+        let printed = home.run(&["run", "--", &python, &script("use_certifi.py")]).success();
+        assert_eq!(printed, "200 false");
+    });
+}

@@ -28,6 +28,8 @@ impl<T: Read + Write + Unpin> Stream for T {}
 
 pub struct Connector {
     origin: Url,
+    /// The origin, with the scheme that we speak.
+    target: Url,
     proxy: Option<Intercept>,
 }
 
@@ -35,25 +37,26 @@ impl Connector {
     /// With an `https` origin a connection speaks TLS to the host. With `http` it carries bytes as
     /// they are, through the same proxy.
     pub fn new(origin: &Url) -> Result<Self> {
-        Ok(Self { origin: origin.clone(), proxy: Route::default().proxy_for(origin)? })
+        let proxy = Route::default().proxy_for(origin)?;
+        Ok(Self { origin: origin.clone(), target: origin.clone(), proxy })
     }
 
     /// To the host and port of `origin`, for a program that speaks TLS itself.
     pub fn without_tls(origin: &Url) -> Result<Self> {
-        let mut plain = origin.clone();
-        let _ = plain.set_scheme("http").and(plain.set_port(origin.port_or_known_default()));
-        Self::new(&plain)
+        let mut target = origin.clone();
+        let _ = target.set_scheme("http").and(target.set_port(origin.port_or_known_default()));
+        Ok(Self { target, ..Self::new(origin)? })
     }
 
     /// The roots are read once in a process, and only when a connection needs them.
     fn tls(&self) -> Result<Arc<ClientConfig>> {
         static WITH_AND_WITHOUT_ROOTS: [OnceLock<Arc<ClientConfig>>; 2] =
             [const { OnceLock::new() }; 2];
-        let kept = &WITH_AND_WITHOUT_ROOTS[usize::from(!uses_tls(&self.origin, &self.proxy))];
+        let kept = &WITH_AND_WITHOUT_ROOTS[usize::from(!uses_tls(&self.target, &self.proxy))];
         if let Some(tls) = kept.get() {
             return Ok(tls.clone());
         }
-        let (_, tls) = Route::default().proxy_and_tls(&self.origin)?;
+        let (_, tls) = Route::default().proxy_and_tls(&self.target)?;
         Ok(kept.get_or_init(|| Arc::new(tls)).clone())
     }
 
@@ -71,7 +74,7 @@ impl Connector {
     /// These connectors are always ready, so they are called without asking.
     async fn dial(&self, tls: Arc<ClientConfig>) -> Result<Box<dyn Stream>, Cause> {
         // The port is spelt out, since a tunnel would take a missing one for 443.
-        let (scheme, host) = (self.origin.scheme(), self.origin.host_str().unwrap_or_default());
+        let (scheme, host) = (self.target.scheme(), self.origin.host_str().unwrap_or_default());
         let port = self.origin.port_or_known_default().unwrap_or_default();
         let origin: Uri = format!("{scheme}://{host}:{port}").parse()?;
         let mut tcp = HttpConnector::new();

@@ -10,7 +10,7 @@ URL = "https://unrelated.test/page"
 
 
 async def with_aiohttp() -> str:
-    async with aiohttp.ClientSession() as session, session.get(URL) as response:
+    async with aiohttp.ClientSession(trust_env=True) as session, session.get(URL) as response:
         return await response.text()
 
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{Error, LONGEST_REFUSAL, Result};
+use bearerd_proto::{Error, ErrorCode, LONGEST_REFUSAL, Result};
 use hyper::client::conn::http1;
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
@@ -49,6 +49,10 @@ impl Handshake {
     pub async fn of_program(mut head: Parts, owners: Owners<'_>) -> Result<Self> {
         let accounts = owners.accounts.matching(|_| true);
         let has_stand_in = |text: &[u8]| accounts.iter().any(|it| it.has_stand_in_in(text));
+        if has_stand_in(head.uri.query().unwrap_or_default().as_bytes()) {
+            let cause = "a websocket has a stand-in key in its URL, and was not opened";
+            return Err(Error::new(ErrorCode::BadRequest, cause).remedy("send only the token"));
+        }
         headers::reduce_to_path(&mut head, "");
         headers::drop_hop_by_hop(&mut head.headers);
         headers::drop_where(&mut head.headers, has_stand_in);
