@@ -6,6 +6,7 @@ mod child;
 mod connections;
 mod hard_coded;
 mod issuers;
+mod markets;
 mod orders;
 #[cfg(target_os = "linux")]
 mod outer_proxy;
