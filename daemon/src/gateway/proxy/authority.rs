@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, CidrSubnet, DistinguishedName, DnType,
     ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, KeyPair, KeyUsagePurpose, NameConstraints,
+    SignatureAlgorithm,
 };
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -16,6 +17,9 @@ use tokio_rustls::TlsAcceptor;
 use zeroize::Zeroizing;
 
 use crate::http;
+
+/// Several times as fast as the library's default, P-384, in each handshake.
+const ALGORITHM: &SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -28,7 +32,7 @@ pub fn certify<'a>(hosts: impl Iterator<Item = &'a str>) -> Result<(String, TlsA
     root.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     root.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     root.name_constraints = Some(only(&hosts));
-    let root_key = Zeroizing::new(KeyPair::generate()?);
+    let root_key = Zeroizing::new(KeyPair::generate_for(ALGORITHM)?);
     let root = CertifiedIssuer::self_signed(root, &*root_key)?;
 
     let mut leaf = CertificateParams::new(hosts)?;
@@ -36,7 +40,7 @@ pub fn certify<'a>(hosts: impl Iterator<Item = &'a str>) -> Result<(String, TlsA
     leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     // Python refuses a certificate without it, since 3.13.
     leaf.use_authority_key_identifier_extension = true;
-    let leaf_key = KeyPair::generate()?;
+    let leaf_key = KeyPair::generate_for(ALGORITHM)?;
     let chain = vec![leaf.signed_by(&leaf_key, &root)?.into()];
 
     let mut tls = ServerConfig::builder_with_provider(http::crypto_provider())
