@@ -16,7 +16,7 @@ use crate::os::{self, Lock};
 pub struct RunFolder {
     pub path: PathBuf,
     /// Tells later runs that the folder is in use.
-    _lock: Lock,
+    lock: Option<Lock>,
 }
 
 impl RunFolder {
@@ -30,7 +30,7 @@ impl RunFolder {
             let lock = Lock::try_take(&lock_of(&path))?.ok_or(io::ErrorKind::AlreadyExists)?;
             os::create_private_folder(&path).map(|()| lock)
         };
-        Ok(Self { _lock: create().map_err(|error| unwritable(&all, &error))?, path })
+        Ok(Self { lock: Some(create().map_err(|error| unwritable(&all, &error))?), path })
     }
 
     pub fn write(&self, name: &str, parts: &[&[u8]]) -> Result<PathBuf> {
@@ -42,6 +42,8 @@ impl RunFolder {
 
 impl Drop for RunFolder {
     fn drop(&mut self) {
+        // Windows deletes no file that is open.
+        self.lock.take();
         remove(&self.path);
     }
 }

@@ -20,6 +20,7 @@ use super::opened::Opened;
 use crate::gateway::accounts::Accounts;
 use crate::gateway::arrival::TimedStream;
 use crate::gateway::body::Reply;
+use crate::gateway::context::Progress;
 use crate::gateway::inbound::{ActiveRequest, Inbound};
 use crate::gateway::{headers, listener, replies};
 use crate::http::RUN_PROXY_USER;
@@ -161,6 +162,7 @@ impl Proxy {
             }
             return Ok(());
         };
+        context.note(Progress::Seen);
         context.warn("the proxy", &cause);
         Err(Error::setup(cause).remedy("correct the program's URL"))
     }
