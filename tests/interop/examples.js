@@ -146,9 +146,13 @@ test("a wrong secret reaches the tool result, with its remedy and no credential"
 });
 
 test("a refusal that repeats the token reaches the tool result without it", async (t) => {
-  const [home, { origin, granted }] = [await SandboxHome.during(t), await echoingLs(t)];
-  await withExamples({ ...home.env, LS_BASEURL: origin }, async (_, examples) => {
-    for (const example of examples) await example.expectFailure(/HTTP 500/, granted);
-  });
-  assert.equal(granted.length, 4, "the first, and one more for each example");
+  // Each has its own daemon, since together their refusals would pass the cap on forced issuances.
+  for (const position of Object.keys(EXAMPLES).keys()) {
+    const [home, { origin, granted }] = [await SandboxHome.during(t), await echoingLs(t)];
+    await withExamples({ ...home.env, LS_BASEURL: origin }, (_, examples) =>
+      examples[position].expectFailure(/HTTP 500/, granted),
+    );
+    await home.run(["token"], { LS_BASEURL: origin });
+    assert.equal(granted.length, 3, "the first, and one more for each of the two refusals");
+  }
 });

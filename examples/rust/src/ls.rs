@@ -1,6 +1,6 @@
 //! Calls to LS's REST API on the shared token and call budget. No error holds a credential.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use bearerd_client::{AsyncClient, Token};
@@ -25,14 +25,22 @@ impl Ls {
 
     /// Runs the transaction `tr`, and gives its output block.
     pub async fn call(&self, path: &str, tr: &str, input: &Value) -> Result<Value> {
-        let mut token = self.bearerd.pace("ls", tr).await?;
-        let (mut status, mut body) = self.send(&token, path, tr, input).await?;
+        let (asked_at, headers) = (SystemTime::now(), [("tr_cd", tr)]);
+        let attempt = || async {
+            let token =
+                self.bearerd.pace_request_since(asked_at, "ls", "POST", path, &headers).await?;
+            let (status, body) = self.send(&token, path, tr, input).await?;
+            let is_refused = self.bearerd.is_refusal(&token, status, &body).await?;
+            if is_refused {
+                self.bearerd.report(&token).await?;
+            }
+            anyhow::Ok((status, body, is_refused))
+        };
         // Only a refused call is known not to have run. Nothing else is safe to send again.
-        if self.bearerd.is_refusal(&token, status, &body).await? {
-            self.bearerd.refused(&token).await?;
-            token = self.bearerd.pace(&token.id, tr).await?;
-            (status, body) = self.send(&token, path, tr, input).await?;
-        }
+        let (status, body, _) = match attempt().await? {
+            (.., true) => attempt().await?,
+            answered => answered,
+        };
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         if let (200, Some(block)) = (status, reply.get(format!("{tr}OutBlock"))) {
             return Ok(block.clone());
