@@ -25,6 +25,7 @@ impl Ls {
 
     /// Runs the transaction `tr`, and gives its output block.
     pub async fn call(&self, path: &str, tr: &str, input: &Value) -> Result<Value> {
+        #[expect(clippy::disallowed_methods, reason = "that rule is for the daemon's own clock")]
         let (asked_at, headers) = (SystemTime::now(), [("tr_cd", tr)]);
         let attempt = || async {
             let token =
