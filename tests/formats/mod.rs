@@ -50,7 +50,7 @@ fn the_cache_gives_its_token_its_digests_and_its_limits() {
     assert_eq!(wire.refused(&token).unwrap_err().code, ErrorCode::IssuerUnavailable);
     assert_eq!(wire.status().warnings, [""; 0]);
     home.stop();
-    let query = "SELECT count(*) FROM bearerd_tokens WHERE limits ->> '$.history.contest' NOT NULL";
+    let query = r#"SELECT count(*) FROM bearerd_tokens WHERE instr(limits, '"contest":{')"#;
     let cache = home.database(home.paths().token_cache());
     assert_eq!(cache.query_one(query, [], |row| row.get(0)), Ok(1));
 }

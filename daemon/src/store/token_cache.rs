@@ -91,9 +91,7 @@ impl TokenCache {
             return Ok(());
         }
         self.rows.borrow_mut().retain(|id, _| !ids.contains(id));
-        let list = serde_json::to_string(&ids).expect("a list of texts");
-        let delete = "DELETE FROM bearerd_tokens WHERE id IN (SELECT value FROM json_each(?1))";
-        self.change(move |connection| connection.execute(delete, [&list]).map(drop)).await
+        self.change(move |connection| delete_rows(connection, &ids)).await
     }
 
     pub async fn close(&self) {
@@ -178,6 +176,14 @@ fn write_rows(connection: &mut Connection, rows: &[Row]) -> rusqlite::Result<()>
              VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
             params![id, key, issuer, origin, sealed, limits],
         )?;
+    }
+    transaction.commit()
+}
+
+fn delete_rows(connection: &mut Connection, ids: &HashSet<String>) -> rusqlite::Result<()> {
+    let transaction = connection.transaction()?;
+    for id in ids {
+        transaction.execute("DELETE FROM bearerd_tokens WHERE id = ?1", [id])?;
     }
     transaction.commit()
 }
