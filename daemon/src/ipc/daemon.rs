@@ -6,6 +6,7 @@ use std::rc::Rc;
 use bearerd_proto::{Error, Offers, Paths, Result, Status};
 
 use super::holders::{self, HolderSession, Holders};
+use super::token_lines::TokenLines;
 use crate::calls::Budgets;
 use crate::config::ConfigFile;
 use crate::credential::{Loan, Registry};
@@ -27,6 +28,7 @@ pub struct Daemon {
     pub registry: Registry,
     pub budgets: Budgets,
     pub slots: Slots,
+    pub(super) token_lines: TokenLines,
     pub lifecycle: Rc<dyn Lifecycle>,
     config: Rc<ConfigFile>,
     holders: Holders,
@@ -53,6 +55,7 @@ impl Daemon {
             registry,
             budgets: Budgets::new(paths.clone()),
             slots,
+            token_lines: TokenLines::default(),
             lifecycle,
             config: issuer::config_file(paths),
             holders: Holders::default(),

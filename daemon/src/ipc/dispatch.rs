@@ -29,7 +29,7 @@ impl Daemon {
     /// The reply to a plain fetch of a token that is at hand.
     pub fn answer_at_once(&self, request: &Request) -> Option<Line> {
         let Request::Token { account, refused: None } = request else { return None };
-        Some(encode_reply(&*self.registry.find(account.as_deref()).ok()?.cached()?))
+        Some(self.token_lines.of(&self.registry.find(account.as_deref()).ok()?.cached()?))
     }
 
     pub async fn answer(self: &Rc<Self>, caller: Caller, request: Request) -> Line {
@@ -59,9 +59,9 @@ impl Daemon {
                 info!(account = credential.id.shown(), caller, "a token was reported as refused");
                 reply(&*credential.token(Some(&token)).await?)
             }
-            Request::Pace(request) => {
-                reply(&*self.budgets.turn(&*find(&request.account)?, &request).await?)
-            }
+            Request::Pace(request) => Ok(self
+                .token_lines
+                .of(&self.budgets.turn(&*find(&request.account)?, &request).await?)),
             Request::Feedback(feedback) => {
                 done(self.budgets.feedback(&*find(&feedback.account)?, &feedback))
             }

@@ -7,6 +7,7 @@ mod daemon;
 mod dispatch;
 mod holders;
 mod listener;
+mod token_lines;
 
 pub use clients::Clients;
 pub use daemon::{Daemon, Lifecycle};
