@@ -59,6 +59,11 @@ impl Accounts {
         self.known.borrow().iter().filter(|it| is_wanted(&it.identity)).cloned().collect()
     }
 
+    /// Whether `text` holds a stand-in of any of them.
+    pub(super) fn has_stand_in_in(&self, text: &[u8]) -> bool {
+        self.known.borrow().iter().any(|account| account.has_stand_in_in(text))
+    }
+
     /// Whether an account of this broker has a base URL, as that of a sandbox. One who sets that
     /// means nothing to reach the broker.
     pub(super) fn is_rehearsing(&self, site: &Site) -> bool {

@@ -1,4 +1,4 @@
-//! The reply for each token in service, encoded once. Encoding would be a third of a fetch's work.
+//! The reply for each token in service, encoded once and not for every fetch.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -96,7 +96,7 @@ impl Proxy {
             Ok(origin) => origin,
             Err(error) => return replies::own(StatusCode::FORBIDDEN, &error.message),
         };
-        let site = self.sites.iter().find(|site| site.origin.origin() == origin.origin());
+        let site = self.site_at(&origin);
         let (accounts, context) = (&*self.accounts, &self.accounts.context);
         let leads_to = match (site, head.method == Method::CONNECT) {
             (Some(site), true) => Tunnel::Opened(site),
@@ -118,6 +118,10 @@ impl Proxy {
         };
         tunnel.set(Some(leads_to));
         Reply::default()
+    }
+
+    fn site_at(&self, origin: &Url) -> Option<&Site> {
+        self.sites.iter().find(|site| site.origin.origin() == origin.origin())
     }
 
     fn has_password(&self, headers: &HeaderMap) -> bool {
@@ -143,7 +147,7 @@ impl Proxy {
     /// Stops an origin that a program may have meant for a broker's, and that we would not open.
     fn check_likeness(&self, origin: &Url) -> Result<()> {
         let (name, context) = (origin.domain().unwrap_or_default(), &self.accounts.context);
-        if self.sites.iter().any(|site| site.origin.origin() == origin.origin()) {
+        if self.site_at(origin).is_some() {
             return Ok(());
         }
         let like =

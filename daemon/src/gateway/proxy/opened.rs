@@ -93,14 +93,11 @@ impl Opened<'_> {
             || BroughtKeys::in_headers(head, site.api).is_some();
         let values = head.headers.values().map(HeaderValue::as_bytes);
         let mut texts = values.chain(head.uri.query().map(str::as_bytes));
-        let all = accounts.matching(|_| true);
-        if texts.any(|text| all.iter().any(|account| account.has_stand_in_in(text))) {
-            return false;
-        }
         let is_public = head.method.is_safe() && !has_credential;
         (is_public || site.kind == SiteKind::Tokens)
             && site.auth_endpoint(head.uri.path()).is_none()
             && !accounts.is_rehearsing(site)
+            && !texts.any(|text| accounts.has_stand_in_in(text))
     }
 }
 

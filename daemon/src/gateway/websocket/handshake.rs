@@ -47,8 +47,7 @@ pub struct Handshake {
 
 impl Handshake {
     pub async fn of_program(mut head: Parts, owners: Owners<'_>) -> Result<Self> {
-        let accounts = owners.accounts.matching(|_| true);
-        let has_stand_in = |text: &[u8]| accounts.iter().any(|it| it.has_stand_in_in(text));
+        let has_stand_in = |text: &[u8]| owners.accounts.has_stand_in_in(text);
         if has_stand_in(head.uri.query().unwrap_or_default().as_bytes()) {
             let cause = "a websocket has a stand-in key in its URL, and was not opened";
             return Err(Error::new(ErrorCode::BadRequest, cause).remedy("send only the token"));
