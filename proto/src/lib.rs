@@ -3,6 +3,7 @@
 //! This crate does no I/O and has no type for a secret, so no message can carry one.
 
 mod account;
+mod call_kind;
 mod error;
 mod framing;
 mod hold;
@@ -17,6 +18,7 @@ mod status;
 mod text;
 
 pub use account::{account_id, is_account_id, is_server_url, key_hash};
+pub use call_kind::CallKind;
 pub use error::{Delivery, Error, ErrorCode, Result};
 pub use framing::{Lines, MAX_LINE_BYTES};
 pub use hold::{
