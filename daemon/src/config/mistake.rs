@@ -53,7 +53,15 @@ fn offset_of(table: &DeTable<'_>, keys: &[impl AsRef<str>]) -> Option<usize> {
     let (first, rest) = keys.split_first().map(|(first, rest)| (first.as_ref(), rest))?;
     let in_any_case = || table.iter().find(|(key, _)| key.get_ref().eq_ignore_ascii_case(first));
     let (key, value) = table.get_key_value(first).or_else(in_any_case)?;
-    let deeper = value.get_ref().as_table().and_then(|inner| offset_of(inner, rest));
+    let deeper = match value.get_ref() {
+        DeValue::Table(inner) => offset_of(inner, rest),
+        // The key of a list's item is its index.
+        DeValue::Array(items) => {
+            let index = rest.first().and_then(|index| index.as_ref().parse::<usize>().ok());
+            index.and_then(|index| items.get(index)).map(|item| item.span().start)
+        }
+        _ => None,
+    };
     Some(deeper.unwrap_or(key.span().start))
 }
 

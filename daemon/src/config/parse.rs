@@ -104,7 +104,7 @@ impl Parser<'_> {
         let entries = entries.get_ref().as_table();
         let Some(entries) = entries.filter(|_| TABLES.contains(&kind)) else {
             let error = Error::setup("unknown setting")
-                .remedy("put it in an entry of `server`, `issuer` or `limits`");
+                .remedy("put it in an entry of `server`, `issuer`, `limits` or `reads`");
             let mistake = Mistake::at(table, error);
             // A misspelt table may have several sections, each meant for another entry.
             let places = entries.into_iter().flat_map(DeTable::keys).chain([table]);
@@ -115,6 +115,8 @@ impl Parser<'_> {
             let outcome = match kind {
                 "server" => self.read_server(name, value),
                 "issuer" => self.read_issuer(name, value),
+                "reads" => deserialize(value)
+                    .and_then(|reads| insert_in_lower_case(&mut self.config.reads, name, reads)),
                 _ => self.read_limits(name, value),
             };
             if let Err(mistake) = outcome {

@@ -5,7 +5,7 @@ use url::Position;
 use super::address::ServerAddress;
 
 /// The names of the file's top-level tables.
-pub const TABLES: [&str; 3] = ["server", "issuer", "limits"];
+pub const TABLES: [&str; 4] = ["server", "issuer", "limits", "reads"];
 
 /// A part of the file that works or fails as a whole. Names are in lower case.
 #[derive(PartialEq)]
@@ -13,6 +13,7 @@ pub enum Entry {
     Server(ServerAddress),
     Issuer(String),
     Limits(String),
+    Reads(String),
 }
 
 pub enum Scope {
@@ -23,6 +24,8 @@ pub enum Scope {
         text: String,
         is_about_a_server: bool,
     },
+    /// The `[reads]` section, whose entries have no headers of their own.
+    AllReads,
     File,
 }
 
@@ -34,8 +37,10 @@ impl Scope {
                 "server" => ServerAddress::parse(name, None).ok().map(Entry::Server),
                 "issuer" => Some(Entry::Issuer(name.to_lowercase())),
                 "limits" => Some(Entry::Limits(name.trim().to_lowercase())),
+                "reads" => Some(Entry::Reads(name.trim().to_lowercase())),
                 _ => None,
             },
+            [table] if table == "reads" => return Self::AllReads,
             _ => None,
         };
         entry.map_or_else(|| Self::mentions(section), Self::Entry)
@@ -53,10 +58,14 @@ impl Scope {
         match (self, entry) {
             (Self::File, _) => true,
             (Self::Entry(own), _) => own == entry,
+            (Self::AllReads, _) => matches!(entry, Entry::Reads(_)),
             (Self::Mentions { text, .. }, Entry::Server(address)) => {
                 text.contains(&address.url[Position::BeforeHost..Position::AfterPort])
             }
-            (Self::Mentions { text, .. }, Entry::Issuer(name) | Entry::Limits(name)) => {
+            (
+                Self::Mentions { text, .. },
+                Entry::Issuer(name) | Entry::Limits(name) | Entry::Reads(name),
+            ) => {
                 let mut words = text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
                 self.may_be_issuer() && words.any(|word| word == name)
             }
@@ -64,13 +73,16 @@ impl Scope {
     }
 
     pub fn may_be_server(&self) -> bool {
-        !matches!(self, Self::Entry(Entry::Issuer(_) | Entry::Limits(_)))
+        !matches!(
+            self,
+            Self::Entry(Entry::Issuer(_) | Entry::Limits(_) | Entry::Reads(_)) | Self::AllReads
+        )
     }
 
     pub fn may_be_issuer(&self) -> bool {
         match self {
             Self::File | Self::Entry(Entry::Issuer(_)) => true,
-            Self::Entry(_) => false,
+            Self::Entry(_) | Self::AllReads => false,
             Self::Mentions { is_about_a_server, .. } => !is_about_a_server,
         }
     }

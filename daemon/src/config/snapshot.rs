@@ -17,6 +17,7 @@ pub struct Config {
     pub(super) servers: BTreeMap<ServerAddress, ServerSettings>,
     pub(super) issuers: BTreeMap<String, IssuerSettings>,
     pub(super) limits: BTreeMap<String, Limits>,
+    pub(super) reads: BTreeMap<String, Vec<String>>,
     /// In the order of their lines.
     pub(super) mistakes: Vec<(Scope, Error)>,
     /// The mistake in an entry whose last good value is in use, if there is such an entry.
@@ -35,9 +36,11 @@ impl Config {
         self.servers.retain(|address, _| is_sound(Entry::Server(address.clone())));
         self.issuers.retain(|name, _| is_sound(Entry::Issuer(name.clone())));
         self.limits.retain(|name, _| is_sound(Entry::Limits(name.clone())));
+        self.reads.retain(|name, _| is_sound(Entry::Reads(name.clone())));
     }
 
-    /// Takes from `earlier` the value of each entry that now has a mistake.
+    /// Takes from `earlier` the value of each entry that now has a mistake. Added reads are not
+    /// kept, since the edit may have been meant to take one away.
     pub(super) fn keep_last_good(&mut self, earlier: &Self) {
         let servers = self.last_good(&earlier.servers, Entry::Server);
         let issuers = self.last_good(&earlier.issuers, Entry::Issuer);
@@ -141,6 +144,16 @@ impl Config {
     /// Fails at the first mistake in a `[limits.NAME]` entry whose name `counts`.
     pub fn check_limits(&self, counts: impl Fn(&str) -> bool) -> Result<()> {
         self.first_mistake(|it| matches!(it, Scope::Entry(Entry::Limits(name)) if counts(name)))
+    }
+
+    /// The calls that the user vouches for as reads at an issuer, each as `METHOD /path [CODE]`.
+    pub fn reads(&self, issuer: &str) -> Result<&[String]> {
+        self.check(Entry::Reads(issuer.into()))?;
+        Ok(self.reads.get(issuer).map_or(&[], Vec::as_slice))
+    }
+
+    pub fn all_reads(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.reads.iter().map(|(name, reads)| (name.as_str(), reads.as_slice()))
     }
 
     /// The variables that the daemon may need.

@@ -8,6 +8,8 @@ use reqwest::header::HeaderMap;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::catalogue::Catalogue;
+pub(super) use super::catalogue::method_and_path;
 use super::issuance::KeyPair;
 use super::websocket::Dialect;
 
@@ -90,6 +92,17 @@ pub trait Api: Sync {
     fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint>;
     /// The HTTP status and the body.
     fn imitated(&self, reply: ImitatedReply) -> (u16, Value);
+
+    /// What each of its calls does. Without a catalogue, GET and HEAD are the reads.
+    fn catalogue(&self) -> Option<&'static Catalogue> {
+        None
+    }
+
+    /// The status and the body that refuse a call for good. Its SDKs must show `message`, and
+    /// neither try again nor log in again.
+    fn blocked(&self, message: &str) -> (u16, Value) {
+        (403, json!({ "error": "access_denied", "error_description": message }))
+    }
 
     fn lanes(&self) -> Lanes {
         Lanes::One
@@ -176,6 +189,11 @@ impl dyn Api {
         }
     }
 
+    /// The answer to a call that `run --read-only` does not send.
+    pub fn blocked_reply(&self, message: &str) -> (u16, Value) {
+        self.blocked(message)
+    }
+
     pub fn rejection(&self, status: u16, body: &[u8]) -> Option<Rejection> {
         // Every reply comes through here, and parsing it would be a third of the gateway's work.
         let body = if body.len() <= LONGEST_REFUSAL { body } else { b"" };
@@ -191,16 +209,6 @@ impl dyn Api {
             kept.filter_map(|(name, value)| Some((name, value.get().parse::<Value>().ok()?)));
         self.read_rejection(status, &parsed.collect())
     }
-}
-
-/// The two parts of a call that is named `METHOD /path`, in lower case. A server may be lax about
-/// slashes, so the path has one before each segment and no other, and it has no query.
-pub(super) fn method_and_path(call: &str) -> (String, String) {
-    let call = call.to_ascii_lowercase();
-    let (method, target) = call.split_once(' ').unwrap_or(("", &call));
-    let path = target.trim().split(['?', '#']).next().unwrap_or_default();
-    let segments = path.split('/').filter(|segment| !segment.is_empty());
-    (method.into(), segments.flat_map(|segment| ["/", segment]).collect())
 }
 
 pub(super) fn standard_token_reply(token: &Token, now: i64) -> Value {

@@ -4,10 +4,12 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Paths, Result};
+use bearerd_proto::{CallKind, Error, Paths, Result};
 
 use super::api::{Api, Lane, Lanes};
 use super::brokers::built_in;
+use super::call_kind::is_plain_path;
+use super::catalogue::Signature;
 use super::generic::{Generic, Standard};
 use super::issuance::Issuer;
 use super::variables::Variables;
@@ -71,7 +73,7 @@ impl Lane {
     }
 }
 
-/// The mistakes in the entries of issuers and their limits, each with the keys that lead to it.
+/// The mistakes in the entries of issuers, their limits and their reads, each with the keys that lead to it.
 pub fn mistakes(config: &Config) -> Vec<(Vec<String>, Error)> {
     let mut found = Vec::new();
     let mut note =
@@ -87,9 +89,10 @@ pub fn mistakes(config: &Config) -> Vec<(Vec<String>, Error)> {
             note(&["issuer", name], Error::setup(cause).remedy("give each its own"));
         }
     }
+    let is_known = |name| is_built_in(name) || config.issuers().any(|(known, _)| known == name);
     // A limit that applies to no call would be ignored without a word.
     for (name, limits) in config.all_limits() {
-        if is_built_in(name) || config.issuers().any(|(known, _)| known == name) {
+        if is_known(name) {
             for lane in limits.keys().filter(|&lane| lane != Lane::SHARED) {
                 if let Err(error) = check_lane(&api_of(name).lanes(), lane) {
                     note(&["limits", name, lane], error);
@@ -99,7 +102,60 @@ pub fn mistakes(config: &Config) -> Vec<(Vec<String>, Error)> {
             note(&["limits", name], unknown("no issuer has this name", config));
         }
     }
+    for (name, reads) in config.all_reads() {
+        if is_known(name) && is_plain_name(name) {
+            for (index, read) in reads.iter().enumerate() {
+                if let Err(error) = check_read(api_of(name), read) {
+                    note(&["reads", name, &index.to_string()], error);
+                }
+            }
+        } else if config.check_issuer(name).is_ok() {
+            note(&["reads", name], unknown("no issuer has this name", config));
+        }
+    }
     found
+}
+
+fn check_read(api: &'static dyn Api, text: &str) -> Result<()> {
+    let refuse = |cause, remedy: &str| Err(Error::setup(cause).remedy(remedy));
+    let form = match api.call_header() {
+        Some(header) => {
+            format!(r#"write "METHOD /path CODE", where CODE is the call's `{header}`"#)
+        }
+        None => r#"write "METHOD /path", and nothing after it"#.into(),
+    };
+    let read = Signature::parse(text);
+    // A code alone is the likeliest slip, and a better form would not help an order.
+    let change = match read {
+        Some(read) => api.known_change(read),
+        None => Some(api.kind_of_name(text, &[])).filter(|&kind| kind == CallKind::Order),
+    };
+    if let Some(kind) = change {
+        let cause = match kind {
+            CallKind::Order => "this call is an order, so it cannot be added as a read",
+            _ => "this call changes something, so it cannot be added as a read",
+        };
+        return refuse(cause, "remove it; a program that needs it must run without `--read-only`");
+    }
+    let has_its_code = |read: &Signature<'_>| match api.call_header() {
+        Some(_) => is_plain_name(read.code),
+        None => read.code.is_empty(),
+    };
+    let Some(read) = read.filter(has_its_code) else {
+        return refuse("this does not name a call", &form);
+    };
+    if !["GET", "HEAD", "POST"].contains(&read.method) {
+        refuse("a read's method is GET, HEAD or POST, in capitals", &form)
+    } else if !is_plain_path(&read.path.replace('*', "_")) {
+        let remedy = "write the path alone, from its first `/`: no host, query, `%`, `..` or `//`";
+        refuse("this is not a plain path", remedy)
+    } else if read.path.split('/').any(|segment| segment.contains('*') && segment != "*") {
+        refuse("`*` stands for one whole segment of a path", "write it between slashes")
+    } else if read.path.contains('*') && read.method == "POST" && api.catalogue().is_some() {
+        refuse("at a broker, a POST to a path with `*` could be an order", "write each path out")
+    } else {
+        Ok(())
+    }
 }
 
 fn check_lane(kind: &Lanes, name: &str) -> Result<()> {

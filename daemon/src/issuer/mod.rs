@@ -6,6 +6,8 @@
 
 mod api;
 mod brokers;
+mod call_kind;
+mod catalogue;
 mod configured;
 mod environment;
 #[cfg(any(test, feature = "fuzz"))]

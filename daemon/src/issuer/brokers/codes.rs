@@ -20,6 +20,10 @@ const INVALID_TOKEN: u32 = 121;
 const EXPIRED_TOKEN: u32 = 123;
 const TOO_FAST: u32 = 201;
 
+/// The code of a call that bearerd does not send. No broker has it, so no SDK takes it for a dead
+/// token or a passing fault.
+pub const BLOCKED: &str = "BEARERD403";
+
 pub struct Codes {
     pub prefix: &'static str,
     /// The fields of a data call's code and message.
@@ -78,6 +82,10 @@ impl Codes {
         let ended = reply.number("code") == Some(200)
             || self.rejection(&reply.json) == Some(Rejection::DeadToken);
         if ended { Ok(()) } else { Err(self.failure(reply, variables)) }
+    }
+
+    pub fn blocked(&self, message: &str) -> (u16, Value) {
+        (403, json!({ self.fields.0: BLOCKED, self.fields.1: message }))
     }
 
     pub fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {

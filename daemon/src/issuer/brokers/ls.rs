@@ -167,6 +167,10 @@ impl Api for Ls {
         CODES.imitated(reply)
     }
 
+    fn blocked(&self, message: &str) -> (u16, Value) {
+        CODES.blocked(message)
+    }
+
     fn call_header(&self) -> Option<&'static str> {
         Some("tr_cd")
     }
