@@ -3,7 +3,9 @@
 //! This crate does no I/O and has no type for a secret, so no message can carry one.
 
 mod account;
+mod call_backlog;
 mod call_kind;
+mod call_record;
 mod error;
 mod framing;
 mod hold;
@@ -18,7 +20,9 @@ mod status;
 mod text;
 
 pub use account::{account_id, is_account_id, is_server_url, key_hash};
+pub use call_backlog::CallBacklog;
 pub use call_kind::CallKind;
+pub use call_record::{CallBatch, CallOutcome, CallRecord, Recorded, RunReport, Share};
 pub use error::{Delivery, Error, ErrorCode, Result};
 pub use framing::{Lines, MAX_LINE_BYTES};
 pub use hold::{
@@ -35,5 +39,5 @@ pub use reply::{
 };
 pub use request::{PROTOCOL_VERSION, Request};
 pub use slot::{MAX_SLOT_BYTES, Stored, check_slot};
-pub use status::{AccountState, AccountStatus, Calls, Mode, Status};
+pub use status::{AccountState, AccountStatus, Calls, Mode, ProgramStatus, Status};
 pub use text::{mask, printable, tidy};

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::CallRecord;
+
 /// Waits for a turn. The reply is the token to make the call with, at once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PaceRequest {
@@ -31,6 +33,12 @@ pub struct PaceRequest {
     /// earliest, within the call's first time limit, and never for an order.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub after_too_fast: bool,
+    /// The caller reports the call with `record`, so the daemon makes no record of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reported: bool,
+    /// What to log of such a call once it has its turn, in case the report never comes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<Box<CallRecord>>,
 }
 
 /// What the reply to a call said about the broker's rate limit.

@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallFeedback, Error, ErrorCode, Evidence, LoginRequest, Offers, PaceRequest, Result};
+use crate::{
+    CallFeedback, Error, ErrorCode, Evidence, LoginRequest, Offers, PaceRequest, Result, RunReport,
+};
 
 /// The `v` of every request.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -58,6 +60,8 @@ pub enum Request {
     Pace(PaceRequest),
     /// Tells the call budget what the issuer's reply said about its rate limit.
     Feedback(CallFeedback),
+    /// Names a wrapped program, and logs its calls. The reply is a [`Recorded`](crate::Recorded).
+    Record(RunReport),
     /// Asks whether a token is an unexpired one of this account, even if it has been replaced.
     Recognize {
         /// An id or a name.

@@ -27,6 +27,9 @@ pub struct Status {
     /// The same trouble as errors, with their fields. An older daemon sends only `warnings`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Error>,
+    /// Why the call log cannot be written, for as long as that lasts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_log_failure: Option<String>,
     /// Every account that is held or on record.
     pub accounts: Vec<AccountStatus>,
 }
@@ -71,6 +74,20 @@ pub struct AccountStatus {
     pub calls: Option<Calls>,
     /// The latest failure that still matters.
     pub last_error: Option<Error>,
+    /// The programs that use it now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<ProgramStatus>,
+}
+
+/// A program that uses an account.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ProgramStatus {
+    /// The name of its file. It is outside text.
+    pub name: String,
+    /// Its process id, unless the daemon cannot see that.
+    pub pid: Option<u32>,
+    /// Whether it runs under `bearerd run --read-only`.
+    pub read_only: bool,
 }
 
 /// Turns that were asked for since the daemon started.

@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{ErrorCode, HttpCall, PaceRequest, Result, Token};
+use bearerd_proto::{CallKind, ErrorCode, HttpCall, PaceRequest, Result, Token};
 use hyper::http::request::Parts;
 use tokio::time::timeout;
 
 use super::account::Account;
 use super::deadline::{CALL_GRACE, Deadline, Delay};
+use super::headers;
+use super::records::{Record, Records};
 use super::upstream::Connection;
 use crate::clock::{self, Countdown, Millis};
 use crate::issuer::{Api, Lane, lane};
@@ -15,6 +17,8 @@ use crate::issuer::{Api, Lane, lane};
 /// A call that leaves later than this after its turn would use up the pacer's safety margin, and
 /// needs another turn.
 const TURN_LIFE: Millis = 100;
+/// A shorter key or token is a placeholder, and could be part of a name by chance.
+const SHORTEST_HIDDEN: usize = 8;
 
 pub struct Call<'a> {
     pub account: &'a Rc<Account>,
@@ -22,12 +26,28 @@ pub struct Call<'a> {
     pub lane: Lane,
     /// What the daemon is told when it is asked for a turn.
     pub pace: PaceRequest,
+    pub record: Option<Rc<Record>>,
 }
 
 /// What the broker calls a request.
 pub fn name(api: &'static dyn Api, head: &Parts) -> String {
     let header = |name: &str| head.headers.get(name)?.to_str().ok();
     lane::shortened(api.call_name(head.method.as_str(), head.uri.path(), header))
+}
+
+/// Begins the record of a call. A `name` with a key or a token in it is withheld.
+pub fn record(
+    records: &Rc<Records>,
+    account: &Account,
+    head: &Parts,
+    name: &str,
+    kind: CallKind,
+) -> Rc<Record> {
+    let keys = account.key_pair.iter().flat_map(|keys| [keys.key.expose(), keys.secret.expose()]);
+    let mut hidden = keys.chain(headers::last_word_of_authorization(&head.headers));
+    let is_withheld = hidden.any(|text| text.len() >= SHORTEST_HIDDEN && name.contains(text))
+        || account.has_stand_in_in(name.as_bytes());
+    records.begin(&account.identity, if is_withheld { "****" } else { name }, kind)
 }
 
 impl<'a> Call<'a> {
@@ -51,7 +71,12 @@ impl<'a> Call<'a> {
             lane = lane::unlimited(lane);
         }
         let lane = lane.configured(account.limits.as_ref(), &identity.issuer);
-        Self { account, deadline, lane, pace }
+        Self { account, deadline, lane, pace, record: None }
+    }
+
+    pub fn recorded(mut self, record: Rc<Record>) -> Self {
+        (self.pace.reported, self.pace.record) = (true, record.at_turn().map(Box::new));
+        Self { record: Some(record), ..self }
     }
 
     /// Waits for the call's turn. Gives the token, and a connection to send on at once.

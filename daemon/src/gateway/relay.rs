@@ -4,7 +4,7 @@
 //! is sent again only after such a refusal. Any other failure, a time-out or a plain 500 too, may
 //! be an order that went through.
 
-use bearerd_proto::{Error, ErrorCode, Result, Token, printable};
+use bearerd_proto::{CallOutcome, Error, ErrorCode, Result, Token, printable};
 use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::ext::ReasonPhrase;
@@ -110,9 +110,14 @@ async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, 
         call.deadline.active.protect();
         let (account, was_used) = (call.account.clone(), connection.was_used);
         let (name, lane) = (call.pace.call.clone(), call.lane.name.clone());
+        let record = call.record.clone();
         let round_trip = async move {
             let may_be_refusal = |status, start: &[u8]| refusal::may_be(&account, status, start);
-            let reply = account.upstream.send(connection, request, may_be_refusal).await;
+            let reply = account.upstream.send(connection, request, may_be_refusal);
+            let reply = match record {
+                Some(record) => record.sending(reply, outcome_of).await,
+                None => reply.await,
+            };
             Ok(reply.map(|reply| (tell_daemon(&account, &reply, &name, &lane, token), reply)))
         };
         match call.account.upstream.outlasting(round_trip, |_, _| ()).await? {
@@ -121,6 +126,14 @@ async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, 
             Err(SendError::Unsent(unsent)) if was_used => request = *unsent,
             Err(error) => return Ok((failed(call.account, error)?, None)),
         }
+    }
+}
+
+fn outcome_of(reply: &Result<Reply, SendError>) -> CallOutcome {
+    match reply {
+        Ok(_) => CallOutcome::Sent,
+        Err(SendError::Unsent(_)) => CallOutcome::Unsent,
+        Err(SendError::Broken(_)) => CallOutcome::Unknown,
     }
 }
 

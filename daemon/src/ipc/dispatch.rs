@@ -120,9 +120,10 @@ impl Daemon {
             }
             Request::Offer(offers) => reply(&Needed { needed: self.needed(&offers)? }),
             // These two take their connection over, and so never get here.
-            Request::Hold { .. } | Request::Watch { .. } | Request::Unknown => {
-                Err(Error::new(ErrorCode::BadRequest, "unknown `op`"))
-            }
+            Request::Record(_)
+            | Request::Hold { .. }
+            | Request::Watch { .. }
+            | Request::Unknown => Err(Error::new(ErrorCode::BadRequest, "unknown `op`")),
         }
     }
 }

@@ -146,6 +146,7 @@ impl Instance {
             holders: Vec::new(),
             warnings: Vec::new(),
             problems: Vec::new(),
+            call_log_failure: None,
             accounts: Vec::new(),
         };
         let shutdown = Shutdown::new(config);
