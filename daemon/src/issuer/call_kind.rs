@@ -38,8 +38,10 @@ impl dyn Api {
     pub fn kind_of_name(&self, call: &str, added_reads: &[String]) -> CallKind {
         let (method, path) = call.split_once(' ').unwrap_or_default();
         let path = path.split('?').next().unwrap_or_default();
-        let is_added = signatures(added_reads)
-            .any(|read| read.code == call || read.covers(Signature { method, path, code: "" }));
+        let is_added = signatures(added_reads).any(|read| {
+            (read.code == call && !call.is_empty())
+                || read.covers(Signature { method, path, code: "" })
+        });
         let is_read = is_added || (self.catalogue().is_none() && is_safe(method));
         self.known_kind(call).unwrap_or(if is_read { CallKind::Read } else { CallKind::Other })
     }
@@ -73,15 +75,18 @@ impl dyn Api {
         is_plain_path(path) && (self.catalogue().is_some_and(|it| it.has_read(call)) || is_added())
     }
 
-    /// The code in the header that names the call, unless a server could find another or none.
+    /// The code in the header that names the call, or `""` without one. `None` if a server could
+    /// find another.
     fn only_code<'a>(&self, head: &'a Parts) -> Option<&'a str> {
         let Some(header) = self.call_header() else { return Some("") };
         let options = head.headers.get_all(CONNECTION).into_iter();
         let is_dropped_on_the_way = options
             .flat_map(|value| value.as_bytes().split(|&byte| byte == b','))
             .any(|option| is_alike(option, header));
-        let code = head.headers.get(header)?.to_str().ok()?.trim();
-        (values_like(head, &[header]).count() == 1 && !is_dropped_on_the_way).then_some(code)
+        let given = head.headers.get(header);
+        let is_only = values_like(head, &[header]).count() == usize::from(given.is_some());
+        let code = given.map_or(Ok(""), |code| code.to_str()).ok()?.trim();
+        (is_only && !is_dropped_on_the_way).then_some(code)
     }
 
     /// Whether any way to understand the request makes it an order.

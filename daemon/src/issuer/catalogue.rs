@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bearerd_proto::CallKind;
 
-/// A kind, a method, a path, and names parted by spaces.
+/// A kind, a method, a path, and names parted by single spaces.
 pub type Row = (CallKind, &'static str, &'static str, &'static str);
 
 /// Whether a broker's way of naming marks a call as an order. It gets the name in lower case.
@@ -16,7 +16,7 @@ pub struct Signature<'a> {
     pub method: &'a str,
     /// In a list of calls, a segment `*` stands for any one segment.
     pub path: &'a str,
-    /// The value of the header that names the call. Empty if the issuer has no such header.
+    /// The value of the header that names the call. Empty if there is none.
     pub code: &'a str,
 }
 
@@ -64,7 +64,8 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    /// For a broker whose calls a header names. A row's names are that header's values.
+    /// For a broker whose calls a header names. A row's names are that header's values, and
+    /// `""` lists a call that has no such header.
     pub fn by_header(rows: &[Row], is_named_as_order: NamingRule) -> Self {
         Self::new(rows, true, is_named_as_order)
     }
@@ -77,7 +78,7 @@ impl Catalogue {
     fn new(rows: &[Row], has_codes: bool, is_named_as_order: NamingRule) -> Self {
         let mut calls = BTreeMap::<_, Vec<_>>::new();
         for &(kind, method, path, names) in rows {
-            for name in names.split_whitespace() {
+            for name in names.split(' ') {
                 let (path, code) =
                     if has_codes { (path.into(), name) } else { (format!("{path}/{name}"), "") };
                 let listed = Listed { kind, method, path, code };

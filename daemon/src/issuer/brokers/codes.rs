@@ -84,8 +84,9 @@ impl Codes {
         if ended { Ok(()) } else { Err(self.failure(reply, variables)) }
     }
 
+    /// Some SDKs log in again after a 401 or a 403, and try again after a 500.
     pub fn blocked(&self, message: &str) -> (u16, Value) {
-        (403, json!({ self.fields.0: BLOCKED, self.fields.1: message }))
+        (400, json!({ self.fields.0: BLOCKED, self.fields.1: message }))
     }
 
     pub fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {

@@ -4,6 +4,7 @@ use bearerd_proto::{Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
+use super::dbsec_calls::CATALOGUE;
 use super::dbsec_limits::published;
 use super::ls::Ls;
 use super::subscriptions::Subscriptions;
@@ -11,6 +12,7 @@ use crate::http::JsonReply;
 use crate::issuer::api::{
     Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, method_and_path,
 };
+use crate::issuer::catalogue::Catalogue;
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
 use crate::issuer::websocket::Dialect;
@@ -68,6 +70,10 @@ impl Api for DbSec {
         ]
     }
 
+    fn catalogue(&self) -> Option<&'static Catalogue> {
+        Some(&CATALOGUE)
+    }
+
     fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
         Some(&Subscriptions(&Self))
     }
@@ -85,8 +91,7 @@ impl Api for DbSec {
         let (_, path) = method_and_path(call);
         let per_second = published(&path);
         Lane {
-            // Quotes have paths such as `/inquiry/orderbook`.
-            is_order: path.contains("/order") && !path.contains("/inquiry/"),
+            is_order: CATALOGUE.is_order(call),
             name: path,
             per_second,
             is_listed: per_second.is_some(),
@@ -108,6 +113,11 @@ impl Api for DbSec {
 
     fn imitated(&self, reply: ImitatedReply) -> (u16, Value) {
         Ls.imitated(reply)
+    }
+
+    /// DB증권 refuses orders with a 200 too, and pydbsec shows the message of no other status.
+    fn blocked(&self, message: &str) -> (u16, Value) {
+        (200, Ls.blocked(message).1)
     }
 
     fn token_reply(&self, token: &Token, now: i64) -> Value {

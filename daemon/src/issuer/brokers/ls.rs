@@ -10,11 +10,13 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
 use super::codes::Codes;
+use super::ls_calls::CATALOGUE;
 use super::subscriptions::Subscriptions;
 use crate::http::JsonReply;
 use crate::issuer::api::{
     Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, standard_token_reply,
 };
+use crate::issuer::catalogue::Catalogue;
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
 use crate::issuer::websocket::Dialect;
@@ -120,6 +122,10 @@ impl Api for Ls {
         ]
     }
 
+    fn catalogue(&self) -> Option<&'static Catalogue> {
+        Some(&CATALOGUE)
+    }
+
     fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
         Some(&Subscriptions(&Self))
     }
@@ -141,14 +147,12 @@ impl Api for Ls {
         });
         let name = tr.to_ascii_lowercase();
         let listed = BY_NAME.get(&name).copied();
-        // Orders are coded like CSPAT00601, and their queries like CSPAQ12200.
-        let is_order = matches!(tr.as_bytes(), [b'C' | b'c', _, _, _, b'T' | b't', ..]);
         Lane {
             name,
             per_second: Some(listed.unwrap_or(1.0)),
             is_listed: listed.is_some(),
             key_per_second: None,
-            is_order,
+            is_order: CATALOGUE.is_order(tr),
         }
     }
 

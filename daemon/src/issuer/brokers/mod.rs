@@ -2,12 +2,15 @@
 
 mod codes;
 mod dbsec;
+mod dbsec_calls;
 mod dbsec_limits;
 mod kis;
 mod kiwoom;
 mod korean_time;
 mod ls;
+mod ls_calls;
 mod nh;
+mod nh_calls;
 mod subscriptions;
 mod toss;
 

@@ -7,10 +7,12 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::codes::{not_permitted, number_of};
+use super::codes::{BLOCKED, not_permitted, number_of};
+use super::nh_calls::CATALOGUE;
 use super::subscriptions::Subscriptions;
 use crate::http::JsonReply;
-use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection, method_and_path};
+use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection};
+use crate::issuer::catalogue::Catalogue;
 use crate::issuer::issuance::{Issuer, KeyPair, Origins, coded, refused};
 use crate::issuer::variables::Variables;
 use crate::issuer::websocket::Dialect;
@@ -107,6 +109,10 @@ impl Issuer for Nh {
 }
 
 impl Api for Nh {
+    fn catalogue(&self) -> Option<&'static Catalogue> {
+        Some(&CATALOGUE)
+    }
+
     fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
         Some(&Subscriptions(&Self))
     }
@@ -122,9 +128,7 @@ impl Api for Nh {
     }
 
     fn lane(&self, call: &str, _: bool) -> Lane {
-        // A path is `/ASSETS/KIND/v1/NAME`. A query's name can hold the word too, as `orderable`.
-        let is_order = method_and_path(call).1.split('/').any(|segment| segment == "order");
-        Lane::shared(Some(CALLS_PER_SECOND), is_order)
+        Lane::shared(Some(CALLS_PER_SECOND), CATALOGUE.is_order(call))
     }
 
     /// Its SDK knows no revocation. Should there be one, no program may end the shared token by it.
@@ -143,6 +147,11 @@ impl Api for Nh {
             ImitatedReply::TooFast => (429, TOO_FAST, "API 호출 거래건수를 초과하였습니다."),
         };
         (status, json!({ "error_code": code(number), "error_description": text }))
+    }
+
+    /// Its SDK takes any 200 for a success.
+    fn blocked(&self, message: &str) -> (u16, Value) {
+        (400, json!({ "error_code": BLOCKED, "error_description": message }))
     }
 
     fn key_headers(&self) -> Option<[&'static str; 2]> {
