@@ -148,6 +148,16 @@ pub trait Api: Sync {
         &[]
     }
 
+    /// The paths of its websockets. A read-only run opens no other.
+    fn websocket_paths(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether a program's message on a websocket is known to change nothing at the broker.
+    fn is_read_message(&self, _message: &[u8]) -> bool {
+        false
+    }
+
     /// `None` if no message on its websockets carries the token.
     fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {
         None

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::dbsec_calls::CATALOGUE;
 use super::dbsec_limits::published;
 use super::ls::Ls;
-use super::subscriptions::Subscriptions;
+use super::subscriptions::{self, Subscriptions};
 use crate::http::JsonReply;
 use crate::issuer::api::{
     Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, method_and_path,
@@ -72,6 +72,15 @@ impl Api for DbSec {
 
     fn catalogue(&self) -> Option<&'static Catalogue> {
         Some(&CATALOGUE)
+    }
+
+    /// pydbsec connects to the origin alone.
+    fn websocket_paths(&self) -> &'static [&'static str] {
+        &[subscriptions::PATH, "/"]
+    }
+
+    fn is_read_message(&self, message: &[u8]) -> bool {
+        subscriptions::is_read(message)
     }
 
     fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {

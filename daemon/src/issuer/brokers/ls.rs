@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::codes::Codes;
 use super::ls_calls::CATALOGUE;
-use super::subscriptions::Subscriptions;
+use super::subscriptions::{self, Subscriptions};
 use crate::http::JsonReply;
 use crate::issuer::api::{
     Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, standard_token_reply,
@@ -124,6 +124,14 @@ impl Api for Ls {
 
     fn catalogue(&self) -> Option<&'static Catalogue> {
         Some(&CATALOGUE)
+    }
+
+    fn websocket_paths(&self) -> &'static [&'static str] {
+        &[subscriptions::PATH]
+    }
+
+    fn is_read_message(&self, message: &[u8]) -> bool {
+        subscriptions::is_read(message)
     }
 
     fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::codes::{BLOCKED, not_permitted, number_of};
 use super::nh_calls::CATALOGUE;
-use super::subscriptions::Subscriptions;
+use super::subscriptions::{self, Subscriptions};
 use crate::http::JsonReply;
 use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection};
 use crate::issuer::catalogue::Catalogue;
@@ -111,6 +111,14 @@ impl Issuer for Nh {
 impl Api for Nh {
     fn catalogue(&self) -> Option<&'static Catalogue> {
         Some(&CATALOGUE)
+    }
+
+    fn websocket_paths(&self) -> &'static [&'static str] {
+        &[subscriptions::PATH]
+    }
+
+    fn is_read_message(&self, message: &[u8]) -> bool {
+        subscriptions::is_read(message)
     }
 
     fn websocket_dialect(&self) -> Option<&'static dyn Dialect> {

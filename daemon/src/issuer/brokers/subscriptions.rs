@@ -8,6 +8,9 @@ use serde_json::Value;
 use crate::issuer::api::{Api, Rejection};
 use crate::issuer::websocket::{Answer, Dialect, Subject, text_of};
 
+pub const PATH: &str = "/websocket";
+/// A feed's code is shorter than that of any call, such as an order.
+const LONGEST_FEED: usize = 3;
 /// To start and to end a feed, of the account's events or of prices.
 const ACTIONS: [&str; 4] = ["1", "2", "3", "4"];
 const WORDS_FOR_TOKEN: [&str; 2] = ["token", "토큰"];
@@ -44,6 +47,16 @@ impl Dialect for Subscriptions {
         let says_so = !is_success && says(&WORDS_FOR_TOKEN) && says(&WORDS_FOR_DEAD);
         Some(Answer { subject: subject(json), refuses_token: has_code_of_call || says_so })
     }
+}
+
+/// Whether a program's message only starts a feed, ends one, or keeps the connection open.
+pub fn is_read(message: &[u8]) -> bool {
+    let Ok(json) = serde_json::from_slice(message) else {
+        return message.trim_ascii().eq_ignore_ascii_case(b"ping");
+    };
+    let Subject { action, feed, .. } = subject(&json);
+    // pydbsec subscribes with 0.
+    (ACTIONS.contains(&action.as_str()) || action == "0") && feed.len() <= LONGEST_FEED
 }
 
 /// A request has the feed in its body. An answer may have it there or in its header, and NH's has
