@@ -13,7 +13,8 @@
 //! The first request for a name runs `bearerd token` with this process's environment, and so does
 //! the first after a change to its variables. That starts the daemon if need be, and settles which
 //! account the name means. `bearerd` is taken from
-//! `BEARERD_BIN`, or else from `PATH`, or else from a daemon that is already running.
+//! `BEARERD_BIN`, or else from `PATH`, or else from a daemon that is already running. With `BEARERD_SOCKET`,
+//! the client uses that endpoint as it is, and runs nothing.
 //!
 //! A program that keeps credentials of its own does so in a [`CredentialStore`].
 //!
@@ -24,6 +25,7 @@ mod asynchronous;
 mod blocking;
 mod connection;
 mod environment;
+mod given;
 mod launcher;
 mod requester;
 mod store;

@@ -9,15 +9,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use bearerd_proto::{
-    ErrorCode, HttpCall, LONGEST_REFUSAL, PaceRequest, Paths, Request, Result, Status, Stored,
-    Token, Verdict,
+    Error, ErrorCode, HttpCall, LONGEST_REFUSAL, PaceRequest, Paths, Request, Result, Status,
+    Stored, Token, Verdict,
 };
 use serde::de::DeserializeOwned;
 
 use crate::connection::{Connection, Io};
 use crate::environment::Snapshot;
 use crate::launcher::{Launcher, TokenOutput};
-use crate::transport;
+use crate::{given, transport};
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -44,6 +44,14 @@ struct Pool<D> {
 impl<D> Pool<D> {
     fn new(paths: Paths) -> Result<Arc<Self>> {
         Ok(Arc::new(Self { endpoint: transport::endpoint(&paths)?, paths, idle: Mutex::default() }))
+    }
+
+    fn is_given(&self) -> bool {
+        self.paths.given_endpoint().is_some()
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        if self.is_given() { given::explain(&self.endpoint, error) } else { error }
     }
 }
 
@@ -168,11 +176,18 @@ impl<D: Io> Requester<D> {
     }
 
     /// Gets a token by running `bearerd token`, which starts the daemon and brings it the keys.
+    /// At a given endpoint it asks the daemon instead.
     async fn token_by_command(
         &self,
         account: String,
         refused: Option<String>,
     ) -> Result<TokenOutput> {
+        if self.pool()?.is_given() {
+            let request = Request::Token { account: Some(given::resolve(&account)), refused };
+            let token = self.call(&request).await?;
+            given::check(&account, &token)?;
+            return Ok(TokenOutput { token, variables: None });
+        }
         let run = |launcher: Launcher| {
             let (account, refused) = (account.clone(), refused.clone());
             D::run_blocking(move || launcher.token(&account, refused.as_deref()))
@@ -191,14 +206,17 @@ impl<D: Io> Requester<D> {
     pub async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         let (line, time_limit) = (request.encode(), request.patience());
         let pool = self.pool()?;
+        // A forwarder whose far end is down drops every connection.
+        let patience = if pool.is_given() { given::OUTAGE_PATIENCE } else { time_limit };
         let mut first_failure = None;
         let mut pause = Duration::ZERO;
         loop {
-            let error = match pool.round_trip(&line, time_limit).await {
-                Err(error) if error.code == ErrorCode::Busy => error,
-                answer => return answer,
-            };
-            if first_failure.get_or_insert_with(Instant::now).elapsed() > time_limit {
+            let error =
+                match pool.round_trip(&line, time_limit).await.map_err(|it| pool.explain(it)) {
+                    Err(error) if error.code == ErrorCode::Busy => error,
+                    answer => return answer,
+                };
+            if first_failure.get_or_insert_with(Instant::now).elapsed() > patience {
                 return Err(error);
             }
             lock(&pool.idle).clear();
@@ -209,8 +227,10 @@ impl<D: Io> Requester<D> {
 
     /// Sends a request on a connection of its own.
     pub async fn open(&self, request: &Request) -> Result<Connection<D>> {
-        let mut connection = Connection::open(&self.pool()?.endpoint).await?;
-        connection.send(&request.encode(), request.patience()).await?;
+        let pool = self.pool()?;
+        let explain = |error| pool.explain(error);
+        let mut connection = Connection::open(&pool.endpoint).await.map_err(explain)?;
+        connection.send(&request.encode(), request.patience()).await.map_err(explain)?;
         Ok(connection)
     }
 

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use bearerd_client::transport::{self, AsyncStream};
 use bearerd_proto::{
-    Action, Error, ErrorCode, Instruction, Lines, Needed, Offers, Outcome, Paths, Report, Request,
-    Result, decode_reply, encode_reply,
+    Action, Error, ErrorCode, Instruction, Lines, Needed, Offers, Outcome, Report, Request, Result,
+    decode_reply, encode_reply,
 };
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -20,14 +20,14 @@ use tokio::task::JoinSet;
 use crate::issuer::{self, Environment};
 use crate::lender::{Lender, unknown_action};
 use crate::lifecycle::locks::{self, LONGEST_HOLDER_PAUSE};
-use crate::lifecycle::{detached, service};
+use crate::lifecycle::{detached, managed_paths, service};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 
 /// Holds this environment's secrets until every offer is released, or until the daemon's folder
 /// is deleted or renamed. It tells the process that started it what it holds.
 pub async fn hold() -> Result<()> {
-    let (paths, environment) = (Paths::from_env()?, Environment::read()?);
+    let (paths, environment) = (managed_paths("start")?, Environment::read()?);
     let (endpoint, config) = (transport::endpoint(&paths)?, issuer::config_file(&paths));
     let lenders = environment.lenders(config.clone()).into_iter().enumerate().collect();
     let mut holder = Holder { offers: environment.offers(&config.current()), lenders };

@@ -32,7 +32,7 @@ pub use hold::{
 pub use issuance::{Evidence, Expiry, Identified, Identity, IssuedToken, Rules};
 pub use login::{LoggedOut, LoginRequest, LoginStep};
 pub use pace::{CallFeedback, HttpCall, PaceRequest};
-pub use paths::{HOME_VARIABLE, Paths};
+pub use paths::{HOME_VARIABLE, Paths, SOCKET_VARIABLE};
 pub use reply::{
     Done, Forgotten, LONGEST_REFUSAL, Recognition, Revoked, Stopping, Token, Verdict, decode_reply,
     encode_error, encode_reply,

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use bearerd_proto::{Error, Paths, Result};
+use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, SOCKET_VARIABLE};
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::{STALL_LIMIT, require_same_user};
@@ -20,14 +20,22 @@ pub type AsyncStream = tokio::net::UnixStream;
 
 /// Where the daemon of `paths` listens.
 pub fn endpoint(paths: &Paths) -> Result<PathBuf> {
-    let socket = paths.socket();
+    let (socket, variable) = match paths.given_endpoint() {
+        Some(given) if given.is_dir() => {
+            return Err(Error::setup(format!("{SOCKET_VARIABLE} names a folder"))
+                .remedy("set it to the socket itself")
+                .variable(SOCKET_VARIABLE));
+        }
+        Some(given) => (given.into(), SOCKET_VARIABLE),
+        None => (paths.socket(), HOME_VARIABLE),
+    };
     match SockAddr::unix(&socket) {
         Ok(_) => Ok(socket),
         Err(_) => Err(Error::setup(format!(
             "{} is too long for a socket (about 100 bytes)",
             socket.display()
         ))
-        .remedy("set BEARERD_HOME to a shorter path")),
+        .remedy(format!("set {variable} to a shorter path"))),
     }
 }
 

@@ -49,6 +49,9 @@ pub type AsyncStream = tokio::net::windows::named_pipe::NamedPipeClient;
 
 /// Where the daemon of `paths` listens.
 pub fn endpoint(paths: &Paths) -> Result<PathBuf> {
+    if let Some(given) = paths.given_endpoint() {
+        return Ok(given.into());
+    }
     let sid = user_sid().map_err(|error| Error::setup(format!("cannot read our SID: {error}")))?;
     Ok(paths.pipe(&sid))
 }

@@ -50,7 +50,8 @@ impl Login {
             environment: Target::no_account()?.lend_for_consent()?,
             ..LoginRequest::default()
         };
-        match lifecycle::client(&Paths::from_env()?)?.call(&Request::Login(request))? {
+        let paths = Paths::from_env()?;
+        match lifecycle::client(&paths)?.call(&Request::Login(request))? {
             LoginStep::Done => {
                 output::say(&format!("logged in to {shown}; no new consent was needed"));
                 return Ok(());
@@ -58,7 +59,13 @@ impl Login {
             LoginStep::Device { url, user_code } => {
                 output::say(&format!("on any device, open {url} and enter {user_code}"))
             }
-            LoginStep::Browser { url, open } => send_to_browser(account, &url, open, no_browser),
+            LoginStep::Browser { url, open } => {
+                send_to_browser(&url, open, no_browser);
+                // The redirect goes to a port of the daemon's machine, which may be another.
+                if no_browser || paths.given_endpoint().is_some() {
+                    take_pasted_address(account, no_browser);
+                }
+            }
         }
         await_consent(&address)?;
         output::say(&format!("logged in to {shown}"));
@@ -66,12 +73,21 @@ impl Login {
     }
 }
 
-fn send_to_browser(account: String, url: &str, open: bool, no_browser: bool) {
+fn take_pasted_address(account: String, is_certain: bool) {
+    output::say(if is_certain {
+        "that ends at a page that cannot be reached; paste that page's address here"
+    } else {
+        "if that ends at a page that cannot be reached, paste that page's address here"
+    });
+    std::thread::spawn(move || pass_on_pasted_lines(&account));
+}
+
+fn send_to_browser(url: &str, open: bool, no_browser: bool) {
     output::say(&format!("log in at {url}"));
     if no_browser {
-        output::say("that ends at a page that cannot be reached; paste that page's address here");
-        std::thread::spawn(move || pass_on_pasted_lines(&account));
-    } else if open {
+        return;
+    }
+    if open {
         let tell = |error: Error| output::say(&error.message);
         lifecycle::open_browser(url, tell).unwrap_or_else(tell);
     } else {

@@ -1,6 +1,6 @@
 //! `bearerd restart`.
 
-use bearerd_proto::{Paths, Result};
+use bearerd_proto::Result;
 
 use super::output;
 use crate::issuer::Environment;
@@ -12,7 +12,7 @@ pub struct Restart {}
 
 impl Restart {
     pub fn run(self) -> Result<()> {
-        let (paths, environment) = (Paths::from_env()?, Environment::read()?);
+        let (paths, environment) = (lifecycle::managed_paths("restart")?, Environment::read()?);
         // The new daemon would refuse a wrong level only once the old one has gone.
         log::level()?;
         lifecycle::hand_over(&paths)?;

@@ -29,6 +29,7 @@ impl Serve {
                 std::env::set_var(HOME_VARIABLE, folder);
             }
         }
+        lifecycle::managed_paths("serve")?;
         if self.on_demand {
             detached::run_as_child(|| super::runtime::block_on(lifecycle::serve_on_demand()))
         } else {

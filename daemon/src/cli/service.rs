@@ -40,7 +40,7 @@ struct Options {
 
 impl Service {
     pub fn run(self) -> Result<()> {
-        let paths = Paths::from_env()?;
+        let paths = lifecycle::managed_paths("service")?;
         match self.action {
             Action::Install(options) => install(&paths, options.env_file.as_deref()),
             Action::Uninstall => uninstall(&paths),

@@ -1,6 +1,6 @@
 //! `bearerd stop`.
 
-use bearerd_proto::{Paths, Result};
+use bearerd_proto::Result;
 
 use super::output;
 use crate::lifecycle;
@@ -11,7 +11,7 @@ pub struct Stop {}
 
 impl Stop {
     pub fn run(self) -> Result<()> {
-        let stopped = lifecycle::stop(&Paths::from_env()?)?;
+        let stopped = lifecycle::stop(&lifecycle::managed_paths("stop")?)?;
         output::say(if stopped.is_some() { "stopped" } else { "no daemon was running" });
         if let Some(cause) = stopped.and_then(|stopped| stopped.unsaved) {
             output::say(&format!("a login was not stored, and may have to be made again: {cause}"));

@@ -2,7 +2,7 @@
 
 use bearerd_proto::{
     AccountStatus, Delivery, EnvironmentOffer, Error, ErrorCode, HOME_VARIABLE, Paths, Request,
-    Result, Status, Token, is_account_id, is_server_url, tidy,
+    Result, SOCKET_VARIABLE, Status, Token, is_account_id, is_server_url, tidy,
 };
 use serde::de::DeserializeOwned;
 
@@ -13,7 +13,8 @@ use crate::issuer::{self, Environment, EnvironmentAccount};
 
 const MAX_LISTED: usize = 20;
 /// Those that `Paths::from_env` reads on any OS.
-const PATH_VARIABLES: [&str; 4] = [HOME_VARIABLE, "HOME", "LOCALAPPDATA", "USERPROFILE"];
+const PATH_VARIABLES: [&str; 5] =
+    [HOME_VARIABLE, SOCKET_VARIABLE, "HOME", "LOCALAPPDATA", "USERPROFILE"];
 
 /// An account, as this environment understands it.
 pub struct Target {
@@ -107,7 +108,7 @@ impl Target {
             !is_server_url(&account.id) && asked.is_none_or(goes_by)
         };
         let mut known = self.call::<Status>(&Request::Status)?.accounts;
-        if !known.iter().any(|account| is_meant(&account)) {
+        if self.can_lend() && !known.iter().any(|account| is_meant(&account)) {
             known = start(&self.paths, &self.environment)?.accounts;
         }
         let (mut fitting, mut ruled_out) = (Vec::new(), Vec::new());
@@ -152,15 +153,21 @@ impl Target {
         }
     }
 
-    /// Makes sure that a daemon runs, and can borrow this environment's secrets and route.
+    fn can_lend(&self) -> bool {
+        self.paths.given_endpoint().is_none()
+    }
+
+    /// Makes sure that a daemon runs, and can borrow this environment's secrets and route. At a
+    /// given endpoint it does nothing.
     pub fn lend(&self) -> Result<()> {
-        start(&self.paths, &self.environment).map(drop)
+        if self.can_lend() { start(&self.paths, &self.environment).map(drop) } else { Ok(()) }
     }
 
     /// Lends this environment, and gives what names it in a request for a consent.
     pub fn lend_for_consent(&self) -> Result<Option<EnvironmentOffer>> {
         self.lend()?;
-        Ok(self.environment.offers(&issuer::config_file(&self.paths).current()).environment)
+        let offers = self.environment.offers(&issuer::config_file(&self.paths).current());
+        Ok(offers.environment.filter(|_| self.can_lend()))
     }
 
     /// Sends `request`, and once more after bringing the daemon this environment's keys
@@ -168,7 +175,7 @@ impl Target {
     pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         let client = client(&self.paths)?;
         match client.call(request) {
-            Err(error) if lending_may_help(&error) => self.lend()?,
+            Err(error) if self.can_lend() && lending_may_help(&error) => self.lend()?,
             answer => return answer,
         };
         client.call(request).map_err(|error| match self.own_keys() {

@@ -24,7 +24,7 @@ mod stop;
 pub use browser::{has_browser, open_browser};
 pub use fetch::{Target, lending_may_help};
 pub use installation::{install, uninstall};
-pub use reach::{client, status};
+pub use reach::{client, managed_paths, status};
 pub use serve::{serve_in_foreground, serve_on_demand};
 pub use start::{may_have_secrets, start};
 pub use starter::Starter;

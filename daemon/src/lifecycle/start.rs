@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use bearerd_client::Client;
-use bearerd_proto::{Done, Error, ErrorCode, Needed, Paths, Request, Result, Status};
+use bearerd_proto::{
+    AccountState, Done, Error, ErrorCode, Needed, Paths, Request, Result, SOCKET_VARIABLE, Status,
+};
 
 use super::locks::{self, LONGEST_HOLDER_PAUSE, START_LOCK_PATIENCE, poll};
 use super::plan::{Found, StartAction, Starting};
@@ -22,6 +24,9 @@ const HOLDER_RETURN: Duration = LONGEST_HOLDER_PAUSE.saturating_mul(4);
 
 /// Gives the status of the daemon, once it lacks nothing that `environment` has.
 pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
+    if paths.given_endpoint().is_some() {
+        return require_keys(reach::status(paths)?, environment);
+    }
     let mut start = Start {
         paths,
         environment,
@@ -43,9 +48,26 @@ pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
     })
 }
 
+/// Nothing is lent through a given endpoint, so its daemon must have the keys already.
+fn require_keys(status: Status, environment: &Environment) -> Result<Status> {
+    let has_keys = |id: &str| {
+        status
+            .accounts
+            .iter()
+            .any(|account| account.id == id && account.state != AccountState::NoKeys)
+    };
+    let Some((lacking, _)) = environment.with_secrets().find(|(it, _)| !has_keys(&it.id)) else {
+        return Ok(status);
+    };
+    let cause = format!("the daemon lacks this environment's keys for `{}`", lacking.name);
+    Err(Error::new(ErrorCode::UnknownAccount, cause)
+        .remedy(format!("run `bearerd start` with them on the daemon's side of {SOCKET_VARIABLE}")))
+}
+
 /// Whether a daemon runs, or would get secrets from a holder or a service's settings.
 pub fn may_have_secrets(paths: &Paths) -> bool {
-    Lock::owner(&paths.lock()).is_some()
+    paths.given_endpoint().is_some()
+        || Lock::owner(&paths.lock()).is_some()
         || !locks::holders(paths).is_empty()
         || Service::installed(paths).is_some()
 }

@@ -2,14 +2,15 @@
 
 use std::process::{Command, Stdio};
 
-use bearerd_proto::{Done, Error, ErrorCode, Result, decode_reply};
+use bearerd_proto::{Done, Error, ErrorCode, Paths, Result, decode_reply};
 
 use super::detached;
 use crate::config::Config;
 use crate::issuer::{Environment, EnvironmentAccount};
 use crate::os;
 
-/// Runs `bearerd start` as a child, with the keys of its accounts and no others.
+/// Runs `bearerd start` as a child, with the keys of its accounts and no others. At a given
+/// endpoint it does nothing.
 #[derive(Clone)]
 pub struct Starter {
     accounts: Vec<EnvironmentAccount>,
@@ -23,6 +24,9 @@ impl Starter {
     }
 
     pub async fn start(&self) -> Result<()> {
+        if Paths::from_env()?.given_endpoint().is_some() {
+            return Ok(());
+        }
         let mut command = Command::new(detached::image());
         for name in &self.withheld {
             command.env_remove(name);

@@ -17,6 +17,7 @@ pub fn check(observed: &Observed) -> Vec<Finding> {
             let brokers = status.accounts.iter().filter(|account| !is_server_url(&account.id));
             brokers.map(|account| (account.clone(), state::judge(account))).collect()
         }
+        None if observed.paths.given_endpoint().is_some() => return Vec::new(),
         None => without_daemon(observed),
     };
     let ambiguous = ambiguous_names(accounts.iter().map(|(account, _)| account));

@@ -12,7 +12,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub fn check(observed: &Observed) -> Vec<Finding> {
     match &observed.daemon {
         None => vec![Finding::fine("none is running; the first caller starts one")],
-        Some((pid, Err(error))) => vec![Finding::wrong(
+        Some((None, Err(error))) => vec![Finding::failed(error)],
+        Some((Some(pid), Err(error))) => vec![Finding::wrong(
             format!("pid {pid} has the lock, but gives no status ({error})"),
             "run `bearerd restart`",
         )],

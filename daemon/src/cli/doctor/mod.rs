@@ -4,6 +4,7 @@
 
 mod accounts;
 mod daemon;
+mod endpoint;
 mod files;
 mod finding;
 mod issuers;
@@ -41,6 +42,15 @@ const CHECKS: &[(&str, Check)] = &[
     ("issuers", issuers::check),
 ];
 
+/// With `BEARERD_SOCKET`, the files, locks, service and route here are not the daemon's.
+const CHECKS_AT_GIVEN_ENDPOINT: &[(&str, Check)] = &[
+    ("endpoint", endpoint::check),
+    ("variables", variables::check),
+    ("daemon", daemon::check),
+    ("accounts", accounts::check),
+    ("logins", logins::check),
+];
+
 /// Check the set-up, and name the fix for what is wrong. The output is safe to paste in
 /// a bug report
 #[derive(clap::Args)]
@@ -52,7 +62,8 @@ impl Doctor {
         let redaction = Redaction::new(&observed.paths, observed.logins());
         output::line(&format!("bearerd {VERSION} on {OS} {ARCH}\n"))?;
         let mut findings = Vec::new();
-        for (topic, check) in CHECKS {
+        let is_given = observed.paths.given_endpoint().is_some();
+        for (topic, check) in if is_given { CHECKS_AT_GIVEN_ENDPOINT } else { CHECKS } {
             for finding in check(&observed) {
                 output::line(&finding.describe(topic, &redaction))?;
                 findings.push(finding);

@@ -13,8 +13,8 @@ use crate::store::Inspection;
 pub struct Observed {
     pub paths: Paths,
     pub environment: Environment,
-    /// The pid that has the daemon's lock, and its answer.
-    pub daemon: Option<(u32, Result<Status>)>,
+    /// The pid that has the daemon's lock, which is unknown at a given endpoint, and its answer.
+    pub daemon: Option<(Option<u32>, Result<Status>)>,
     /// `credentials.db`, as it is on disk now.
     pub stored: Inspection,
 }
@@ -23,8 +23,13 @@ impl Observed {
     pub fn take(paths: Paths) -> Result<Self> {
         // The lock is asked first, since a connection to a service's socket would start the daemon.
         let status = || lifecycle::client(&paths)?.status();
-        let daemon = Lock::owner(&paths.lock()).map(|pid| (pid, status()));
-        let stored = Inspection::of(&paths.credentials());
+        let (daemon, stored) = match paths.given_endpoint() {
+            Some(_) => (Some((None, status())), Inspection::default()),
+            None => (
+                Lock::owner(&paths.lock()).map(|pid| (Some(pid), status())),
+                Inspection::of(&paths.credentials()),
+            ),
+        };
         let environment = Environment::read_with(BTreeMap::new())?;
         Ok(Self { paths, environment, daemon, stored })
     }

@@ -19,7 +19,7 @@ pub struct Redaction {
 impl Redaction {
     pub fn new(paths: &Paths, logins: impl IntoIterator<Item = ServerAddress>) -> Self {
         // A pipe's name holds the user's SID.
-        let pipe = transport::endpoint(paths).ok().filter(|endpoint| *endpoint != paths.socket());
+        let pipe = transport::endpoint(paths).ok().filter(|pipe| pipe.starts_with(r"\\.\pipe\"));
         let home = env::home_dir();
         let places = [
             (pipe.as_deref(), "the pipe".into()),
