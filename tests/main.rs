@@ -19,6 +19,8 @@ mod faults;
 mod files;
 #[cfg(target_os = "linux")]
 mod formats;
+#[cfg(unix)]
+mod forwarded;
 mod holders;
 mod isolation;
 mod issuers;

@@ -5,6 +5,8 @@ mod calls;
 mod desktop;
 mod discovery;
 mod failures;
+#[cfg(unix)]
+mod forwarded;
 mod host;
 mod limits;
 #[cfg(unix)]

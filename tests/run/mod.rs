@@ -4,6 +4,8 @@ mod accounts;
 mod admission;
 mod child;
 mod connections;
+#[cfg(unix)]
+mod forwarded;
 mod hard_coded;
 mod issuers;
 mod markets;

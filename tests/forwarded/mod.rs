@@ -1,0 +1,48 @@
+//! `BEARERD_SOCKET`. The daemon lives in the near home, and the far one reaches it by a forwarder.
+
+mod commands;
+mod forwarder;
+mod rust_client;
+
+use std::path::PathBuf;
+
+pub use forwarder::Forwarder;
+
+use crate::support::{FakeLs, Home};
+
+pub struct Scene {
+    pub ls: FakeLs,
+    pub near: Home,
+    /// It has the keys too, so that a daemon started there by mistake could issue.
+    pub far: Home,
+    pub token: String,
+    socket: PathBuf,
+    forwarder: Option<Forwarder>,
+}
+
+impl Scene {
+    pub fn start() -> Self {
+        let ls = FakeLs::start();
+        let (near, mut far) = (Home::with_keys(&ls), Home::with_keys(&ls));
+        let (token, socket) = (near.token(), Forwarder::point(&mut far));
+        let forwarder = Some(Forwarder::start(&socket, &near));
+        Self { ls, near, far, token, socket, forwarder }
+    }
+
+    pub fn cut(&mut self) {
+        self.forwarder = None;
+    }
+
+    pub fn mend(&mut self) {
+        self.forwarder = Some(Forwarder::start(&self.socket, &self.near));
+    }
+
+    /// Asserts that no daemon or holder has ever run in the far home.
+    #[track_caller]
+    pub fn assert_nothing_started(&self) {
+        let paths = self.far.paths();
+        for file in [paths.lock(), paths.folder().join("holders"), paths.credentials()] {
+            assert!(!file.exists(), "{}", file.display());
+        }
+    }
+}
