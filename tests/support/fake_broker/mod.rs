@@ -20,6 +20,7 @@ use ledger::Call;
 pub use ledger::Ledger;
 
 /// All that differs from one broker to the next.
+#[derive(Clone, Copy)]
 pub struct Broker {
     /// The name of its account.
     pub name: &'static str,

@@ -5,9 +5,11 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::codes::Codes;
+use super::kis_calls::CATALOGUE;
 use super::korean_time;
 use crate::http::JsonReply;
 use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection, standard_token_reply};
+use crate::issuer::catalogue::Catalogue;
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
 
@@ -91,8 +93,18 @@ impl Api for Kis {
     }
 
     fn lane(&self, tr_id: &str, is_virtual: bool) -> Lane {
-        // The id of a call that changes something ends in U, and that of a query in R or a digit.
-        Lane::shared(Some(if is_virtual { 1.0 } else { 18.0 }), tr_id.ends_with(['U', 'u']))
+        Lane::shared(Some(if is_virtual { 1.0 } else { 18.0 }), CATALOGUE.is_order(tr_id))
+    }
+
+    fn catalogue(&self) -> Option<&'static Catalogue> {
+        Some(&CATALOGUE)
+    }
+
+    /// KIS refuses an order with a 200, and some of its clients try again after any other status.
+    fn blocked(&self, message: &str) -> (u16, Value) {
+        let (_, mut body) = CODES.blocked(message);
+        body["rt_cd"] = "1".into();
+        (200, body)
     }
 
     fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {

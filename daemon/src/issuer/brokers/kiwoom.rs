@@ -6,11 +6,14 @@ use std::ops::RangeInclusive;
 
 use bearerd_proto::{Error, Expiry, Result, Rules, Token};
 use reqwest::{Client, RequestBuilder};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::kiwoom_calls::CATALOGUE;
 use super::korean_time;
 use crate::http::JsonReply;
 use crate::issuer::api::{Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection};
+use crate::issuer::catalogue::Catalogue;
 use crate::issuer::issuance::{Issuer, KeyPair, Origins, coded, refused};
 use crate::issuer::variables::Variables;
 use crate::issuer::websocket::{Answer, Dialect, Subject, text_of};
@@ -31,9 +34,14 @@ const TOKEN_OR_DEVICE: i64 = 8103;
 const UNKNOWN_DEVICE: [i64; 2] = [8040, 8050];
 const BAD_KEYS: [i64; 5] = [8001, 8002, 8011, 8012, 8020];
 const TOO_FAST: RangeInclusive<i64> = 1700..=1702;
-/// How the ids of the calls that move money begin: orders for stocks and on credit, for gold and
-/// for American stocks, and the exchange of currency.
-const ORDERS: [&str; 4] = ["kt1000", "kt5000", "ust2000", "ust31302"];
+/// None of Kiwoom's own codes, so that no client takes it for a reason to log in or try again.
+const BLOCKED: i64 = 403;
+/// The `trnm` of each message that a program may send. Those with `CNSR` list, run and stop the
+/// user's saved searches, at home and in America.
+const READ_MESSAGES: [&str; 10] = [
+    "LOGIN", "PING", "REG", "REMOVE", "CNSRLST", "CNSRREQ", "CNSRCLR", "GCNSRLST", "GCNSRREQ",
+    "GCNSRCLR",
+];
 
 pub struct Kiwoom;
 
@@ -100,6 +108,20 @@ impl Api for Kiwoom {
         Some(&Self)
     }
 
+    fn websocket_paths(&self) -> &'static [&'static str] {
+        &["/api/dostk/websocket", "/api/us/websocket"]
+    }
+
+    fn is_read_message(&self, message: &[u8]) -> bool {
+        // Unlike a `Value`, this refuses a message that has the field twice.
+        #[derive(Deserialize)]
+        struct Message {
+            trnm: String,
+        }
+        let is_listed = |message: Message| READ_MESSAGES.contains(&message.trnm.as_str());
+        message.trim_ascii() == b"PING" || serde_json::from_slice(message).is_ok_and(is_listed)
+    }
+
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         match (code(json), status) {
             (Some(DEAD_TOKEN | OTHER_ADDRESS | TOKEN_OF_OTHER_MARKET | TOKEN_OR_DEVICE), _) => {
@@ -115,13 +137,21 @@ impl Api for Kiwoom {
 
     /// No limit is published, so a call is paced only if `config.toml` gives it one.
     fn lane(&self, api_id: &str, _: bool) -> Lane {
-        let name = api_id.to_ascii_lowercase();
-        let is_order = ORDERS.iter().any(|start| name.starts_with(start));
-        Lane { name, is_order, ..Lane::default() }
+        let is_order = CATALOGUE.is_order(api_id);
+        Lane { name: api_id.to_ascii_lowercase(), is_order, ..Lane::default() }
     }
 
     fn lanes(&self) -> Lanes {
         Lanes::ByCode
+    }
+
+    fn catalogue(&self) -> Option<&'static Catalogue> {
+        Some(&CATALOGUE)
+    }
+
+    /// Kiwoom refuses an order with a 200, so that is where its clients look for the message.
+    fn blocked(&self, message: &str) -> (u16, Value) {
+        (200, json!({ "return_code": BLOCKED, "return_msg": message }))
     }
 
     fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {

@@ -5,7 +5,9 @@ mod dbsec;
 mod dbsec_calls;
 mod dbsec_limits;
 mod kis;
+mod kis_calls;
 mod kiwoom;
+mod kiwoom_calls;
 mod korean_time;
 mod ls;
 mod ls_calls;
@@ -13,6 +15,7 @@ mod nh;
 mod nh_calls;
 mod subscriptions;
 mod toss;
+mod toss_calls;
 
 use std::rc::Rc;
 

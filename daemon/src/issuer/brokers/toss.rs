@@ -3,12 +3,15 @@
 use bearerd_proto::{Error, Expiry, Result, Rules};
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::toss_calls::CATALOGUE;
 use crate::http::JsonReply;
 use crate::issuer::api::{
     Api, AuthEndpoint, ImitatedReply, Lane, Lanes, Rejection, method_and_path,
 };
+use crate::issuer::catalogue::Catalogue;
 use crate::issuer::generic::{self, Standard};
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
@@ -17,6 +20,15 @@ use crate::oauth::token_request::{self, Proof};
 const ORIGIN: &str = "https://openapi.tossinvest.com";
 const TOKEN_PATH: &str = "/oauth2/token";
 const DEAD_TOKEN: [&str; 3] = ["token-revoked", "expired-token", "invalid-token"];
+/// What a websocket can subscribe to. The personal ones only report on orders.
+const CHANNELS: [&str; 6] = [
+    "trade:kr",
+    "trade:us",
+    "orderbook:kr",
+    "orderbook:us",
+    "personal:order",
+    "personal:conditional-order",
+];
 
 /// Each group's name, calls a second, and paths under `/api/v1`, where `*` is any one segment.
 /// The first that fits counts. From Toss's API overview and OpenAPI document of September 2026.
@@ -93,6 +105,24 @@ impl Api for Toss {
         &[("https://openapi-ws.tossinvest.com", ORIGIN)]
     }
 
+    fn websocket_paths(&self) -> &'static [&'static str] {
+        &["/ws/v1"]
+    }
+
+    /// A program sends `PING`, or the list of all its subscriptions. One entry may be just an id.
+    fn is_read_message(&self, message: &[u8]) -> bool {
+        #[derive(Deserialize)]
+        struct Entry {
+            r#type: Option<String>,
+            id: Option<Value>,
+        }
+        let is_listed = |entry: &Entry| {
+            entry.r#type.as_deref().map_or(entry.id.is_some(), |it| CHANNELS.contains(&it))
+        };
+        let entries = serde_json::from_slice::<Vec<Entry>>(message);
+        message.trim_ascii() == b"PING" || entries.is_ok_and(|all| all.iter().all(is_listed))
+    }
+
     fn read_rejection(&self, status: u16, json: &Value) -> Option<Rejection> {
         let says_so = json["error"]["code"].as_str().is_some_and(|code| DEAD_TOKEN.contains(&code));
         Standard
@@ -105,7 +135,7 @@ impl Api for Toss {
     fn lane(&self, call: &str, _: bool) -> Lane {
         let (method, path) = method_and_path(call);
         let path = path.strip_prefix("/api/v1").unwrap_or(&path).trim_start_matches('/');
-        let is_order = !matches!(method.as_str(), "get" | "head") && path.contains("orders");
+        let is_order = CATALOGUE.is_order(call);
         let groups: &[Group] = if is_order { &ORDER_GROUPS } else { &READ_GROUPS };
         let group = groups.iter().find(|(.., paths)| paths.split(' ').any(|one| fits(one, path)));
         let unlisted = || format!("{method} /{}", path.split('/').next().unwrap_or_default());
@@ -131,6 +161,17 @@ impl Api for Toss {
         let stated: u16 = headers.get("x-ratelimit-limit")?.to_str().ok()?.trim().parse().ok()?;
         // At 0 no call would be sent, and so no reply could ever raise it.
         (stated > 0).then_some(stated.into())
+    }
+
+    fn catalogue(&self) -> Option<&'static Catalogue> {
+        Some(&CATALOGUE)
+    }
+
+    /// The status of an order that Toss declines. Its 403 tells of an IP address that is not allowed.
+    fn blocked(&self, message: &str) -> (u16, Value) {
+        let error =
+            json!({ "requestId": "bearerd", "code": "blocked-by-bearerd", "message": message });
+        (422, json!({ "error": error }))
     }
 
     fn auth_endpoint(&self, path: &str) -> Option<AuthEndpoint> {
