@@ -1,4 +1,4 @@
-//! `[issuer.NAME]` and `[limits.NAME]` entries, and the mistakes in them.
+//! `[issuer.NAME]`, `[limits.NAME]` and `[reads]` entries, and the mistakes in them.
 
 use super::scene;
 use crate::support::{Broker, FakeBroker, FakeLs, Home, assert_says};
@@ -32,6 +32,76 @@ fn a_mistake_is_reported_with_its_line_and_without_its_value() {
         let message = home.run(&["token", "acme"]).failure(78);
         assert_says(&message, &[&format!("config.toml, line {line}: "), cause]);
         assert!(!message.to_lowercase().contains("hush"), "{message}");
+    }
+}
+
+/// What `doctor` says of the file.
+fn report(settings: &str) -> String {
+    let home = Home::empty();
+    home.configure(format!("{ENTRY}{settings}\n"));
+    home.run(&["doctor"]).stdout
+}
+
+#[test]
+fn a_read_that_cannot_be_added_is_reported_with_its_own_line() {
+    let (order, form) = ("is an order", "\"METHOD /path CODE\", where CODE is the call's `tr_cd`");
+    for (issuer, read, cause) in [
+        ("ls", "POST /stock/order CSPAT00601", order),
+        ("ls", "POST /stock/market-data cspat00601", order),
+        ("ls", "POST /stock/hush CZZZT99999", order),
+        ("ls", "POST /Stock/Order/ t9999", order),
+        ("ls", "CSPAT00601", order),
+        ("kis", "GET /hush HUSH0000U", order),
+        ("dbsec", "GET /api/v1/trading/hush/order-new", order),
+        ("nh", "POST /krstock/order/v1/cashbuy/", order),
+        ("toss", "POST /api/v1/orders", order),
+        ("dbsec", "POST /api/v1/websocket/disconnectSession", "changes something"),
+        ("nh", "GET /websocket/close/session", "changes something"),
+        ("ls", "t9999", form),
+        ("ls", "POST /stock/hush", form),
+        ("ls", "POST /stock/hush t9998,t9999", form),
+        ("ls", "", form),
+        ("nh", "POST /hush hush", "nothing after it"),
+        ("acme", "post /hush", "in capitals"),
+        ("acme", "DELETE /hush", "GET, HEAD or POST"),
+        ("acme", "POST https://hush.invalid/a", "no host"),
+        ("acme", "POST /a?key=hush", "not a plain path"),
+        ("acme", "POST /a/../hush", "not a plain path"),
+        ("acme", "POST /hush*", "one whole segment"),
+        ("dbsec", "POST /api/v1/trading/kr-stock/*", "write each path out"),
+    ] {
+        let report = report(&format!("[reads]\n{issuer} = [\n  '{read}',\n]"));
+        assert_says(&report, &["config.toml, line 5: ", cause]);
+        assert!(!report.to_lowercase().contains("hush"), "{report}");
+    }
+    for (lines, cause) in [
+        ("ls = 'POST /a t9999'", "a list"),
+        ("'ls:futures' = []", "no issuer has this name"),
+        ("ls = [POST /a t9999]", ""),
+    ] {
+        assert_says(&report(&format!("[reads]\n{lines}")), &["config.toml, line 4: ", cause]);
+    }
+}
+
+#[test]
+fn reads_are_taken_as_people_write_them() {
+    let report = report(
+        "[reads]\nLS = [' POST  /stock/etc\tt9999 ', 'POST /futureoption/order CFOBQ10800']\n\
+         acme = ['POST /v1/indexes/*/search/']\ntoss = ['GET /api/v1/stocks/*/news']\nnh = []",
+    );
+    assert!(!report.contains("config.toml, line"), "{report}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_mistake_in_reads_stops_neither_a_token_nor_a_run() {
+    for lines in ["ls = ['CSPAT00601']", "ls = ['unclosed", "lss = []"] {
+        let ls = FakeLs::start();
+        let home = Home::with_keys(&ls);
+        home.configure(format!("[reads]\n{lines}\n"));
+        assert!(ls.accepts(&home.token()));
+        home.run(&["run", "--", "true"]).success();
+        assert_says(&home.status().warnings.concat(), &["config.toml, line 2: "]);
     }
 }
 

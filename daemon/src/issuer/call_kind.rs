@@ -54,7 +54,7 @@ impl dyn Api {
     /// What a call is known to change, by its name or by its path.
     pub(super) fn known_change(&self, call: Signature<'_>) -> Option<CallKind> {
         let by_name = self.known_kind(&call.name()).filter(|&kind| kind != CallKind::Read);
-        by_name.or_else(|| self.catalogue()?.change_at(call.path))
+        by_name.or_else(|| self.catalogue()?.change_at(&resolved(call.path)))
     }
 
     fn is_read(&self, head: &Parts, added_reads: &[String]) -> bool {

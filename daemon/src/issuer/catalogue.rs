@@ -124,13 +124,13 @@ impl Catalogue {
         listed.any(|listed| listed.kind == CallKind::Read && listed.signature().covers(call))
     }
 
-    /// What a request may do whatever its header says, since a server may go by the path alone.
-    /// `None` if the path is unknown, or takes reads too.
+    /// What a request may do whatever its method and header say, since a server may go by the path
+    /// alone. `None` if the path is unknown, or takes reads too.
     pub fn change_at(&self, path: &str) -> Option<CallKind> {
         let here = self.calls.values().flatten().filter(|it| it.path.eq_ignore_ascii_case(path));
         let kinds: Vec<_> = here.map(|listed| listed.kind).collect();
         let change = [CallKind::Order, CallKind::Other].into_iter().find(|it| kinds.contains(it));
-        change.filter(|_| self.has_codes && !kinds.contains(&CallKind::Read))
+        change.filter(|_| !kinds.contains(&CallKind::Read))
     }
 }
 
