@@ -16,6 +16,11 @@ pub fn random_bytes<const N: usize>() -> [u8; N] {
     bytes
 }
 
+/// Digests are compared, so that the time taken tells a guesser nothing but the length.
+pub fn is_same(given: &[u8], wanted: &[u8]) -> bool {
+    given.len() == wanted.len() && Sha256::digest(given) == Sha256::digest(wanted)
+}
+
 /// An app key or a secret.
 #[derive(Clone)]
 pub struct Secret(Zeroizing<String>);

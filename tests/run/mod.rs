@@ -14,6 +14,7 @@ mod orders;
 mod outer_proxy;
 mod pace;
 mod raw_broker;
+mod read_only;
 mod relay;
 mod server;
 mod streaming;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use bearerd_proto::{Error, Identity, Result};
+use bearerd_proto::{CallKind, Error, Identity, Result, Token};
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::sync::Semaphore;
 
@@ -14,12 +14,17 @@ use super::censor::Censor;
 use super::context::{Context, Progress};
 use super::daemon_link::DaemonLink;
 use super::keys::BroughtKeys;
+use super::records::Record;
 use super::stand_in::StandIns;
 use super::upstream::Upstream;
 use crate::config::Limits;
 use crate::issuer::lane::{self, MANY_LANES};
 use crate::issuer::{self, Api, ImitatedReply, KeyPair, Lane};
-use crate::secret::SealingKey;
+use crate::secret::{self, SealingKey};
+
+const CENSORED_TOKEN_END: usize = 32;
+/// A reply may be to a call with the last token but one.
+const CENSORED_TOKENS: usize = 2;
 
 /// How a run comes to have an account.
 pub enum Access {
@@ -36,6 +41,7 @@ pub struct Account {
     pub identity: Identity,
     /// `None` if the program needs the real keys.
     pub stand_ins: Option<StandIns>,
+    stand_in_token: String,
     pub key_pair: Option<Rc<KeyPair>>,
     /// Whether the user has given it to the program, by its keys or by its name.
     pub(super) is_given: bool,
@@ -45,12 +51,15 @@ pub struct Account {
     pub(super) api: &'static dyn Api,
     /// What `config.toml` sets for its issuer.
     pub(super) limits: Option<Limits>,
+    /// The calls that `config.toml` says are reads.
+    pub(super) added_reads: Vec<String>,
     /// Some issuers refuse a token by a code in the body, whatever the status.
     pub(super) refuses_in_successes: bool,
     /// The headers that each call carries beside the token.
     pub(super) signature: HeaderMap,
-    /// Set if we send the origin the secret, since only then can a reply repeat it.
-    pub(super) censor: Option<Rc<Censor>>,
+    censor: RefCell<Option<Rc<Censor>>>,
+    /// The ends of the real tokens that a read-only run has sent, newest first.
+    sent_tokens: RefCell<Vec<String>>,
     pub(super) daemon: Rc<DaemonLink>,
     pub(super) admitted: AdmittedTokens,
     pub(super) upstream: Rc<Upstream>,
@@ -68,28 +77,73 @@ impl Account {
             Access::Named if !sends_secret => (Some(StandIns::invent(&identity.id)), None),
             Access::Named | Access::Found => (None, None),
         };
-        let censor =
-            key_pair.as_ref().filter(|_| sends_secret).and_then(|it| Censor::of(&it.secret));
+        let stand_in_token = stand_ins
+            .as_ref()
+            .map_or_else(|| StandIns::invent(&identity.id).token, |it| it.token.clone());
+        let censor = Censor::of(sent_secret(api, key_pair.as_deref()));
         let refusal = api.imitated(ImitatedReply::DeadToken).1.to_string();
         let daemon = DaemonLink::new(&context, &identity.id)?;
+        // A mistake in them matters only where they decide what is sent.
+        let added_reads = match context.config.reads(&identity.issuer) {
+            Err(mistake) if context.is_read_only => return Err(mistake),
+            reads => reads.unwrap_or_default().to_vec(),
+        };
         Ok(Self {
             is_given,
+            added_reads,
             has_brought_keys: Cell::default(),
             confirmed: RefCell::default(),
             limits: context.config.limits(&identity.issuer)?.cloned(),
             refuses_in_successes: api.rejection(200, refusal.as_bytes()).is_some(),
             signature: key_pair.as_ref().map_or(Ok(HeaderMap::new()), |it| signature(api, it))?,
-            censor: censor.map(Rc::new),
+            censor: RefCell::new(censor.map(Rc::new)),
+            sent_tokens: RefCell::default(),
             admitted: AdmittedTokens::new(daemon.clone()),
             upstream: Upstream::new(&identity.origin, context.descriptors.clone())?,
             lane_queues: RefCell::default(),
             identity,
             stand_ins,
+            stand_in_token,
             key_pair,
             api,
             daemon,
             context,
         })
+    }
+
+    /// The current token, or in a read-only run the stand-in with that token's end.
+    pub(super) async fn token_for_program(&self) -> Result<Token> {
+        if !self.context.is_read_only {
+            return self.admitted.hand_out().await;
+        }
+        Ok(Token { access_token: self.stand_in_token.clone(), ..self.daemon.token(None).await? })
+    }
+
+    /// For what we send the origin and the program lacks, since only that can a reply give away.
+    pub(super) fn censor(&self) -> Option<Rc<Censor>> {
+        self.censor.borrow().clone()
+    }
+
+    pub(super) fn may_censor(&self) -> bool {
+        self.context.is_read_only || self.censor.borrow().is_some()
+    }
+
+    /// To be called before `token` is sent.
+    pub(super) fn note_sending(&self, token: &str) {
+        // The start of a JWT is that of others too, and without its end it is useless.
+        let end = token.get(token.len().saturating_sub(CENSORED_TOKEN_END)..).unwrap_or(token);
+        let mut sent = self.sent_tokens.borrow_mut();
+        if self.context.is_read_only && !sent.iter().any(|it| it == end) {
+            sent.truncate(CENSORED_TOKENS - 1);
+            sent.insert(0, end.into());
+            let secret = sent_secret(self.api, self.key_pair.as_deref());
+            let censor = Censor::of(sent.iter().map(String::as_str).chain(secret));
+            self.censor.replace(censor.map(Rc::new));
+        }
+    }
+
+    pub(super) fn is_stand_in_token(&self, token: &str) -> bool {
+        secret::is_same(token.as_bytes(), self.stand_in_token.as_bytes())
     }
 
     /// Whether they are its stand-ins, or its real keys, which a program may have read from a file.
@@ -119,10 +173,18 @@ impl Account {
         Some(queues.entry(lane.name.clone()).or_insert_with(new).clone())
     }
 
+    pub(super) fn begin_record(&self, call: &str, kind: CallKind) -> Rc<Record> {
+        self.context.records.begin(&self.identity, call, kind)
+    }
+
     pub(super) fn warn(&self, message: &str) {
         self.context.note(Progress::Seen);
         self.context.warn(&self.identity.name, message);
     }
+}
+
+fn sent_secret<'a>(api: &dyn Api, key_pair: Option<&'a KeyPair>) -> Option<&'a str> {
+    api.key_headers().and(key_pair).map(|keys| keys.secret.expose())
 }
 
 fn signature(api: &dyn Api, key_pair: &KeyPair) -> Result<HeaderMap> {

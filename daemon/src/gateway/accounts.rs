@@ -52,6 +52,7 @@ impl Accounts {
         }
         let account = Rc::new(Account::new(self.context.clone(), identity, access)?);
         self.known.borrow_mut().push(account.clone());
+        self.context.records.add_account(&account.identity.id);
         Ok(account)
     }
 
@@ -110,10 +111,13 @@ impl Accounts {
         self.with_unknown_keys.borrow_mut().insert(site.origin.clone());
     }
 
-    /// The account at `site` that the daemon got `token` for.
+    /// The account at `site` that the daemon got `token` for, or whose stand-in it is.
     pub(super) async fn by_token(&self, site: &Site, token: &str) -> Result<Option<Admission>> {
         let accounts = self.matching(|account| site.serves(account));
         for account in &accounts {
+            if account.is_stand_in_token(token) {
+                return Ok(Some(Admission { account: account.clone(), epoch: None }));
+            }
             if let Some(known) = account.admitted.known(token) {
                 return Ok(Some(Admission { account: account.clone(), epoch: known.epoch }));
             }

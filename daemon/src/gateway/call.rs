@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{CallKind, ErrorCode, HttpCall, PaceRequest, Result, Token};
+use bearerd_proto::{ErrorCode, HttpCall, PaceRequest, Result, Token};
 use hyper::http::request::Parts;
 use tokio::time::timeout;
 
 use super::account::Account;
 use super::deadline::{CALL_GRACE, Deadline, Delay};
 use super::headers;
-use super::records::{Record, Records};
+use super::records::Record;
 use super::upstream::Connection;
 use crate::clock::{self, Countdown, Millis};
 use crate::issuer::{Api, Lane, lane};
@@ -26,7 +26,7 @@ pub struct Call<'a> {
     pub lane: Lane,
     /// What the daemon is told when it is asked for a turn.
     pub pace: PaceRequest,
-    pub record: Option<Rc<Record>>,
+    pub record: Rc<Record>,
 }
 
 /// What the broker calls a request.
@@ -35,19 +35,13 @@ pub fn name(api: &'static dyn Api, head: &Parts) -> String {
     lane::shortened(api.call_name(head.method.as_str(), head.uri.path(), header))
 }
 
-/// Begins the record of a call. A `name` with a key or a token in it is withheld.
-pub fn record(
-    records: &Rc<Records>,
-    account: &Account,
-    head: &Parts,
-    name: &str,
-    kind: CallKind,
-) -> Rc<Record> {
+/// `name` as it may be logged and shown. One with a key or a token in it is withheld.
+pub fn shown_name<'a>(name: &'a str, account: &Account, head: &Parts) -> &'a str {
     let keys = account.key_pair.iter().flat_map(|keys| [keys.key.expose(), keys.secret.expose()]);
     let mut hidden = keys.chain(headers::last_word_of_authorization(&head.headers));
     let is_withheld = hidden.any(|text| text.len() >= SHORTEST_HIDDEN && name.contains(text))
         || account.has_stand_in_in(name.as_bytes());
-    records.begin(&account.identity, if is_withheld { "****" } else { name }, kind)
+    if is_withheld { "****" } else { name }
 }
 
 impl<'a> Call<'a> {
@@ -58,12 +52,19 @@ impl<'a> Call<'a> {
         head: &Parts,
         deadline: Deadline<'a>,
         epoch: Option<String>,
+        record: Rc<Record>,
     ) -> Self {
         let Account { api, identity, .. } = &**account;
         let (method, path) = (head.method.as_str(), head.uri.path());
         let mut lane = api.lane(&call, identity.is_virtual());
-        let mut pace =
-            PaceRequest { account: identity.id.clone(), call, epoch, ..PaceRequest::default() };
+        let mut pace = PaceRequest {
+            account: identity.id.clone(),
+            call,
+            epoch,
+            reported: true,
+            record: record.at_turn().map(Box::new),
+            ..PaceRequest::default()
+        };
         if api.needs_no_token(path) {
             // The daemon knows such a call by its path, and not by its name.
             pace.request =
@@ -71,12 +72,7 @@ impl<'a> Call<'a> {
             lane = lane::unlimited(lane);
         }
         let lane = lane.configured(account.limits.as_ref(), &identity.issuer);
-        Self { account, deadline, lane, pace, record: None }
-    }
-
-    pub fn recorded(mut self, record: Rc<Record>) -> Self {
-        (self.pace.reported, self.pace.record) = (true, record.at_turn().map(Box::new));
-        Self { record: Some(record), ..self }
+        Self { account, deadline, lane, pace, record }
     }
 
     /// Waits for the call's turn. Gives the token, and a connection to send on at once.

@@ -1,4 +1,5 @@
-//! Keeps the secret out of the replies of an origin that is sent it.
+//! Keeps a secret out of the replies of an origin that is sent it: an account's secret, or the real
+//! token of a read-only run.
 //!
 //! Any 16 bytes in a row of it become `*`, so an echo that is cut short is caught too, and a body
 //! keeps its length.
@@ -7,18 +8,19 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use hyper::HeaderMap;
 use memchr::memmem;
 use zeroize::Zeroizing;
 
-use crate::secret::Secret;
+use super::headers;
 
 /// So many bytes in a row of the secret are masked. Such a piece is called a run here.
 const RUN: usize = 16;
 const WORD: usize = size_of::<u64>();
 
-/// Finds the pieces of one secret in text.
+/// Finds the pieces of secrets in text.
 pub struct Censor {
-    /// The secret as it is, and as forms and JSON writers escape it.
+    /// Each secret as it is, and as forms and JSON writers escape it.
     spellings: Zeroizing<Vec<String>>,
     /// Every 8 bytes in a row of those, sorted.
     words: Zeroizing<Vec<u64>>,
@@ -27,25 +29,33 @@ pub struct Censor {
 }
 
 impl Censor {
-    /// `None` for a secret so short that data would match it by chance.
-    pub fn of(secret: &Secret) -> Option<Self> {
-        let text = Some(secret.expose()).filter(|text| text.len() >= WORD)?;
-        let spellings = Zeroizing::new(vec![
-            text.to_owned(),
-            url::form_urlencoded::byte_serialize(text.as_bytes()).collect(),
-            text.replace('/', r"\/"),
-            text.replace('=', r"\u003d"),
-            text.replace('+', r"\u002B"),
-        ]);
+    /// It leaves out a secret so short that data would match it by chance. `None` if that is all.
+    pub fn of<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+        let secrets: Vec<_> = secrets.into_iter().filter(|text| text.len() >= WORD).collect();
+        let run = secrets.iter().map(|text| text.len().min(RUN)).min()?;
+        let spelled = |text: &str| {
+            [
+                text.to_owned(),
+                url::form_urlencoded::byte_serialize(text.as_bytes()).collect(),
+                text.replace('/', r"\/"),
+                text.replace('=', r"\u003d"),
+                text.replace('+', r"\u002B"),
+            ]
+        };
+        let spellings = Zeroizing::new(secrets.into_iter().flat_map(spelled).collect::<Vec<_>>());
         let words = spellings.iter().flat_map(|text| text.as_bytes().windows(WORD)).map(word);
         let mut words = Zeroizing::new(words.collect::<Vec<_>>());
         words.sort_unstable();
         words.dedup();
-        Some(Self { spellings, words, run: text.len().min(RUN) })
+        Some(Self { spellings, words, run })
     }
 
     pub fn finds_secret_in(&self, text: &[u8]) -> bool {
         self.runs(text).next().is_some()
+    }
+
+    pub fn drop_headers(&self, fields: &mut HeaderMap) {
+        headers::drop_where(fields, |value| self.finds_secret_in(value));
     }
 
     /// How many of the last bytes of `text` may be the beginning of a run.
@@ -111,7 +121,7 @@ mod tests {
     #[test]
     fn the_secret_is_masked_wherever_chunks_part() {
         for secret in ["q7Zp/0aLm+Xw93kTTr8vB1nYc5Hd2sEu==", "8bytes!!", "elevenBytes"] {
-            let censor = Rc::new(Censor::of(&Secret::new(secret)).unwrap());
+            let censor = Rc::new(Censor::of([secret]).unwrap());
             let escaped = secret.replace('/', r"\/");
             let text = format!("before {secret} between {escaped}");
             let wanted = format!(

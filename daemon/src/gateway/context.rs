@@ -6,6 +6,7 @@ use std::rc::Rc;
 use bearerd_proto::Paths;
 
 use super::inbound::Descriptors;
+use super::records::Records;
 use crate::config::Config;
 use crate::lifecycle::Starter;
 
@@ -26,7 +27,10 @@ pub enum Progress {
 pub struct Context {
     pub(super) paths: Paths,
     pub(super) config: Rc<Config>,
-    pub(super) starter: Starter,
+    pub starter: Starter,
+    pub records: Rc<Records>,
+    /// Whether only reads are sent, and the program gets no real token.
+    pub is_read_only: bool,
     pub descriptors: Rc<Descriptors>,
     pub progress: Cell<Progress>,
     say: fn(&str),
@@ -35,9 +39,26 @@ pub struct Context {
 
 impl Context {
     /// `say` writes a line for the user.
-    pub fn new(paths: Paths, config: Rc<Config>, starter: Starter, say: fn(&str)) -> Rc<Self> {
+    pub fn new(
+        paths: Paths,
+        config: Rc<Config>,
+        starter: Starter,
+        records: Rc<Records>,
+        is_read_only: bool,
+        say: fn(&str),
+    ) -> Rc<Self> {
         let (descriptors, (progress, recent_warnings)) = (Descriptors::new(), Default::default());
-        Rc::new(Self { paths, config, starter, descriptors, progress, say, recent_warnings })
+        Rc::new(Self {
+            paths,
+            config,
+            starter,
+            records,
+            is_read_only,
+            descriptors,
+            progress,
+            say,
+            recent_warnings,
+        })
     }
 
     /// Tells the user, unless it would repeat a recent warning: a program that retries in a loop

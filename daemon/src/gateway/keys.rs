@@ -5,12 +5,11 @@ use base64::engine::general_purpose::STANDARD;
 use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
 use super::headers;
 use crate::issuer::Api;
-use crate::secret::{SealingKey, Secret};
+use crate::secret::{self, SealingKey, Secret};
 
 /// What token endpoints call the two, in a query, a form or JSON.
 const KEY_FIELDS: [&str; 2] = ["appkey", "client_id"];
@@ -58,11 +57,9 @@ impl BroughtKeys {
 
     /// Whether both are among them.
     pub fn include(&self, (key, secret): (&str, &str)) -> bool {
-        [key, secret].into_iter().all(|wanted| {
-            // Digests are compared, so that the time taken tells a guesser nothing.
-            let digest = Sha256::digest(wanted);
-            self.values.iter().any(|it| it.len() == wanted.len() && Sha256::digest(it) == digest)
-        })
+        let has =
+            |wanted: &str| self.values.iter().any(|it| secret::is_same(it, wanted.as_bytes()));
+        has(key) && has(secret)
     }
 
     /// What the daemon knows these keys by, if it has them.

@@ -6,7 +6,8 @@
 //! 1. [`base_url`] or [`proxy`] accepts it, and refuses what is not addressed to one of its sites.
 //! 2. [`router`] tells a request for a token from a call.
 //! 3. [`accounts`] finds its account, by the keys or the token that it brings.
-//! 4. [`relay`] waits for the [`call`]'s turn, and sends it on a connection from [`upstream`].
+//! 4. A read-only run blocks it here, unless it is known to be a read.
+//! 5. [`relay`] waits for the [`call`]'s turn, and sends it on a connection from [`upstream`].
 //!
 //! State has three owners. [`Account`] has all that belongs to one account, and knows no listener.
 //! [`inbound`] has what belongs to a program's connection, and [`Context`] what the whole process
@@ -23,11 +24,13 @@ mod censor;
 mod context;
 mod daemon_link;
 mod deadline;
+mod endpoint;
 mod headers;
 mod inbound;
 mod keys;
 mod listener;
 mod proxy;
+mod read_only;
 mod records;
 mod refusal;
 mod relay;
@@ -41,5 +44,6 @@ pub use account::{Access, Account};
 pub use accounts::Accounts;
 pub use base_url::BaseUrl;
 pub use context::{Context, Progress};
+pub use endpoint::Endpoint;
 pub use proxy::Proxy;
 pub use records::Records;

@@ -74,7 +74,6 @@ pub async fn approval(
 
 /// Turns the program's head into the one for the broker, but for the token.
 fn rewrite(account: &Account, head: &mut Parts, body: &Relayed) -> Result<()> {
-    let Account { censor, signature, .. } = account;
     let target = head.uri.path_and_query().map_or("", |target| target.as_str());
     if account.has_stand_in_in(target.as_bytes()) || account.has_stand_in_in(body.start()) {
         let cause = "a data call has a stand-in key in its URL or body, and was not sent";
@@ -85,11 +84,11 @@ fn rewrite(account: &Account, head: &mut Parts, body: &Relayed) -> Result<()> {
     headers::drop_hop_by_hop(fields);
     fields.remove(header::EXPECT);
     headers::drop_where(fields, |value| account.has_stand_in_in(value));
-    if censor.is_some() {
+    if account.may_censor() {
         // A reply in slices could carry the secret past the censor.
         fields.remove(header::RANGE);
     }
-    fields.extend(signature.clone());
+    fields.extend(account.signature.clone());
     Ok(())
 }
 
@@ -106,6 +105,7 @@ async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, 
             Error::setup(cause).remedy("run `bearerd restart`")
         })?;
         bearer.set_sensitive(true);
+        call.account.note_sending(&token.access_token);
         request.headers_mut().insert(header::AUTHORIZATION, bearer);
         call.deadline.active.protect();
         let (account, was_used) = (call.account.clone(), connection.was_used);
@@ -114,10 +114,7 @@ async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, 
         let round_trip = async move {
             let may_be_refusal = |status, start: &[u8]| refusal::may_be(&account, status, start);
             let reply = account.upstream.send(connection, request, may_be_refusal);
-            let reply = match record {
-                Some(record) => record.sending(reply, outcome_of).await,
-                None => reply.await,
-            };
+            let reply = record.sending(reply, outcome_of).await;
             Ok(reply.map(|reply| (tell_daemon(&account, &reply, &name, &lane, token), reply)))
         };
         match call.account.upstream.outlasting(round_trip, |_, _| ()).await? {
@@ -161,14 +158,14 @@ fn tell_daemon(
 
 /// The broker's reply, as the program may see it.
 fn pass_on(account: &Account, mut reply: Reply) -> Reply {
-    if let Some(censor) = &account.censor {
+    if let Some(censor) = account.censor() {
         if headers::is_compressed(reply.headers()) {
             let cause = "the broker compressed its reply unasked, so it cannot be checked for the \
                          secret and is withheld";
             return may_have_run(account, cause);
         }
-        headers::drop_where(reply.headers_mut(), |value| censor.finds_secret_in(value));
-        reply.body_mut().censor(censor.clone());
+        censor.drop_headers(reply.headers_mut());
+        reply.body_mut().censor(censor);
     }
     headers::drop_hop_by_hop(reply.headers_mut());
     if reply.status().is_redirection() {

@@ -19,7 +19,15 @@ pub fn json(status: StatusCode, body: &Value) -> Reply {
 
 /// In the broker's own words, which the program knows how to read.
 pub fn imitated(api: &dyn Api, which: ImitatedReply) -> Reply {
-    let (status, body) = api.imitated(which);
+    of_broker(api.imitated(which))
+}
+
+/// For a call that a read-only run does not send.
+pub fn blocked(api: &'static dyn Api, message: &str) -> Reply {
+    of_broker(api.blocked_reply(message))
+}
+
+fn of_broker((status, body): (u16, Value)) -> Reply {
     json(StatusCode::from_u16(status).expect("issuers give valid statuses"), &body)
 }
 

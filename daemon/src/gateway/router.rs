@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{Error, ErrorCode, Result};
+use bearerd_proto::{CallKind, Error, ErrorCode, Result};
 use hyper::StatusCode;
 use hyper::body::Incoming;
 use hyper::http::request::Parts;
@@ -16,12 +16,13 @@ use super::context::Progress;
 use super::deadline::Deadline;
 use super::inbound::ActiveRequest;
 use super::keys::BroughtKeys;
-use super::{headers, relay, replies};
+use super::{headers, read_only, relay, replies};
 use crate::clock::{self, SECOND};
 use crate::issuer::{AuthEndpoint, ImitatedReply, Site};
 
 /// Any user of the machine can send a request for a token, so little of it is read.
 const LONGEST_AUTH_BODY: usize = 16 << 10;
+const LONGEST_BLOCKED_BODY: usize = 1 << 20;
 const UNKNOWN_KEYS: &str = "a request came with keys that the daemon lacks for this origin, and was \
     not sent; check that the program, the account and your variables name the same market and base \
     URL, or set the keys as \
@@ -87,7 +88,16 @@ impl Router<'_> {
                 Ok(admission) => admission,
                 Err(refusal) => return Ok(refusal),
             };
-        let call = Call::new(&account, name, &head, deadline, epoch);
+        let kind = self.site.api.call_kind(&head, &account.added_reads);
+        let shown = call::shown_name(&name, &account, &head);
+        if self.accounts.context.is_read_only && kind != CallKind::Read {
+            let message = read_only::block(&account, shown, kind);
+            // A program that is still sending would see a reset in place of the reply.
+            let _ = deadline.in_time(Relayed::of_request(body, LONGEST_BLOCKED_BODY)).await;
+            return Ok(replies::blocked(self.site.api, &message));
+        }
+        let record = account.begin_record(shown, kind);
+        let call = Call::new(&account, name, &head, deadline, epoch, record);
         Ok(relay::call(call, head, body)
             .await
             .unwrap_or_else(|error| self.unsent(&account, &error)))
@@ -116,7 +126,8 @@ impl Router<'_> {
         let admission = match token {
             // Keys that we do not know say that it means none of our accounts.
             Some(token) if self.is_proven && keys.is_none() => {
-                accounts.for_proven_caller(site, token, deadline.is_order).await?.map(lasting)
+                let may_order = deadline.is_order && !accounts.context.is_read_only;
+                accounts.for_proven_caller(site, token, may_order).await?.map(lasting)
             }
             Some(token) => accounts.by_token(site, token).await?,
             None => None,
@@ -172,7 +183,7 @@ fn is_a_value(token: &&str) -> bool {
 }
 
 async fn token_reply(account: &Account) -> Result<Reply> {
-    match account.admitted.hand_out().await {
+    match account.token_for_program().await {
         Err(error) if error.code == ErrorCode::BadCredentials => {
             account.warn(&error.message);
             Ok(replies::imitated(account.api, ImitatedReply::BadKeys))

@@ -1,4 +1,4 @@
-//! The key and the secret that a wrapped program gets. Only the gateway accepts them.
+//! The key, the secret and the token that a wrapped program gets. Only the gateway accepts them.
 
 use hkdf::Hkdf;
 use memchr::memmem;
@@ -10,10 +10,14 @@ use crate::secret::random_bytes;
 /// Safe as they are in a form, a query, JSON and a header, so that they are never met encoded.
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const SHORTEST: usize = 16;
+const TOKEN_PREFIX: &str = "bearerd-read-only-";
+const TOKEN_LETTERS: usize = 40;
 
 pub struct StandIns {
     pub key: String,
     pub secret: String,
+    /// Only a read-only run hands it out. Any run admits it, since programs cache their token.
+    pub(super) token: String,
 }
 
 impl StandIns {
@@ -32,8 +36,8 @@ impl StandIns {
 
     fn like(account_id: &str, key: &str, secret: &str) -> Self {
         let source = Hkdf::<Sha256>::new(Some(key.as_bytes()), secret.as_bytes());
-        let like = |real: &str, role: &str| {
-            let mut bytes = vec![0; real.len().max(SHORTEST)];
+        let like = |length: usize, role: &str| -> String {
+            let mut bytes = vec![0; length.max(SHORTEST)];
             let purpose = format!("bearerd stand-in 1 {role} {account_id}");
             source.expand(purpose.as_bytes(), &mut bytes).expect("a value is 4096 bytes at most");
             bytes
@@ -41,14 +45,15 @@ impl StandIns {
                 .map(|&byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()]))
                 .collect()
         };
-        Self { key: like(key, "key"), secret: like(secret, "secret") }
+        let token = TOKEN_PREFIX.to_owned() + &like(TOKEN_LETTERS, "token");
+        Self { key: like(key.len(), "key"), secret: like(secret.len(), "secret"), token }
     }
 
     pub(super) fn pair(&self) -> (&str, &str) {
         (&self.key, &self.secret)
     }
 
-    /// Whether `text` holds either.
+    /// Whether `text` holds the key or the secret.
     pub(super) fn show_in(&self, text: &[u8]) -> bool {
         [&self.key, &self.secret]
             .iter()

@@ -4,4 +4,5 @@ mod brokers;
 mod limits;
 mod passage;
 mod program;
+mod read_only;
 mod tokens;

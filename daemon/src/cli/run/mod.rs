@@ -10,11 +10,12 @@ use std::ffi::OsString;
 use std::process::ExitStatus;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, Paths, Result};
+use bearerd_client::transport;
+use bearerd_proto::{Error, Paths, Result, SOCKET_VARIABLE};
 
 use super::output;
 use super::runtime::block_on;
-use crate::gateway::{Accounts, BaseUrl, Context, Progress, Proxy};
+use crate::gateway::{Accounts, BaseUrl, Context, Endpoint, Progress, Proxy, Records};
 use crate::issuer::{self, Environment};
 use crate::lifecycle::{self, Starter};
 use crate::os::{self, SupervisedChild};
@@ -30,6 +31,9 @@ use variables::Variables;
 pub struct Run {
     #[command(flatten)]
     names: Names,
+    /// Send only calls that are known to be reads, and give the program no real token
+    #[arg(long)]
+    read_only: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -45,7 +49,9 @@ impl Run {
         let config = issuer::config_file(&paths).current();
         let (environment, aliases) = self.names.read(&config)?;
         let starter = Starter::new(&environment.accounts, &config)?;
-        let context = Context::new(paths.clone(), config, starter, output::say);
+        let records = Records::new(&paths, &self.command[0], self.read_only)?;
+        let context =
+            Context::new(paths.clone(), config, starter, records, self.read_only, output::say);
         let (environment, takes_any) = (Rc::new(environment), self.names.includes_all());
         let bound = environment.clone();
         let may_take_up = move |account: &_| takes_any && accounts::is_allowed(account, &bound);
@@ -55,12 +61,20 @@ impl Run {
 
         let mut variables = Variables::inherited(&self.names, &environment.config, &aliases);
         open_base_urls(&accounts, &given, &aliases, &mut variables).await?;
-        let folder = (!self.names.no_proxy).then(|| RunFolder::create(&paths)).transpose()?;
-        if let Some(folder) = &folder {
+        let needs_folder = self.read_only || !self.names.no_proxy;
+        let folder = needs_folder.then(|| RunFolder::create(&paths)).transpose()?;
+        if let Some(folder) = folder.as_ref().filter(|_| self.read_only) {
+            let endpoint = transport::endpoint(&Paths::in_folder(&folder.path))?;
+            Endpoint::open(accounts.clone(), &endpoint)?;
+            variables.set(SOCKET_VARIABLE, Some(endpoint.into()));
+        }
+        if let Some(folder) = folder.as_ref().filter(|_| !self.names.no_proxy) {
             proxying::lead_through(&*Proxy::open(accounts).await?, folder, &mut variables)?;
         }
         let status = self.supervise(variables, &context).await?;
-        self.missed(context.progress.get()).into_iter().for_each(|warning| output::say(&warning));
+        let warnings =
+            [context.records.flush(&context.starter).await, self.missed(context.progress.get())];
+        warnings.iter().flatten().for_each(|warning| output::say(warning));
         Ok(status)
     }
 
@@ -100,6 +114,7 @@ impl Run {
         command.args(self.command[1..].iter().map(|argument| variables.with_stand_ins(argument)));
         command.env_clear().envs(variables.finish());
         let child = SupervisedChild::spawn(&mut command).map_err(cannot)?;
+        context.records.start(child.id());
         // Only now, so that the child has the limit that we were started with.
         context.descriptors.share_out(os::descriptor_limit());
         // The host must see the end of the output when the server closes it.

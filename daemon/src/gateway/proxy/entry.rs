@@ -10,7 +10,6 @@ use hyper::body::Incoming;
 use hyper::header::{HeaderMap, HeaderValue, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
-use sha2::{Digest, Sha256};
 use tokio_rustls::TlsAcceptor;
 use url::Url;
 
@@ -25,7 +24,7 @@ use crate::gateway::inbound::{ActiveRequest, Inbound};
 use crate::gateway::{headers, listener, replies};
 use crate::http::RUN_PROXY_USER;
 use crate::issuer::Site;
-use crate::secret::random_bytes;
+use crate::secret::{self, random_bytes};
 
 pub struct Proxy {
     /// With the password in it.
@@ -127,8 +126,7 @@ impl Proxy {
     fn has_password(&self, headers: &HeaderMap) -> bool {
         let given = headers::credentials(headers.get(PROXY_AUTHORIZATION), "Basic");
         let given = given.and_then(|text| STANDARD.decode(text).ok()).unwrap_or_default();
-        // Digests are compared, so that the time taken tells a guesser nothing.
-        Sha256::digest(given) == Sha256::digest(&self.credentials)
+        secret::is_same(&given, self.credentials.as_bytes())
     }
 
     /// Where the request wants to go.

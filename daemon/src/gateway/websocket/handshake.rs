@@ -75,7 +75,17 @@ impl Handshake {
     pub async fn make(&self, origin: &Url) -> Result<Outcome> {
         let Some(account) = &self.account else { return self.send(origin, "").await };
         let attempt = async |token: String| {
-            let outcome = self.send(origin, &token).await?;
+            account.note_sending(&token);
+            let mut outcome = self.send(origin, &token).await?;
+            if let Some(censor) = account.censor() {
+                match &mut outcome {
+                    Outcome::Accepted(_, fields) => censor.drop_headers(fields),
+                    Outcome::Refused(reply) => {
+                        censor.drop_headers(reply.headers_mut());
+                        reply.body_mut().censor(censor);
+                    }
+                }
+            }
             let is_dead =
                 matches!(&outcome, Outcome::Refused(reply) if refuses_token(account, reply));
             Ok::<_, Error>((outcome, is_dead.then(|| Report::of(account, &token))))

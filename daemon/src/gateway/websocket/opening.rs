@@ -48,6 +48,11 @@ impl<'a> Websocket<'a> {
     ) -> (Reply, Option<Self>) {
         let owners = Owners { accounts, site };
         accounts.context.note(Progress::Seen);
+        let path = head.uri.path();
+        if accounts.context.is_read_only && !site.api.websocket_paths().contains(&path) {
+            let message = owners.block(&format!("a websocket to {path}"));
+            return (replies::blocked(site.api, &message), None);
+        }
         active.protect();
         Self::try_open(owners, head).await.unwrap_or_else(|error| {
             owners.warn(&error.message);

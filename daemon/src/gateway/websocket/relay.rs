@@ -21,6 +21,7 @@ use super::handshake::{Connection, Handshake, Outcome, no_websocket};
 use super::requests::{LONGEST_KEPT, Refused, Request, Requests};
 use super::tokens::{self, Owners};
 use crate::gateway::account::Account;
+use crate::gateway::censor::Censoring;
 use crate::gateway::listener::Stream;
 use crate::issuer::Dialect;
 
@@ -28,6 +29,9 @@ use crate::issuer::Dialect;
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 /// Some programs write the token as they would in a header.
 const SCHEME: &str = "Bearer ";
+/// The reason for a close has room for 123 bytes.
+const BLOCKED: &str =
+    "this program has read-only access, and that message is not known to be a read";
 
 struct Relay<'a> {
     owners: Owners<'a>,
@@ -181,7 +185,10 @@ impl Relay<'_> {
         loop {
             let mut next = Some(broker.next().await?);
             let mut program = self.program.lock().await;
-            while let Some(message) = next {
+            while let Some(mut message) = next {
+                if self.owners.accounts.context.is_read_only {
+                    self.hide_tokens(&mut message);
+                }
                 let is_withheld = read_answer(&message).is_some_and(|answer| {
                     self.answered.notify_one();
                     self.requests.borrow_mut().note_answer(&answer, &message)
@@ -198,6 +205,16 @@ impl Relay<'_> {
                 next = broker.buffered()?;
             }
             program.flush().await?;
+        }
+    }
+
+    /// A broker may repeat a request in its answer.
+    fn hide_tokens(&self, message: &mut Message) {
+        for account in self.requests.borrow().accounts().chain(&self.handshake.account) {
+            if let Some(censor) = account.censor().filter(|it| it.finds_secret_in(&message.payload))
+            {
+                message.payload = Censoring::new(censor).pass(&message.payload, true);
+            }
         }
     }
 
@@ -224,6 +241,7 @@ impl Relay<'_> {
                     () = self.answered.notified() => continue,
                 },
             };
+            self.check_is_allowed(&message)?;
             match self.owner_of(&message).await? {
                 Some(account) => {
                     let token = self.token_when_due(&account, broker, origin).await?;
@@ -237,6 +255,18 @@ impl Relay<'_> {
                 return Ok(());
             }
         }
+    }
+
+    fn check_is_allowed(&self, message: &Message) -> Result<(), Failure> {
+        let Owners { accounts, site } = self.owners;
+        if accounts.context.is_read_only
+            && message.is_data()
+            && !site.api.is_read_message(&message.payload)
+        {
+            self.owners.block("a websocket's message");
+            return Err(Failure::Refused(CloseCode::Policy, BLOCKED.into()));
+        }
+        Ok(())
     }
 
     /// `None` if `message` has no token.
@@ -305,6 +335,7 @@ impl Relay<'_> {
         is_second_try: bool,
     ) {
         let (dialect, text) = (self.dialect.expect("it has a token"), &message.payload);
+        account.note_sending(&token);
         let (own, place) = dialect.find_token(text).expect("it has a token");
         let scheme = if own.starts_with(SCHEME) { SCHEME } else { "" };
         let quoted = Value::from(format!("{scheme}{token}")).to_string();

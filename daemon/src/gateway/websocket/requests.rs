@@ -61,6 +61,11 @@ impl Requests {
         self.unanswered.push_back((request, Instant::now() + ANSWER_TIME));
     }
 
+    /// Those whose tokens have been sent.
+    pub fn accounts(&self) -> impl Iterator<Item = &Rc<Account>> {
+        self.latest.iter().map(|(account, _)| account)
+    }
+
     pub fn latest_token(&self, account: &Rc<Account>) -> Option<&String> {
         self.latest.iter().find(|(known, _)| Rc::ptr_eq(known, account)).map(|(_, token)| token)
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use bearerd_proto::{Error, ErrorCode, Result};
+use bearerd_proto::{CallKind, Error, ErrorCode, Result};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use url::Url;
@@ -11,7 +11,8 @@ use url::Url;
 use crate::errors::stopping;
 use crate::gateway::account::Account;
 use crate::gateway::accounts::Accounts;
-use crate::issuer::{Site, SiteKind};
+use crate::gateway::read_only;
+use crate::issuer::{Site, SiteKind, lane};
 
 /// Enough for the pause at LS's 07:00 and one slow issuance.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
@@ -46,6 +47,15 @@ impl Owners<'_> {
         let accounts = self.accounts.matching(|account| self.site.serves(account));
         let mut destinations = accounts.iter().map(|account| self.destination(account));
         destinations.next().filter(|first| destinations.all(|other| other == *first))
+    }
+
+    /// Gives the words for a program whose read-only run blocks `what`.
+    pub fn block(&self, what: &str) -> String {
+        let what = lane::shortened(what.into());
+        match self.accounts.matching(|account| self.site.serves(account)).first() {
+            Some(account) => read_only::block(account, &what, CallKind::Other),
+            None => read_only::for_program(&what, CallKind::Other),
+        }
     }
 
     pub fn warn(&self, message: &str) {

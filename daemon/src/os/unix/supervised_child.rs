@@ -60,6 +60,10 @@ impl SupervisedChild {
         Ok(Self { child, signals, _watchdog })
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// The thread that signals the child also reaps it, so its id is never another's.
     pub fn wait(mut self) -> io::Result<ExitStatus> {
         loop {

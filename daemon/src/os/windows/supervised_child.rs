@@ -50,6 +50,10 @@ impl SupervisedChild {
         if arranged { command.spawn().map(Self) } else { Err(io::Error::last_os_error()) }
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn wait(mut self) -> io::Result<ExitStatus> {
         self.0.wait()
     }
