@@ -76,7 +76,7 @@ pub(crate) fn check(account: &str, token: &Token) -> Result<()> {
     });
     let Some((variable, _)) = keys.chain(markets).chain(urls).next() else { return Ok(()) };
     let variable = printable(&variable);
-    Err(Error::setup(format!("{variable} does not fit {id}, the daemon's account of that name"))
+    Err(Error::setup(format!("{variable} is not known to fit {id}, the daemon's account of that name"))
         .remedy(format!("correct or unset {variable}, or ask by id"))
         .variable(variable))
 }

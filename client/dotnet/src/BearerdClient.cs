@@ -165,12 +165,23 @@ public sealed class BearerdClient : IDisposable
                 // The command starts the daemon, or brings it this process's keys.
             }
         }
-        string[] flags = refused is null ? [] : ["--refused"];
-        var environment = new Snapshot();
-        var line = await RunAsync(["token", "--json", .. flags, "--", account?.Id ?? name], refused, cancel, environment).ConfigureAwait(false);
-        var token = Wire.Token(line);
-        daemon.Endpoint = Wire.Endpoint(line);
-        if (account is null) accounts[name] = accounts[token.Id] = new(token.Id, environment.Narrow(Wire.Variables(line)));
+        var (environment, asked) = (new Snapshot(), account?.Id ?? name);
+        Token token;
+        if (daemon.IsGiven)
+        {
+            var request = Wire.Request("token", ("account", Given.Resolve(environment, asked)), ("refused", refused));
+            token = await daemon.CallAsync(request, Wire.Token, Timeout, cancel).ConfigureAwait(false);
+            Given.Check(environment, asked, token);
+        }
+        else
+        {
+            string[] flags = refused is null ? [] : ["--refused"];
+            var line = await RunAsync(["token", "--json", .. flags, "--", asked], refused, cancel, environment).ConfigureAwait(false);
+            token = Wire.Token(line);
+            daemon.Endpoint = Wire.Endpoint(line);
+            environment.Narrow(Wire.Variables(line));
+        }
+        if (account is null) accounts[name] = accounts[token.Id] = new(token.Id, environment);
         return token;
     }
 }

@@ -15,34 +15,47 @@ internal sealed class Pool : IDisposable
     private readonly Stack<Connection> idle = new();
     private volatile bool disposed;
 
+    public Pool() => IsGiven = (Endpoint = Given.Endpoint(Home)) is not null;
+
+    /// <summary>Whether <c>BEARERD_SOCKET</c> names the endpoint. If so, no command is run.</summary>
+    public bool IsGiven { get; }
+
     /// <summary>The variables that say where its daemon is.</summary>
-    public Snapshot Home { get; } = new Snapshot().Narrow(["BEARERD_HOME", "HOME", "LOCALAPPDATA", "USERPROFILE"]);
+    public Snapshot Home { get; } = new Snapshot().Narrow(["BEARERD_HOME", Given.Variable, "HOME", "LOCALAPPDATA", "USERPROFILE"]);
 
     public bool IsDisposed => disposed;
 
     /// <summary>The socket or pipe, once the command has named it.</summary>
     public string? Endpoint { get; set; }
 
-    public Task<Connection> OpenAsync(TimeSpan patience, CancellationToken cancel) => Connection.OpenAsync(
-        Endpoint ?? throw new BearerdException(ErrorCode.NoDaemon, "no daemon is known; run `bearerd start`"), patience, cancel);
+    public Task<Connection> OpenAsync(TimeSpan patience, CancellationToken cancel)
+    {
+        var endpoint = Endpoint ?? throw new BearerdException(ErrorCode.NoDaemon, "no daemon is known; run `bearerd start`");
+        if (IsGiven) Given.CheckEndpoint(endpoint);
+        return Connection.OpenAsync(endpoint, patience, cancel);
+    }
 
     /// <summary>Sends one request, connecting again for as long as the daemon drops the connection.</summary>
     [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
     public async ValueTask<T> CallAsync<T>(byte[] request, ReplyReader<T> read, TimeSpan patience, CancellationToken cancel)
     {
         ObjectDisposedException.ThrowIf(disposed, typeof(BearerdClient));
-        var began = Stopwatch.GetTimestamp();
+        long? firstFailure = null;
         for (var pause = 0; ; pause = Math.Min(2 * pause + 5, LongestPauseMilliseconds))
         {
-            var connection = Take() ?? await OpenAsync(patience, cancel).ConfigureAwait(false);
+            var connection = Take();
             try
             {
+                connection ??= await OpenAsync(patience, cancel).ConfigureAwait(false);
                 var reply = read(await connection.ExchangeAsync(request, patience, cancel).ConfigureAwait(false));
                 if (Keep(connection)) connection = null;
                 return reply;
             }
-            catch (BearerdException error) when (error.Code == ErrorCode.Busy && Stopwatch.GetElapsedTime(began) < patience)
+            catch (BearerdException failure) when (IsGiven || failure.Code == ErrorCode.Busy)
             {
+                // A forwarder whose far end is down drops every connection.
+                var (error, outage) = IsGiven ? (Given.Explain(Endpoint!, failure), Given.OutagePatience) : (failure, patience);
+                if (error.Code != ErrorCode.Busy || Stopwatch.GetElapsedTime(firstFailure ??= Stopwatch.GetTimestamp()) >= outage) throw error;
                 CloseIdle();
             }
             finally

@@ -62,6 +62,7 @@ public sealed class SlotStore : ICredentialStore
     // Unlike `start`, this does not fail over a mistake in a broker's variables.
     private async Task StartAsync()
     {
+        if (client.Pool.IsGiven) return;
         Wire.Done(await client.RunAsync(["store", "load", "--json", "--", name], null, default).ConfigureAwait(false));
         await client.GetStatusAsync().ConfigureAwait(false);
     }

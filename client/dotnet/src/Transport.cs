@@ -8,7 +8,7 @@ namespace Bearerd;
 /// <summary>Opens the daemon's socket or pipe, and only if it belongs to this OS user.</summary>
 internal static class Transport
 {
-    private const string PipePrefix = @"\\.\pipe\";
+    public const string PipePrefix = @"\\.\pipe\";
     private const int BusyPipeMilliseconds = 500;
 
     /// <summary>Blocks while a hung daemon's backlog is full, so the caller bounds the wait.</summary>
@@ -40,7 +40,7 @@ internal static class Transport
     [SupportedOSPlatform("windows")]
     private static NamedPipeClientStream ConnectPipe(string endpoint)
     {
-        var pipe = Open(endpoint.Replace(PipePrefix, ""), PipeOptions.None, BusyPipeMilliseconds);
+        var pipe = Open(endpoint.Replace(PipePrefix, "", StringComparison.OrdinalIgnoreCase), PipeOptions.None, BusyPipeMilliseconds);
         using var identity = WindowsIdentity.GetCurrent();
         if (pipe.GetAccessControl().GetOwner(typeof(SecurityIdentifier)) is SecurityIdentifier owner && owner == identity.User)
         {

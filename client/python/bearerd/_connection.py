@@ -27,7 +27,9 @@ class Connection:
         self._stream = Stream(waiter)
 
     @classmethod
-    async def open(cls, waiter: Waiter, endpoint: str, launcher: Launcher) -> "Connection":
+    async def open(
+        cls, waiter: Waiter, endpoint: str, launcher: Launcher | None = None
+    ) -> "Connection":
         """Connects to a daemon of this user."""
         try:
             connection = cls(waiter)

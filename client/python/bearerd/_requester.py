@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar, cast
 
+from . import _given
 from ._connection import Connection
 from ._environment import Environment
 from ._launcher import Launcher
@@ -84,6 +85,7 @@ class Requester:
         self.waiter = waiter
         self.environment = environment
         self._launcher = Launcher(program, environment, timeout)
+        self._is_given = _given.is_given(environment.variables)
         self._timeout = timeout
         self._endpoint: str | None = None
         self._idle: list[Connection] = []
@@ -159,7 +161,7 @@ class Requester:
 
     async def status(self) -> Status:
         """The daemon's status. Starts nothing."""
-        if self._endpoint is None:
+        if self._endpoint is None and not self._is_given:
             reply = decode(await self._command("status", "--json"))
             self._locate(reply)
         else:
@@ -178,6 +180,8 @@ class Requester:
 
     async def connect(self) -> Connection:
         """A connection that is not from the pool."""
+        if self._is_given:
+            return await Connection.open(self.waiter, _given.endpoint(self.environment.variables))
         if self._endpoint is None:
             raise NoDaemonError("no daemon is known yet; run `bearerd start`")
         return await Connection.open(self.waiter, self._endpoint, self._launcher)
@@ -198,6 +202,12 @@ class Requester:
         return token
 
     async def _launch(self, account: str | None, refused: str | None, deadline: float) -> Token:
+        if self._is_given:
+            variables = self.environment.variables
+            request = encode("token", account=_given.resolve(variables, account), refused=refused)
+            token = await self._call(request, decode_token, self._timeout, deadline)
+            _given.check(variables, account, token)
+            return token
         flags = ["--refused"] if refused else []
         names = [] if account is None else ["--", account]
         line = await self._command(
@@ -262,15 +272,18 @@ class Requester:
                 else:
                     connection.close()
                 return read(line)
-            except NoAnswerError:
+            except Error as failure:
+                error, outage = failure, patience
+                if self._is_given:
+                    # A forwarder whose far end is down drops every connection.
+                    error = _given.explain(self.environment.variables, failure)
+                    outage = min(patience, _given.OUTAGE_PATIENCE)
                 # After a line that is no reply, nobody knows whose the next one is.
-                self.close()
-                raise
-            except BusyError:
-                self.close()
-                give_up_at = give_up_at or time.monotonic() + patience
-                if time.monotonic() > min(give_up_at, deadline):
-                    raise
+                if isinstance(error, BusyError | NoAnswerError):
+                    self.close()
+                give_up_at = give_up_at or time.monotonic() + outage
+                if not isinstance(error, BusyError) or time.monotonic() > min(give_up_at, deadline):
+                    raise error from None
             await self.waiter.sleep(pause)
             pause = min(pause * 2 + 0.005, LONGEST_PAUSE)
 

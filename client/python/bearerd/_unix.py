@@ -25,7 +25,7 @@ class Stream:
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.setblocking(False)
 
-    async def connect(self, endpoint: str, launcher: Launcher) -> None:
+    async def connect(self, endpoint: str, launcher: Launcher | None) -> None:
         """Connects to a daemon of this user."""
         self._socket.connect(endpoint)
         if _peer_uid(self._socket) != os.geteuid():

@@ -1,7 +1,7 @@
 """A named pipe. Any user may create a pipe of any name, so the command vouches for it.
 
 `bearerd status` checks the pipe's owner and gives the daemon's pid. A connection is used only if
-the process at its other end has that pid.
+the process at its other end has that pid. With no command to run, the pipe's owner is checked here.
 """
 
 import _winapi
@@ -13,7 +13,7 @@ from ctypes import wintypes
 from ._launcher import Launcher, in_thread
 from ._waiter import Waiter
 from ._wire import decode, take
-from .errors import BusyError
+from .errors import BusyError, WrongUserError
 
 assert sys.platform == "win32"
 
@@ -22,6 +22,7 @@ CHUNK_BYTES = 16384
 IDENTIFY_ONLY = 0x00110000
 # A cancelled task leaves its thread waiting for no longer than this.
 SLICE_MILLISECONDS = 1000
+SE_KERNEL_OBJECT, OWNER_SECURITY_INFORMATION, TOKEN_QUERY, TOKEN_USER = 6, 1, 8, 1
 
 
 class Stream:
@@ -31,13 +32,17 @@ class Stream:
         self._waiter = waiter
         self._pipe = _winapi.NULL
 
-    async def connect(self, endpoint: str, launcher: Launcher) -> None:
+    async def connect(self, endpoint: str, launcher: Launcher | None) -> None:
         """Connects to a daemon of this user."""
         access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
         flags = _winapi.FILE_FLAG_OVERLAPPED | IDENTIFY_ONLY
         self._pipe = _winapi.CreateFile(
             endpoint, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, flags, _winapi.NULL
         )
+        if launcher is None:
+            if not _is_ours(self._pipe):
+                raise WrongUserError(f"{endpoint} belongs to another user")
+            return
         status = decode(await self._waiter.result(launcher.run("status", "--json")))
         if take(status, "pid", int) != self._server_pid():
             raise BusyError(
@@ -85,3 +90,24 @@ class Stream:
         if not ask(wintypes.HANDLE(self._pipe), ctypes.byref(pid)):
             raise ctypes.WinError()
         return pid.value
+
+
+def _is_ours(pipe: int) -> bool:
+    security, kernel, at = ctypes.windll.advapi32, ctypes.windll.kernel32, ctypes.byref
+    token, owner, descriptor = wintypes.HANDLE(), wintypes.LPVOID(), wintypes.LPVOID()
+    # A TOKEN_USER begins with a pointer to its SID, which follows it.
+    user, size = (wintypes.LPVOID * 32)(), wintypes.DWORD()
+    process = wintypes.HANDLE(_winapi.GetCurrentProcess())
+    asked = (wintypes.HANDLE(pipe), SE_KERNEL_OBJECT, OWNER_SECURITY_INFORMATION)
+    try:
+        if code := security.GetSecurityInfo(*asked, at(owner), None, None, None, at(descriptor)):
+            raise ctypes.WinError(code)
+        if not (
+            security.OpenProcessToken(process, TOKEN_QUERY, at(token))
+            and security.GetTokenInformation(token, TOKEN_USER, user, ctypes.sizeof(user), at(size))
+        ):
+            raise ctypes.WinError()
+        return bool(owner and security.EqualSid(owner, wintypes.LPVOID(user[0])))
+    finally:
+        kernel.CloseHandle(token)
+        kernel.LocalFree(descriptor)

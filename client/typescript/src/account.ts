@@ -5,6 +5,7 @@ import { checkName } from "./command.js";
 import type { Daemon } from "./daemon.js";
 import type { Snapshot } from "./environment.js";
 import { BearerdError, hasCode } from "./error.js";
+import { check, resolve } from "./given.js";
 import { Token } from "./token.js";
 import { encode, type HttpCall, type Reply } from "./wire.js";
 
@@ -96,7 +97,22 @@ export class Account {
         if (!commandMayHelp(error)) throw error;
       }
     }
-    return this.#runCommand(refused);
+    const token = await (this.daemon.givenEndpoint
+      ? this.#askByName(refused)
+      : this.#runCommand(refused));
+    this.#pinned ??= { id: token.id, request: encode({ op: "token", account: token.id }) };
+    return token;
+  }
+
+  async #askByName(refused: string | undefined): Promise<Token> {
+    const [name, variables] = [
+      this.#pinned?.id ?? this.#name,
+      { ...this.environment.forCommand() },
+    ];
+    const request = encode({ op: "token", account: resolve(variables, name), refused });
+    const token = new Token(await this.daemon.call(request));
+    check(variables, name, token);
+    return token;
   }
 
   async #runCommand(refused: string | undefined): Promise<Token> {
@@ -107,7 +123,6 @@ export class Account {
     const reply = await this.daemon.run(args, refused, this.environment.forCommand());
     const token = new Token(reply);
     if (!this.#pinned) this.environment.narrow(reply.variables);
-    this.#pinned ??= { id: token.id, request: encode({ op: "token", account: token.id }) };
     return token;
   }
 }

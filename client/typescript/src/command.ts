@@ -1,6 +1,7 @@
 // Runs the `bearerd` command, which alone knows the variables, the paths and how to start the daemon.
 
 import { type ExecFileException, execFile } from "node:child_process";
+import { tidy } from "./environment.js";
 import { BearerdError } from "./error.js";
 import { decode, MAX_LINE_BYTES, type Reply } from "./wire.js";
 
@@ -21,7 +22,7 @@ export function runCommand(
   patience: number,
   input?: string,
 ): Promise<Reply> {
-  const program = chosen ?? (unquoted(env.BEARERD_BIN ?? "") || "bearerd");
+  const program = chosen ?? (tidy(env.BEARERD_BIN ?? "") || "bearerd");
   const limits = { timeout: patience, killSignal: "SIGKILL", maxBuffer: MAX_LINE_BYTES } as const;
   return new Promise((resolve, reject) => {
     // Under an MCP host, stdin and stdout carry the protocol: the child gets pipes of its own.
@@ -44,10 +45,6 @@ export function checkName(what: string, name: unknown): void {
   if (typeof name === "string" && /^[^\p{Cc}\p{Cs}]{1,4096}$/u.test(name)) return;
   const rule = "a string of 1 to 4096 characters, with no control character";
   throw new BearerdError("bad_request", `${what} must be ${rule}`);
-}
-
-function unquoted(value: string): string {
-  return value.trim().replace(/^(["'])(.*)\1$/, (_, _quote, inner) => inner.trim());
 }
 
 // Not the cause itself: it carries the child's output.

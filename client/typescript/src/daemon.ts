@@ -8,8 +8,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Signal, unlessAborted } from "./abort.js";
 import { type CommandOptions, runCommand } from "./command.js";
 import { Connection, type Outcome } from "./connection.js";
-import type { Snapshot } from "./environment.js";
+import { type Snapshot, tidy } from "./environment.js";
 import { BearerdError, hasCode } from "./error.js";
+import { checkEndpoint, explain, OUTAGE_PATIENCE, SOCKET_VARIABLE } from "./given.js";
 import { type Reply, textField } from "./wire.js";
 
 const DEFAULT_TIMEOUT = 30_000;
@@ -17,7 +18,7 @@ const LONGEST_TIMEOUT = 86_400_000;
 const LONGEST_PAUSE = 250;
 const MAX_IDLE_CONNECTIONS = 8;
 /** The variables that say where the daemon is. */
-const PATH_VARIABLES = ["BEARERD_HOME", "HOME", "LOCALAPPDATA", "USERPROFILE"];
+const PATH_VARIABLES = ["BEARERD_HOME", SOCKET_VARIABLE, "HOME", "LOCALAPPDATA", "USERPROFILE"];
 
 /** Settings of a client. */
 export interface ClientOptions extends CommandOptions {
@@ -31,6 +32,8 @@ export interface ClientOptions extends CommandOptions {
 /** Sends requests, connecting as needed. It starts no daemon unless told to run a command that does. */
 export class Daemon {
   readonly timeout: number;
+  /** What `BEARERD_SOCKET` names. With it, no command is run. */
+  readonly givenEndpoint: string | undefined;
   readonly #options: CommandOptions;
   readonly #home: Snapshot;
   readonly #idle: Connection[] = [];
@@ -45,6 +48,7 @@ export class Daemon {
     this.timeout = Math.ceil(timeout);
     this.#options = options;
     this.#home = home;
+    this.givenEndpoint = tidy(home.forCommand()[SOCKET_VARIABLE] ?? "") || undefined;
     home.narrow(PATH_VARIABLES);
   }
 
@@ -80,8 +84,12 @@ export class Daemon {
         if (reply instanceof BearerdError) throw reply;
         return reply;
       } catch (error) {
-        deadline ??= performance.now() + patience;
-        if (!hasCode(error, "busy") || performance.now() > deadline) throw error;
+        const given = this.givenEndpoint;
+        // A forwarder whose far end is down drops every connection.
+        deadline ??= performance.now() + (given ? Math.min(patience, OUTAGE_PATIENCE) : patience);
+        if (!hasCode(error, "busy") || performance.now() > deadline) {
+          throw given ? explain(given, error) : error;
+        }
       }
       this.close();
       await sleep(pause);
@@ -90,6 +98,10 @@ export class Daemon {
 
   /** A connection that is the caller's alone. */
   async open(): Promise<Connection> {
+    if (this.givenEndpoint) {
+      checkEndpoint(this.givenEndpoint);
+      return this.#connect(this.givenEndpoint);
+    }
     if (this.#vouchedEndpoint !== undefined) return this.#connect(this.#vouchedEndpoint);
     this.#vouching ??= this.run(["status", "--json"]).finally(() => {
       this.#vouching = undefined;

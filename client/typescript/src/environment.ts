@@ -42,6 +42,12 @@ export class Snapshot {
   }
 }
 
+/** Drops the surrounding spaces and one pair of quotes, which `.env` files leave behind. */
+export function tidy(value: string): string {
+  const text = value.trim();
+  return /^(".*"|'.*'|“.*”|‘.*’)$/s.test(text) ? text.slice(1, -1).trim() : text;
+}
+
 function namesOf(variables: Variables): string[] {
   // A loop over `process.env` reads the environment again for each name.
   if (variables === process.env) return Object.getOwnPropertyNames(variables);

@@ -47,7 +47,10 @@ async function* untilLost(pin: Pin, { signal, onError }: WatchOptions) {
   const { account, token: current } = await unlessAborted(signal, () => pin.fetch());
   const { daemon, environment } = account;
   yield current;
-  const connection = await unlessAborted(signal, () => daemon.open());
+  const connection = await unlessAborted(signal, () => daemon.open()).catch((error) => {
+    if (!hasCode(error, "busy")) throw error;
+  });
+  if (!connection) return;
   const request = encode({ op: "watch", account: current.id });
   try {
     let line = await unlessAborted(signal, () => connection.ask(request, daemon.timeout));

@@ -17,7 +17,7 @@ export interface HttpCall {
 
 /** What a client can ask. */
 export type Operation =
-  | { op: "token"; account: string; refused?: string | undefined }
+  | { op: "token"; account: string | undefined; refused?: string | undefined }
   | {
       op: "pace";
       account: string;

@@ -1,0 +1,65 @@
+"""`BEARERD_SOCKET`: the client needs no program, starts nothing, and outlasts an outage."""
+
+import socket
+import threading
+
+import pytest
+
+import bearerd
+from bearerd.errors import BadSetupError, BusyError, UnknownAccountError
+
+
+@pytest.fixture
+def far(world):
+    """The variables of a caller with the keys and no program, whose daemon is running."""
+    assert world.run("start").returncode == 0
+    given = f' "{world.home}/bearerd.sock" '
+    elsewhere = {"BEARERD_BIN": "/nowhere", "BEARERD_HOME": str(world.home / "far")}
+    return world.env | elsewhere | {"BEARERD_SOCKET": given}
+
+
+def test_it_tries_later_and_carries_on(world, far, connect):
+    client = connect(env=far)
+    token = client.fetch("ls")
+    watch = client.watch("ls")
+    assert next(watch) == token == client.fetch()
+    client.store("slot").save("text")
+    world.run("stop")
+    for call in (lambda: client.fetch("ls"), client.status, client.store("slot").load):
+        with pytest.raises(BusyError, match=r"BEARERD_SOCKET names; try later") as caught:
+            call()
+        assert caught.value.retry_after == 1
+    world.run("revoke", "ls")
+    assert next(watch).access_token == client.token("ls") != token.access_token
+    assert client.store("slot").load() == "text"
+    with pytest.raises(UnknownAccountError, match="daemon's side"):
+        client.fetch("ls:other")
+    assert not (world.home / "far").exists()
+
+
+def test_a_forwarder_that_accepts_and_closes_means_try_later(home, connect):
+    def drop_all():
+        try:
+            while True:
+                listener.accept()[0].close()
+        except OSError:
+            pass
+
+    with socket.create_server(str(home / "s"), family=socket.AF_UNIX) as listener:
+        threading.Thread(target=drop_all, daemon=True).start()
+        with pytest.raises(BusyError, match="try later"):
+            connect(env={"BEARERD_SOCKET": str(home / "s")}).fetch("ls")
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.mark.parametrize("account", ["ls", None])
+def test_a_wrong_variable_is_named(far, account):
+    token = bearerd.Client(env=far).fetch(account)
+    gateway = {"LS_BASEURL": "http://127.0.0.1:1"}
+    other_market = "real" if token.market == "virtual" else "paper"
+    wrong = {"LS_MARKET": other_market, "LS_APPKEY": "other", "BEARERD_SOCKET": "a.sock"} | gateway
+    for name, value in wrong.items():
+        with pytest.raises(BadSetupError, match=f"^{name} "):
+            bearerd.Client(env=far | {name: value}).fetch(account)
+    wrapped = gateway | {"LS_APPKEY": "other", "BEARERD_STAND_INS": f"other={token.id} "}
+    assert bearerd.Client(env=far | wrapped).fetch(account) == token
