@@ -16,12 +16,12 @@ mod pace;
 mod raw_broker;
 mod read_only;
 mod relay;
-mod server;
+pub mod server;
 mod streaming;
 mod survival;
 mod trust;
 pub mod tunnel;
-mod websockets;
+pub mod websockets;
 
 use crate::support::{FakeLs, Home};
 use server::Server;

@@ -3,6 +3,6 @@
 mod brokers;
 mod limits;
 mod passage;
-mod program;
+pub mod program;
 mod read_only;
 mod tokens;
