@@ -99,6 +99,13 @@ impl CallRecord {
     }
 }
 
+impl ProgramStatus {
+    /// The program with its name as the log would have it.
+    pub fn cleaned(self) -> Self {
+        Self { name: bounded(&self.name, LONGEST_NAME_BYTES), ..self }
+    }
+}
+
 /// What a gateway tells the daemon: that its program is running, and its latest calls.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunReport {

@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    CallFeedback, Calls, Error, ErrorCode, HttpCall, Identity, PaceRequest, Paths, Result, Token,
-    tidy,
+    CallFeedback, CallKind, Calls, Error, ErrorCode, HttpCall, Identity, PaceRequest, Paths,
+    Result, Token, tidy,
 };
 use tokio::time::{sleep, timeout};
 
@@ -95,6 +95,20 @@ impl Budgets {
         Ok(())
     }
 
+    /// The call that `request` names or describes, and what it does as far as its name tells.
+    pub fn name_and_kind(
+        &self,
+        credential: &Credential,
+        request: &PaceRequest,
+    ) -> (String, CallKind) {
+        let (issuer, config) = (&credential.identity.issuer, self.config.recent());
+        let api = issuer::api_of(issuer);
+        let name = name_of(api, request);
+        let is_for_keys = request.request.as_ref().is_some_and(|it| api.needs_no_token(&it.path));
+        let kind = api.kind_of_name(&name, config.reads(issuer).unwrap_or_default());
+        (name, if is_for_keys { CallKind::Read } else { kind })
+    }
+
     /// `None` if nobody has asked for a turn.
     pub fn calls(&self, id: &str) -> Option<Calls> {
         self.by_account.borrow().get(id).map(|budget| budget.calls)
@@ -110,16 +124,23 @@ fn checked(call: &str) -> Result<&str> {
     Ok(tidy(call))
 }
 
+fn name_of(api: &'static dyn Api, request: &PaceRequest) -> String {
+    let name = request.request.as_ref().map(|HttpCall { method, path, headers }| {
+        let header = |wanted: &str| {
+            let found = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+            found.map(|(_, value)| value.as_str())
+        };
+        api.call_name(method, path, header)
+    });
+    tidy(&lane::shortened(name.unwrap_or_else(|| request.call.clone()))).into()
+}
+
 /// The lane of the call that `request` names, or describes.
 fn lane_of(api: &'static dyn Api, request: &PaceRequest, is_virtual: bool) -> Result<Lane> {
-    let Some(HttpCall { method, path, headers }) = &request.request else {
+    let Some(HttpCall { path, .. }) = &request.request else {
         return Ok(api.lane(checked(&request.call)?, is_virtual));
     };
-    let header = |wanted: &str| {
-        let found = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        found.map(|(_, value)| value.as_str())
-    };
-    let lane = api.lane(tidy(&lane::shortened(api.call_name(method, path, header))), is_virtual);
+    let lane = api.lane(&name_of(api, request), is_virtual);
     Ok(if api.needs_no_token(path) { lane::unlimited(lane) } else { lane })
 }
 

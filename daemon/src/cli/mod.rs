@@ -1,5 +1,6 @@
 //! The commands, one file each. Data goes to stdout and messages to stderr.
 
+mod calls;
 mod completions;
 mod demo;
 mod doctor;
@@ -38,6 +39,7 @@ enum Command {
     Token(token::Token),
     Headers(headers::Headers),
     Status(status::ShowStatus),
+    Calls(calls::Calls),
     Login(login::Login),
     Logout(logout::Logout),
     Run(run::Run),
@@ -90,6 +92,7 @@ pub fn main() -> ExitCode {
         Command::Token(command) => command.run(),
         Command::Headers(command) => command.run(),
         Command::Status(command) => command.run(),
+        Command::Calls(command) => command.run(),
         Command::Login(command) => command.run(),
         Command::Logout(command) => command.run(),
         Command::Run(command) => command.run(),

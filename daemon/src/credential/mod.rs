@@ -24,6 +24,7 @@ mod source;
 mod task;
 mod watch;
 
+pub use id::CredentialId;
 pub use keyring::Loan;
 pub use registry::Registry;
 pub use source::oauth_grant::Login;

@@ -10,22 +10,22 @@ use bearerd_proto::{Error, ErrorCode, Lines, Request, encode_error, encode_reply
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tracing::debug;
 
+use super::callers::Caller;
 use super::clients::{Activity, ClientEntry};
 use super::daemon::Daemon;
-use super::dispatch::Caller;
 use crate::credential::Watcher;
 use crate::os::{self, Stream};
 
 struct Connection {
     stream: Stream,
-    caller: Caller,
+    caller: Rc<Caller>,
     entry: ClientEntry,
     mid_reply: bool,
 }
 
 pub fn serve(
     stream: Stream,
-    caller: Caller,
+    caller: Rc<Caller>,
     entry: ClientEntry,
     daemon: Rc<Daemon>,
 ) -> impl Future<Output = ()> {
@@ -53,7 +53,10 @@ impl Connection {
     /// Sends each new token. A failure that time will not cure is the last line.
     async fn watch(&mut self, daemon: &Daemon, account: Option<String>) -> io::Result<()> {
         let mut watch = match daemon.registry.find(account.as_deref()) {
-            Ok(credential) => Watcher::new(credential),
+            Ok(credential) => {
+                self.caller.note_use(&credential.id);
+                Watcher::new(credential)
+            }
             Err(error) => return self.send(&encode_error(&error)).await,
         };
         while let Some(next) = self.while_connected(watch.next()).await {
@@ -90,19 +93,19 @@ impl Connection {
                         return Box::pin(self.watch(daemon, account)).await;
                     }
                     Ok(request) if request.is_long_wait() => {
-                        let answer = Box::pin(daemon.answer(self.caller, request));
+                        let answer = Box::pin(daemon.answer(self.caller.clone(), request));
                         match self.while_connected(answer).await {
                             Some(reply) => reply,
                             None => return Ok(()),
                         }
                     }
-                    Ok(request) => match daemon.answer_at_once(&request) {
+                    Ok(request) => match daemon.answer_at_once(&self.caller, &request) {
                         Some(reply) => reply,
                         None => {
                             self.entry.note(Activity::Asking);
                             tokio::task::coop::consume_budget().await;
                             // Boxed, so that a connection is as small as its usual request.
-                            Box::pin(daemon.answer(self.caller, request)).await
+                            Box::pin(daemon.answer(self.caller.clone(), request)).await
                         }
                     },
                     Err(error) => encode_error(&error),

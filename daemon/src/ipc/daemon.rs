@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use bearerd_proto::{Error, Offers, Paths, Result, Status};
 
+use super::callers::Callers;
 use super::holders::{self, HolderSession, Holders};
 use super::token_lines::TokenLines;
-use crate::calls::Budgets;
+use crate::calls::{Budgets, CallLog};
 use crate::config::ConfigFile;
 use crate::credential::{Loan, Registry};
 use crate::errors::stopping;
@@ -27,6 +28,8 @@ pub trait Lifecycle {
 pub struct Daemon {
     pub registry: Registry,
     pub budgets: Budgets,
+    pub call_log: Rc<CallLog>,
+    pub(super) callers: Rc<Callers>,
     pub slots: Slots,
     pub(super) token_lines: TokenLines,
     pub lifecycle: Rc<dyn Lifecycle>,
@@ -54,6 +57,8 @@ impl Daemon {
         Self {
             registry,
             budgets: Budgets::new(paths.clone()),
+            call_log: CallLog::new(paths.clone()),
+            callers: Rc::default(),
             slots,
             token_lines: TokenLines::default(),
             lifecycle,
@@ -102,7 +107,11 @@ impl Daemon {
     pub async fn status(&self) -> Status {
         self.registry.check_database().await;
         let mut accounts = self.registry.status().await;
-        accounts.iter_mut().for_each(|account| account.calls = self.budgets.calls(&account.id));
+        let mut programs = self.callers.programs();
+        for account in &mut accounts {
+            account.calls = self.budgets.calls(&account.id);
+            account.programs.extend(programs.remove(&account.id).unwrap_or_default());
+        }
         let mut problems = self.registry.warnings();
         problems.extend(self.config.current().mistakes());
         let warnings = problems.iter().map(Error::to_string).collect();
@@ -110,6 +119,7 @@ impl Daemon {
             holders: self.holders.pids(),
             warnings,
             problems,
+            call_log_failure: self.call_log.failure().map(|error| error.to_string()),
             accounts,
             ..self.description.clone()
         }

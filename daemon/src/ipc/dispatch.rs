@@ -3,51 +3,48 @@
 use std::rc::Rc;
 
 use bearerd_proto::{
-    Done, Error, ErrorCode, Forgotten, Identified, Needed, Recognition, Request, Result, Revoked,
-    Stopping, Verdict, encode_error, encode_reply,
+    Done, Error, ErrorCode, Forgotten, Identified, Needed, Recognition, Recorded, Request, Result,
+    Revoked, RunReport, Stopping, Verdict, encode_error, encode_reply,
 };
 use serde::Serialize;
 use tracing::{debug, info};
 
+use super::callers::Caller;
 use super::daemon::Daemon;
 use crate::clock::{self, SECOND};
 use crate::credential::Login;
 use crate::errors::stopping;
 use crate::issuer::{self, Rejection};
 
-/// The process at the other end of a connection. It is of our own user, or it would not be here.
-#[derive(Clone, Copy)]
-pub struct Caller {
-    /// From the OS. `None` for one that we cannot see, as in another pid namespace.
-    pub pid: Option<u32>,
-}
-
 /// One encoded reply.
 pub type Line = Vec<u8>;
 
 impl Daemon {
     /// The reply to a plain fetch of a token that is at hand.
-    pub fn answer_at_once(&self, request: &Request) -> Option<Line> {
+    pub fn answer_at_once(&self, caller: &Caller, request: &Request) -> Option<Line> {
         let Request::Token { account, refused: None } = request else { return None };
-        Some(self.token_lines.of(&self.registry.find(account.as_deref()).ok()?.cached()?))
+        let credential = self.registry.find(account.as_deref()).ok()?;
+        caller.note_use(&credential.id);
+        Some(self.token_lines.of(&credential.cached()?))
     }
 
-    pub async fn answer(self: &Rc<Self>, caller: Caller, request: Request) -> Line {
+    pub async fn answer(self: &Rc<Self>, caller: Rc<Caller>, request: Request) -> Line {
+        let pid = caller.pid;
         let (daemon, changes_something) = (self.clone(), changes_something(&request));
-        let work = async move { daemon.dispatch(caller, request).await };
+        let work = async move { daemon.dispatch(&caller, request).await };
         let line = match changes_something {
             // As a task of its own, so that evicting its caller cannot leave it half done.
             true => tokio::task::spawn_local(work).await.unwrap_or_else(|_| Err(stopping())),
             false => work.await,
         };
         line.unwrap_or_else(|error| {
-            debug!(caller = caller.pid, code = ?error.code, "a request failed");
+            debug!(caller = pid, code = ?error.code, "a request failed");
             encode_error(&error)
         })
     }
 
-    async fn dispatch(&self, Caller { pid: caller }: Caller, request: Request) -> Result<Line> {
-        let (registry, slots) = (&self.registry, &self.slots);
+    async fn dispatch(&self, caller: &Caller, request: Request) -> Result<Line> {
+        let (registry, slots, pid) = (&self.registry, &self.slots, caller.pid);
         let find = |account: &str| registry.find(Some(account));
         let login = |account: &str| Login::of(find(account)?);
         match request {
@@ -56,12 +53,19 @@ impl Daemon {
             }
             Request::Token { account, refused: Some(token) } => {
                 let credential = registry.find_after_refusal(account.as_deref(), &token)?;
-                info!(account = credential.id.shown(), caller, "a token was reported as refused");
+                caller.note_use(&credential.id);
+                info!(
+                    account = credential.id.shown(),
+                    caller = pid,
+                    "a token was reported as refused"
+                );
                 reply(&*credential.token(Some(&token)).await?)
             }
-            Request::Pace(request) => Ok(self
-                .token_lines
-                .of(&self.budgets.turn(&*find(&request.account)?, &request).await?)),
+            Request::Pace(request) => Ok(self.token_lines.of(&self.turn(caller, request).await?)),
+            Request::Record(RunReport { program, accounts, batch }) => {
+                caller.note_run(program, accounts);
+                reply(&Recorded { saved: self.call_log.save(batch).await })
+            }
             Request::Feedback(feedback) => {
                 done(self.budgets.feedback(&*find(&feedback.account)?, &feedback))
             }
@@ -82,7 +86,10 @@ impl Daemon {
                     too_fast: rejection == Some(Rejection::TooFast),
                 })
             }
-            Request::Recheck { account } => reply(&*login(&account)?.rechecked_token().await?),
+            Request::Recheck { account } => {
+                caller.note_use(&find(&account)?.id);
+                reply(&*login(&account)?.rechecked_token().await?)
+            }
             Request::Login(request) => {
                 reply(&login(&request.account)?.request_consent(request).await?)
             }
@@ -92,7 +99,7 @@ impl Daemon {
                 let outcome = login(&account)?.log_out().await?;
                 info!(
                     account = find(&account)?.id.shown(),
-                    caller,
+                    caller = pid,
                     revoked = outcome.revoked,
                     "logged out"
                 );
@@ -100,13 +107,13 @@ impl Daemon {
             }
             Request::Revoke { account } => {
                 let (id, revoked) = registry.revoke(&account).await?;
-                info!(account = id, caller, revoked, "asked to revoke");
+                info!(account = id, caller = pid, revoked, "asked to revoke");
                 reply(&Revoked { id, revoked })
             }
             Request::Forget { account } => {
                 let id = registry.forget(&account).await?;
                 self.drop_unused_keys();
-                info!(account = id, caller, "forgotten");
+                info!(account = id, caller = pid, "forgotten");
                 reply(&Forgotten { id })
             }
             Request::StoreLoad { name } => reply(&slots.load(name).await?),
@@ -115,15 +122,14 @@ impl Daemon {
             Request::Status => reply(&self.status().await),
             Request::Stop { keep_keys } => {
                 self.lifecycle.stop(self, keep_keys)?;
-                info!(caller, keep_keys, "asked to stop");
+                info!(caller = pid, keep_keys, "asked to stop");
                 reply(&Stopping { unsaved: registry.unsaved_login() })
             }
             Request::Offer(offers) => reply(&Needed { needed: self.needed(&offers)? }),
             // These two take their connection over, and so never get here.
-            Request::Record(_)
-            | Request::Hold { .. }
-            | Request::Watch { .. }
-            | Request::Unknown => Err(Error::new(ErrorCode::BadRequest, "unknown `op`")),
+            Request::Hold { .. } | Request::Watch { .. } | Request::Unknown => {
+                Err(Error::new(ErrorCode::BadRequest, "unknown `op`"))
+            }
         }
     }
 }

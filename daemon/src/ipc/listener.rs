@@ -9,7 +9,6 @@ use tracing::{debug, warn};
 use super::clients::Clients;
 use super::connection;
 use super::daemon::Daemon;
-use super::dispatch::Caller;
 use crate::os::{self, Listener};
 
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(20);
@@ -27,7 +26,7 @@ pub async fn accept_clients(listener: &Listener, daemon: &Rc<Daemon>, clients: &
                     RESERVED_DESCRIPTORS + DESCRIPTORS_PER_CREDENTIAL * daemon.registry.count();
                 let evicted = clients.make_room(descriptors - reserved.min(descriptors / 2));
                 clients.spawn(|entry| {
-                    connection::serve(stream, Caller { pid }, entry, daemon.clone())
+                    connection::serve(stream, daemon.callers.connected(pid), entry, daemon.clone())
                 });
                 if evicted {
                     // Its descriptor is free only once its task has been dropped.

@@ -183,6 +183,7 @@ impl Instance {
             let finish = async {
                 shutdown.drain(&daemon).await;
                 tokio::join!(clients.finish_replies(), cache.close(), database.close());
+                daemon.call_log.close().await;
             };
             let mut finish = std::pin::pin!(finish);
             while timeout(HEARTBEAT_INTERVAL, &mut finish).await.is_err() {

@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use bearerd_proto::{Error, ErrorCode};
 use rusqlite::ErrorCode::{
-    CannotOpen, DatabaseBusy, DiskFull, OutOfMemory, ReadOnly, SystemIoFailure,
+    CannotOpen, DatabaseBusy, DatabaseCorrupt, DiskFull, NotADatabase, OutOfMemory, ReadOnly,
+    SystemIoFailure,
 };
 use rusqlite::{Connection, OpenFlags};
 use tokio::sync::oneshot;
@@ -37,6 +38,11 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Whether SQLite finds the file to be no sound database.
+    pub fn is_corruption(&self) -> bool {
+        matches!(self, Self::Sqlite(error) if matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase)))
+    }
+
     /// Whether it says nothing against the file's content, which must then not be given up.
     pub fn is_the_disks(&self) -> bool {
         match self {

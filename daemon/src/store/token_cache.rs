@@ -10,7 +10,6 @@ use std::path::Path;
 use std::{fs, io};
 
 use bearerd_proto::{Error, ErrorCode, Result};
-use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
 use rusqlite::{Connection, params};
 use tracing::warn;
 
@@ -146,9 +145,7 @@ fn repairing<T>(
 ) -> Result<(T, Found), Fault> {
     let found = if file.exists()? { Found::Intact } else { Found::Missing };
     match file.connection().and_then(|connection| Ok(job(connection)?)) {
-        Err(Fault::Sqlite(error))
-            if matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase)) =>
-        {
+        Err(fault) if fault.is_corruption() => {
             file.close();
             fs::rename(&file.path, file.path.with_extension("db.damaged"))?;
             Ok((job(file.connection()?)?, Found::Damaged))

@@ -123,3 +123,29 @@ pub fn has_display() -> bool {
 pub fn open_url(url: &str) -> io::Result<()> {
     open::that_detached_with_timeout(url, std::time::Duration::from_secs(60))
 }
+
+/// The name of a process, as `ps` shows it, and its parent's id.
+#[cfg(not(target_os = "macos"))]
+pub fn name_and_parent(pid: u32) -> Option<(String, Option<u32>)> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // It reads `pid (name) state parent`, and the name may have any character.
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    Some((name.into(), rest.split(' ').nth(1).and_then(|parent| parent.parse().ok())))
+}
+
+/// The name of a process, as `ps` shows it, and its parent's id.
+#[cfg(target_os = "macos")]
+#[expect(unsafe_code)]
+pub fn name_and_parent(pid: u32) -> Option<(String, Option<u32>)> {
+    let mut info = std::mem::MaybeUninit::<libc::proc_bsdinfo>::uninit();
+    let (pid, size) = (pid.try_into().ok()?, size_of::<libc::proc_bsdinfo>() as i32);
+    // SAFETY: the buffer has the size that is stated, and is read only if all of it was written.
+    let info = unsafe {
+        let written =
+            libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 0, info.as_mut_ptr().cast(), size);
+        (written == size).then(|| info.assume_init())?
+    };
+    let name: Vec<_> = info.pbi_comm.iter().map(|&c| c as u8).take_while(|&c| c != 0).collect();
+    Some((String::from_utf8_lossy(&name).into(), Some(info.pbi_ppid)))
+}

@@ -10,7 +10,10 @@ use windows_sys::Win32::System::Console::{STD_OUTPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::Diagnostics::Debug::{
     SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode,
 };
-use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
+use windows_sys::Win32::System::Threading::{
+    OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE, QueryFullProcessImageNameW,
+    TerminateProcess,
+};
 
 /// What a process needs from its parent's environment to run at all.
 pub const SYSTEM_VARIABLES: &[&str] = &["LOCALAPPDATA", "SystemRoot", "USERPROFILE"];
@@ -96,4 +99,18 @@ pub fn has_display() -> bool {
 /// Opens `url` in the desktop's browser, by `ShellExecute`.
 pub fn open_url(url: &str) -> io::Result<()> {
     open::that_detached(url)
+}
+
+/// The name of a process's file. Its parent is not known.
+pub fn name_and_parent(pid: u32) -> Option<(String, Option<u32>)> {
+    let mut path = [0; 1024];
+    let mut length = path.len() as u32;
+    // SAFETY: the handle is new, and is used only if it was opened. `length` is that of `path`.
+    let is_found = unsafe {
+        let process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid);
+        let process = (!process.is_null()).then(|| OwnedHandle::from_raw_handle(process))?;
+        QueryFullProcessImageNameW(process.as_raw_handle(), 0, path.as_mut_ptr(), &mut length) != 0
+    };
+    let path = is_found.then(|| String::from_utf16_lossy(&path[..length as usize]))?;
+    Some((path.rsplit('\\').next()?.into(), None))
 }
