@@ -4,8 +4,7 @@
 //! disk, so they outlast its restart.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::OsStr;
-use std::path::Path;
+use std::ffi::OsString;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -19,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::clock::{self, Millis};
 use crate::lifecycle::Starter;
-use crate::os::Lock;
+use crate::os::{self, Lock};
 
 /// Calls within this span go in one batch.
 const BATCH_SPAN: Duration = Duration::from_millis(100);
@@ -48,9 +47,10 @@ pub struct Record {
 }
 
 impl Records {
-    /// Of `command`, the program's path, only the file's name is told.
-    pub fn new(paths: &Paths, command: &OsStr, read_only: bool) -> Result<Rc<Self>> {
-        let name = Path::new(command).file_name().unwrap_or(command).to_string_lossy().into();
+    /// `command` is the program and its arguments.
+    pub fn new(paths: &Paths, command: &[OsString], read_only: bool) -> Result<Rc<Self>> {
+        let mut words = command.iter().map(|word| word.to_string_lossy().into_owned());
+        let name = os::program_name(&words.next().unwrap_or_default(), || words.collect());
         Ok(Rc::new(Self {
             paths: paths.clone(),
             client: AsyncClient::with(paths, Launcher::default())?,

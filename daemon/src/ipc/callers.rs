@@ -145,5 +145,6 @@ fn program_of(pid: Option<u32>) -> ProgramStatus {
     let (name, parent) = pid.and_then(os::name_and_parent).unwrap_or(("?".into(), None));
     let parent = parent.filter(|_| name == env!("CARGO_PKG_NAME"));
     let (name, pid) = parent.and_then(os::name_and_parent).map_or((name, pid), |it| (it.0, parent));
+    let name = os::program_name(&name, || pid.map(os::arguments_of).unwrap_or_default());
     ProgramStatus { name, pid, read_only: false }.cleaned()
 }

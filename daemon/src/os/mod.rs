@@ -4,6 +4,7 @@ mod glibc;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
+mod program_name;
 mod socket_state;
 mod variables;
 
@@ -14,6 +15,7 @@ use std::{env, io};
 use bearerd_proto::Error;
 pub use glibc::*;
 pub use platform::*;
+pub use program_name::program_name;
 pub use socket_state::SocketState;
 pub use variables::set_variable_at_start;
 

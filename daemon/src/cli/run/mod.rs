@@ -49,7 +49,7 @@ impl Run {
         let config = issuer::config_file(&paths).current();
         let (environment, aliases) = self.names.read(&config)?;
         let starter = Starter::new(&environment.accounts, &config)?;
-        let records = Records::new(&paths, &self.command[0], self.read_only)?;
+        let records = Records::new(&paths, &self.command, self.read_only)?;
         let context =
             Context::new(paths.clone(), config, starter, records, self.read_only, output::say);
         let (environment, takes_any) = (Rc::new(environment), self.names.includes_all());

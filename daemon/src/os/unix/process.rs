@@ -149,3 +149,9 @@ pub fn name_and_parent(pid: u32) -> Option<(String, Option<u32>)> {
     let name: Vec<_> = info.pbi_comm.iter().map(|&c| c as u8).take_while(|&c| c != 0).collect();
     Some((String::from_utf8_lossy(&name).into(), Some(info.pbi_ppid)))
 }
+
+/// The arguments of a process. There are none where there is no `/proc`.
+pub fn arguments_of(pid: u32) -> Vec<String> {
+    let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&line).split_terminator('\0').skip(1).map(Into::into).collect()
+}

@@ -114,3 +114,8 @@ pub fn name_and_parent(pid: u32) -> Option<(String, Option<u32>)> {
     let path = is_found.then(|| String::from_utf16_lossy(&path[..length as usize]))?;
     Some((path.rsplit('\\').next()?.into(), None))
 }
+
+/// Windows has no documented way to read another process's arguments.
+pub fn arguments_of(_pid: u32) -> Vec<String> {
+    Vec::new()
+}
