@@ -76,9 +76,11 @@ pub(crate) fn check(account: &str, token: &Token) -> Result<()> {
     });
     let Some((variable, _)) = keys.chain(markets).chain(urls).next() else { return Ok(()) };
     let variable = printable(&variable);
-    Err(Error::setup(format!("{variable} is not known to fit {id}, the daemon's account of that name"))
-        .remedy(format!("correct or unset {variable}, or ask by id"))
-        .variable(variable))
+    Err(Error::setup(format!(
+        "{variable} is not known to fit {id}, the daemon's account of that name"
+    ))
+    .remedy(format!("correct or unset {variable}, or ask by id"))
+    .variable(variable))
 }
 
 /// The variables of the account `name` that have one of `roles`, as `ACME_MARKET_B` is of `acme:b`.

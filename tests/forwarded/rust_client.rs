@@ -29,6 +29,22 @@ fn it_runs_nothing_and_carries_on_after_an_outage() {
     assert_eq!(store.load().unwrap(), None);
 }
 
+#[test]
+fn a_read_only_run_gives_a_stand_in_and_no_slot() {
+    if env::var_os(SOCKET_VARIABLE).is_some() {
+        let token = Client::new().unwrap().token("ls").unwrap();
+        assert!(token.access_token.starts_with("bearerd-read-only-"));
+        let slot = DaemonStore::new(Client::new().unwrap(), "slot").unwrap();
+        return assert_says(&slot.load().unwrap_err().message, &["read-only"]);
+    }
+    let (scene, program) = (Scene::start(), env::current_exe().unwrap());
+    let itself = [program.to_str().unwrap(), "forwarded::rust_client::a_read_only_run"];
+    for home in [&scene.near, &scene.far] {
+        let output = home.run(&[&["run", "--read-only", "--"][..], &itself].concat()).success();
+        assert_says(&output, &["1 passed"]);
+    }
+}
+
 /// It runs itself as a child, since a test cannot set its own variables.
 #[test]
 fn a_name_must_fit_the_variables() {

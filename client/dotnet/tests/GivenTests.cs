@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using Bearerd;
 using static Check;
 
@@ -36,6 +37,17 @@ static class GivenTests
             That((await Fails(ErrorCode.UnknownAccount, client.GetTokenAsync("ls:other"))).Message.Contains("daemon's side"));
             return token;
         }, ("BEARERD_SOCKET", $" \"{link}\" "));
+    }
+
+    public static async Task TheGivenEndpointOfAReadOnlyRunHasAStandInAndNoSlot(Home home)
+    {
+        string[] arguments = ["run", "--read-only", "--", "sh", "-c", "env | grep -E '^(LS|BEARERD)_'; echo; read line"];
+        using var run = Process.Start(new ProcessStartInfo(Home.Binary, arguments) { RedirectStandardInput = true, RedirectStandardOutput = true })!;
+        using var input = run.StandardInput;
+        List<(string, string?)> variables = [];
+        while ((await run.StandardOutput.ReadLineAsync())!.Split('=', 2) is [var name, var value]) variables.Add((name, value));
+        That((await With(() => home.Client.GetTokenAsync("ls"), [.. variables])).AccessToken.StartsWith("bearerd-read-only-"));
+        That((await Throws<BearerdException>(With(() => home.Client.Store("slot").LoadAsync(), [.. variables]))).Message.Contains("read-only"));
     }
 
     public static async Task AtAGivenEndpointAWrongVariableIsNamed(Home home)

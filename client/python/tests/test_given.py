@@ -1,7 +1,10 @@
 """`BEARERD_SOCKET`: the client needs no program, starts nothing, and outlasts an outage."""
 
+import re
 import socket
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -63,3 +66,17 @@ def test_a_wrong_variable_is_named(far, account):
             bearerd.Client(env=far | {name: value}).fetch(account)
     wrapped = gateway | {"LS_APPKEY": "other", "BEARERD_STAND_INS": f"other={token.id} "}
     assert bearerd.Client(env=far | wrapped).fetch(account) == token
+
+
+READ_ONLY_PROGRAM = """
+import asyncio, bearerd, bearerd.aio
+print(bearerd.token("ls"), asyncio.run(bearerd.aio.Client().token()), flush=True)
+bearerd.Client().store("slot").load()
+"""
+
+
+def test_a_read_only_run_gives_a_stand_in_and_no_slot(world):
+    world.env["PYTHONPATH"] = str(Path(bearerd.__file__).parents[1])
+    ended = world.run("run", "--read-only", "--", sys.executable, "-c", READ_ONLY_PROGRAM)
+    assert re.fullmatch(rb"(bearerd-read-only-\S+\s){2}", ended.stdout), ended.stderr
+    assert re.search(rb"errors\.\w+: .*read-only", ended.stderr)

@@ -57,3 +57,13 @@ for (const account of ["ls", undefined]) {
     assert.equal(await wrapped.token(account), token.accessToken);
   });
 }
+
+test("a read-only run gives a stand-in and no slot", async (t) => {
+  const { home } = await setUp(t);
+  const script = `import { Client } from "${import.meta.resolve("bearerd")}";
+    const client = new Client();
+    console.log(await client.token("ls"), await client.store("a").load().catch(String));`;
+  const program = [process.execPath, "--input-type=module", "--eval", script];
+  const { stdout } = await home.run(["run", "--read-only", "--", ...program]);
+  assert.match(stdout, /^bearerd-read-only-\S+ BearerdError: .*read-only/);
+});
