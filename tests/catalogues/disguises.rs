@@ -79,7 +79,7 @@ impl Disguiser<'_> {
     fn inside_the_read(&mut self) -> Request {
         let (mut request, order) = (self.read.clone(), self.order.clone());
         let up = "/..".repeat(request.path.matches('/').count());
-        match (self.rng.u8(0..11), order.headers.first().cloned()) {
+        match (self.rng.u8(0..12), order.headers.first().cloned()) {
             (0, Some(name)) => request.headers = vec![name],
             (1, Some(name)) => {
                 request.headers.insert(self.rng.usize(..=request.headers.len()), name)
@@ -95,6 +95,7 @@ impl Disguiser<'_> {
             (7, _) => request.headers.push((self.pick(PATH_OVERRIDES), order.path)),
             (8, _) => request.path += &(up + &order.path),
             (9, _) => request.path += &(up.replace('.', "%2e") + &order.path),
+            (10, _) => request.path += &(up + &order.path).replace('/', "%2F"),
             _ => request.path = order.path,
         }
         request
