@@ -5,6 +5,8 @@ mod command;
 mod crashes;
 mod programs;
 mod records;
+#[cfg(unix)]
+mod upgrade;
 
 use std::path::PathBuf;
 
