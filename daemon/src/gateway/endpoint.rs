@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use bearerd_client::{AsyncClient, Launcher};
 use bearerd_proto::{
-    Done, Error, ErrorCode, Lines, PaceRequest, Request, Result, Token, encode_error, encode_reply,
+    Done, Error, ErrorCode, Identity, Lines, PaceRequest, Request, Result, Token, encode_error,
+    encode_reply,
 };
 use serde_json::{Map, Value};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -16,6 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use super::account::Account;
 use super::accounts::Accounts;
+use super::context::Progress;
 use crate::clock::{self, SECOND};
 use crate::os::{self, Listener, Stream};
 
@@ -101,13 +103,13 @@ impl Endpoint {
     }
 
     async fn token(&self, name: Option<&str>) -> Result<Token> {
+        self.accounts.context.note(Progress::LoggedIn);
         self.account(name)?.token_for_program().await
     }
 
     fn account(&self, name: Option<&str>) -> Result<Rc<Account>> {
-        let is_meant = |name: &str, it: &bearerd_proto::Identity| {
-            name == it.id || name.eq_ignore_ascii_case(&it.name)
-        };
+        let is_meant =
+            |name: &str, it: &Identity| name == it.id || name.eq_ignore_ascii_case(&it.name);
         let found = self.accounts.matching(|it| name.is_none_or(|name| is_meant(name, it)));
         let first = found.first().ok_or_else(|| refusal("it has only that run's accounts"))?;
         if found.iter().any(|other| other.identity.id != first.identity.id) {

@@ -23,8 +23,8 @@ pub fn imitated(api: &dyn Api, which: ImitatedReply) -> Reply {
 }
 
 /// For a call that a read-only run does not send.
-pub fn blocked(api: &'static dyn Api, message: &str) -> Reply {
-    of_broker(api.blocked_reply(message))
+pub fn blocked(api: &dyn Api, message: &str) -> Reply {
+    of_broker(api.blocked(message))
 }
 
 fn of_broker((status, body): (u16, Value)) -> Reply {

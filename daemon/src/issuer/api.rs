@@ -199,11 +199,6 @@ impl dyn Api {
         }
     }
 
-    /// The answer to a call that `run --read-only` does not send.
-    pub fn blocked_reply(&self, message: &str) -> (u16, Value) {
-        self.blocked(message)
-    }
-
     pub fn rejection(&self, status: u16, body: &[u8]) -> Option<Rejection> {
         // Every reply comes through here, and parsing it would be a third of the gateway's work.
         let body = if body.len() <= LONGEST_REFUSAL { body } else { b"" };
