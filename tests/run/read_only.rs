@@ -81,7 +81,7 @@ fn a_long_blocked_request_gets_its_reply() {
     let (_ls, _home, server, token) = scene();
     let headers = format!("authorization: Bearer {token}\r\ntr_cd: t0000\r\n");
     let reply = server.post(QUOTE_PATH, &headers, &" ".repeat(900 << 10)).reply();
-    assert_says(&reply.body, &["t0000 is not known to be a read"]);
+    assert_says(&reply.body, &["/stock/market-data t0000` is not known to be a read"]);
 }
 
 #[test]
@@ -112,6 +112,22 @@ fn commands_inside_get_the_stand_in_or_a_refusal() {
         }
         assert_eq!(home.token(), real);
     }
+}
+
+#[test]
+fn the_words_say_what_is_wrong_with_a_read_at_another_path() {
+    let (_ls, _home, server, token) = scene();
+    let headers = format!("authorization: Bearer {token}\r\ntr_cd: {QUOTE}\r\n");
+    let at = |path| server.post(path, &headers, "{}").reply().body;
+    assert_says(&at("/stock/order"), &["`POST /stock/order t1102` may be an order"]);
+    assert_says(&at("/stock/chart"), &["`POST /stock/chart t1102` names a read", "exactly"]);
+}
+
+#[test]
+fn the_origin_of_a_clients_token_leads_to_the_gateway() {
+    let (_ls, home, server, _) = scene();
+    let token = inside(&home, &server, &["token", "--json"]).json();
+    assert_eq!(token["origin"], server.variables["LS_BASEURL"]);
 }
 
 #[test]

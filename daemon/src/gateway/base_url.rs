@@ -42,7 +42,11 @@ impl BaseUrl {
     }
 
     pub fn url(&self, account: &Identity) -> String {
-        format!("http://{}{}", self.hosts[0], self.site.api.path_prefix(account.is_virtual()))
+        self.origin() + self.site.api.path_prefix(account.is_virtual())
+    }
+
+    pub(super) fn origin(&self) -> String {
+        format!("http://{}", self.hosts[0])
     }
 
     async fn answer(&self, request: Request<Incoming>, active: &ActiveRequest) -> Reply {

@@ -17,6 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use super::account::Account;
 use super::accounts::Accounts;
+use super::base_url::BaseUrl;
 use super::context::Progress;
 use crate::clock::{self, SECOND};
 use crate::os::{self, Listener, Stream};
@@ -25,15 +26,17 @@ const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(20);
 
 pub struct Endpoint {
     accounts: Rc<Accounts>,
+    /// Those of the origins that the proxy does not open.
+    base_urls: Vec<Rc<BaseUrl>>,
     daemon: AsyncClient,
 }
 
 impl Endpoint {
     /// Serves at `path` for as long as the event loop runs.
-    pub fn open(accounts: Rc<Accounts>, path: &Path) -> Result<()> {
+    pub fn open(accounts: Rc<Accounts>, base_urls: Vec<Rc<BaseUrl>>, path: &Path) -> Result<()> {
         let listener = Listener::bind(path).map_err(|error| os::unusable(path, &error))?;
         let daemon = AsyncClient::with(&accounts.context.paths, Launcher::default())?;
-        let endpoint = Rc::new(Self { accounts, daemon });
+        let endpoint = Rc::new(Self { accounts, base_urls, daemon });
         tokio::task::spawn_local(async move {
             loop {
                 match listener.accept().await {
@@ -104,7 +107,11 @@ impl Endpoint {
 
     async fn token(&self, name: Option<&str>) -> Result<Token> {
         self.accounts.context.note(Progress::LoggedIn);
-        self.account(name)?.token_for_program().await
+        let account = self.account(name)?;
+        let token = account.token_for_program().await?;
+        // A client calls a token's origin, which must lead to the gateway.
+        let base_url = self.base_urls.iter().find(|it| it.site.serves(&account.identity));
+        Ok(Token { origin: base_url.map_or(token.origin.clone(), |it| it.origin()), ..token })
     }
 
     fn account(&self, name: Option<&str>) -> Result<Rc<Account>> {

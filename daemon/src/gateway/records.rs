@@ -135,7 +135,11 @@ impl Records {
                     break;
                 }
             }
-            sleep(BATCH_SPAN).await;
+            // Only we know of a blocked call, and a host may kill us over it.
+            let is_blocked = |it: &CallRecord| it.outcome == CallOutcome::Blocked;
+            if has_failed || !self.backlog.borrow().records().any(is_blocked) {
+                sleep(BATCH_SPAN).await;
+            }
         }
     }
 

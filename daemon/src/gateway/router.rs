@@ -89,14 +89,19 @@ impl Router<'_> {
                 Err(refusal) => return Ok(refusal),
             };
         let kind = self.site.api.call_kind(&head, &account.added_reads);
-        let shown = call::shown_name(&name, &account, &head);
         if self.accounts.context.is_read_only && kind != CallKind::Read {
-            let message = read_only::block(&account, shown, kind);
+            let message = read_only::block_call(&account, &head, &name, kind);
             // A program that is still sending would see a reset in place of the reply.
             let _ = deadline.in_time(Relayed::of_request(body, LONGEST_BLOCKED_BODY)).await;
             return Ok(replies::blocked(self.site.api, &message));
         }
-        let record = account.begin_record(shown, kind);
+        let record = match head.uri.path() {
+            // It only prepares an order, whose headers programs often send along.
+            path if self.site.api.needs_no_token(path) => {
+                account.begin_record(&format!("{} {path}", head.method), CallKind::Read)
+            }
+            _ => account.begin_record(call::shown_name(&name, &account, &head), kind),
+        };
         let call = Call::new(&account, name, &head, deadline, epoch, record);
         Ok(relay::call(call, head, body)
             .await

@@ -20,7 +20,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// Show which program called what. Needs no daemon, and starts none
 #[derive(clap::Args)]
 pub struct Calls {
-    /// Only orders, blocked ones too
+    /// Only orders, and other calls that are not known reads; blocked ones too
     #[arg(long)]
     orders: bool,
     /// Only the calls of this account: a name or an id
@@ -51,7 +51,7 @@ impl Calls {
         let paths = Paths::from_env()?;
         if paths.given_endpoint().is_some() {
             output::say(&format!(
-                "this is the log in {}, whatever daemon {SOCKET_VARIABLE} names",
+                "{SOCKET_VARIABLE} is not used here: this is this machine's log, in {}",
                 paths.folder().display()
             ));
         }

@@ -60,12 +60,13 @@ impl Run {
         warn_of_rivals(&paths, &environment);
 
         let mut variables = Variables::inherited(&self.names, &environment.config, &aliases);
-        open_base_urls(&accounts, &given, &aliases, &mut variables).await?;
+        let mut base_urls = open_base_urls(&accounts, &given, &aliases, &mut variables).await?;
         let needs_folder = self.read_only || !self.names.no_proxy;
         let folder = needs_folder.then(|| RunFolder::create(&paths)).transpose()?;
         if let Some(folder) = folder.as_ref().filter(|_| self.read_only) {
             let endpoint = transport::endpoint(&Paths::in_folder(&folder.path))?;
-            Endpoint::open(accounts.clone(), &endpoint)?;
+            base_urls.retain(|it| self.names.no_proxy || it.site.origin.scheme() != "https");
+            Endpoint::open(accounts.clone(), base_urls, &endpoint)?;
             variables.set(SOCKET_VARIABLE, Some(endpoint.into()));
         }
         if let Some(folder) = folder.as_ref().filter(|_| !self.names.no_proxy) {
@@ -147,7 +148,7 @@ async fn open_base_urls(
     given: &[Given],
     aliases: &[Alias],
     variables: &mut Variables,
-) -> Result<()> {
+) -> Result<Vec<Rc<BaseUrl>>> {
     let mut opened = Vec::<Rc<BaseUrl>>::new();
     for given in given {
         let identity = &given.account.identity;
@@ -158,7 +159,7 @@ async fn open_base_urls(
         variables.point_at(&base_url.url(identity), given, aliases);
         opened.push(base_url);
     }
-    Ok(())
+    Ok(opened)
 }
 
 fn warn_of_rivals(paths: &Paths, environment: &Environment) {

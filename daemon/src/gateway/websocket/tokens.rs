@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use bearerd_proto::{CallKind, Error, ErrorCode, Result};
+use bearerd_proto::{Error, ErrorCode, Result};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use url::Url;
@@ -12,7 +12,7 @@ use crate::errors::stopping;
 use crate::gateway::account::Account;
 use crate::gateway::accounts::Accounts;
 use crate::gateway::read_only;
-use crate::issuer::{Site, SiteKind, lane};
+use crate::issuer::{Site, SiteKind};
 
 /// Enough for the pause at LS's 07:00 and one slow issuance.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
@@ -51,11 +51,8 @@ impl Owners<'_> {
 
     /// Gives the words for a program whose read-only run blocks `what`.
     pub fn block(&self, what: &str) -> String {
-        let what = lane::shortened(what.into());
-        match self.accounts.matching(|account| self.site.serves(account)).first() {
-            Some(account) => read_only::block(account, &what, CallKind::Other),
-            None => read_only::for_program(&what, CallKind::Other),
-        }
+        let accounts = self.accounts.matching(|account| self.site.serves(account));
+        read_only::block_websocket(accounts.first().map(Rc::as_ref), what)
     }
 
     pub fn warn(&self, message: &str) {

@@ -31,9 +31,9 @@ CREATE TABLE calls (
 CREATE INDEX calls_by_time ON calls (time);
 CREATE INDEX calls_by_account ON calls (account, time);
 CREATE INDEX calls_by_account_id ON calls (account_id, time);
-CREATE INDEX orders_by_time ON calls (time) WHERE kind = 'order';
-CREATE INDEX orders_by_account ON calls (account, time) WHERE kind = 'order';
-CREATE INDEX orders_by_account_id ON calls (account_id, time) WHERE kind = 'order';
+CREATE INDEX orders_by_time ON calls (time) WHERE kind <> 'read';
+CREATE INDEX orders_by_account ON calls (account, time) WHERE kind <> 'read';
+CREATE INDEX orders_by_account_id ON calls (account_id, time) WHERE kind <> 'read';
 CREATE INDEX calls_by_share ON calls (share, time);
 CREATE TABLE shares (share INTEGER PRIMARY KEY, size INTEGER NOT NULL) STRICT;
 INSERT INTO shares VALUES (0, 0), (1, 0), (2, 0), (3, 0);

@@ -56,7 +56,7 @@ impl CallFilter {
     }
 
     fn query(&self, access: &str, rest: &str) -> String {
-        let kind = if self.only_orders { "kind = 'order'" } else { "1" };
+        let kind = if self.only_orders { "kind <> 'read'" } else { "1" };
         let account = self
             .account_column()
             .map_or(":account IS NULL".into(), |it| format!("{it} = :account"));
