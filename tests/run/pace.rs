@@ -174,3 +174,12 @@ fn no_process_gets_a_turn_back_from_a_restart_or_a_crash() {
     }
     assert_eq!(ls.counts().orders, 1);
 }
+
+#[test]
+fn a_hash_key_with_an_orders_headers_is_not_logged_as_that_order() {
+    let (_origin, home, server, header) = wrapped(Broker::KIS, "real", response(200, &[], "{}"));
+    server.post("/uapi/hashkey", &format!("{header}tr_id: TTTC0802U\r\n"), "{}").reply();
+    let logged = || Some(home.run(&["calls", "--json"])).filter(|it| !it.stdout.is_empty());
+    let row = crate::support::wait_for("the record", logged).json();
+    assert_eq!([&row["call"], &row["kind"]], ["POST /uapi/hashkey", "read"]);
+}

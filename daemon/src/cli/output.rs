@@ -48,6 +48,19 @@ pub fn json<T: Serialize>(outcome: Result<T>) -> Result<()> {
     outcome.map(drop)
 }
 
+/// The columns that `text` takes in a terminal, where a Korean letter takes two.
+pub fn width(text: &str) -> usize {
+    unicode_width::UnicodeWidthStr::width(text)
+}
+
+/// `cells` as one line of a table.
+pub fn table_line(cells: &[String], widths: &[usize]) -> String {
+    let padded = |(cell, wanted): (&String, &usize)| {
+        format!("{cell}{}  ", " ".repeat(wanted.saturating_sub(width(cell))))
+    };
+    printable(cells.iter().zip(widths).map(padded).collect::<String>().trim_end())
+}
+
 /// Tells the person at the terminal.
 pub fn say(message: &str) {
     let _ = writeln!(io::stderr(), "bearerd: {}", printable(message));

@@ -1,6 +1,6 @@
 //! Calls as the lines of a table, or of JSON.
 
-use bearerd_proto::{Result, printable};
+use bearerd_proto::Result;
 use serde::Serialize;
 
 use super::times;
@@ -10,7 +10,7 @@ use crate::store::LoggedCall;
 const HEADINGS: [&str; 8] =
     ["TIME", "PROGRAM", "PID", "ACCOUNT", "CALL", "KIND", "OUTCOME", "DURATION"];
 /// Wide enough for the usual rows, since `--follow` cannot know those to come.
-const LEAST_WIDTHS: [usize; HEADINGS.len()] = [19, 7, 7, 7, 10, 5, 7, 0];
+const LEAST_WIDTHS: [usize; HEADINGS.len()] = [19, 16, 7, 7, 10, 5, 7, 0];
 const NOTHING: &str = "-";
 
 pub struct Printer {
@@ -52,13 +52,9 @@ impl Printer {
         let headings = (!self.has_printed).then(|| HEADINGS.map(String::from));
         let rows: Vec<_> = headings.into_iter().chain(calls.iter().map(cells)).collect();
         for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
-            self.widths[column] = self.widths[column].max(cell.chars().count());
+            self.widths[column] = self.widths[column].max(output::width(cell));
         }
-        let line = |row: &[String; _]| {
-            let padded = std::iter::zip(row, self.widths).map(|(it, width)| format!("{it:width$}"));
-            printable(padded.collect::<Vec<_>>().join("  ").trim_end())
-        };
-        rows.iter().map(line).collect()
+        rows.iter().map(|row| output::table_line(row, &self.widths)).collect()
     }
 }
 
