@@ -49,6 +49,17 @@ fn the_usual_folder_needs_no_variable() {
 
 #[cfg(unix)]
 #[test]
+fn a_given_socket_goes_into_both_kinds_of_entry() {
+    let mut home = Home::empty();
+    home.unset("BEARERD_HOME").set("BEARERD_SOCKET", "/run/far away.sock");
+    let variables = &entry(&home, "cursor", &[])["env"];
+    assert_eq!(*variables, json!({ "BEARERD_SOCKET": "/run/far away.sock" }));
+    let helper = shlex::split(entry(&home, "claude-code", &[])["headersHelper"].as_str().unwrap());
+    assert_eq!(helper.unwrap()[0], "BEARERD_SOCKET=/run/far away.sock");
+}
+
+#[cfg(unix)]
+#[test]
 fn a_header_helper_reaches_its_folder_from_an_empty_environment() {
     let mut home = Home::empty();
     let folder = home.root().join("a \"b' $c 한");
@@ -85,5 +96,37 @@ fn what_a_host_would_expand_is_refused() {
         [("cursor", "https://a.invalid/?a=${env:B}"), ("gemini", "https://a.invalid/$B")]
     {
         assert_says(&home.run(&["setup", host, url]).failure(78), &["%24"]);
+    }
+}
+
+#[test]
+fn a_wrapped_server_is_read_only_unless_orders_are_allowed() {
+    let home = Home::empty();
+    let setup = |flags: &[&str], of_server: &[&str]| {
+        let printed =
+            home.run(&[&["setup", "cursor"], flags, &["--", BEARERD], of_server].concat());
+        let servers = printed.json()["mcpServers"].take();
+        let arguments = servers.as_object().unwrap().values().next().unwrap()["args"].clone();
+        (arguments[1].clone(), printed.stderr)
+    };
+    // After the `--`, the flag is the server's own.
+    for (flag, said) in
+        [setup(&[], &[]), setup(&["--read-only"], &[]), setup(&[], &["--allow-orders"])]
+    {
+        assert_eq!(flag, "--read-only");
+        assert_says(&said, &["`--read-only`", "`--allow-orders`"]);
+    }
+    let (flag, said) = setup(&["--allow-orders"], &[]);
+    assert_eq!(flag, "--");
+    assert_says(&said, &["can place orders"]);
+    home.run(&["setup", "cursor", "--read-only", "--allow-orders", "--", BEARERD]).failure(2);
+}
+
+/// The user must not come away thinking that a remote server is held to reads.
+#[test]
+fn a_remote_server_takes_neither_flag_about_orders() {
+    for flag in ["--read-only", "--allow-orders"] {
+        let refusal = Home::empty().run(&["setup", "cursor", URL, flag]).failure(78);
+        assert_says(&refusal, &["-- COMMAND"]);
     }
 }

@@ -154,7 +154,8 @@ fn setup_prints_the_wrapped_entry() {
     let printed = home
         .run(&["setup", "cursor", "--key-var", "kis=KEY", "--", program, "-y", "@acme/kis-mcp@2"])
         .json();
-    let wanted = ["run", "--key-var=kis=KEY", "--", program, "-y", "@acme/kis-mcp@2"];
+    let wanted =
+        ["run", "--read-only", "--key-var=kis=KEY", "--", program, "-y", "@acme/kis-mcp@2"];
     assert_eq!(printed["mcpServers"]["kis-mcp"]["args"], serde_json::json!(wanted));
     assert_says(
         &home.run(&["setup", "cursor", "--", "no-such-program"]).failure(FIX_YOUR_SETUP),

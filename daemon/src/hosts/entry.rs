@@ -1,8 +1,9 @@
 //! What a host is told about one server, whatever its file's format.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result};
+use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, SOCKET_VARIABLE};
 
 use crate::config::ServerAddress;
 use crate::lifecycle::detached;
@@ -19,14 +20,20 @@ pub enum Entry {
 pub struct Invocation {
     pub program: String,
     pub arguments: Vec<String>,
-    /// `BEARERD_HOME`, unless the files are in their usual place.
-    pub home: Option<String>,
+    /// Those that lead to the daemon, unless it is in its usual place.
+    pub variables: BTreeMap<&'static str, String>,
 }
 
 impl Invocation {
     pub fn new(paths: &Paths, arguments: Vec<String>) -> Result<Self> {
-        let home = paths.is_moved().then(|| text(paths.folder())).transpose()?;
-        Ok(Self { program: text(detached::program())?, arguments, home })
+        let mut variables = BTreeMap::new();
+        if paths.is_moved() {
+            variables.insert(HOME_VARIABLE, text(paths.folder())?);
+        }
+        if let Some(endpoint) = paths.given_endpoint() {
+            variables.insert(SOCKET_VARIABLE, text(endpoint)?);
+        }
+        Ok(Self { program: text(detached::program())?, arguments, variables })
     }
 
     pub fn on_server(paths: &Paths, command: &str, address: &ServerAddress) -> Result<Self> {
@@ -41,8 +48,9 @@ impl Invocation {
             let quoted = shlex::try_quote(word).map(String::from);
             quoted.map_err(|error| Error::setup(format!("cannot quote the command: {error}")))
         };
-        let home = self.home.iter().map(|home| Ok(format!("{HOME_VARIABLE}={}", quote(home)?)));
-        let words = home.chain([&self.program].into_iter().chain(&self.arguments).map(quote));
+        let set =
+            self.variables.iter().map(|(name, value)| Ok(format!("{name}={}", quote(value)?)));
+        let words = set.chain([&self.program].into_iter().chain(&self.arguments).map(quote));
         Ok(words.collect::<Result<Vec<_>>>()?.join(" "))
     }
 }

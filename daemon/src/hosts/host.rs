@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env::consts::FAMILY;
 
-use bearerd_proto::{Error, HOME_VARIABLE, Result};
+use bearerd_proto::{Error, Result};
 use serde_json::{Map, Value, json};
 
 use super::entry::Entry;
@@ -85,8 +85,8 @@ impl Host {
                 if matches!(self, Self::ClaudeCode | Self::Cursor | Self::Vscode) {
                     fields["type"] = "stdio".into();
                 }
-                if let Some(home) = &run.home {
-                    fields["env"] = json!({ HOME_VARIABLE: home });
+                if !run.variables.is_empty() {
+                    fields["env"] = json!(run.variables);
                 }
                 fields
             }

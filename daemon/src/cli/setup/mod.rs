@@ -29,6 +29,12 @@ pub struct Setup {
     /// Use the stdio bridge even if the host could take a header helper
     #[arg(long)]
     bridge: bool,
+    /// Let the wrapped server place orders. Without this it can only read
+    #[arg(long)]
+    allow_orders: bool,
+    /// The default. It is accepted because `run` takes it.
+    #[arg(long, hide = true, conflicts_with = "allow_orders")]
+    read_only: bool,
     #[command(flatten)]
     names: Names,
     /// A broker's server, to wrap in `bearerd run`
@@ -41,8 +47,12 @@ impl Setup {
         let paths = Paths::from_env()?;
         let flags = self.names.arguments()?;
         let entries = match self.command.split_first() {
-            Some((program, rest)) => wrapped::entry(&paths, flags, program, rest)?,
-            None if flags.is_empty() => self.remote_entries(&paths)?,
+            Some((program, rest)) => {
+                wrapped::entry(&paths, flags, self.allow_orders, program, rest)?
+            }
+            None if flags.is_empty() && !self.allow_orders && !self.read_only => {
+                self.remote_entries(&paths)?
+            }
             None => {
                 return Err(Error::setup("those flags are for a server to wrap")
                     .remedy("end with `-- COMMAND`"));

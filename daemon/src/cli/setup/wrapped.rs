@@ -11,7 +11,8 @@ use crate::hosts::entry::{self, Entry, Invocation};
 
 pub fn entry(
     paths: &Paths,
-    flags: Vec<String>,
+    mut flags: Vec<String>,
+    allows_orders: bool,
     program: &str,
     rest: &[String],
 ) -> Result<BTreeMap<String, Entry>> {
@@ -20,6 +21,9 @@ pub fn entry(
     let found = found.ok_or_else(|| {
         Error::setup(format!("cannot find `{program}`")).remedy("install it, or give its path")
     })?;
+    if !allows_orders {
+        flags.insert(0, "--read-only".into());
+    }
     let mut arguments =
         [vec!["run".into()], flags, vec!["--".into(), entry::text(&found)?]].concat();
     for argument in rest {
@@ -28,6 +32,12 @@ pub fn entry(
             .filter(|file| file.is_file() && file.extension().is_some());
         arguments.push(file.map_or_else(|| Ok(argument.clone()), |file| entry::text(&file))?);
     }
+    output::say(if allows_orders {
+        "this server can place orders, and so can the model that drives it"
+    } else {
+        "this entry has `--read-only`, which blocks orders; to trade, put `--allow-orders` before \
+         the `--`"
+    });
     output::say("add the server's keys to the entry's `env`, as you would without bearerd");
     Ok(BTreeMap::from([(name(program, rest), Entry::Stdio(Invocation::new(paths, arguments)?))]))
 }
