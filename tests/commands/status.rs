@@ -3,6 +3,7 @@
 use bearerd::sandbox::Keys;
 use bearerd_proto::{Status, decode_reply, key_hash};
 
+use crate::credential_store::scene::Scene;
 use crate::support::{FakeLs, Home, assert_says};
 
 #[test]
@@ -40,6 +41,71 @@ fn the_table_has_a_row_for_each_account_and_the_remedy_for_an_error() {
     assert_says(row("****0002"), &["ls:bad", "virtual", "refused"]);
     assert_says(&table, &["IGW00103", "check LS_APPKEY_BAD"]);
     assert!(!table.contains(&token) && !table.contains(&Keys::default().app_key));
+}
+
+#[test]
+fn logins_have_their_own_table_and_all_of_it_fits_80_columns() {
+    let (ls, mut scene) = (FakeLs::start(), Scene::new());
+    scene.log_in();
+    let alone = scene.home.run(&["status"]).success();
+    assert!(!alone.contains("MARKET") && !alone.contains("No accounts"), "{alone}");
+
+    scene.home.add_account("", &ls, 1);
+    scene.home.add_account("_FUTURES", &ls, 2);
+    scene.home.set("LS_MARKET_FUTURES", "virtual").run(&["token", "ls:futures"]).success();
+    let shown = scene.home.run(&["status"]).success();
+    let [_daemon, accounts, logins] = shown.split("\n\n").collect::<Vec<_>>()[..] else {
+        panic!("{shown}");
+    };
+    assert_says(accounts, &["MARKET", "ls:futures"]);
+    assert_says(logins, &["LOGIN", "ready", &scene.url]);
+    assert!(!accounts.contains(&scene.url) && !logins.contains("MARKET"), "{shown}");
+    assert!(accounts.lines().chain(logins.lines()).all(|row| row.len() <= 80), "{shown}");
+}
+
+#[test]
+fn accounts_that_share_a_name_show_the_ids_that_forget_takes() {
+    let (ls, mut home) = (FakeLs::start(), Home::empty());
+    for number in [1, 2] {
+        assert!(!home.run(&["status"]).stdout.contains("ls@"));
+        home.add_account("", &ls, number);
+        home.token();
+    }
+    let ids: Vec<_> = home.status().accounts.into_iter().map(|account| account.id).collect();
+    assert_says(&home.run(&["status"]).success(), &[&ids[0], &ids[1]]);
+}
+
+#[cfg(unix)]
+#[test]
+fn programs_are_listed_with_their_access_while_they_run_and_a_name_stays_text() {
+    use std::process::Stdio;
+
+    use crate::support::{Process, wait_for, wait_until};
+
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let program = home.root().join("봇\x1b[2J\nls  read-only\u{202e}");
+    std::os::unix::fs::symlink("/bin/sh", &program).unwrap();
+    let start = |arguments: &[&str]| {
+        Process::spawn_reading(home.command(arguments).args(["-c", "cat"]), Stdio::piped())
+    };
+    let trader = start(&["run", "--", program.to_str().unwrap()]);
+    let reader = start(&["run", "--read-only", "--", "sh"]);
+    let rows = || {
+        let shown = home.run(&["status"]).stdout;
+        assert!(!shown.contains(['\x1b', '\u{202e}']), "{shown:?}");
+        let rows = shown.lines().skip_while(|line| !line.ends_with("PROGRAM")).skip(1);
+        let mut rows: Vec<_> = rows.take_while(|row| !row.is_empty()).map(String::from).collect();
+        rows.sort();
+        rows
+    };
+
+    let both = wait_for("both programs", || Some(rows()).filter(|rows| rows.len() == 2));
+    assert!(both[0].starts_with("ls       can order") && both[0].contains('봇'), "{both:?}");
+    assert!(both[1].starts_with("ls       read-only") && both[1].ends_with(" sh"), "{both:?}");
+    trader.finish_input().success();
+    reader.finish_input().success();
+    wait_until("the programs to be gone", || rows().is_empty());
 }
 
 #[test]

@@ -4,18 +4,17 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, Calls, Error, Mode, Paths, Result, Status, printable,
+    AccountState, AccountStatus, Calls, Error, Mode, Paths, Result, Status, is_server_url,
+    printable,
 };
 
 use super::output;
 use crate::clock::{self, Millis, SECOND};
 use crate::{lifecycle, store};
 
-const HEADINGS: [&str; 8] =
-    ["ACCOUNT", "MARKET", "KEY", "STATE", "TIME LEFT", "RENEWAL", "ISSUED/FETCHED", "ID"];
 const NOTHING: &str = "-";
 
-/// Show the daemon and its accounts. Starts nothing and issues nothing
+/// Show the daemon, its accounts and logins, and the programs on them. Starts nothing and issues nothing
 #[derive(clap::Args)]
 pub struct ShowStatus {
     /// Print the reply as JSON, also for a failure
@@ -47,6 +46,7 @@ pub fn problems(status: &Status) -> Vec<Error> {
         // An older daemon sends only the texts.
         problems.extend(status.warnings.iter().map(Error::setup));
     }
+    problems.extend(status.call_log_failure.iter().map(Error::setup));
     let mut seen = BTreeSet::new();
     problems.retain(|problem| seen.insert(problem.message.clone()));
     problems
@@ -54,6 +54,10 @@ pub fn problems(status: &Status) -> Vec<Error> {
 
 /// A line for each contested key on which a program that we know has left a token of its own.
 fn rivals(status: &Status, paths: &Paths, now: Millis) -> Vec<String> {
+    if paths.given_endpoint().is_some() {
+        // That daemon's rivals are on its own machine.
+        return Vec::new();
+    }
     let known = LazyCell::new(|| store::accounts_of_rival(paths, now));
     let is_known = |account: &&AccountStatus| {
         account.state == AccountState::Contested && known.contains(&account.id)
@@ -72,26 +76,18 @@ fn describe(status: &Status, rivals: &[String], now: i64) -> Vec<String> {
     let Status { version, pid, endpoint, .. } = status;
     let mode = mode_in_words(status.mode);
     let up = span(now - status.started_at);
-    let mut lines = vec![
-        format!("bearerd {version}, pid {pid}, {mode}, up {up}, at {endpoint}"),
-        String::new(),
-    ];
+    let mut daemon = vec![format!("bearerd {version}, pid {pid}, {mode}, up {up}, at {endpoint}")];
     if !status.holders.is_empty() {
         let pids: Vec<_> = status.holders.iter().map(u32::to_string).collect();
-        lines.insert(1, format!("key holders: pid {}", pids.join(", ")));
+        daemon.push(format!("key holders: pid {}", pids.join(", ")));
     }
     if status.accounts.is_empty() {
-        lines.push(
-            "No accounts. Set a broker's key and secret in the environment, and run \
-             `bearerd start`."
-                .into(),
-        );
-    } else {
-        let rows = status.accounts.iter().map(|account| row(account, now));
-        lines.extend(table(
-            &[HEADINGS.map(String::from)].into_iter().chain(rows).collect::<Vec<_>>(),
-        ));
+        let advice = "No accounts. Set a broker's key and secret in the environment, and run \
+                      `bearerd start`.";
+        daemon.extend([String::new(), advice.into()]);
     }
+    let (logins, accounts): (Vec<_>, Vec<_>) =
+        status.accounts.iter().partition(|account| is_server_url(&account.id));
     let warnings = problems(status).into_iter().map(|warning| format!("warning: {warning}"));
     let notes: Vec<_> = status
         .accounts
@@ -101,19 +97,82 @@ fn describe(status: &Status, rivals: &[String], now: i64) -> Vec<String> {
         .chain(rivals.iter().cloned())
         .chain(warnings)
         .collect();
-    lines.extend((!notes.is_empty()).then(String::new).into_iter().chain(notes));
-    lines
+    let mut parts = vec![
+        daemon,
+        account_table(&accounts, now),
+        program_table(&accounts),
+        login_table(&logins, now),
+        notes,
+    ];
+    parts.retain(|lines| !lines.is_empty());
+    parts.join(&String::new())
 }
 
-fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
-    let or_nothing = |value: Option<String>| value.unwrap_or_else(|| NOTHING.into());
-    let renewal = match (account.renews_at, account.state) {
+fn account_table(accounts: &[&AccountStatus], now: i64) -> Vec<String> {
+    let row = |account: &&AccountStatus| {
+        [
+            label(account, accounts),
+            or_nothing(account.market.clone()),
+            or_nothing(account.key.clone()),
+            state_in_words(account.state).into(),
+            time_left(account, now),
+            renewal(account, now),
+            format!("{}/{}", account.issuances, account.fetches),
+        ]
+    };
+    let headings = ["ACCOUNT", "MARKET", "KEY", "STATE", "TIME LEFT", "RENEWAL", "ISSUED/FETCHED"];
+    table(headings, accounts.iter().map(row))
+}
+
+/// A program's name is outside text. It comes last, where it can neither shift nor pose as a column.
+fn program_table(accounts: &[&AccountStatus]) -> Vec<String> {
+    let rows = accounts.iter().flat_map(|account| {
+        account.programs.iter().map(|program| {
+            let access = if program.read_only { "read-only" } else { "can order" };
+            let pid = or_nothing(program.pid.map(|pid| pid.to_string()));
+            [label(account, accounts), access.into(), pid, program.name.clone()]
+        })
+    });
+    table(["ACCOUNT", "ACCESS", "PID", "PROGRAM"], rows)
+}
+
+fn login_table(logins: &[&AccountStatus], now: i64) -> Vec<String> {
+    let row = |login: &&AccountStatus| {
+        let state = state_in_words(login.state).into();
+        [state, time_left(login, now), renewal(login, now), login.id.clone()]
+    };
+    // The URL comes last, so that a long one wraps no other row.
+    table(["STATE", "TOKEN LEFT", "REFRESH", "LOGIN"], logins.iter().map(row))
+}
+
+/// The account's names. The long id is added only where a name would not tell it from another.
+fn label(account: &AccountStatus, all: &[&AccountStatus]) -> String {
+    let shares_a_name = |other: &&AccountStatus| {
+        other.id != account.id && other.names.iter().any(|name| account.names.contains(name))
+    };
+    let names = account.names.join(",");
+    if all.iter().any(shares_a_name) { format!("{names} ({})", account.id) } else { names }
+}
+
+fn or_nothing(value: Option<String>) -> String {
+    value.unwrap_or_else(|| NOTHING.into())
+}
+
+fn time_left(account: &AccountStatus, now: i64) -> String {
+    or_nothing(account.expires_at.map(|time| span(time - now)))
+}
+
+fn renewal(account: &AccountStatus, now: i64) -> String {
+    match (account.renews_at, account.state) {
         (Some(time), _) if time > now => format!("in {}", span(time - now)),
         (Some(_), _) => "now".into(),
         (None, AccountState::Ready) => "if used".into(),
         (None, _) => NOTHING.into(),
-    };
-    let state = match account.state {
+    }
+}
+
+fn state_in_words(state: AccountState) -> &'static str {
+    match state {
         AccountState::Ready => "ready",
         AccountState::Idle => "idle",
         AccountState::Issuing => "issuing",
@@ -125,17 +184,7 @@ fn row(account: &AccountStatus, now: i64) -> [String; HEADINGS.len()] {
         AccountState::LoggingIn => "logging in",
         AccountState::Unreadable => "unreadable",
         _ => "unknown",
-    };
-    [
-        account.names.join(","),
-        or_nothing(account.market.clone()),
-        or_nothing(account.key.clone()),
-        state.into(),
-        or_nothing(account.expires_at.map(|time| span(time - now))),
-        renewal,
-        format!("{}/{}", account.issuances, account.fetches),
-        or_nothing(Some(account.id.clone()).filter(|id| !account.names.contains(id))),
-    ]
+    }
 }
 
 fn calls(account: &AccountStatus) -> Option<String> {
@@ -155,10 +204,18 @@ fn last_error(account: &AccountStatus) -> Option<String> {
     Some(format!("{}: {}", account.names.join(","), output::explain(account.last_error.as_ref()?)))
 }
 
-fn table(rows: &[[String; HEADINGS.len()]]) -> Vec<String> {
+/// Without rows there are no headings either.
+fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Vec<String> {
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
+    if rows.len() == 1 {
+        return Vec::new();
+    }
     let width =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; HEADINGS.len()] = std::array::from_fn(width);
+    let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: &[String; _]| {
         let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
         cells.collect::<String>().trim_end().to_owned()
