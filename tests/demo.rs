@@ -27,13 +27,23 @@ fn the_demo_counts_and_leaves_the_users_account_alone() {
 
     let counts: Vec<_> = shown.lines().filter_map(|line| line.strip_prefix("   => ")).collect();
     let expected = [
-        "calls: 6, refused: 2, tokens issued: 3",
-        "calls: 50, refused: 0, tokens issued: 1",
-        "calls: 50, refused: 0, tokens issued: 2",
-        "calls: 50, refused: 0, tokens issued: 0",
-        "calls: 1, refused: 0, tokens issued: 0",
+        "calls: 6, orders: 0, refused: 2, tokens issued: 3",
+        "calls: 50, orders: 0, refused: 0, tokens issued: 1",
+        "calls: 50, orders: 0, refused: 0, tokens issued: 2",
+        "calls: 50, orders: 0, refused: 0, tokens issued: 0",
+        "calls: 2, orders: 1, refused: 0, tokens issued: 0",
+        "calls: 1, orders: 0, refused: 0, tokens issued: 0",
     ];
     assert_eq!(counts, expected, "{shown}");
+    let (_, tables) = shown.split_once("$ bearerd calls").unwrap();
+    let has_row =
+        |words: [&str; 2]| tables.lines().any(|row| words.iter().all(|it| row.contains(it)));
+    assert!(has_row(["mcp-server", "t1102"]) && has_row(["CSPAT00601", "blocked"]), "{shown}");
+    assert!(
+        has_row(["mcp-server", "read-only"]) && has_row(["trading-bot", "can order"]),
+        "{shown}"
+    );
+    assert!(shown.contains("Blocked by bearerd:"), "{shown}");
     assert_eq!(users_ls.counts().attempts, 0);
     assert!(!home.paths().folder().exists());
     assert_nothing_is_left(&folder);

@@ -2,8 +2,9 @@
 //! no base-URL variable.
 
 use bytes::Bytes;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::PRICE;
 use super::internet::Internet;
 use crate::support::{Broker, FakeBroker, FakeLs, Home};
 
@@ -64,6 +65,25 @@ impl Internet {
         let answer = kis.fake.answerer();
         kis.server.script(move |request| answer(request).map(with_kis_fields));
         kis
+    }
+
+    /// Its replies fit Toss's OpenAPI document, which tossinvest-mcp checks them against.
+    pub fn toss(&self) -> Published {
+        let toss = self.broker(Broker::TOSS, "https://openapi.tossinvest.com");
+        let answer = toss.fake.answerer();
+        toss.server.script(move |request| {
+            let reply = answer(request);
+            let result = match request.uri().path() {
+                _ if !reply.status().is_success() => return reply,
+                "/api/v1/prices" => {
+                    json!([{ "symbol": "005930", "lastPrice": PRICE, "currency": "KRW" }])
+                }
+                "/api/v1/orders" => json!({ "orderId": "order-of-the-fake" }),
+                _ => return reply,
+            };
+            reply.map(|_| json!({ "result": result }).to_string().into())
+        });
+        toss
     }
 }
 

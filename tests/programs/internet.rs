@@ -119,6 +119,11 @@ impl Internet {
         received.split("post /oauth2/token").skip(1).map(requester).collect()
     }
 
+    /// How often `text` was sent to any host.
+    pub fn times_sent(&self, text: &str) -> usize {
+        String::from_utf8_lossy(&self.received.lock().unwrap()).matches(text).count()
+    }
+
     fn address_of(&self, host: &str) -> Ipv4Addr {
         let mut addresses = self.addresses.lock().unwrap();
         let next = Ipv4Addr::new(127, 0, 1, u8::try_from(addresses.len() + 1).unwrap());

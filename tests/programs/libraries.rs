@@ -14,11 +14,11 @@ use crate::support::{Broker, FakeBroker, Home, Process, Timeline, assert_says};
 const NH_ORIGIN: &str = "https://api.nhplug.com:8443";
 
 /// Starts ebest with the real keys in its source, and none in the environment.
-fn start_ebest(home: &mut Home) -> Conversation {
+pub fn start_ebest(home: &mut Home, flags: &[&str]) -> Conversation {
     let Keys { app_key, secret } = Keys::default();
     write(home, "app_keys.py", format!("appkey = {app_key:?}\nappsecretkey = {secret:?}\n"));
     write(home, "bot.py", fs::read(script("use_ebest.py")).unwrap());
-    Conversation::start(home.drop_keys(), &[&python("ebest"), "bot.py"])
+    Conversation::with_flags(home.drop_keys(), flags, &[&python("ebest"), "bot.py"])
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn ebest_with_keys_in_its_source() {
     Internet::direct(|internet| {
         let (_ls, mut home) = internet.ls();
         home.run(&["start"]).success();
-        assert_eq!(start_ebest(&mut home).finish(), PRICE);
+        assert_eq!(start_ebest(&mut home, &[]).finish(), PRICE);
         assert_eq!(internet.token_requesters(), ["bearerd"]);
     });
 }
@@ -39,7 +39,7 @@ fn ebest_subscribes_before_and_after_a_renewal() {
         let (ls, home) = internet.ls();
         ls.set_habits(Habits { lifetime: Some(HOUR), ..Habits::default() });
         let mut time = Timeline::in_home(home, ls);
-        let mut ebest = start_ebest(&mut time.home);
+        let mut ebest = start_ebest(&mut time.home, &[]);
         ebest.say("005930");
         ebest.wait_for("tick of 005930");
 

@@ -7,6 +7,7 @@ mod brokers;
 mod internet;
 mod libraries;
 mod mcp_servers;
+mod read_only;
 mod runtimes;
 mod unrelated_hosts;
 
@@ -52,8 +53,13 @@ struct Conversation {
 
 impl Conversation {
     fn start(home: &Home, command: &[&str]) -> Self {
+        Self::with_flags(home, &[], command)
+    }
+
+    fn with_flags(home: &Home, flags: &[&str], command: &[&str]) -> Self {
         let (reader, stdin) = std::io::pipe().unwrap();
-        let run = Process::spawn_reading(home.command(&["run", "--"]).args(command), reader);
+        let arguments = [&["run"], flags, &["--"], command].concat();
+        let run = Process::spawn_reading(&mut home.command(&arguments), reader);
         Self { run, stdin }
     }
 

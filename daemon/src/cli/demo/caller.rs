@@ -1,19 +1,38 @@
-//! A program of the demo. For each line on stdin it asks the sandbox for a quote and prints a
-//! [`Report`]. It reads no account's variable and starts no daemon, so it cannot reach the user's own.
+//! A program of the demo. For each line on stdin it asks the sandbox for a quote, or places an
+//! order if the line is [`ORDER`], and prints a [`Report`]. It reads no account's variable and
+//! starts no daemon, so it cannot reach the user's own.
 
 use std::path::PathBuf;
 
 use bearerd_client::{AsyncClient, Launcher};
 use bearerd_proto::{Error, Paths, Request, Result, Token, key_hash};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, RequestBuilder};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use url::Url;
 
 use super::hard_coded;
 use crate::cli::output;
 use crate::http;
-use crate::sandbox::{Keys, QUOTE_PATH, TOKEN_PATH};
+use crate::sandbox::{Keys, ORDER_PATH, QUOTE_PATH, TOKEN_PATH};
+
+/// The line that asks a program for an order.
+pub const ORDER: &str = "order";
+
+const QUOTE: Tr =
+    Tr { path: QUOTE_PATH, code: "t1102", body: r#"{"t1102InBlock":{"shcode":"005930"}}"# };
+const BUY: Tr = Tr {
+    path: ORDER_PATH,
+    code: "CSPAT00601",
+    body: r#"{"CSPAT00601InBlock1":{"IsuNo":"A005930","OrdQty":1,"BnsTpCode":"2"}}"#,
+};
+
+/// One of LS's calls.
+struct Tr {
+    path: &'static str,
+    code: &'static str,
+    body: &'static str,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Caller {
@@ -33,8 +52,10 @@ pub enum Caller {
 pub struct Report {
     /// Tells tokens apart without showing them.
     pub token_hash: String,
-    /// LS's code, if it gave no quote.
+    /// LS's code, if the call failed.
     pub refusal: Option<String>,
+    /// The words that came with the code.
+    pub message: String,
 }
 
 impl Caller {
@@ -47,10 +68,15 @@ impl Caller {
         };
         let mut own_token = None;
         // Blocking is harmless here: nothing runs between calls.
-        for _line in std::io::stdin().lines().map_while(Result::ok) {
+        for line in std::io::stdin().lines().map_while(Result::ok) {
+            let tr = if line == ORDER { BUY } else { QUOTE };
             let report = match &self {
-                Self::Alone { .. } | Self::HardCoded => call_alone(&server, &mut own_token).await,
-                Self::Sharing { home, .. } => call_sharing(&server, Paths::in_folder(home)).await,
+                Self::Alone { .. } | Self::HardCoded => {
+                    call_alone(&server, tr, &mut own_token).await
+                }
+                Self::Sharing { home, .. } => {
+                    call_sharing(&server, tr, Paths::in_folder(home)).await
+                }
             };
             output::json(report)?;
         }
@@ -63,20 +89,20 @@ pub fn token_request() -> Request {
     Request::Token { account: Some("ls".into()), refused: None }
 }
 
-async fn call_alone(server: &Server, kept: &mut Option<String>) -> Result<Report> {
+async fn call_alone(server: &Server, tr: Tr, kept: &mut Option<String>) -> Result<Report> {
     let token = match kept.take() {
         Some(token) => token,
         None => issue(server).await?,
     };
-    let report = quote(server, &token).await?;
+    let report = call(server, tr, &token).await?;
     *kept = report.refusal.is_none().then_some(token);
     Ok(report)
 }
 
-async fn call_sharing(server: &Server, paths: Paths) -> Result<Report> {
+async fn call_sharing(server: &Server, tr: Tr, paths: Paths) -> Result<Report> {
     let client = AsyncClient::with(&paths, Launcher::default())?;
     let token: Token = client.call(&token_request()).await?;
-    quote(server, &token.access_token).await
+    call(server, tr, &token.access_token).await
 }
 
 async fn issue(server: &Server) -> Result<String> {
@@ -91,12 +117,13 @@ async fn issue(server: &Server) -> Result<String> {
     reply.text("access_token").map(str::to_owned).ok_or_else(|| reply.unusable())
 }
 
-async fn quote(server: &Server, token: &str) -> Result<Report> {
-    let request = server.post(QUOTE_PATH).bearer_auth(token).header("tr_cd", "t1102");
-    let reply = http::send(request.json(&json!({"t1102InBlock": {"shcode": "005930"}}))).await?;
+async fn call(server: &Server, tr: Tr, token: &str) -> Result<Report> {
+    let request = server.post(tr.path).bearer_auth(token).header("tr_cd", tr.code);
+    let reply = http::send(request.header(CONTENT_TYPE, "application/json").body(tr.body)).await?;
     let code = reply.text("rsp_cd").ok_or_else(|| reply.unusable())?;
-    let refusal = (!reply.status.is_success()).then(|| code.to_owned());
-    Ok(Report { token_hash: key_hash(token), refusal })
+    let refusal = (code != "00000").then(|| code.to_owned());
+    let message = reply.text("rsp_msg").unwrap_or_default().to_owned();
+    Ok(Report { token_hash: key_hash(token), refusal, message })
 }
 
 /// What a program takes for LS.

@@ -14,9 +14,10 @@ use bearerd_client::{Client, Launcher};
 use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, decode_reply};
 use tempfile::TempDir;
 
-use super::caller::Report;
+use super::caller::{ORDER, Report};
 use crate::clock::HOUR;
 use crate::loopback::Listener;
+use crate::os;
 use crate::sandbox::{Habits, Keys, Sandbox};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -82,19 +83,23 @@ impl Harness {
     }
 
     /// A program with LS's real address and the keys in its source, under `bearerd run`.
-    pub fn program_wrapped(&self) -> Result<Program> {
+    pub fn program_wrapped(&self, name: &str, flags: &[&str]) -> Result<Program> {
         let mut command = self.bearerd()?;
-        let program = command.get_program().to_owned();
-        Program::start(command.args(["run", "--"]).arg(program).args(["demo", "hard-coded"]))
+        // `status` and `calls` know a program by the name of its file.
+        let program = self.folder.path().join(name).with_extension(env::consts::EXE_EXTENSION);
+        os::link_program(command.get_program().as_ref(), &program)
+            .map_err(cannot("name a program"))?;
+        command.arg("run").args(flags).arg("--");
+        Program::start(command.arg(program).args(["demo", "hard-coded"]))
     }
 
-    /// What `bearerd status` prints.
-    pub fn status_table(&self) -> Result<String> {
+    /// What `bearerd NAME` prints.
+    pub fn output_of(&self, name: &str) -> Result<String> {
         let mut command = self.bearerd()?;
-        let output = command.arg("status").stdout(Stdio::piped()).output();
-        let output = output.map_err(cannot("run `bearerd status`"))?;
+        let output = command.arg(name).stdout(Stdio::piped()).output();
+        let output = output.map_err(cannot("run its own program"))?;
         if !output.status.success() {
-            return Err(own_fault(&format!("`bearerd status` failed ({})", output.status)));
+            return Err(own_fault(&format!("`bearerd {name}` failed ({})", output.status)));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -188,9 +193,23 @@ impl Program {
         Ok(Self { stdin, reports, _process: process })
     }
 
-    /// Has it make one call, without waiting for the outcome.
+    /// Has it ask for a quote, without waiting for the outcome.
     pub fn begin_call(&mut self) -> Result<()> {
-        self.stdin.write_all(b"\n").map_err(|_| own_fault("one of its programs died"))
+        self.tell("")
+    }
+
+    pub fn quote(&mut self) -> Result<Report> {
+        self.begin_call()?;
+        self.report()
+    }
+
+    pub fn order(&mut self) -> Result<Report> {
+        self.tell(ORDER)?;
+        self.report()
+    }
+
+    fn tell(&mut self, line: &str) -> Result<()> {
+        writeln!(self.stdin, "{line}").map_err(|_| own_fault("one of its programs died"))
     }
 
     pub fn report(&mut self) -> Result<Report> {

@@ -1,4 +1,4 @@
-//! `bearerd demo`: five steps with real processes, on a throwaway home and the sandbox.
+//! `bearerd demo`: six steps with real processes, on a throwaway home and the sandbox.
 
 mod caller;
 mod hard_coded;

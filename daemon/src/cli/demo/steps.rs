@@ -1,4 +1,4 @@
-//! The five steps. Every count is read from the sandbox or the programs, and checked.
+//! The six steps. Every count is read from the sandbox or the programs, and checked.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -27,8 +27,10 @@ pub fn run(harness: &Harness) -> Result<()> {
     let (daemon, mut programs) = sharing(harness)?;
     renewal(harness, &mut programs)?;
     let _daemon = crash(harness, daemon, &mut programs)?;
-    wrapping(harness)?;
-    output::line(&format!("\n$ bearerd status\n{}", harness.status_table()?))?;
+    let _trading_bot = wrapping(harness)?;
+    let _mcp_server = read_only(harness)?;
+    output::line(&format!("\n$ bearerd calls\n{}", calls_table(harness)?))?;
+    output::line(&format!("$ bearerd status\n{}", harness.output_of("status")?))?;
     output::line(
         "Every count was measured and checked. For your own account, set LS_APPKEY and\n\
          LS_APPSECRETKEY, and run `bearerd token`.",
@@ -41,8 +43,7 @@ fn without_daemon(harness: &Harness) -> Result<()> {
     for call in 0..6 {
         let (name, program) = (["trading bot", "MCP server"][call % 2], &mut programs[call % 2]);
         let issued_before = harness.ls.counts().issuances;
-        program.begin_call()?;
-        let refusal = program.report()?.refusal;
+        let refusal = program.quote()?.refusal;
         let issued = harness.ls.counts().issuances > issued_before;
         let deed = if issued { "issues a token, asks for a quote" } else { "asks again" };
         let outcome = refusal.map_or("ok".into(), |code| format!("REFUSED ({code})"));
@@ -97,20 +98,52 @@ fn crash(harness: &Harness, daemon: Process, programs: &mut [Program]) -> Result
     Ok(daemon)
 }
 
-fn wrapping(harness: &Harness) -> Result<()> {
+fn wrapping(harness: &Harness) -> Result<Program> {
     let step = Step::open(harness, "5. A program that knows nothing of bearerd")?;
     step.say(&format!("Its source has the keys and {ORIGIN}."))?;
     step.say("$ bearerd run -- trading-bot")?;
-    let mut program = harness.program_wrapped()?;
-    program.begin_call()?;
-    let Report { token_hash, refusal } = program.report()?;
+    let mut program = harness.program_wrapped("trading-bot", &[])?;
+    let Report { token_hash, refusal, .. } = program.quote()?;
     let shared = current_token(harness)?;
     if token_hash != key_hash(&shared) || refusal.is_some() {
         return Err(own_fault("the wrapped program got no quote on the shared token"));
     }
     step.say(&format!("It asks for a token. `run`, as its proxy, hands it {}.", mask(&shared)))?;
-    step.say("It asks for a quote, which `run` gets from the fake. Nothing goes to LS.")?;
-    step.close(Counts { data_calls: 1, ..Counts::default() })
+    program.order()?;
+    step.say("It gets a quote and places an order, at the fake. Nothing goes to LS.")?;
+    step.close(Counts { data_calls: 2, orders: 1, ..Counts::default() })?;
+    Ok(program)
+}
+
+fn read_only(harness: &Harness) -> Result<Program> {
+    let step = Step::open(harness, "6. An agent that can read and cannot trade")?;
+    step.say("$ bearerd run --read-only -- mcp-server")?;
+    let mut program = harness.program_wrapped("mcp-server", &["--read-only"])?;
+    let (quote, order) = (program.quote()?, program.order()?);
+    if quote.refusal.is_some() || order.refusal.is_none() {
+        return Err(own_fault("the read-only program got no quote, or its order was accepted"));
+    }
+    if quote.token_hash == key_hash(&current_token(harness)?) {
+        return Err(own_fault("the read-only program got the real token"));
+    }
+    step.say("It gets a stand-in for the token, and a quote. Its order gets this answer:")?;
+    for sentence in order.message.split_inclusive(". ") {
+        step.say(&format!("  {}", sentence.trim_end()))?;
+    }
+    step.close(Counts { data_calls: 1, ..Counts::default() })?;
+    Ok(program)
+}
+
+/// The log is written behind the calls, so this waits for the last of them.
+fn calls_table(harness: &Harness) -> Result<String> {
+    let mut table = String::new();
+    harness.wait_until("the call log", || {
+        table = harness.output_of("calls")?;
+        Ok(table.contains("blocked")
+            && !table.contains("unknown")
+            && table.matches("t1102").count() == 2)
+    })?;
+    Ok(table)
 }
 
 fn all_served(issuances: u64) -> Counts {
@@ -161,6 +194,7 @@ impl<'a> Step<'a> {
             issuances: now.issuances - start.issuances,
             data_calls: now.data_calls - start.data_calls,
             refusals: now.refusals - start.refusals,
+            orders: now.orders - start.orders,
             ..Counts::default()
         });
         output::line(&format!("   => {counted}"))?;
@@ -173,6 +207,8 @@ impl<'a> Step<'a> {
     }
 }
 
-fn tally(Counts { issuances, data_calls, refusals, .. }: Counts) -> String {
-    format!("calls: {data_calls}, refused: {refusals}, tokens issued: {issuances}")
+fn tally(Counts { issuances, data_calls, refusals, orders, .. }: Counts) -> String {
+    format!(
+        "calls: {data_calls}, orders: {orders}, refused: {refusals}, tokens issued: {issuances}"
+    )
 }

@@ -3,6 +3,7 @@
 mod access;
 mod files;
 mod group;
+mod link;
 mod path_watch;
 mod process;
 mod service;
@@ -13,6 +14,7 @@ mod supervised_child;
 pub use access::*;
 pub use files::*;
 pub use group::{kill_group, spawn_group};
+pub use link::link_program;
 pub use process::*;
 pub use service::*;
 pub use socket::*;
