@@ -214,13 +214,9 @@ fn table<const N: usize>(
         return Vec::new();
     }
     let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        |column: usize| rows.iter().map(|row| output::width(&row[column])).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; _]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+    rows.iter().map(|row| output::table_line(row, &widths)).collect()
 }
 
 /// The two largest units, as `18h 55m`.
