@@ -54,7 +54,7 @@ fn logins_have_their_own_table_and_all_of_it_fits_80_columns() {
     scene.home.add_account("_FUTURES", &ls, 2);
     scene.home.set("LS_MARKET_FUTURES", "virtual").run(&["token", "ls:futures"]).success();
     let shown = scene.home.run(&["status"]).success();
-    let [_daemon, accounts, logins] = shown.split("\n\n").collect::<Vec<_>>()[..] else {
+    let [_daemon, accounts, _programs, logins] = shown.split("\n\n").collect::<Vec<_>>()[..] else {
         panic!("{shown}");
     };
     assert_says(accounts, &["MARKET", "ls:futures"]);
