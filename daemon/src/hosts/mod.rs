@@ -2,5 +2,6 @@
 
 pub mod entry;
 mod host;
+pub mod mcp_remote_flags;
 
 pub use host::Host;
