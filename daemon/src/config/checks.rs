@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bearerd_client::FileStore;
+use reqwest::header::HeaderName;
 use url::Url;
 
 use super::issuer::IssuerSettings;
@@ -29,7 +30,9 @@ type Checked<'a> = Result<(), (Vec<&'a str>, &'static str)>;
 
 pub fn server(settings: &ServerSettings) -> Checked<'_> {
     client(settings)?;
+    urls(settings)?;
     authorization(settings)?;
+    tools(settings)?;
     headers(settings)?;
     network(settings)?;
     store(&settings.store)
@@ -63,6 +66,11 @@ fn client(settings: &ServerSettings) -> Checked<'_> {
         &["client_id"],
         "`client_id` is empty, or has a space at one end",
     )?;
+    require(
+        settings.client_name.as_deref().is_none_or(is_plain),
+        &["client_name"],
+        "`client_name` is empty, or has a space at one end",
+    )?;
     let secrets = [
         ("client_secret_variable", &settings.client_secret_variable),
         ("private_key_variable", &settings.private_key_variable),
@@ -79,17 +87,38 @@ fn client(settings: &ServerSettings) -> Checked<'_> {
     )
 }
 
-fn authorization(settings: &ServerSettings) -> Checked<'_> {
-    for (key, url) in
-        [("issuer", &settings.issuer), ("client_metadata_url", &settings.client_metadata_url)]
-    {
-        let is_url = |url: &str| url.trim() == url && safe_url(url).is_ok();
+fn urls(settings: &ServerSettings) -> Checked<'_> {
+    let endpoints = [
+        ("authorization_endpoint", &settings.authorization_endpoint),
+        ("token_endpoint", &settings.token_endpoint),
+        ("registration_endpoint", &settings.registration_endpoint),
+        ("revocation_endpoint", &settings.revocation_endpoint),
+    ];
+    let others =
+        [("issuer", &settings.issuer), ("client_metadata_url", &settings.client_metadata_url)];
+    // That plain HTTP goes only to the server's own host is checked where a URL is used.
+    let is_allowed_http =
+        |url: &str| settings.allow_http && Url::parse(url).is_ok_and(|url| url.scheme() == "http");
+    let is_url = |url: &str| url.trim() == url && (safe_url(url).is_ok() || is_allowed_http(url));
+    for (key, url) in endpoints.into_iter().chain(others) {
         require(
             url.as_deref().is_none_or(is_url),
             &[key],
             "this must be an https URL, with no spaces",
         )?;
     }
+    let Some((key, _)) = endpoints.into_iter().find(|(_, url)| url.is_some()) else {
+        return Ok(());
+    };
+    require(
+        settings.token_endpoint.is_some()
+            && (settings.machine || settings.authorization_endpoint.is_some()),
+        &[key],
+        "endpoints that are set by hand need both `authorization_endpoint` and `token_endpoint`",
+    )
+}
+
+fn authorization(settings: &ServerSettings) -> Checked<'_> {
     let is_uri = |uri: &str| uri.trim() == uri && Url::parse(uri).is_ok();
     require(
         !matches!(&settings.resource, Resource::Fixed(uri) if !is_uri(uri)),
@@ -117,7 +146,21 @@ fn authorization(settings: &ServerSettings) -> Checked<'_> {
     })
 }
 
+fn tools(settings: &ServerSettings) -> Checked<'_> {
+    require(
+        settings.hide_tools.iter().all(|glob| !glob.is_empty() && glob.trim() == glob),
+        &["hide_tools"],
+        "a name in `hide_tools` is empty, or has a space at one end",
+    )
+}
+
 fn headers(settings: &ServerSettings) -> Checked<'_> {
+    let token_header = settings.token_header.as_deref();
+    require(
+        token_header.is_none_or(|name| name.parse::<HeaderName>().is_ok()),
+        &["token_header"],
+        r#"`token_header` is a header's name alone, as "X-API-Key""#,
+    )?;
     let tables = [("headers", &settings.headers), ("header_variables", &settings.header_variables)];
     for (table, entries) in tables {
         for (name, value) in entries {
@@ -127,6 +170,11 @@ fn headers(settings: &ServerSettings) -> Checked<'_> {
                 !name.trim().eq_ignore_ascii_case("authorization"),
                 &keys,
                 "the `Authorization` header carries the login's token, and cannot be set",
+            )?;
+            require(
+                token_header.is_none_or(|taken| !name.trim().eq_ignore_ascii_case(taken)),
+                &keys,
+                "this is the `token_header`, which carries the login's token",
             )?;
             require(table == "headers" || is_variable(value), &keys, NOT_A_VARIABLE)?;
             require(

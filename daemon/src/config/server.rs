@@ -19,6 +19,8 @@ pub struct ServerSettings {
     pub(super) client_secret_variable: Option<String>,
     pub(super) private_key_variable: Option<String>,
     pub client_metadata_url: Option<String>,
+    /// What a registration calls us.
+    pub client_name: Option<String>,
     /// Gets tokens with `client_credentials`, and needs no person.
     pub machine: bool,
     pub redirect_host: Option<String>,
@@ -30,6 +32,17 @@ pub struct ServerSettings {
     pub header_variables: BTreeMap<String, String>,
     pub resource: Resource,
     pub issuer: Option<String>,
+    /// With this one set, the endpoints are the ones given here, and no metadata is read.
+    pub token_endpoint: Option<String>,
+    pub authorization_endpoint: Option<String>,
+    pub registration_endpoint: Option<String>,
+    pub revocation_endpoint: Option<String>,
+    /// Allows plain HTTP to the server's own host.
+    pub allow_http: bool,
+    /// Globs for the names of the tools that the bridge keeps from its host.
+    pub hide_tools: Vec<String>,
+    /// The header that carries the bare token, in place of `Authorization: Bearer`.
+    pub token_header: Option<String>,
     pub(super) proxy: Option<String>,
     pub(super) ca_file: Option<PathBuf>,
     pub store: StoreChoice,
@@ -54,7 +67,7 @@ impl ServerSettings {
     /// Whether a request to the server needs more of these settings than the token.
     pub fn shapes_requests(&self) -> bool {
         let has_headers = !(self.headers.is_empty() && self.header_variables.is_empty());
-        has_headers || self.proxy.is_some() || self.ca_file.is_some()
+        has_headers || self.token_header.is_some() || self.proxy.is_some() || self.ca_file.is_some()
     }
 
     /// Those with which the client proves itself.
@@ -106,11 +119,8 @@ impl ServerSettings {
 
     /// The way to `url`, which is that of `server` or one that it sends us to.
     pub fn route(&self, server: &Url, url: &Url) -> Route {
-        let local_issuer = self
-            .issuer
-            .as_ref()
-            .and_then(|issuer| issuer.parse().ok())
-            .is_some_and(|url| is_loopback(&url));
+        let mut chosen = self.issuer.iter().chain(&self.token_endpoint);
+        let local_issuer = chosen.any(|url| url.parse().is_ok_and(|url| is_loopback(&url)));
         Route {
             proxy: self.proxy.as_ref().and_then(|proxy| proxy.parse().ok()),
             ca_file: self.ca_file.clone(),
