@@ -19,6 +19,7 @@ mod relay;
 pub mod server;
 mod streaming;
 mod survival;
+mod token_variables;
 mod trust;
 pub mod tunnel;
 pub mod websockets;

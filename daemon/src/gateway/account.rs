@@ -10,7 +10,7 @@ use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::sync::Semaphore;
 
 use super::admitted_tokens::AdmittedTokens;
-use super::censor::Censor;
+use super::censor::{self, Censor};
 use super::context::{Context, Progress};
 use super::daemon_link::DaemonLink;
 use super::keys::BroughtKeys;
@@ -22,7 +22,6 @@ use crate::issuer::lane::{self, MANY_LANES};
 use crate::issuer::{self, Api, ImitatedReply, KeyPair, Lane};
 use crate::secret::{self, SealingKey};
 
-const CENSORED_TOKEN_END: usize = 32;
 /// A reply may be to a call with the last token but one.
 const CENSORED_TOKENS: usize = 2;
 
@@ -130,8 +129,7 @@ impl Account {
 
     /// To be called before `token` is sent.
     pub(super) fn note_sending(&self, token: &str) {
-        // The start of a JWT is that of others too, and without its end it is useless.
-        let end = token.get(token.len().saturating_sub(CENSORED_TOKEN_END)..).unwrap_or(token);
+        let end = censor::end_of_token(token);
         let mut sent = self.sent_tokens.borrow_mut();
         if self.context.is_read_only && !sent.iter().any(|it| it == end) {
             sent.truncate(CENSORED_TOKENS - 1);

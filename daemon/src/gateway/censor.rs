@@ -79,6 +79,11 @@ impl Censor {
     }
 }
 
+/// What to censor of a token. The start of a JWT is that of others too, and is useless alone.
+pub fn end_of_token(token: &str) -> &str {
+    token.get(token.len().saturating_sub(2 * RUN)..).unwrap_or(token)
+}
+
 fn word(bytes: &[u8]) -> u64 {
     u64::from_ne_bytes(bytes.try_into().expect("windows are a word long"))
 }

@@ -9,6 +9,8 @@
 //! 4. A read-only run blocks it here, unless it is known to be a read.
 //! 5. [`relay`] waits for the [`call`]'s turn, and sends it on a connection from [`upstream`].
 //!
+//! A call to the origin of a [`login`] takes a shorter way: it has no keys, lane or turn.
+//!
 //! State has three owners. [`Account`] has all that belongs to one account, and knows no listener.
 //! [`inbound`] has what belongs to a program's connection, and [`Context`] what the whole process
 //! shares; those two know no account.
@@ -29,6 +31,7 @@ mod headers;
 mod inbound;
 mod keys;
 mod listener;
+mod login;
 mod proxy;
 mod read_only;
 mod records;
@@ -45,5 +48,6 @@ pub use accounts::Accounts;
 pub use base_url::BaseUrl;
 pub use context::{Context, Progress};
 pub use endpoint::Endpoint;
+pub use login::Login;
 pub use proxy::Proxy;
 pub use records::Records;

@@ -48,14 +48,25 @@ pub fn block_websocket(account: Option<&Account>, what: &str) -> String {
     tell(account, &cause, ALLOW_ALL, GIVE_UP)
 }
 
+/// Tells the user of a call to a login's origin, and gives the words for the program.
+pub fn block_at_login(call: &str, warn: impl FnOnce(&str)) -> String {
+    let cause = format!("`{}` is no plain GET or HEAD", printable(call));
+    warn(&for_user(&cause, ALLOW_ALL));
+    for_program(&cause, GIVE_UP)
+}
+
 fn tell(account: &Account, cause: &str, remedy: &str, advice_to_model: &str) -> String {
-    account.warn(&format!("blocked by `--read-only`, since {cause}; {remedy}"));
+    account.warn(&for_user(cause, remedy));
     for_program(cause, advice_to_model)
+}
+
+fn for_user(cause: &str, remedy: &str) -> String {
+    format!("blocked by `--read-only`, since {cause}; {remedy}")
 }
 
 fn for_program(cause: &str, advice_to_model: &str) -> String {
     format!(
-        "Blocked by bearerd: this program has read-only access, and {cause}. Nothing was sent to \
-         the broker. {advice_to_model}"
+        "Blocked by bearerd: this program has read-only access, and {cause}. Nothing was sent. \
+         {advice_to_model}"
     )
 }

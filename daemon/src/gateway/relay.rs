@@ -24,7 +24,7 @@ use crate::errors::stopping;
 use crate::issuer::Rejection;
 
 /// A longer request is streamed, and so cannot be sent again.
-const LONGEST_KEPT_BODY: usize = 1 << 20;
+pub const LONGEST_KEPT_BODY: usize = 1 << 20;
 
 /// The report of a refused token, which goes on by itself. It ends with the token to use instead.
 type Report = JoinHandle<Result<Token>>;
@@ -126,7 +126,7 @@ async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, 
     }
 }
 
-fn outcome_of(reply: &Result<Reply, SendError>) -> CallOutcome {
+pub fn outcome_of(reply: &Result<Reply, SendError>) -> CallOutcome {
     match reply {
         Ok(_) => CallOutcome::Sent,
         Err(SendError::Unsent(_)) => CallOutcome::Unsent,

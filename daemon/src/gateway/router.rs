@@ -22,7 +22,6 @@ use crate::issuer::{AuthEndpoint, ImitatedReply, Site};
 
 /// Any user of the machine can send a request for a token, so little of it is read.
 const LONGEST_AUTH_BODY: usize = 16 << 10;
-const LONGEST_BLOCKED_BODY: usize = 1 << 20;
 const UNKNOWN_KEYS: &str = "a request came with keys that the daemon lacks for this origin, and was \
     not sent; check that the program, the account and your variables name the same market and base \
     URL, or set the keys as \
@@ -92,7 +91,7 @@ impl Router<'_> {
         if self.accounts.context.is_read_only && kind != CallKind::Read {
             let message = read_only::block_call(&account, &head, &name, kind);
             // A program that is still sending would see a reset in place of the reply.
-            let _ = deadline.in_time(Relayed::of_request(body, LONGEST_BLOCKED_BODY)).await;
+            let _ = deadline.in_time(Relayed::of_request(body, relay::LONGEST_KEPT_BODY)).await;
             return Ok(replies::blocked(self.site.api, &message));
         }
         let record = match head.uri.path() {

@@ -21,7 +21,7 @@ use super::body::{Relayed, Reply};
 use super::inbound::Descriptors;
 use crate::clock::{self, Countdown, Millis, SECOND};
 use crate::errors::stopping;
-use crate::http::{self, Connector};
+use crate::http::{self, Connector, Route};
 
 /// Enough to connect again before a connection has been idle for too long.
 const RENEWAL_LEAD: Millis = SECOND;
@@ -37,7 +37,7 @@ const BUFFER_BYTES: usize = 256 << 10;
 
 /// The pool of connections to one origin.
 pub struct Upstream {
-    connector: Connector,
+    pub connector: Connector,
     host: HeaderValue,
     descriptors: Rc<Descriptors>,
     spare: RefCell<Vec<Connection>>,
@@ -78,13 +78,15 @@ impl Tally {
 
 impl Upstream {
     pub fn new(origin: &str, descriptors: Rc<Descriptors>) -> Result<Rc<Self>> {
-        let no_host = || Error::setup("the base URL has no usable host").remedy("check it");
-        let origin = &Url::parse(origin).map_err(|_| no_host())?;
+        Self::by(Route::default(), &Url::parse(origin).map_err(|_| no_host())?, descriptors)
+    }
+
+    pub fn by(route: Route, origin: &Url, descriptors: Rc<Descriptors>) -> Result<Rc<Self>> {
         Ok(Rc::new(Self {
             host: origin[Position::BeforeHost..Position::AfterPort]
                 .parse()
                 .map_err(|_| no_host())?,
-            connector: Connector::new(origin)?,
+            connector: Connector::by(route, origin)?,
             descriptors,
             spare: RefCell::default(),
             stated_life: Cell::default(),
@@ -235,6 +237,10 @@ impl Upstream {
         });
         Ok(Reply::from_parts(head, body))
     }
+}
+
+fn no_host() -> Error {
+    Error::setup("the base URL has no usable host").remedy("check it")
 }
 
 /// How long a connection may be idle from now on: as the broker has `stated`, within our own limit.

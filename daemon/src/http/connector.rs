@@ -1,4 +1,4 @@
-//! Bare connections to one host and port, by the process's [`Route`].
+//! Bare connections to one host and port, by a [`Route`].
 
 use std::error::Error as StdError;
 use std::sync::{Arc, OnceLock};
@@ -23,22 +23,30 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 
 type Cause = Box<dyn StdError + Send + Sync>;
 
-pub trait Stream: Read + Write + Unpin {}
-impl<T: Read + Write + Unpin> Stream for T {}
+pub trait Stream: Read + Write + Unpin + Send {}
+impl<T: Read + Write + Unpin + Send> Stream for T {}
 
 pub struct Connector {
     origin: Url,
+    route: Route,
     /// The origin, with the scheme that we speak.
     target: Url,
     proxy: Option<Intercept>,
+    /// Set if the route has roots of its own.
+    own_tls: Option<Arc<ClientConfig>>,
 }
 
 impl Connector {
     /// With an `https` origin a connection speaks TLS to the host. With `http` it carries bytes as
     /// they are, through the same proxy.
     pub fn new(origin: &Url) -> Result<Self> {
-        let proxy = Route::default().proxy_for(origin)?;
-        Ok(Self { origin: origin.clone(), target: origin.clone(), proxy })
+        Self::by(Route::default(), origin)
+    }
+
+    pub fn by(route: Route, origin: &Url) -> Result<Self> {
+        let own_tls = route.ca_file.as_ref().map(|_| route.proxy_and_tls(origin)).transpose()?;
+        let (proxy, own_tls) = (route.proxy_for(origin)?, own_tls.map(|(_, tls)| Arc::new(tls)));
+        Ok(Self { origin: origin.clone(), route, target: origin.clone(), proxy, own_tls })
     }
 
     /// To the host and port of `origin`, for a program that speaks TLS itself.
@@ -53,10 +61,10 @@ impl Connector {
         static WITH_AND_WITHOUT_ROOTS: [OnceLock<Arc<ClientConfig>>; 2] =
             [const { OnceLock::new() }; 2];
         let kept = &WITH_AND_WITHOUT_ROOTS[usize::from(!uses_tls(&self.target, &self.proxy))];
-        if let Some(tls) = kept.get() {
+        if let Some(tls) = self.own_tls.as_ref().or(kept.get()) {
             return Ok(tls.clone());
         }
-        let (_, tls) = Route::default().proxy_and_tls(&self.target)?;
+        let (_, tls) = self.route.proxy_and_tls(&self.target)?;
         Ok(kept.get_or_init(|| Arc::new(tls)).clone())
     }
 

@@ -3,6 +3,7 @@
 mod accounts;
 mod names;
 mod proxying;
+mod token_variables;
 mod trust;
 mod variables;
 
@@ -48,6 +49,11 @@ impl Run {
         let paths = Paths::from_env()?;
         let config = issuer::config_file(&paths).current();
         let (environment, aliases) = self.names.read(&config)?;
+        if self.read_only && self.names.no_proxy && self.names.has_logins() {
+            let cause = "with `--read-only`, a login's calls must go through the proxy";
+            return Err(Error::setup(cause).remedy("drop `--no-proxy`"));
+        }
+        let token_variables = self.names.token_variables(&aliases)?;
         let starter = Starter::new(&environment.accounts, &config)?;
         let records = Records::new(&paths, &self.command, self.read_only)?;
         let context =
@@ -61,6 +67,14 @@ impl Run {
 
         let mut variables = Variables::inherited(&self.names, &environment.config, &aliases);
         let mut base_urls = open_base_urls(&accounts, &given, &aliases, &mut variables).await?;
+        let logins = token_variables::open_logins(&context, &token_variables).await?;
+        for (variable, login) in token_variables.iter().zip(&logins) {
+            variables.set(&variable.name, Some(login.given.as_str().into()));
+        }
+        if accounts.matching(|_| true).is_empty() {
+            // No broker's call is expected.
+            context.progress.set(Progress::Seen);
+        }
         let needs_folder = self.read_only || !self.names.no_proxy;
         let folder = needs_folder.then(|| RunFolder::create(&paths)).transpose()?;
         if let Some(folder) = folder.as_ref().filter(|_| self.read_only) {
@@ -70,7 +84,7 @@ impl Run {
             variables.set(SOCKET_VARIABLE, Some(endpoint.into()));
         }
         if let Some(folder) = folder.as_ref().filter(|_| !self.names.no_proxy) {
-            proxying::lead_through(&*Proxy::open(accounts).await?, folder, &mut variables)?;
+            proxying::lead_through(&*Proxy::open(accounts, logins).await?, folder, &mut variables)?;
         }
         let status = self.supervise(variables, &context).await?;
         let warnings =
@@ -98,7 +112,7 @@ impl Run {
                 given.push(accounts::named(all, name, environment, &of_daemon)?);
             }
         }
-        if given.is_empty() {
+        if given.is_empty() && !self.names.has_logins() {
             accounts::all_of_daemon(all, environment, &of_daemon)
         } else {
             Ok(given)

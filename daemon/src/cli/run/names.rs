@@ -6,6 +6,7 @@ use std::ffi::OsString;
 
 use bearerd_proto::{Error, Result, printable, tidy};
 
+use super::token_variables::{TokenVariable, is_variable_name};
 use crate::config::Config;
 use crate::issuer::{self, Environment};
 use crate::os;
@@ -28,6 +29,9 @@ pub struct Names {
     /// The same for the market
     #[arg(long, value_name = "[ACCOUNT=]NAME")]
     market_var: Vec<String>,
+    /// Give the program the token of the login to URL, in the variable NAME
+    #[arg(long, value_name = "NAME=URL")]
+    token_var: Vec<String>,
     /// Set no proxy or certificate variables: the program must use the base URL
     #[arg(long)]
     pub no_proxy: bool,
@@ -87,9 +91,11 @@ impl Names {
     /// The same flags, for another run of this program.
     pub fn arguments(&self) -> Result<Vec<String>> {
         self.given().try_for_each(|(role, text)| Alias::parse(role, text).map(drop))?;
+        self.token_variables(&[])?;
         let accounts = self.accounts.iter().map(|account| format!("--account={account}"));
         Ok(accounts
             .chain(self.given().map(|(role, text)| format!("{}={text}", role.flag())))
+            .chain(self.token_var.iter().map(|text| format!("--token-var={text}")))
             .chain(self.no_proxy.then(|| "--no-proxy".into()))
             .collect())
     }
@@ -116,12 +122,28 @@ impl Names {
                 alias.account = self.only_account(config)?;
             }
             if aliases.iter().any(|other| other.name == alias.name) {
-                return Err(Error::setup(format!("{} is named twice", alias.name))
-                    .remedy("a variable holds one value"));
+                return Err(named_twice(&alias.name));
             }
             aliases.push(alias);
         }
         Ok(aliases)
+    }
+
+    pub fn token_variables(&self, aliases: &[Alias]) -> Result<Vec<TokenVariable>> {
+        let mut all = Vec::<TokenVariable>::new();
+        for text in &self.token_var {
+            let variable = TokenVariable::parse(text)?;
+            let mut taken = all.iter().map(|it| &it.name).chain(aliases.iter().map(|it| &it.name));
+            if taken.any(|name| *name == variable.name) {
+                return Err(named_twice(&variable.name));
+            }
+            all.push(variable);
+        }
+        Ok(all)
+    }
+
+    pub fn has_logins(&self) -> bool {
+        !self.token_var.is_empty()
     }
 
     fn only_account(&self, config: &Config) -> Result<String> {
@@ -143,9 +165,7 @@ impl Alias {
     fn parse(role: Role, text: &str) -> Result<Self> {
         let (account, rest) = tidy(text).split_once('=').unwrap_or(("", tidy(text)));
         let (name, path) = rest.trim().split_at(rest.trim().find('/').unwrap_or(rest.trim().len()));
-        let is_name = !name.is_empty()
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
-        if !is_name
+        if !is_variable_name(name)
             || (role != Role::Url && !path.is_empty())
             || !path.bytes().all(|byte| byte.is_ascii_graphic())
         {
@@ -162,6 +182,10 @@ impl Alias {
             path: path.into(),
         })
     }
+}
+
+fn named_twice(name: &str) -> Error {
+    Error::setup(format!("{name} is named twice")).remedy("a variable holds one value")
 }
 
 fn account_name(text: &str) -> Result<String> {

@@ -28,6 +28,11 @@ pub fn lead_through(proxy: &Proxy, folder: &RunFolder, variables: &mut Variables
     let mut changes = PROXIES.map(|name| (name, Some(proxy.url.as_str().into()))).to_vec();
     changes.push(("NODE_USE_ENV_PROXY", Some("1".into())));
     changes.extend(exceptions(proxy, variables));
+    if proxy.has_plain_origin() {
+        changes.extend(
+            ["HTTP_PROXY", "http_proxy"].map(|name| (name, Some(proxy.url.as_str().into()))),
+        );
+    }
     changes.extend(roots(proxy, folder)?);
     changes.push(python_path(proxy, folder)?);
     let outer = |name| env::var_os(name).map(|value| value.to_string_lossy().into_owned());
@@ -47,7 +52,7 @@ fn exceptions(proxy: &Proxy, variables: &Variables) -> Changes {
         let ending = entry.trim_start_matches(['*', '.']).to_lowercase();
         let ending =
             ending.rsplit_once(':').filter(|it| !it.0.contains(':')).map_or(&*ending, |it| it.0);
-        proxy.sites.iter().any(|site| site.host().ends_with(ending))
+        proxy.hosts.iter().any(|host| host.ends_with(ending))
     };
     let entries = list.split([',', ' ']).filter(|entry| !entry.is_empty());
     let kept: Vec<_> = entries.clone().filter(|entry| !covers_a_site(entry)).collect();
@@ -82,8 +87,7 @@ fn python_path(proxy: &Proxy, folder: &RunFolder) -> Result<(&'static str, Optio
     folder.write("sitecustomize.py", &[include_bytes!("sitecustomize.py")])?;
     // It reads these two.
     folder.write("authority.pem", &[proxy.root.as_bytes()])?;
-    folder
-        .write("hosts", &Vec::from_iter(proxy.sites.iter().map(|site| site.host().as_bytes())))?;
+    folder.write("hosts", &Vec::from_iter(proxy.hosts.iter().map(String::as_bytes)))?;
     // An empty entry would mean the working folder.
     let own = env::var_os("PYTHONPATH").filter(|list| !list.is_empty());
     let all = [folder.path.clone()].into_iter().chain(own.iter().flat_map(env::split_paths));

@@ -10,6 +10,7 @@ use bearerd_proto::tidy;
 use super::accounts::Given;
 use super::names::{Alias, Names, Role};
 use crate::config::Config;
+use crate::http::RUN_PROXY_USER;
 use crate::issuer::{Environment, STAND_INS, api_of};
 use crate::os;
 use crate::secret::Secret;
@@ -114,10 +115,11 @@ impl Variables {
         self.values.get(&spelled(name))?.to_str().map(tidy).filter(|text| !text.is_empty())
     }
 
-    /// A proxy would be sent the token, and could not reach the gateway.
+    /// Another proxy than ours would be sent the token, and could not reach the gateway.
     fn keep_off_proxies(&mut self) {
         let listed = PROXY_EXCEPTIONS.iter().find_map(|name| self.text(name));
-        if PLAIN_PROXIES.iter().any(|name| self.text(name).is_some()) && listed != Some("*") {
+        let proxy = PLAIN_PROXIES.iter().find_map(|name| self.text(name));
+        if proxy.is_some_and(|url| !url.contains(RUN_PROXY_USER)) && listed != Some("*") {
             let list = listed.into_iter().chain(["127.0.0.1"]).collect::<Vec<_>>().join(",");
             self.values.extend(PROXY_EXCEPTIONS.map(|name| (spelled(name), list.as_str().into())));
         }

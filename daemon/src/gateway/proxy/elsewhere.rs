@@ -33,6 +33,10 @@ impl BlindTunnel {
         Ok(Self { host: Connector::without_tls(origin)?.connect().await?, _descriptors })
     }
 
+    pub fn over(host: Box<dyn http::Stream>, _descriptors: OwnedSemaphorePermit) -> Self {
+        Self { host, _descriptors }
+    }
+
     pub async fn carry(self, mut program: impl Stream, inbound: &Inbound) {
         inbound.protect();
         let host = &mut TokioIo::new(self.host);

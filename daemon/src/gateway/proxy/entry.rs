@@ -15,12 +15,14 @@ use url::Url;
 
 use super::authority;
 use super::elsewhere::{self, BlindTunnel};
+use super::logins::AtOrigin;
 use super::opened::Opened;
 use crate::gateway::accounts::Accounts;
 use crate::gateway::arrival::TimedStream;
 use crate::gateway::body::Reply;
 use crate::gateway::context::Progress;
 use crate::gateway::inbound::{ActiveRequest, Inbound};
+use crate::gateway::login::Login;
 use crate::gateway::{headers, listener, replies};
 use crate::http::RUN_PROXY_USER;
 use crate::issuer::Site;
@@ -31,7 +33,10 @@ pub struct Proxy {
     pub url: String,
     /// The certificate of the run's authority, as PEM.
     pub root: String,
-    pub sites: Vec<Site>,
+    /// The names or addresses of the origins that it opens.
+    pub hosts: Vec<String>,
+    sites: Vec<Site>,
+    logins: Vec<Rc<Login>>,
     accounts: Rc<Accounts>,
     /// `USER:PASSWORD`.
     credentials: String,
@@ -41,23 +46,29 @@ pub struct Proxy {
 /// What a connection becomes once its `CONNECT` has been answered.
 enum Tunnel<'a> {
     Opened(&'a Site),
+    Logins(AtOrigin<'a>),
     Blind(BlindTunnel),
 }
 
 impl Proxy {
     /// Serves for as long as the event loop runs. It opens TLS for the built-in brokers, and for the
-    /// origins of the accounts that the run has by now.
-    pub async fn open(accounts: Rc<Accounts>) -> Result<Rc<Self>> {
+    /// origins of `logins` and of the accounts that the run has by now.
+    pub async fn open(accounts: Rc<Accounts>, logins: Vec<Rc<Login>>) -> Result<Rc<Self>> {
         let known = accounts.matching(|_| true);
         let sites = Site::all(known.iter().map(|it| &it.identity), &accounts.context.config);
-        let (root, tls) = authority::certify(sites.iter().map(Site::host)).map_err(|error| {
-            Error::setup(format!("cannot make the proxy's certificate: {error}"))
-                .remedy("check the base URLs, or add `--no-proxy`")
-        })?;
+        let of_logins =
+            logins.iter().filter_map(|it| Some(it.url.host_str()?.trim_matches(['[', ']'])));
+        let hosts: Vec<_> =
+            sites.iter().map(Site::host).chain(of_logins).map(String::from).collect();
+        let (root, tls) =
+            authority::certify(hosts.iter().map(String::as_str)).map_err(|error| {
+                Error::setup(format!("cannot make the proxy's certificate: {error}"))
+                    .remedy("check the base URLs, or add `--no-proxy`")
+            })?;
         let (port, descriptors) = (listener::bind().await?, accounts.context.descriptors.clone());
         let credentials = format!("{RUN_PROXY_USER}:{}", hex::encode(random_bytes::<16>()));
         let url = format!("http://{credentials}@{}", port.address());
-        let proxy = Rc::new(Self { url, root, sites, accounts, credentials, tls });
+        let proxy = Rc::new(Self { url, root, hosts, sites, logins, accounts, credentials, tls });
         let served = proxy.clone();
         listener::accept_all(port, descriptors, move |stream, it| served.clone().serve(stream, it));
         Ok(proxy)
@@ -70,6 +81,9 @@ impl Proxy {
         match stream.zip(tunnel.take()) {
             Some((stream, Tunnel::Opened(site))) => {
                 Opened { accounts: &self.accounts, site }.serve(stream, &self.tls, &inbound).await;
+            }
+            Some((stream, Tunnel::Logins(logins))) => {
+                Box::pin(logins.serve(stream, &self.tls, &inbound)).await
             }
             Some((stream, Tunnel::Blind(tunnel))) => tunnel.carry(stream, &inbound).await,
             None => {}
@@ -97,7 +111,12 @@ impl Proxy {
         };
         let site = self.site_at(&origin);
         let (accounts, context) = (&*self.accounts, &self.accounts.context);
+        let logins = self.logins_at(&origin);
         let leads_to = match (site, head.method == Method::CONNECT) {
+            (None, true) if !logins.logins.is_empty() => Tunnel::Logins(logins),
+            (None, false) if !logins.logins.is_empty() => {
+                return Box::pin(logins.answer(head, body, active)).await;
+            }
             (Some(site), true) => Tunnel::Opened(site),
             (None, true) => match Box::pin(BlindTunnel::to(&origin, context, active)).await {
                 Ok(tunnel) => Tunnel::Blind(tunnel),
@@ -121,6 +140,21 @@ impl Proxy {
 
     fn site_at(&self, origin: &Url) -> Option<&Site> {
         self.sites.iter().find(|site| site.origin.origin() == origin.origin())
+    }
+
+    /// A tunnel names no scheme, so the host and the port decide.
+    fn logins_at(&self, origin: &Url) -> AtOrigin<'_> {
+        let is_there = |login: &&Login| {
+            login.url.host() == origin.host()
+                && login.url.port_or_known_default() == origin.port_or_known_default()
+        };
+        let logins = self.logins.iter().map(Rc::as_ref).filter(is_there).collect();
+        AtOrigin { logins, context: &self.accounts.context }
+    }
+
+    /// Whether it must be the program's proxy for plain HTTP too.
+    pub fn has_plain_origin(&self) -> bool {
+        self.logins.iter().any(|login| login.url.scheme() == "http")
     }
 
     fn has_password(&self, headers: &HeaderMap) -> bool {

@@ -7,6 +7,7 @@
 mod authority;
 mod elsewhere;
 mod entry;
+mod logins;
 mod opened;
 
 pub use entry::Proxy;

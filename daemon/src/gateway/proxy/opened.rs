@@ -108,7 +108,7 @@ fn hosts(site: &Site) -> [String; 3] {
     [format!("{host}:{port}"), format!("{host}.:{port}"), host.into()]
 }
 
-fn is_alert(error: &io::Error) -> bool {
+pub fn is_alert(error: &io::Error) -> bool {
     let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
     matches!(cause, Some(rustls::Error::AlertReceived(_)))
 }
