@@ -83,7 +83,9 @@ pub fn main() -> ExitCode {
     if let Err(error) = crate::os::protect_memory() {
         return output::fail(&Error::setup(format!("cannot turn core dumps off: {error}")));
     }
-    let command = plain_fetch().unwrap_or_else(Command::parse);
+    let parse =
+        || Command::try_parse().unwrap_or_else(|error| mcp::with_counterparts(error).exit());
+    let command = plain_fetch().unwrap_or_else(parse);
     // One of the demo's programs is there to be wrapped, and the demo passes no variable on.
     if !matches!(command, Command::Demo(_)) {
         crate::http::leave_enclosing_run();
