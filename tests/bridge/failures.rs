@@ -36,7 +36,7 @@ fn a_call_that_may_have_run_is_sent_once() {
 fn an_error_in_a_refusal_is_passed_on_with_the_requests_id() {
     let server = Server::start();
     let mut host = opened(&server);
-    for (id, status, code) in [(1, 400, -32602), (2, 404, -32601), (3, 500, -32603)] {
+    for (id, status, code) in [(1, 422, -32602), (2, 403, -32601), (3, 500, -32603)] {
         host.send(&request(id, "x", json!({})));
         server.expect("x").refuse(status, code, "no");
         let error = json!({ "code": code, "message": "no" });
@@ -99,6 +99,6 @@ fn a_url_that_is_no_mcp_endpoint_is_named_as_the_cause() {
     host.send(&initialize());
     server.expect("initialize").respond(404, &[], "Not Found");
     server.expect("server/discover").respond(404, &[], "Not Found");
-    assert_says(&host.error(0), &["404", "Streamable HTTP endpoint"]);
+    assert_says(&host.error(0), &["404", "MCP endpoint"]);
     host.finish();
 }

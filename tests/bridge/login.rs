@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::server::Call;
-use super::{Host, Server, initialize, notification, reply, request};
+use super::{Host, Server, initialize, notification, reply, request, sse};
 use crate::support::{Home, OAuth, assert_says, wait_for};
 
 /// A server whose OAuth endpoints answer by themselves.
@@ -104,6 +104,39 @@ fn a_refused_token_is_refreshed_without_a_login() {
     with_token(&server, Some("access-2")).answer(json!({}));
     assert_eq!(host.receive(), reply(2, json!({})));
     assert_eq!(host.stderr().matches("log in at").count(), 1);
+}
+
+#[test]
+fn a_login_is_made_at_the_event_stream_and_refreshed_while_it_is_open() {
+    let (server, mut home) = (protected(), Home::empty());
+    home.set("BROWSER", "true");
+    let mut host = Host::start_in(home, &server.url());
+    sse::greet(&mut host);
+    challenge(sse::fall_back(&server, 405));
+    consent(&host, 0);
+    let get = server.expect("GET");
+    assert_eq!(get.header("authorization"), Some("Bearer access-1"));
+    let stream = sse::open_session(&server, get, "one");
+    assert_eq!(host.receive()["id"], 0);
+
+    host.send(&request(1, "tools/call", json!({})));
+    challenge(with_token(&server, Some("access-1")));
+    with_token(&server, Some("access-2")).accept();
+    stream.event(&reply(1, json!({})));
+    assert_eq!(host.receive(), reply(1, json!({})));
+    assert_eq!(host.stderr().matches("log in at").count(), 1);
+}
+
+#[test]
+fn token_header_carries_the_bare_token() {
+    let (server, mut home) = (protected(), Home::empty());
+    home.set("BROWSER", "true");
+    home.configure(format!("[server.'{}']\ntoken_header = 'X-API-Key'\n", server.url()));
+    let mut host = Host::start_in(home, &server.url());
+    host.send(&request(1, "tools/call", json!({})));
+    challenge(with_token(&server, None));
+    consent(&host, 0);
+    assert_eq!(with_token(&server, None).header("x-api-key"), Some("access-1"));
 }
 
 #[test]
@@ -213,7 +246,7 @@ fn a_desktop_opener_that_fails_late_ends_the_wait() {
     let mut host = Host::start_in(home, &server.url());
     host.send(&request(1, "tools/call", json!({})));
     challenge(with_token(&server, None));
-    assert_says(&host.error(1), &["cannot open a browser", "bearerd login"]);
+    assert_says(&host.error(1), &["cannot open a browser", "run `bearerd login`"]);
 }
 
 #[test]

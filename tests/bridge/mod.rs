@@ -8,6 +8,7 @@ mod failures;
 #[cfg(unix)]
 mod forwarded;
 mod host;
+mod http;
 mod limits;
 #[cfg(unix)]
 mod login;
@@ -17,6 +18,8 @@ mod old_host;
 mod remote;
 mod server;
 mod sessions;
+mod settings;
+mod sse;
 mod stateless;
 #[cfg(unix)]
 mod stdio;

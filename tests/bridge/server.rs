@@ -22,7 +22,7 @@ pub struct Call {
     headers: HashMap<String, String>,
     pub text: String,
     pub json: Value,
-    stream: TcpStream,
+    pub stream: TcpStream,
 }
 
 impl Server {
@@ -151,6 +151,13 @@ impl Call {
         let error =
             json!({ "jsonrpc": "2.0", "id": null, "error": { "code": code, "message": message } });
         self.respond(status, &[], &error.to_string());
+    }
+
+    /// A JSON-RPC error under the request's id, as a method gives.
+    pub fn fail(self, status: u16, code: i64, message: &str) {
+        let error = json!({ "code": code, "message": message });
+        let body = json!({ "jsonrpc": "2.0", "id": self.json["id"], "error": error });
+        self.respond(status, &[], &body.to_string());
     }
 
     pub fn stream(self) -> Self {

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::server::Call;
 use super::{Server, initialize, notification, opened, reply, request};
 
 #[test]
@@ -28,6 +29,25 @@ fn a_lost_session_is_reopened_once_with_its_subscriptions() {
         let expected = call.reply(json!({}));
         call.answer(json!({}));
         assert_eq!(host.receive(), expected);
+    }
+}
+
+#[test]
+fn a_lost_session_is_known_in_any_words() {
+    let refusals: [fn(Call); 4] = [
+        |call| call.respond(400, &[], "Invalid session"),
+        |call| call.refuse(400, -32000, "Bad Request: Server not initialized"),
+        |call| call.refuse(404, -32603, "expired"),
+        |call| call.fail(404, -32001, "gone"),
+    ];
+    let server = Server::start();
+    let mut host = opened(&server);
+    for refuse in refusals {
+        host.send(&request(1, "ping", json!({})));
+        refuse(server.expect("ping"));
+        server.open_session("next", json!({}));
+        server.expect("ping").answer(json!({}));
+        assert_eq!(host.receive(), reply(1, json!({})));
     }
 }
 
@@ -98,7 +118,7 @@ fn a_methods_own_error_is_not_taken_for_a_lost_session() {
     let mut host = opened(&server);
     for (status, code) in [(400, -32602), (400, -32603), (404, -32602), (404, -32002)] {
         host.send(&request(1, "tools/call", json!({})));
-        server.expect("tools/call").refuse(status, code, "no browser has that session ID");
+        server.expect("tools/call").fail(status, code, "no browser has that session ID");
         assert_eq!(host.receive()["error"]["code"], code);
     }
     server.assert_no_more();

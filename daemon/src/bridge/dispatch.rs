@@ -11,9 +11,12 @@ use tokio::sync::{RwLock, Semaphore};
 use tokio::task::{JoinSet, spawn_local};
 
 use super::fragment::Fragment;
+use super::hidden_tools::HiddenTools;
 use super::host::{self, Host, InputLine};
 use super::mcp::{INITIALIZE, INITIALIZED, LISTEN, end_of_subscription};
-use super::message::{CANCELLED, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key};
+use super::message::{
+    CANCELLED, INVALID_PARAMS, INVALID_REQUEST, Message, TOO_LARGE, Unreadable, key,
+};
 use super::tasks::Waiters;
 use super::translate::Translator;
 use super::transport::{HttpClient, may_have_run};
@@ -39,6 +42,7 @@ pub struct Dispatcher {
     host: Rc<Host>,
     http: Rc<HttpClient>,
     translator: Translator,
+    hidden_tools: HiddenTools,
     /// Taken in the order of the lines: for writing by the handshake, and for reading by the rest.
     handshake_lock: RwLock<()>,
     request_permits: Semaphore,
@@ -48,12 +52,13 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(host: Rc<Host>, http: Rc<HttpClient>) -> Rc<Self> {
+    pub fn new(host: Rc<Host>, http: Rc<HttpClient>, hidden_tools: HiddenTools) -> Rc<Self> {
         let translator = Translator::new(host.clone(), http.clone());
         Rc::new(Self {
             host,
             http,
             translator,
+            hidden_tools,
             handshake_lock: RwLock::default(),
             request_permits: Semaphore::new(MAX_REQUESTS),
             one_way_permits: Semaphore::new(MAX_ONE_WAY),
@@ -140,6 +145,10 @@ impl Dispatcher {
             }
         };
         let is_request = message.is_request();
+        if self.hidden_tools.forbids(&message) {
+            let why = "bearerd: `hide_tools` in config.toml hides that tool, so it was not called";
+            return is_request.then(|| message.refuse(INVALID_PARAMS, why));
+        }
         if is_request && is_full {
             let error = unavailable("too many calls are waiting, so this one was not sent");
             return Some(message.fail(&error.remedy("wait for replies, or cancel some")));
@@ -169,7 +178,7 @@ impl Dispatcher {
         let mut cancellation = self.cancellations.add(message.key());
         let call = async {
             let _permit = self.request_permits.acquire().await;
-            self.translator.call(message).await
+            Ok(self.hidden_tools.filter(message, self.translator.call(message).await?))
         };
         tokio::select! {
             biased;

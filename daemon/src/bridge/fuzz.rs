@@ -9,6 +9,7 @@ use super::mcp::{REVISION, end_of_subscription, revision_of};
 use super::message::{Message, own_id};
 use super::transport::response::MessageStream;
 use super::transport::streamable::headers;
+use crate::http::within_origin;
 
 pub fn message(input: &[u8]) {
     assert_one_line(&Message::error(Fragment::of(input).with_end(input).id.as_deref(), 0, ""));
@@ -26,6 +27,11 @@ pub fn events(input: &[u8]) {
     let mut stream = MessageStream::new(Some(response.into()));
     tokio::runtime::Builder::new_current_thread().build().expect("it needs no driver").block_on(
         async {
+            let base = "https://server.test/sse".parse().expect("it is a URL");
+            let named = stream.endpoint().await.expect("it is within the limit");
+            if let Some(endpoint) = named.and_then(|named| within_origin(&base, &named)) {
+                assert!(endpoint.as_str().starts_with("https://server.test/"), "{endpoint}");
+            }
             while let Some(message) = stream.next().await.expect("it is within the limit") {
                 assert_one_line(&message);
             }

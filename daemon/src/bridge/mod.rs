@@ -1,4 +1,4 @@
-//! `bearerd mcp`: a host's stdio on one side, a Streamable HTTP server on the other.
+//! `bearerd mcp`: a host's stdio on one side, a remote MCP server on the other.
 //!
 //! An ordinary client of the daemon. Every request that the host does not cancel gets exactly one
 //! reply, and none that may have run is sent again.
@@ -9,6 +9,7 @@ mod dispatch;
 mod fragment;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+mod hidden_tools;
 mod host;
 mod mcp;
 mod message;

@@ -4,11 +4,12 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bearerd_proto::{Error, Result};
+use bearerd_proto::{Error, Paths, Result};
 use tokio::io::BufReader;
 use tokio::time::timeout;
 
 use super::dispatch::Dispatcher;
+use super::hidden_tools::HiddenTools;
 use super::host::{self, BUFFER_BYTES, Host, Say};
 use super::transport::HttpClient;
 use crate::config::ServerAddress;
@@ -20,7 +21,9 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Runs until the input has ended and its requests are answered, or the host leaves or says to stop.
 pub async fn run(address: ServerAddress, say: Say) -> Result<()> {
     let unusable = |error: io::Error| Error::setup(format!("cannot use stdin and stdout: {error}"));
-    let http = Rc::new(HttpClient::new(address, say)?);
+    let paths = Paths::from_env()?;
+    let settings = crate::issuer::config_file(&paths).server(&address)?;
+    let http = Rc::new(HttpClient::new(&paths, address, &settings, say)?);
     os::descriptor_limit();
     os::keep_freed_memory();
     let stop = os::stop_signal().map_err(unusable)?;
@@ -28,7 +31,8 @@ pub async fn run(address: ServerAddress, say: Say) -> Result<()> {
     let (outbox, messages) = host::channel();
     let (finish, finished) = tokio::sync::oneshot::channel();
     let writer = tokio::task::spawn_local(host::write_lines(messages, finished, os::stdout()));
-    let dispatcher = Dispatcher::new(Rc::new(Host::new(outbox)), http);
+    let dispatcher =
+        Dispatcher::new(Rc::new(Host::new(outbox)), http, HiddenTools::new(&settings.hide_tools));
     let serve = async {
         dispatcher.serve(input).await?;
         drop(finish);

@@ -14,7 +14,10 @@ pub use address::{is_loopback, safe_url};
 pub use connector::{Connector, Stream};
 pub use enclosing_run::{OUTER_VARIABLES, RUN_PROXY_USER, leave_enclosing_run};
 pub use failure::failed;
-pub use reply::{JsonReply, MAX_REDIRECTS, challenge, is_token, redirection, send};
+pub use reply::{
+    JsonReply, MAX_REDIRECTS, challenge, is_token, may_be_sse, redirection, send, with_token,
+    within_origin,
+};
 pub use route::{
     LONGEST_IDLE, Route, TIMEOUT, USER_AGENT, client, crypto_provider, route_digest,
     route_variables,

@@ -5,7 +5,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{DATE, HeaderMap, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use serde_json::Value;
-use url::Url;
+use url::{Position, Url};
 
 use super::failure::failed;
 use super::route::TIMEOUT;
@@ -20,6 +20,14 @@ pub fn is_token(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
+/// Puts `token` bare in `header`, or else in `Authorization: Bearer`.
+pub fn with_token(request: RequestBuilder, header: Option<&str>, token: &str) -> RequestBuilder {
+    match header {
+        Some(name) => request.header(name.trim(), token),
+        None => request.bearer_auth(token),
+    }
+}
+
 /// Every `WWW-Authenticate` value, as one list. RFC 9110 allows bytes past ASCII in a quoted text,
 /// and the parser does not, so each becomes a `?`.
 pub fn challenge(headers: &HeaderMap) -> String {
@@ -32,8 +40,19 @@ pub fn challenge(headers: &HeaderMap) -> String {
 /// follows only within the origin.
 pub fn redirection(response: &Response) -> Option<Url> {
     matches!(response.status().as_u16(), 307 | 308).then_some(())?;
-    let next = response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
-    (next.origin() == response.url().origin()).then_some(next)
+    within_origin(response.url(), response.headers().get(LOCATION)?.to_str().ok()?)
+}
+
+/// The URL that a reply from `base` names, if the same token may go there.
+pub fn within_origin(base: &Url, named: &str) -> Option<Url> {
+    // Unlike `origin`, this also tells a `blob:` URL and one with a password from the server's.
+    base.join(named).ok().filter(|url| url[..Position::BeforePath] == base[..Position::BeforePath])
+}
+
+/// Whether a server that answers a POST with `status` may speak only the HTTP+SSE transport. The
+/// specification names 400, 404 and 405, and frameworks and gateways have other ways to refuse a verb.
+pub fn may_be_sse(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 400..=501) && !matches!(status.as_u16(), 401 | 408 | 429)
 }
 
 /// A whole reply. Its body may repeat what was sent, so none of it goes into a message.

@@ -9,7 +9,8 @@ use std::time::Duration;
 use bearerd_proto::{Delivery, Error, Result, key_hash};
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use reqwest::{Client, Proxy};
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
+use reqwest::{Client, ClientBuilder, Proxy};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -93,15 +94,24 @@ impl Route {
     pub async fn client(&self, url: &Url) -> Result<Client> {
         let (route, url) = (self.clone(), url.clone());
         // Building reads roots from disk.
-        let built = tokio::task::spawn_blocking(move || route.build(&url)).await;
+        let built = tokio::task::spawn_blocking(move || route.build(&url, Client::builder())).await;
         built.map_err(|_| stopping())?
     }
 
-    /// The same, for a process that has nothing else to do meanwhile.
-    pub fn build(self, url: &Url) -> Result<Client> {
+    /// A client to keep, with a cookie jar in memory: a load balancer may find a session by a cookie.
+    pub fn build_with_cookies(self, url: &Url) -> Result<Client> {
+        self.build(url, Client::builder().cookie_store(true))
+    }
+
+    fn build(self, url: &Url, builder: ClientBuilder) -> Result<Client> {
         let (proxy, tls) = self.proxy_and_tls(url)?;
-        let mut builder = Client::builder()
+        let mut builder = builder
             .user_agent(USER_AGENT)
+            // Compressing middleware holds events back. A reply compressed all the same is decoded.
+            .default_headers(HeaderMap::from_iter([(
+                ACCEPT_ENCODING,
+                HeaderValue::from_static("identity"),
+            )]))
             // Shorter than a whole request's, so that a request that was never sent is known as such.
             .connect_timeout(TIMEOUT - Duration::from_secs(1))
             .pool_idle_timeout(LONGEST_IDLE)

@@ -87,7 +87,9 @@ impl NewHostAdapter {
         params.set("clientInfo", &meta.get(CLIENT_INFO).unwrap_or_else(ours));
         let (outbox, outside_calls) = host::channel();
         let session = Session::new(http, outbox);
-        let reply = session.open(&Message::request(INITIALIZE, &params)).await?.reply;
+        let initialize = Message::request(INITIALIZE, &params);
+        let answer = session.open(&initialize).await?;
+        let reply = session.fall_back(&initialize, answer).await?.reply;
         if reply.is_error {
             return Ok(None);
         }

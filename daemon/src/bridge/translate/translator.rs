@@ -18,6 +18,7 @@ use crate::bridge::mcp::{
 };
 use crate::bridge::message::{CANCELLED, METHOD_NOT_FOUND, Message, Object};
 use crate::bridge::transport::{Answer, HttpClient, Session, StatelessClient};
+use crate::http::may_be_sse;
 
 /// The server as the host sees it, whichever revisions the two speak.
 pub struct Translator {
@@ -68,14 +69,17 @@ impl Translator {
     async fn initialize(&self, request: &Message) -> Result<Message> {
         self.session.close().await;
         let answer = self.session.open(request).await?;
-        if !answer.reply.is_error {
-            self.opened.replace(Opened::Directly);
-        } else if (answer.is_not_understood() || answer.status.is_success())
+        if answer.reply.is_error
+            && (answer.is_not_understood() || answer.status.is_success())
             && let Some((old_host, reply)) =
                 OldHostAdapter::open(self.host.clone(), self.stateless.clone(), request).await?
         {
             self.opened.replace(Opened::Translated(old_host));
             return Ok(reply);
+        }
+        let answer = self.session.fall_back(request, answer).await?;
+        if !answer.reply.is_error {
+            self.opened.replace(Opened::Directly);
         }
         Ok(answer.reply)
     }
@@ -150,7 +154,9 @@ fn may_be_old(request: &Message, answer: &Answer) -> bool {
         }
         Some(code) => {
             let is_harmless = code == METHOD_NOT_FOUND || request.method() == DISCOVER;
-            answer.is_not_understood() || (answer.status.is_success() && is_harmless)
+            answer.is_not_understood()
+                || (answer.status.is_success() && is_harmless)
+                || (request.method() == DISCOVER && may_be_sse(answer.status))
         }
     }
 }

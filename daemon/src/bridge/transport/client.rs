@@ -11,7 +11,7 @@ use crate::bridge::host::Say;
 use crate::bridge::mcp::LISTEN;
 use crate::bridge::message::Message;
 use crate::bridge::tokens::{Initiator, LoginTokens};
-use crate::config::ServerAddress;
+use crate::config::{ServerAddress, ServerSettings};
 use crate::errors::unavailable;
 use crate::http;
 use crate::oauth::Challenge;
@@ -20,39 +20,70 @@ const MAX_LOGINS: usize = 3;
 
 /// Sends HTTP requests to one MCP server, with its configured headers and the login's token.
 pub struct HttpClient {
-    url: Url,
+    pub url: Url,
     client: Client,
     headers: HeaderMap,
+    token_header: Option<String>,
     pub tokens: LoginTokens,
     pub say: Say,
 }
 
 impl HttpClient {
-    pub fn new(address: ServerAddress, say: Say) -> Result<Self> {
-        let paths = Paths::from_env()?;
-        let settings = crate::issuer::config_file(&paths).server(&address)?;
+    pub fn new(
+        paths: &Paths,
+        address: ServerAddress,
+        settings: &ServerSettings,
+        say: Say,
+    ) -> Result<Self> {
         let url = address.url.clone();
         Ok(Self {
             headers: settings.headers()?,
-            client: settings.route(&url, &url).build(&url)?,
-            tokens: LoginTokens::new(&paths, address, say)?,
+            token_header: settings.token_header.clone(),
+            client: settings.route(&url, &url).build_with_cookies(&url)?,
+            tokens: LoginTokens::new(paths, address, say)?,
             url,
             say,
         })
     }
 
-    /// Posts a message. Only a request that the host waits for may lead to a login.
-    pub async fn post(&self, mut headers: HeaderMap, message: &Message) -> Result<Response> {
+    /// Posts a message of the host's to the server's URL.
+    pub async fn post(&self, headers: HeaderMap, message: &Message) -> Result<Response> {
+        self.post_to(&self.url, headers, message, Initiator::Host).await
+    }
+
+    /// `url` must have the server's origin. Only a request that the host waits for may lead to a login.
+    pub async fn post_to(
+        &self,
+        url: &Url,
+        mut headers: HeaderMap,
+        message: &Message,
+        initiator: Initiator,
+    ) -> Result<Response> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         let is_wanted = message.is_request() && message.method() != LISTEN;
-        let initiator = if is_wanted { Initiator::Host } else { Initiator::Bridge };
-        self.send(Method::POST, &headers, Some(message), initiator).await
+        let initiator = if is_wanted { initiator } else { Initiator::Bridge };
+        self.send(Method::POST, url, &headers, Some(message), initiator).await
+    }
+
+    /// Asks for the event stream at the server's URL.
+    pub async fn get_stream(
+        &self,
+        mut headers: HeaderMap,
+        initiator: Initiator,
+    ) -> Result<Response> {
+        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        self.send(Method::GET, &self.url, &headers, None, initiator).await
     }
 
     /// Sends a notification or a reply.
-    pub async fn send_one_way(&self, headers: HeaderMap, message: &Message) -> Result<()> {
-        let status = self.post(headers, message).await?.status();
+    pub async fn send_one_way(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        message: &Message,
+    ) -> Result<()> {
+        let status = self.post_to(url, headers, message, Initiator::Bridge).await?.status();
         if !status.is_success() {
             let what = if message.is_reply() { "a reply" } else { message.method() };
             (self.say)(&format!("the server did not take {what} (HTTP {status})"));
@@ -64,6 +95,7 @@ impl HttpClient {
     pub async fn send(
         &self,
         method: Method,
+        url: &Url,
         headers: &HeaderMap,
         body: Option<&Message>,
         initiator: Initiator,
@@ -71,7 +103,7 @@ impl HttpClient {
         let mut token = self.tokens.token(initiator).await?;
         let (mut reported, mut logins) = (false, 0);
         loop {
-            let response = self.attempt(&method, headers, body, token.as_deref()).await?;
+            let response = self.attempt(&method, url, headers, body, token.as_deref()).await?;
             let challenge = http::challenge(response.headers());
             let unauthorized = response.status() == StatusCode::UNAUTHORIZED;
             let lacks_scope = response.status() == StatusCode::FORBIDDEN
@@ -112,16 +144,17 @@ impl HttpClient {
     async fn attempt(
         &self,
         method: &Method,
+        url: &Url,
         headers: &HeaderMap,
         body: Option<&Message>,
         token: Option<&str>,
     ) -> Result<Response> {
-        let mut url = self.url.clone();
+        let mut url = url.clone();
         for _ in 0..=http::MAX_REDIRECTS {
             let mut request = self.client.request(method.clone(), url);
             request = request.headers(self.headers.clone()).headers(headers.clone());
             if let Some(token) = token {
-                request = request.bearer_auth(token);
+                request = http::with_token(request, self.token_header.as_deref(), token);
             }
             if let Some(message) = body {
                 request = request.body(message.text.clone());

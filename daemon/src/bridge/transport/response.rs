@@ -11,9 +11,12 @@ use reqwest::{Response, StatusCode};
 use sse_core::{SseDecoder, SseEvent};
 
 use crate::bridge::host::Outbox;
+use crate::bridge::mcp::{DISCOVER, INITIALIZE};
 use crate::bridge::message::{MAX_BYTES, Message, TOO_LARGE};
 use crate::errors::unavailable;
 
+/// What a stream may have besides a message of the largest size: field names, ids and keep-alives.
+const MAX_FRAMING_BYTES: usize = 8 << 20;
 const MAX_REFUSAL_BYTES: usize = 1 << 20;
 /// How long a stream that has given its reply gets to end, which frees its connection for reuse.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -25,29 +28,36 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 pub struct Answer {
     pub reply: Message,
     pub status: StatusCode,
+    /// Whether the server sent `reply` under the request's id.
+    pub is_own_reply: bool,
 }
 
 impl Answer {
+    pub fn new(reply: Message, status: StatusCode) -> Self {
+        Self { reply, status, is_own_reply: true }
+    }
+
     /// What an HTTP error comes to: the JSON-RPC error in its body, or else one of ours.
     pub async fn refusal(request: &Message, mut response: Response) -> Self {
         let status = response.status();
         let body = read_body(&mut response, MAX_REFUSAL_BYTES).await.unwrap_or_default();
-        let reply = match Message::parse(body) {
-            Ok(reply) if reply.error_code().is_some() => reply.with_id(request.id.as_deref()),
+        let sent = Message::parse(body).ok();
+        let is_own_reply = sent.as_ref().is_some_and(|sent| sent.key() == request.key());
+        let reply = match sent {
+            Some(reply) if reply.error_code().is_some() => reply.with_id(request.id.as_deref()),
             _ => {
                 let what = format!("the server answered HTTP {status}");
                 request.fail(&match status.as_u16() {
                     300..400 => unavailable(format!("{what}, which a token never follows"))
                         .remedy("use the new URL"),
-                    404 | 405 => unavailable(what)
-                        .remedy("check that the URL is its Streamable HTTP endpoint"),
+                    404 | 405 => unavailable(what).remedy("check that the URL is its MCP endpoint"),
                     429 => unavailable(what).remedy("try again later"),
                     500.. => may_have_run(&what).remedy("try again later"),
                     _ => unavailable(what).remedy("check the URL and its settings"),
                 })
             }
         };
-        Self { reply, status }
+        Self { reply, status, is_own_reply }
     }
 
     /// Whether the server rejected the request as one that it does not understand.
@@ -56,12 +66,21 @@ impl Answer {
     }
 }
 
+enum Event {
+    /// The text of a message or a batch, or else something to skip.
+    Text(Vec<u8>),
+    /// Where a server of the HTTP+SSE transport takes messages.
+    Endpoint(String),
+}
+
 /// One stream, which may span several responses.
 pub struct MessageStream {
     response: Option<Response>,
     decoder: SseDecoder,
     unread: Bytes,
     ready: VecDeque<Message>,
+    /// The bytes read since the last message. Compressed, a stream can go on for ever without one.
+    bytes_since_message: usize,
     /// The pause that the server asks for before a reconnection.
     pub retry: Option<Duration>,
 }
@@ -69,7 +88,14 @@ pub struct MessageStream {
 impl MessageStream {
     pub fn new(response: Option<Response>) -> Self {
         let decoder = SseDecoder::with_limit(const { NonZeroUsize::new(MAX_BYTES).unwrap() });
-        Self { response, decoder, unread: Bytes::new(), ready: VecDeque::new(), retry: None }
+        Self {
+            response,
+            decoder,
+            unread: Bytes::new(),
+            ready: VecDeque::new(),
+            bytes_since_message: 0,
+            retry: None,
+        }
     }
 
     pub fn resume(&mut self, response: Response) {
@@ -92,30 +118,57 @@ impl MessageStream {
     /// `None` when the response has ended or broken. What is no message, such as a
     /// keep-alive, is skipped.
     pub async fn next(&mut self) -> Result<Option<Message>> {
-        while self.ready.is_empty() {
-            let Some(text) = self.next_text().await? else { break };
-            let texts = Message::split_batch(&text).unwrap_or_else(|| vec![text]);
-            self.ready.extend(texts.into_iter().flat_map(Message::parse));
-        }
+        while self.read_to_message().await?.is_some() {}
         Ok(self.ready.pop_front())
     }
 
-    async fn next_text(&mut self) -> Result<Option<Vec<u8>>> {
+    /// Reads until a message is ready or the response ends, or else gives the `endpoint` event that
+    /// comes first.
+    async fn read_to_message(&mut self) -> Result<Option<String>> {
+        while self.ready.is_empty() {
+            let text = match self.next_event().await? {
+                Some(Event::Text(text)) => text,
+                Some(Event::Endpoint(endpoint)) => return Ok(Some(endpoint)),
+                None => return Ok(None),
+            };
+            let texts = Message::split_batch(&text).unwrap_or_else(|| vec![text]);
+            self.ready.extend(texts.into_iter().flat_map(Message::parse));
+        }
+        self.bytes_since_message = 0;
+        Ok(None)
+    }
+
+    /// The `endpoint` event that a stream of the HTTP+SSE transport begins with.
+    pub async fn endpoint(&mut self) -> Result<Option<String>> {
+        self.read_to_message().await
+    }
+
+    async fn next_event(&mut self) -> Result<Option<Event>> {
         if let Some(mut whole) = self.response.take_if(|response| !is_event_stream(response)) {
-            return read_body(&mut whole, MAX_BYTES).await.map(Some);
+            return read_body(&mut whole, MAX_BYTES).await.map(|body| Some(Event::Text(body)));
         }
         while let Some(response) = &mut self.response {
             match self.decoder.next(&mut self.unread) {
                 Some(Ok(SseEvent::Message(event))) if event.event == "message" => {
-                    return Ok(Some(event.data.into_bytes()));
+                    return Ok(Some(Event::Text(event.data.into_bytes())));
+                }
+                Some(Ok(SseEvent::Message(event))) if event.event == "endpoint" => {
+                    return Ok(Some(Event::Endpoint(event.data)));
                 }
                 Some(Ok(SseEvent::Message(_))) => {}
                 Some(Ok(SseEvent::Retry(pause))) => {
                     self.retry = Some(Duration::from_millis(pause.into()));
                 }
                 Some(Err(_)) => return Err(too_large()),
-                None => match response.chunk().await {
-                    Ok(Some(chunk)) => self.unread = chunk,
+                None if self.bytes_since_message > MAX_BYTES + MAX_FRAMING_BYTES => {
+                    (self.response, self.bytes_since_message) = (None, 0);
+                    return Err(too_large());
+                }
+                None => match next_chunk(response).await {
+                    Ok(Some(chunk)) => {
+                        self.bytes_since_message += chunk.len();
+                        self.unread = chunk;
+                    }
                     _ => self.response = None,
                 },
             }
@@ -124,19 +177,26 @@ impl MessageStream {
     }
 
     /// Passes messages on to `outbox` until the reply to `request` comes, or the response ends.
-    pub async fn reply_to(
+    pub async fn answer_to(
         &mut self,
         request: &Message,
+        status: StatusCode,
         outbox: &Outbox,
-    ) -> Result<Option<Message>> {
+    ) -> Result<Option<Answer>> {
+        // Some servers of the HTTP+SSE transport take any request to their URL for the GET.
+        if [INITIALIZE, DISCOVER].contains(&request.method()) && self.endpoint().await?.is_some() {
+            let error = unavailable("the server answers a POST with an `endpoint` event");
+            let reply = request.fail(&error.remedy("tell its operator"));
+            return Ok(Some(Answer::new(reply, StatusCode::METHOD_NOT_ALLOWED)));
+        }
         while let Some(message) = self.next().await? {
             if !message.is_reply() {
                 let _ = outbox.send(message).await;
             } else if message.key() == request.key() {
                 self.drain_in_background();
-                return Ok(Some(message));
+                return Ok(Some(Answer::new(message, status)));
             } else if message.id.is_none() && message.is_error {
-                return Ok(Some(message.with_id(request.id.as_deref())));
+                return Ok(Some(Answer::new(message.with_id(request.id.as_deref()), status)));
             }
         }
         Ok(None)
@@ -144,7 +204,8 @@ impl MessageStream {
 
     fn drain_in_background(&mut self) {
         if let Some(mut response) = self.response.take() {
-            let to_the_end = async move { while let Ok(Some(_)) = response.chunk().await {} };
+            let to_the_end =
+                async move { while let Ok(Some(_)) = next_chunk(&mut response).await {} };
             tokio::task::spawn_local(tokio::time::timeout(DRAIN_TIMEOUT, to_the_end));
         }
     }
@@ -154,11 +215,22 @@ pub fn back_off(failures: u32) -> Duration {
     FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(failures)).min(LONGEST_PAUSE)
 }
 
-pub fn is_event_stream(response: &Response) -> bool {
+/// Whether `response` is an event stream that the server has granted.
+pub fn is_open(response: &Response) -> bool {
+    response.status().is_success() && is_event_stream(response)
+}
+
+fn is_event_stream(response: &Response) -> bool {
     let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
     let wanted = b"text/event-stream";
     kind.and_then(|kind| kind.get(..wanted.len()))
         .is_some_and(|kind| kind.eq_ignore_ascii_case(wanted))
+}
+
+/// Decoded. A few compressed bytes can make many chunks with no wait between, so other tasks get a turn.
+async fn next_chunk(response: &mut Response) -> reqwest::Result<Option<Bytes>> {
+    tokio::task::consume_budget().await;
+    response.chunk().await
 }
 
 async fn read_body(response: &mut Response, limit: usize) -> Result<Vec<u8>> {
@@ -166,7 +238,7 @@ async fn read_body(response: &mut Response, limit: usize) -> Result<Vec<u8>> {
         return Err(too_large());
     }
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|_| no_reply())? {
+    while let Some(chunk) = next_chunk(response).await.map_err(|_| no_reply())? {
         if body.len() + chunk.len() > limit {
             return Err(too_large());
         }

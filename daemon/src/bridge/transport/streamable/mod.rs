@@ -1,5 +1,5 @@
 //! The Streamable HTTP transport: with a session up to revision 2025-11-25, and stateless since.
 
 pub mod headers;
-pub mod session;
+pub mod stateful;
 pub mod stateless;

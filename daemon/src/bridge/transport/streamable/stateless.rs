@@ -46,7 +46,7 @@ impl StatelessClient {
     }
 
     pub async fn send_one_way(&self, notification: &Message) -> Result<()> {
-        self.http.send_one_way(self.headers(notification), notification).await
+        self.http.send_one_way(&self.http.url, self.headers(notification), notification).await
     }
 
     fn headers(&self, message: &Message) -> HeaderMap {
@@ -78,10 +78,12 @@ impl StatelessClient {
         if !status.is_success() {
             return Ok(Answer::refusal(request, response).await);
         }
-        let reply = MessageStream::new(Some(response)).reply_to(request, outbox).await?;
-        let reply = reply.ok_or_else(no_reply)?;
-        let lists_tools = request.method() == "tools/list";
-        Ok(Answer { reply: if lists_tools { self.learn_tools(reply) } else { reply }, status })
+        let answer = MessageStream::new(Some(response)).answer_to(request, status, outbox).await?;
+        let mut answer = answer.ok_or_else(no_reply)?;
+        if request.method() == "tools/list" {
+            answer.reply = self.learn_tools(answer.reply);
+        }
+        Ok(answer)
     }
 
     /// Reads every page of tools, to learn their headers.
