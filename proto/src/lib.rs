@@ -30,7 +30,7 @@ pub use hold::{
     Offers, Outcome, Report,
 };
 pub use issuance::{Evidence, Expiry, Identified, Identity, IssuedToken, Rules};
-pub use login::{LoggedOut, LoginRequest, LoginStep};
+pub use login::{LoggedOut, LoginRequest, LoginStep, Logins};
 pub use pace::{CallFeedback, HttpCall, PaceRequest};
 pub use paths::{HOME_VARIABLE, Paths, SOCKET_VARIABLE};
 pub use reply::{

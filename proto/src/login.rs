@@ -20,6 +20,9 @@ pub struct LoginRequest {
     pub scopes: Vec<String>,
     /// A person asked for this login. Those that programs set off are limited in number.
     pub by_user: bool,
+    /// A first login is made only if the server refuses a request that has no token.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub if_needed: bool,
     /// The caller cannot open a browser, so the device grant is used where it is offered.
     pub no_browser: bool,
     /// The caller's own, as it offers it. If that is lent, the consent uses it first.
@@ -47,6 +50,15 @@ pub enum LoginStep {
         /// The code.
         user_code: String,
     },
+}
+
+/// The reply to `logins`. Unlike `status`, it leaves a URL's query as it is.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Logins {
+    /// Those that are stored or under way, working or not.
+    pub known: Vec<String>,
+    /// Those that callers have lately asked for, and that were never made.
+    pub missing: Vec<String>,
 }
 
 /// The reply to `logout`.

@@ -45,6 +45,15 @@ pub enum Request {
         /// The pasted address.
         url: String,
     },
+    /// Stores a fixed token as a server's login, in place of an earlier pasted one.
+    Paste {
+        /// The server's URL.
+        account: String,
+        /// The token alone, in visible ASCII.
+        token: String,
+    },
+    /// Lists the logins by their whole URLs. The reply is a [`Logins`](crate::Logins).
+    Logins,
     /// Revokes a login, and clears its store.
     Logout {
         /// The server's URL.
@@ -167,7 +176,7 @@ impl Request {
             Self::Status | Self::Stop { .. } | Self::Offer(_) => grace,
             Self::AwaitLogin { .. } => Self::LONGEST_LOGIN + grace,
             // Each of these is several requests to the server.
-            Self::Login(_) | Self::Logout { .. } => 4 * Self::LONGEST_WAIT,
+            Self::Login(_) | Self::Paste { .. } | Self::Logout { .. } => 4 * Self::LONGEST_WAIT,
             _ => Self::LONGEST_WAIT + grace,
         }
     }

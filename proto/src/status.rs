@@ -59,6 +59,9 @@ pub struct AccountStatus {
     pub key: Option<String>,
     /// What a caller would meet now.
     pub state: AccountState,
+    /// Whether it is a login whose token the user pasted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pasted: bool,
     /// The current token, masked.
     pub token: Option<String>,
     /// When the current token stops being served.

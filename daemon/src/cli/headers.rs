@@ -23,8 +23,12 @@ impl Headers {
     }
 
     pub fn run(self) -> Result<()> {
-        let token =
-            Target::new(self.account.as_deref(), self.label.as_deref())?.rechecked_token()?;
-        output::line(&json!({ "Authorization": token.authorization() }).to_string())
+        let target = Target::new(self.account.as_deref(), self.label.as_deref())?;
+        let (name, token) = (target.token_header(), target.rechecked_token()?);
+        let headers = match name? {
+            Some(name) => json!({ name: token.access_token }),
+            None => json!({ "Authorization": token.authorization() }),
+        };
+        output::line(&headers.to_string())
     }
 }

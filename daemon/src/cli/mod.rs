@@ -25,6 +25,7 @@ mod status;
 mod stop;
 mod store;
 mod token;
+mod token_input;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

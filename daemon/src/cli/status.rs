@@ -13,6 +13,8 @@ use crate::clock::{self, Millis, SECOND};
 use crate::{lifecycle, store};
 
 const NOTHING: &str = "-";
+/// A token with no end is given one ten years away.
+const ENDLESS_SECONDS: i64 = 5 * 365 * 86_400;
 
 /// Show the daemon, its accounts and logins, and the programs on them. Starts nothing and issues nothing
 #[derive(clap::Args)]
@@ -159,11 +161,20 @@ fn or_nothing(value: Option<String>) -> String {
 }
 
 fn time_left(account: &AccountStatus, now: i64) -> String {
-    or_nothing(account.expires_at.map(|time| span(time - now)))
+    match has_no_end(account, now) {
+        true => "no end".into(),
+        false => or_nothing(account.expires_at.map(|time| span(time - now))),
+    }
+}
+
+fn has_no_end(account: &AccountStatus, now: i64) -> bool {
+    account.expires_at.is_some_and(|time| time - now > ENDLESS_SECONDS)
 }
 
 fn renewal(account: &AccountStatus, now: i64) -> String {
     match (account.renews_at, account.state) {
+        _ if account.pasted => "pasted".into(),
+        _ if has_no_end(account, now) => NOTHING.into(),
         (Some(time), _) if time > now => format!("in {}", span(time - now)),
         (Some(_), _) => "now".into(),
         (None, AccountState::Ready) => "if used".into(),

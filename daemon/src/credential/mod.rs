@@ -13,6 +13,7 @@ pub mod fuzz;
 mod id;
 mod keyring;
 mod lease;
+mod missing_logins;
 mod names;
 mod policy;
 mod recent_tokens;

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bearerd_proto::{
-    AccountState, AccountStatus, EnvironmentOffer, Error, ErrorCode, Evidence, Identity, Paths,
-    Result,
+    AccountState, AccountStatus, EnvironmentOffer, Error, ErrorCode, Evidence, Identity, Logins,
+    Paths, Result,
 };
 use tracing::{info, warn};
 
@@ -14,6 +14,7 @@ use super::context::Context;
 use super::environments::LoginLenders;
 use super::id::{CredentialId, LOGIN_ISSUER, Selector};
 use super::keyring::{Loan, no_keys};
+use super::missing_logins::MissingLogins;
 use super::names::Names;
 use super::source::app_keys::{self, AppKeys};
 use super::source::oauth_grant::OAuthGrant;
@@ -34,6 +35,7 @@ pub struct Registry {
     context: Rc<Context>,
     created: Cell<usize>,
     closed: Cell<bool>,
+    missing: MissingLogins,
 }
 
 impl Registry {
@@ -58,8 +60,8 @@ impl Registry {
             shared_tokens,
             guard,
         });
-        let (credentials, created, closed) = Default::default();
-        let registry = Self { credentials, context, created, closed };
+        let (credentials, created, closed, missing) = Default::default();
+        let registry = Self { credentials, context, created, closed, missing };
         // An unreadable database is reported by whatever needs it.
         let stored = registry.context.database.logins().await.unwrap_or_default();
         for address in stored.iter().flat_map(|url| ServerAddress::parse(url, None)) {
@@ -141,6 +143,29 @@ impl Registry {
                 app_keys::end_cached_token(&self.context, &id, token);
             }
         })
+    }
+
+    pub fn logins(&self) -> Logins {
+        let is_made =
+            |it: &Rc<Credential>| matches!(it.id, CredentialId::Login(_)) && !it.source.is_blank();
+        let mut known: Vec<_> =
+            self.all().into_iter().filter(is_made).map(|it| it.id.to_string()).collect();
+        known.sort();
+        Logins { missing: self.missing.beside(&known), known }
+    }
+
+    /// `error` as a caller of `credential` gets it. If that is a login that was never made, it is
+    /// noted, and the error names any login that the caller may have meant.
+    pub fn explain(&self, credential: &Credential, error: Error) -> Error {
+        match &credential.id {
+            CredentialId::Login(address)
+                if error.code == ErrorCode::LoginRequired && credential.source.is_blank() =>
+            {
+                self.missing.note(address);
+                address.never_logged_in(error.cause(), &self.logins().known)
+            }
+            _ => error,
+        }
     }
 
     /// The accounts that `evidence` points to, or all of them.

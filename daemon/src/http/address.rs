@@ -29,20 +29,33 @@ impl UnsafeUrl {
     }
 }
 
-/// Reads a URL that credentials may be sent to.
-pub fn safe_url(text: &str) -> Result<Url, UnsafeUrl> {
+/// Reads an `https` or `http` URL. Whether plain HTTP will do is for the caller to decide.
+pub fn web_url(text: &str) -> Result<Url, UnsafeUrl> {
     const FORM: &str = "write it as https://host:port";
-    let url = Url::parse(text).map_err(|_| UnsafeUrl { what: "not a URL", remedy: FORM })?;
-    let (what, remedy) = match url.scheme() {
-        _ if !url.username().is_empty() || url.password().is_some() => {
+    let (what, remedy) = match Url::parse(text) {
+        Ok(url) if !url.username().is_empty() || url.password().is_some() => {
             ("a URL with a user or a password in it", "remove them")
         }
-        "https" => return Ok(url),
-        "http" if is_loopback(&url) => return Ok(url),
-        "http" => ("plain http, which is for loopback only", "use https"),
-        _ => ("not an https URL", FORM),
+        Ok(url) if matches!(url.scheme(), "https" | "http") => return Ok(url),
+        // `localhost:3000/mcp` parses, with `localhost` as its scheme.
+        _ if !text.contains("://") && Url::parse(&format!("https://{text}")).is_ok() => {
+            ("not a URL, as it has no scheme", "put https:// before it, or http:// for localhost")
+        }
+        Ok(_) => ("not an https URL", FORM),
+        Err(_) => ("not a URL", FORM),
     };
     Err(UnsafeUrl { what, remedy })
+}
+
+/// Whether a request to `url` would cross a network unencrypted.
+pub fn is_plain_http(url: &Url) -> bool {
+    url.scheme() == "http" && !is_loopback(url)
+}
+
+/// Reads a URL that credentials may be sent to.
+pub fn safe_url(text: &str) -> Result<Url, UnsafeUrl> {
+    let plain = UnsafeUrl { what: "plain http, which is for loopback only", remedy: "use https" };
+    Some(web_url(text)?).filter(|url| !is_plain_http(url)).ok_or(plain)
 }
 
 /// Whether `address` is on this machine or its link, where a cloud's metadata service is.

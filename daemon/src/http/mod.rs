@@ -10,7 +10,7 @@ mod failure;
 mod reply;
 mod route;
 
-pub use address::{is_loopback, safe_url};
+pub use address::{UnsafeUrl, is_loopback, is_plain_http, safe_url, web_url};
 pub use connector::{Connector, Stream};
 pub use enclosing_run::{OUTER_VARIABLES, RUN_PROXY_USER, leave_enclosing_run};
 pub use failure::failed;

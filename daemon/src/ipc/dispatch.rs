@@ -49,7 +49,9 @@ impl Daemon {
         let login = |account: &str| Login::of(find(account)?);
         match request {
             Request::Token { account, refused: None } => {
-                reply(&*registry.find(account.as_deref())?.token(None).await?)
+                let credential = registry.find(account.as_deref())?;
+                let token = credential.token(None).await;
+                reply(&*token.map_err(|error| registry.explain(&credential, error))?)
             }
             Request::Token { account, refused: Some(token) } => {
                 let credential = registry.find_after_refusal(account.as_deref(), &token)?;
@@ -87,14 +89,22 @@ impl Daemon {
                 })
             }
             Request::Recheck { account } => {
-                caller.note_use(&find(&account)?.id);
-                reply(&*login(&account)?.rechecked_token().await?)
+                let credential = find(&account)?;
+                caller.note_use(&credential.id);
+                let token = login(&account)?.rechecked_token().await;
+                reply(&*token.map_err(|error| registry.explain(&credential, error))?)
             }
             Request::Login(request) => {
                 reply(&login(&request.account)?.request_consent(request).await?)
             }
             Request::AwaitLogin { account } => done(login(&account)?.await_consent().await),
             Request::Redirect { account, url } => done(login(&account)?.redirect(&url).await),
+            Request::Paste { account, token } => {
+                login(&account)?.paste(&token).await?;
+                info!(account = find(&account)?.id.shown(), caller = pid, "a token was pasted");
+                reply(&Done {})
+            }
+            Request::Logins => reply(&registry.logins()),
             Request::Logout { account } => {
                 let outcome = login(&account)?.log_out().await?;
                 info!(
@@ -136,7 +146,13 @@ impl Daemon {
 
 /// Whether it makes a change in several steps.
 fn changes_something(request: &Request) -> bool {
-    matches!(request, Request::Logout { .. } | Request::Revoke { .. } | Request::Forget { .. })
+    matches!(
+        request,
+        Request::Paste { .. }
+            | Request::Logout { .. }
+            | Request::Revoke { .. }
+            | Request::Forget { .. }
+    )
 }
 
 fn reply(body: &impl Serialize) -> Result<Line> {

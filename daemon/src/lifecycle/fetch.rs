@@ -1,8 +1,8 @@
 //! Which account a command means, and asking the daemon about it.
 
 use bearerd_proto::{
-    AccountStatus, Delivery, EnvironmentOffer, Error, ErrorCode, HOME_VARIABLE, Paths, Request,
-    Result, SOCKET_VARIABLE, Status, Token, is_account_id, is_server_url, tidy,
+    AccountStatus, Delivery, Done, EnvironmentOffer, Error, ErrorCode, HOME_VARIABLE, Paths,
+    Request, Result, SOCKET_VARIABLE, Status, Token, is_account_id, is_server_url, tidy,
 };
 use serde::de::DeserializeOwned;
 
@@ -10,6 +10,7 @@ use super::reach::client;
 use super::start::start;
 use crate::config::ServerAddress;
 use crate::issuer::{self, Environment, EnvironmentAccount};
+use crate::oauth::pasted;
 
 const MAX_LISTED: usize = 20;
 /// Those that `Paths::from_env` reads on any OS.
@@ -29,8 +30,10 @@ pub struct Target {
 impl Target {
     /// With no `account`, the environment's, or else the daemon's only one.
     pub fn new(account: Option<&str>, label: Option<&str>) -> Result<Self> {
-        if let Some(url) = account.filter(|account| is_server_url(account) || label.is_some()) {
-            let account = Some(ServerAddress::parse(url, label)?.to_string());
+        // No name or id has a dot, so that is a host's name without its scheme.
+        let is_url = |account: &&str| is_server_url(account) || account.contains('.');
+        if let Some(url) = account.filter(|account| is_url(account) || label.is_some()) {
+            let account = Some(usable_address(url, label)?.to_string());
             return Ok(Self { account, ..Self::no_account()? });
         }
         let name = account.map(|account| tidy(account).to_lowercase());
@@ -153,6 +156,14 @@ impl Target {
         }
     }
 
+    /// The header that takes a login's bare token, if its server's entry names one.
+    pub fn token_header(&self) -> Result<Option<String>> {
+        let Some(url) = self.account.as_deref().filter(|account| is_server_url(account)) else {
+            return Ok(None);
+        };
+        Ok(self.environment.config.server(&ServerAddress::parse(url, None)?)?.token_header)
+    }
+
     fn can_lend(&self) -> bool {
         self.paths.given_endpoint().is_none()
     }
@@ -196,6 +207,24 @@ impl Target {
             _ => error,
         })
     }
+}
+
+/// A server's address as the user typed it, if its settings let it be used.
+pub fn usable_address(url: &str, label: Option<&str>) -> Result<ServerAddress> {
+    let address = ServerAddress::parse(url, label)?;
+    if address.is_plain_http() {
+        let settings = issuer::config_file(&Paths::from_env()?).server(&address)?;
+        address.check_transport(settings.allow_http)?;
+    }
+    Ok(address)
+}
+
+/// Stores `token` as the login to `address`, starting the daemon if need be.
+pub fn paste(address: &ServerAddress, token: &str) -> Result<()> {
+    pasted::check(token)?;
+    let (target, account) = (Target::no_account()?, address.to_string());
+    target.lend()?;
+    target.call(&Request::Paste { account, token: token.into() }).map(|Done {}| ())
 }
 
 /// The issuer of a name or an id.

@@ -22,7 +22,7 @@ mod starter;
 mod stop;
 
 pub use browser::{has_browser, open_browser};
-pub use fetch::{Target, lending_may_help};
+pub use fetch::{Target, lending_may_help, paste, usable_address};
 pub use installation::{install, uninstall};
 pub use reach::{client, managed_paths, status};
 pub use serve::{serve_in_foreground, serve_on_demand};

@@ -9,6 +9,7 @@ mod discovery;
 mod document;
 mod environment;
 mod page;
+pub mod pasted;
 mod random;
 mod redirect;
 mod refusal;

@@ -30,7 +30,8 @@ pub fn vet(
     let unfit = |reason: &str| {
         Error::setup(format!("the server's {what} is {reason}")).remedy("tell its operator")
     };
-    let url = http::safe_url(text).map_err(|_| unfit("not an https URL, so it was not used"))?;
+    let url = address.safe_url(text, settings.allow_http);
+    let url = url.map_err(|_| unfit("not an https URL, so it was not used"))?;
     if settings.route(&address.url, &url).forbids(&url) {
         return Err(unfit("a local address, to which a remote server may not send us"));
     }

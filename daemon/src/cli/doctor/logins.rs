@@ -80,6 +80,11 @@ fn without_daemon(
         StoreChoice::Commands(_) => return Ok(Finding::unchecked(IN_KEYCHAIN, ASK_FOR_A_TOKEN)),
     };
     let document = text.map(|text| Document::parse(&text, address)).transpose()?;
+    match document.as_ref().and_then(Document::pasted) {
+        Some(pasted) if pasted.is_refused => return Err(address.pasted_token_refused()),
+        Some(_) => return Ok(Finding::fine(state::HAS_PASTED_TOKEN)),
+        None => {}
+    }
     let tokens =
         document.as_ref().and_then(|stored| stored.tokens_of(settings.client_id.as_deref()));
     if !settings.machine && tokens.is_none_or(|tokens| tokens.stamp().refused) {

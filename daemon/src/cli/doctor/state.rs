@@ -4,6 +4,8 @@ use bearerd_proto::{AccountState, AccountStatus, Error, ErrorCode, Result, is_se
 
 use super::finding::Finding;
 
+pub const HAS_PASTED_TOKEN: &str = "has a pasted token";
+
 /// Fails with what a caller would get now, or once the current token has ended.
 // The enum is open to later states, so the compiler cannot insist on an arm for each. Clippy can.
 #[deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
@@ -15,6 +17,7 @@ pub fn judge(account: &AccountStatus) -> Result<Finding> {
     account.last_error.clone().map_or(Ok(()), Err)?;
     let failure = |code, cause, remedy| Err(Error::new(code, cause).remedy(remedy));
     match account.state {
+        AccountState::Ready if account.pasted => Ok(Finding::fine(HAS_PASTED_TOKEN)),
         AccountState::Ready if is_server_url(&account.id) => Ok(Finding::fine("is logged in")),
         AccountState::Ready => Ok(Finding::fine("has a token")),
         AccountState::Idle if is_server_url(&account.id) => {

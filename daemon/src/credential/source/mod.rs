@@ -43,6 +43,9 @@ pub trait Source: Any {
     /// Gets a token. `refused` is the last one, if it was reported dead before its end.
     fn issue<'a>(&'a self, refused: Option<&'a str>) -> Pending<'a, IssuedToken>;
 
+    /// A caller has reported that `token`, the one in service, was refused.
+    fn note_refusal(&self, _token: &str) {}
+
     /// Stores the policy's token, and `row` in the token cache.
     fn save<'a>(&'a self, policy: &'a Policy, row: Row) -> Pending<'a, ()>;
 

@@ -106,6 +106,7 @@ impl Credential {
     async fn report(&self, token: &str) {
         let is_issuing = self.is_working();
         if self.state.borrow().policy.usable(clock::now()).is_some_and(|it| it.token == token) {
+            self.source.note_refusal(token);
             self.update(|policy, now| policy.refused(token, is_issuing, now, fastrand::f64()));
         }
         if is_issuing {

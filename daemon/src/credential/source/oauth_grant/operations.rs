@@ -15,7 +15,7 @@ use super::grant::OAuthGrant;
 use super::state::{Consent, LoginState};
 use crate::clock::{self, Countdown, Millis, SECOND};
 use crate::credential::task::Credential;
-use crate::oauth::Redirect;
+use crate::oauth::{Redirect, Server};
 
 const RECHECK_INTERVAL: Millis = 5 * SECOND;
 /// Hosts give a header helper ten seconds, and a refresh may follow.
@@ -44,6 +44,15 @@ impl Login {
         let (grant, can_open) = (self.grant(), !request.no_browser);
         grant.store_access.borrow_mut().caller = request.environment.clone();
         self.0.load().await?;
+        if let Some(pasted) = grant.pasted() {
+            return grant.log_in_pasted(&self.0, pasted, &request).await.map(|()| LoginStep::Done);
+        }
+        if request.if_needed && grant.state.borrow().is_blank() {
+            let probe = async |server: &Server| server.probe(None).await;
+            if grant.by_any_loan(request.environment.as_ref(), probe).await?.0.is_none() {
+                return Ok(LoginStep::Done);
+            }
+        }
         request.scopes = union(&request.scopes);
         let under_way = grant.state.borrow_mut().consent().map(|consent| {
             // Those who wait for the consent that is replaced must get their scopes too.
@@ -142,6 +151,10 @@ impl Login {
         Redirect::deliver(query.split('#').next().unwrap_or(query), &redirects).await
     }
 
+    pub async fn paste(&self, token: &str) -> Result<()> {
+        self.grant().paste(&self.0, token).await
+    }
+
     /// Clears the store also if what it holds is damaged, or the server cannot be told.
     pub async fn log_out(&self) -> Result<LoggedOut> {
         let (grant, mut done) = (self.grant(), LoggedOut::default());
@@ -156,6 +169,9 @@ impl Login {
         grant.cancel_consent();
         done.cleared |= grant.loaded().is_some_and(|loaded| !loaded.document.is_empty());
         match grant.revoke().await {
+            Ok(_) if grant.pasted().is_some() => {
+                done.warning = Some("a pasted token can be revoked only where it was made".into());
+            }
             Ok(revoked) => done.revoked = revoked,
             Err(error) => done.warning = Some(error.message),
         }

@@ -58,6 +58,7 @@ impl Source for OAuthGrant {
 
     fn reconfigure(&self) -> Result<Reconfigured> {
         let (old, new) = (self.settings(), self.context.config.server(&self.address)?);
+        self.address.check_transport(new.allow_http)?;
         let is_loaded = self.loaded().is_some();
         let has_moved = (&old.store, &old.client_id) != (&new.store, &new.client_id);
         if is_loaded && (has_moved || self.should_search_again()) {
@@ -89,12 +90,24 @@ impl Source for OAuthGrant {
             LoginState::Unreadable { error, .. } => return Err(error.clone()),
             LoginState::Settled { .. } | LoginState::Consenting { .. } => {}
         }
+        if self.pasted().is_some() {
+            return self.check_pasted(now);
+        }
         self.current_keyring()?.usable(now)?;
         self.check_grant()
     }
 
     fn issue<'a>(&'a self, _: Option<&'a str>) -> Pending<'a, IssuedToken> {
-        Box::pin(self.refresh())
+        match self.pasted() {
+            Some(pasted) => Box::pin(self.reissue_pasted(pasted)),
+            None => Box::pin(self.refresh()),
+        }
+    }
+
+    fn note_refusal(&self, token: &str) {
+        if self.pasted().is_some_and(|pasted| pasted.token == token) {
+            self.judge_pasted(true);
+        }
     }
 
     fn save<'a>(&'a self, policy: &'a Policy, row: Row) -> Pending<'a, ()> {
@@ -118,6 +131,11 @@ impl Source for OAuthGrant {
 
     fn describe(&self, status: &mut AccountStatus) {
         status.names = vec![self.address.shown()];
+        status.pasted = self.pasted().is_some();
+        if self.pasted().is_some_and(|pasted| pasted.is_refused) {
+            status.state = AccountState::LoggedOut;
+            status.last_error = Some(self.address.pasted_token_refused());
+        }
         let asks_the_user = self.state.borrow_mut().consent().is_some_and(|it| it.prompt.is_some());
         if asks_the_user && status.state != AccountState::Ready {
             (status.state, status.last_error) = (AccountState::LoggingIn, None);

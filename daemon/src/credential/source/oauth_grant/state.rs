@@ -7,6 +7,7 @@ use bearerd_proto::{EnvironmentOffer, Error, LoginRequest, LoginStep, Result};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use crate::clock::Countdown;
 use crate::lender::Lender;
 use crate::oauth::{Document, Metadata, Redirect};
 use crate::secret::SealingKey;
@@ -29,6 +30,8 @@ pub struct Loaded {
     pub stored_text: Option<String>,
     /// The authorization server's, while it is known to work.
     pub metadata: Option<Metadata>,
+    /// When a pasted token that was refused may be tried on the server again.
+    pub pasted_retry: Option<Countdown>,
 }
 
 /// Through whom a login's store is reached. With other values of its variables, a keychain's

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{Error, ErrorCode, Expiry, IssuedToken, Result, key_hash};
+use bearerd_proto::{Error, ErrorCode, Result, key_hash};
 
 use super::grant::OAuthGrant;
+use super::pasted::without_end;
 use super::state::{Loaded, LoginState};
 use crate::clock;
 use crate::credential::environments::derived_key;
@@ -121,14 +122,19 @@ impl OAuthGrant {
         let document = document.inspect_err(|error| {
             self.state.replace(LoginState::Unreadable { error: error.clone(), is_damaged });
         })?;
-        let loaded = Loaded { stored_text: document.text(), document, metadata: None };
+        let loaded =
+            Loaded { stored_text: document.text(), document, metadata: None, pasted_retry: None };
         self.state.replace(LoginState::Settled { loaded, outcome: None });
         policy.clear_setup_backoff();
         self.tokens().inspect(|tokens| adopt(tokens, policy));
+        if let Some(pasted) = self.pasted().filter(|pasted| !pasted.is_refused) {
+            adopt_without_end(&pasted.token, policy);
+        }
         Ok(())
     }
 
     pub(super) async fn save_document(&self, lease: Option<&Lease>) -> Result<()> {
+        let lease = lease.filter(|_| self.pasted().is_none());
         self.edit(|document| {
             let Some((tokens, lease)) = document.tokens.as_mut().zip(lease) else { return };
             if tokens.text("access_token") == Some(&lease.token) {
@@ -160,12 +166,13 @@ fn adopt(tokens: &Record, policy: &mut Policy) {
             policy.adopt(lease, now);
         }
         _ if tokens.0.contains_key("expires_in") => {}
-        _ => {
-            let issued =
-                IssuedToken { token: token.into(), expiry: Expiry::In(i64::MAX), date: None };
-            let _ = policy.answered(&Ok(issued), RoundTrip { sent: now, received: now }, 0.0);
-        }
+        _ => adopt_without_end(token, policy),
     }
+}
+
+fn adopt_without_end(token: &str, policy: &mut Policy) {
+    let now = clock::now();
+    let _ = policy.answered(&Ok(without_end(token)), RoundTrip { sent: now, received: now }, 0.0);
 }
 
 fn lender_is_gone() -> Error {
