@@ -39,10 +39,7 @@ fn the_demo_counts_and_leaves_the_users_account_alone() {
     let has_row =
         |words: [&str; 2]| tables.lines().any(|row| words.iter().all(|it| row.contains(it)));
     assert!(has_row(["mcp-server", "t1102"]) && has_row(["CSPAT00601", "blocked"]), "{shown}");
-    assert!(
-        has_row(["mcp-server", "read-only"]) && has_row(["trading-bot", "can order"]),
-        "{shown}"
-    );
+    assert!(has_row(["trading-bot", "order  sent"]), "{shown}");
     assert!(shown.contains("Blocked by bearerd:"), "{shown}");
     assert_eq!(users_ls.counts().attempts, 0);
     assert!(!home.paths().folder().exists());

@@ -85,7 +85,7 @@ impl Harness {
     /// A program with LS's real address and the keys in its source, under `bearerd run`.
     pub fn program_wrapped(&self, name: &str, flags: &[&str]) -> Result<Program> {
         let mut command = self.bearerd()?;
-        // `status` and `calls` know a program by the name of its file.
+        // `calls` knows a program by the name of its file.
         let program = self.folder.path().join(name).with_extension(env::consts::EXE_EXTENSION);
         os::link_program(command.get_program().as_ref(), &program)
             .map_err(cannot("name a program"))?;

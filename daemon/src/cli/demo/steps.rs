@@ -30,7 +30,6 @@ pub fn run(harness: &Harness) -> Result<()> {
     let _trading_bot = wrapping(harness)?;
     let _mcp_server = read_only(harness)?;
     output::line(&format!("\n$ bearerd calls\n{}", calls_table(harness)?))?;
-    output::line(&format!("$ bearerd status\n{}", harness.output_of("status")?))?;
     output::line(
         "Every count was measured and checked. For your own account, set LS_APPKEY and\n\
          LS_APPSECRETKEY, and run `bearerd token`.",
