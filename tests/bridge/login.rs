@@ -246,7 +246,7 @@ fn a_desktop_opener_that_fails_late_ends_the_wait() {
     let mut host = Host::start_in(home, &server.url());
     host.send(&request(1, "tools/call", json!({})));
     challenge(with_token(&server, None));
-    assert_says(&host.error(1), &["cannot open a browser", "run `bearerd login`"]);
+    assert_says(&host.error(1), &["cannot open a browser", "`bearerd login`"]);
 }
 
 #[test]

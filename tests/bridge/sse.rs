@@ -141,6 +141,16 @@ fn a_dropped_stream_fails_its_calls_and_a_new_session_takes_over() {
 }
 
 #[test]
+fn a_post_that_is_never_answered_does_not_outlast_the_stream() {
+    let server = Server::with(Some);
+    let (mut host, stream) = opened(&server, 405);
+    host.send(&request(1, "tools/call", json!({})));
+    let _unanswered = server.expect("tools/call");
+    drop(stream);
+    assert_says(&host.error(1), &["may have run"]);
+}
+
+#[test]
 fn a_call_that_finds_its_session_lost_goes_to_a_new_one() {
     let server = Server::with(Some);
     let (mut host, _first) = opened(&server, 405);

@@ -215,7 +215,7 @@ impl Message {
 
     /// The reply to this request, when the bridge could not get the server's.
     pub fn fail(&self, error: &Error) -> Self {
-        let message = format!("bearerd: {}", with_hint_without_url(error));
+        let message = format!("bearerd: {error}");
         let error = json!({ "code": BRIDGE_ERROR, "message": message, "data": error });
         Self::answer(self.id.as_deref(), "error", &error)
     }
@@ -270,18 +270,6 @@ impl Message {
 
     fn with(&self, field: &str, value: &impl Serialize) -> Self {
         Self::of(Object::parse(&self.text).with(field, value))
-    }
-}
-
-/// Claude Code hides the URLs in a server's errors, so a hint must work without one.
-fn with_hint_without_url(error: &Error) -> Error {
-    let command = error.remedy.as_deref().and_then(|remedy| remedy.strip_prefix("run "));
-    match command.filter(|it| it.starts_with("`bearerd login http") && !it.contains("--with-token"))
-    {
-        Some(command) => {
-            error.clone().remedy(format!("run `bearerd login`, or for this server alone {command}"))
-        }
-        None => error.clone(),
     }
 }
 

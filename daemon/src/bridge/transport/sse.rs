@@ -10,7 +10,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::client::HttpClient;
@@ -24,6 +24,9 @@ use crate::http;
 /// How long a call that takes no notifications, as while it waits for the host's input, may hold up
 /// the stream that all calls share.
 const NOTIFICATION_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a POST may take after the stream's end, to say that it found no session and so did not
+/// run. Some servers never answer it.
+const LATE_POST_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Carries one session's messages. Dropping it closes the stream.
 pub struct SseLink {
@@ -115,6 +118,7 @@ impl SseLink {
             biased;
             reply = on_stream.arrival() => Ok(Answer::new(reply, StatusCode::OK)),
             answer = on_post => answer,
+            error = self.given_up() => Err(error),
         }
     }
 
@@ -122,7 +126,16 @@ impl SseLink {
         if self.has_ended() {
             return Ok(());
         }
-        self.http.send_one_way(&self.endpoint, HeaderMap::new(), message).await
+        tokio::select! {
+            sent = self.http.send_one_way(&self.endpoint, HeaderMap::new(), message) => sent,
+            _ = self.given_up() => Ok(()),
+        }
+    }
+
+    async fn given_up(&self) -> Error {
+        let error = self.ended().await;
+        sleep(LATE_POST_TIMEOUT).await;
+        error
     }
 }
 
