@@ -91,6 +91,10 @@ impl ServerSettings {
             .chain(self.store.variables().iter().map(String::as_str))
     }
 
+    pub fn has_client_secret(&self) -> bool {
+        self.client_secret_variable.is_some()
+    }
+
     pub fn client_secret(&self) -> Result<Option<Secret>> {
         self.client_secret_variable.as_deref().map(secret).transpose()
     }

@@ -15,8 +15,8 @@ pub use connector::{Connector, Stream};
 pub use enclosing_run::{OUTER_VARIABLES, RUN_PROXY_USER, leave_enclosing_run};
 pub use failure::failed;
 pub use reply::{
-    JsonReply, MAX_REDIRECTS, challenge, is_token, may_be_sse, redirection, send, with_token,
-    within_origin,
+    JsonReply, MAX_REDIRECTS, challenge, is_token, may_be_sse, media_type, redirection, send,
+    send_and_read, with_token, within_origin,
 };
 pub use route::{
     LONGEST_IDLE, Route, TIMEOUT, USER_AGENT, client, crypto_provider, route_digest,

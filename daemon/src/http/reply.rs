@@ -2,7 +2,7 @@
 
 use bearerd_proto::{Delivery, Error, ErrorCode, Result};
 use jiff::fmt::rfc2822::DateTimeParser;
-use reqwest::header::{DATE, HeaderMap, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use reqwest::header::{CONTENT_TYPE, DATE, HeaderMap, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use url::{Position, Url};
@@ -138,6 +138,20 @@ fn http_date(text: &str) -> Option<i64> {
 
 /// Sends `request` once, and reads the reply.
 pub async fn send(request: RequestBuilder) -> Result<JsonReply> {
+    send_and_read(request, |_, body| serde_json::from_slice(body).unwrap_or_default()).await
+}
+
+/// The type of a reply's body, in lower case and without parameters.
+pub fn media_type(headers: &HeaderMap) -> String {
+    let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    value.unwrap_or_default().split(';').next().unwrap_or_default().trim().to_lowercase()
+}
+
+/// As [`send`], where `read` makes JSON of the body. Of a long web page it gets only the start.
+pub async fn send_and_read(
+    request: RequestBuilder,
+    read: fn(&Response, &[u8]) -> Value,
+) -> Result<JsonReply> {
     let (client, request) = request.timeout(TIMEOUT).build_split();
     let request = request.map_err(|_| {
         Error::setup("a key or a header holds characters that HTTP forbids")
@@ -148,12 +162,15 @@ pub async fn send(request: RequestBuilder) -> Result<JsonReply> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| failed(&url, &error))? {
         if body.len() + chunk.len() > MAX_BODY_BYTES {
+            if media_type(response.headers()) == "text/html" {
+                break;
+            }
             return Err(unavailable("the issuer's reply is larger than 64 KiB")
                 .remedy("check the base URL"));
         }
         body.extend_from_slice(&chunk);
     }
-    let json = serde_json::from_slice(&body).unwrap_or_default();
+    let json = read(&response, &body);
     Ok(JsonReply {
         status: response.status(),
         headers: std::mem::take(response.headers_mut()),

@@ -2,8 +2,8 @@
 
 use bearerd_proto::{Error, OAuthClient, Result, printable};
 
-use super::discovery::Metadata;
 use super::document::Record;
+use super::metadata::Metadata;
 use super::registration::{GrantType, register, secret_method, still_fits};
 use super::server::Server;
 
@@ -48,7 +48,7 @@ impl Client {
             return Ok(fixed);
         }
         if let Some(url) = &server.settings.client_metadata_url
-            && metadata.client_id_metadata_document_supported == Some(true)
+            && metadata.client_id_metadata_document_supported
         {
             return Ok(Self::named(url, metadata));
         }

@@ -1,35 +1,17 @@
-//! From an MCP server to its authorization server (RFC 9728, RFC 8414, OpenID Connect Discovery).
+//! From an MCP server to its authorization server.
 
 use bearerd_proto::{Error, ErrorCode, Result, printable};
-use serde::Deserialize;
-use url::Url;
+use reqwest::StatusCode;
 
-use super::{Challenge, Server};
+use super::challenge::Challenge;
+use super::metadata::{Metadata, has_same_origin, is_same_url};
+use super::resource::ResourceMetadata;
+use super::server::{Search, Server, challenge_in, plain_path};
 use crate::config::Resource;
+use crate::http::{self, JsonReply};
 
-#[derive(Deserialize)]
-struct ResourceMetadata {
-    resource: String,
-    authorization_servers: Option<Vec<String>>,
-    scopes_supported: Option<Vec<String>>,
-}
-
-/// An authorization server, as it describes itself.
-#[derive(Clone, Default, Deserialize)]
-pub struct Metadata {
-    pub issuer: String,
-    pub token_endpoint: String,
-    pub authorization_endpoint: Option<String>,
-    pub registration_endpoint: Option<String>,
-    pub revocation_endpoint: Option<String>,
-    pub device_authorization_endpoint: Option<String>,
-    pub scopes_supported: Option<Vec<String>>,
-    pub code_challenge_methods_supported: Option<Vec<String>>,
-    pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
-    pub revocation_endpoint_auth_methods_supported: Option<Vec<String>>,
-    pub authorization_response_iss_parameter_supported: Option<bool>,
-    pub client_id_metadata_document_supported: Option<bool>,
-}
+const SET_BY_HAND: &str =
+    "set `issuer`, or else `authorization_endpoint` and `token_endpoint`, in config.toml";
 
 pub struct Discovery {
     pub metadata: Metadata,
@@ -42,7 +24,19 @@ pub struct Discovery {
 impl Discovery {
     /// With no challenge `given`, it asks the server for one.
     pub async fn run(server: &Server, given: Option<&Challenge>) -> Result<Self> {
-        let challenge = if given.is_some() { given.cloned() } else { server.probe(None).await? };
+        let settings = &server.settings;
+        let challenge = match given {
+            Some(given) => Some(given.clone()),
+            None if settings.token_endpoint.is_some() => server.probe(None).await.ok().flatten(),
+            None => {
+                let reply = server.ping(None).await?;
+                // These settings may be for a plain API, whose base URL need not serve anything.
+                if settings.issuer.is_none() && !settings.machine {
+                    check_is_server(&reply).map_err(|error| server.suspect_headers(error))?;
+                }
+                challenge_in(&reply)
+            }
+        };
         Self::from_challenge(server, challenge.as_ref()).await.map_err(|error| match error.code {
             ErrorCode::BadSetup if error.delivery.is_none() => server.suspect_headers(error),
             _ => error,
@@ -51,159 +45,126 @@ impl Discovery {
 
     /// `challenge` is `None` if the server has not asked for a token.
     async fn from_challenge(server: &Server, challenge: Option<&Challenge>) -> Result<Self> {
-        let url = &server.address.url;
-        let mut found = resource_metadata(server, challenge).await?;
+        let (url, settings) = (&server.address.url, &server.settings);
+        let mut search = ResourceMetadata::search(server, challenge).await;
         // A 403 need not repeat the URL that the server's 401 names.
-        if found.is_none()
+        if matches!(search, Search::Absent)
             && challenge.is_some_and(|challenge| challenge.insufficient_scope)
             && let Some(first) = server.probe(None).await?
             && first.resource_metadata.is_some()
         {
-            found = resource_metadata(server, Some(&first)).await?;
+            search = ResourceMetadata::search(server, Some(&first)).await;
         }
-        let resource = match (&server.settings.resource, &found) {
-            (Resource::Fixed(resource), _) => Some(resource.clone()),
-            (_, Some(found)) if !covers(&found.resource, url) => {
-                // It may repeat a key from the server's query.
-                let claimed = match found.resource.split_once('?') {
-                    Some((start, _)) => printable(start) + "?****",
-                    None => printable(&found.resource),
-                };
-                return Err(Error::setup(format!(
-                    "the server asks for tokens for another resource, {claimed}"
-                ))
-                .remedy("use that URL, or set `resource` in config.toml"));
-            }
-            (Resource::Discovered(false), _) => None,
-            (_, Some(found)) => Some(found.resource.clone()),
-            (_, None) => Some(url.origin().ascii_serialization() + plain_path(url)),
+        let is_promised = challenge.is_some_and(|it| it.resource_metadata.is_some());
+        let by_hand = Metadata::by_hand(settings);
+        let (found, failure) = match search {
+            Search::Found(found) => (found, None),
+            Search::Unfit(error) if by_hand.is_none() => return Err(error),
+            Search::Failed(error) if by_hand.is_none() && is_promised => return Err(error),
+            Search::Unfit(error) | Search::Failed(error) => (Default::default(), Some(error)),
+            Search::Absent => Default::default(),
         };
-        let (named, scopes) = found
-            .map(|found| (found.authorization_servers, found.scopes_supported))
-            .unwrap_or_default();
-        let metadata = match server.settings.issuer.as_ref().or(named.iter().flatten().next()) {
-            Some(issuer) => Metadata::of(server, issuer).await?.ok_or_else(|| {
-                Error::setup(format!("{} publishes no OAuth metadata", printable(issuer)))
-                    .remedy("set `issuer` in config.toml")
-            })?,
-            None => Metadata::at_origin(server, challenge.is_some()).await?,
+        let metadata = match (by_hand, &settings.issuer) {
+            (Some(metadata), _) => metadata,
+            (None, Some(issuer)) => of_chosen(server, issuer, &found.issuers).await?,
+            (None, None) if !found.issuers.is_empty() => of_named(server, &found.issuers).await?,
+            (None, None) => match at_server(server).await? {
+                Some(metadata) => metadata,
+                // A failing server is not taken for one without metadata.
+                None => failure.map_or_else(|| assumed(server, challenge), Err)?,
+            },
+        };
+        let own = || url.origin().ascii_serialization() + plain_path(url);
+        let resource = match &settings.resource {
+            Resource::Fixed(resource) => Some(resource.clone()),
+            Resource::Discovered(is_sent) => is_sent.then(|| found.resource.unwrap_or_else(own)),
         };
         let asked =
             challenge.map(|challenge| challenge.scopes.clone()).filter(|scopes| !scopes.is_empty());
-        let scopes = server.settings.scopes.clone().or(asked).or(scopes).unwrap_or_default();
+        let scopes = settings.scopes.clone().or(asked).or(found.scopes).unwrap_or_default();
         Ok(Self { metadata, resource, scopes })
     }
 }
 
-async fn resource_metadata(
-    server: &Server,
-    challenge: Option<&Challenge>,
-) -> Result<Option<ResourceMetadata>> {
+/// Metadata at the root of an origin would let any URL there log in, a mistyped one too.
+fn check_is_server(reply: &JsonReply) -> Result<()> {
+    let status = reply.status;
+    let is_page = http::media_type(&reply.headers) == "text/html";
+    let what = match status {
+        StatusCode::NOT_FOUND | StatusCode::GONE => "there is nothing at this URL",
+        _ if status.is_redirection() => "this URL only redirects to another",
+        _ if status.is_success() && is_page => "this URL is a web page, and no MCP server",
+        _ => return Ok(()),
+    };
+    Err(Error::setup(format!("{what} (HTTP {})", status.as_u16())).remedy(format!(
+        "check the URL, which often ends in /mcp or /sse. For a plain API, {SET_BY_HAND}"
+    )))
+}
+
+fn publishes_none(issuer: &str) -> Error {
+    Error::setup(format!("{} publishes no OAuth metadata", printable(issuer))).remedy(SET_BY_HAND)
+}
+
+/// The first of the server's `issuers` that can be used, or else what is wrong with the first.
+async fn of_named(server: &Server, issuers: &[String]) -> Result<Metadata> {
+    let mut errors = Vec::new();
+    for issuer in issuers {
+        match Metadata::of(server, issuer).await {
+            Ok(Some(metadata)) => return Ok(metadata),
+            Ok(None) => errors.push(publishes_none(issuer)),
+            // An outage must not move a login to another issuer.
+            Err(error) if error.code != ErrorCode::BadSetup => return Err(error),
+            Err(error) => errors.push(error),
+        }
+    }
+    Err(errors.swap_remove(0))
+}
+
+/// For the `issuer` of the settings. Its document for this server may be where the server says, and
+/// the one at its own URL may be missing, or be for another purpose.
+async fn of_chosen(server: &Server, issuer: &str, named: &[String]) -> Result<Metadata> {
+    let own = own_places(server);
+    let places = if named.is_empty() { &own[..] } else { named };
+    if !places.iter().any(|place| is_same_url(place, issuer)) {
+        for place in places {
+            if let Ok(Some(metadata)) = Metadata::of_at(server, issuer, place).await {
+                return Ok(metadata);
+            }
+        }
+    }
+    Metadata::of(server, issuer).await?.ok_or_else(|| publishes_none(issuer))
+}
+
+/// Where a server that is its own authorization server may say so.
+fn own_places(server: &Server) -> Vec<String> {
     let url = &server.address.url;
-    let named = challenge.and_then(|challenge| challenge.resource_metadata.as_ref());
-    let named = named.map(|named| server.vet(named, "resource metadata URL")).transpose()?;
-    let well_known = |path| with_path(url, &format!("/.well-known/oauth-protected-resource{path}"));
-    // RFC 9728, 3.1 drops only a slash that follows the host. Most servers drop the last one too.
-    let exact = if url.path() == "/" { "" } else { url.path() };
-    let mut with_query = well_known(exact);
-    with_query.set_query(url.query());
-    let own = named.into_iter().chain(url.query().map(|_| with_query));
-    first_found(server, own.chain([plain_path(url), exact, ""].map(well_known))).await
+    let origin = url.origin().ascii_serialization();
+    let mut places = vec![origin.clone(), origin + plain_path(url)];
+    places.dedup();
+    places
 }
 
-async fn first_found<T: serde::de::DeserializeOwned>(
-    server: &Server,
-    candidates: impl IntoIterator<Item = Url>,
-) -> Result<Option<T>> {
-    let mut tried = Vec::new();
-    for candidate in candidates {
-        if !tried.contains(&candidate) {
-            tried.push(candidate.clone());
-            if let Some(found) = server.metadata(candidate).await? {
-                return Ok(Some(found));
-            }
+/// Servers of 2025-03-26 are their own authorization server.
+async fn at_server(server: &Server) -> Result<Option<Metadata>> {
+    let mut outcome = Ok(None);
+    for place in own_places(server) {
+        match Metadata::under(server, &place, |issuer| has_same_origin(issuer, &place)).await {
+            Ok(Some(metadata)) => return Ok(Some(metadata)),
+            other => outcome = outcome.and(other),
         }
     }
-    Ok(None)
+    outcome
 }
 
-impl Metadata {
-    /// The metadata of exactly this issuer, if it publishes any.
-    pub async fn of(server: &Server, issuer: &str) -> Result<Option<Self>> {
-        match Self::near(server, &server.vet(issuer, "issuer")?).await? {
-            Some(metadata) if metadata.issuer != issuer => Err(another_issuer(issuer, &metadata)),
-            found => Ok(found),
+/// Such a server may also say nothing, and have default paths. One that names a document is newer.
+fn assumed(server: &Server, challenge: Option<&Challenge>) -> Result<Metadata> {
+    match challenge.map(|challenge| &challenge.resource_metadata) {
+        Some(None) => Ok(Metadata::assumed_at(server.address.url.origin().ascii_serialization())),
+        Some(Some(_)) => {
+            Err(Error::setup("the metadata that the server points to is not there")
+                .remedy(SET_BY_HAND))
         }
+        None => Err(Error::setup("the server neither asks for a login nor says where to get one")
+            .remedy(format!("check the URL. For a plain API, {SET_BY_HAND}"))),
     }
-
-    async fn near(server: &Server, issuer: &Url) -> Result<Option<Self>> {
-        let path = plain_path(issuer);
-        let paths = [
-            format!("/.well-known/oauth-authorization-server{path}"),
-            format!("/.well-known/openid-configuration{path}"),
-            format!("{path}/.well-known/openid-configuration"),
-        ];
-        first_found(server, paths.map(|path| with_path(issuer, &path))).await
-    }
-
-    /// Servers of 2025-03-26 are their own authorization server, with default paths if
-    /// they say nothing.
-    async fn at_origin(server: &Server, challenged: bool) -> Result<Self> {
-        let url = &server.address.url;
-        let origin = url.origin().ascii_serialization();
-        match Self::near(server, &with_path(url, "")).await? {
-            Some(found)
-                if Url::parse(&found.issuer)
-                    .is_ok_and(|issuer| issuer.origin() == url.origin()) =>
-            {
-                Ok(found)
-            }
-            Some(found) => Err(another_issuer(&origin, &found)),
-            None if challenged => Ok(Self {
-                token_endpoint: format!("{origin}/token"),
-                authorization_endpoint: Some(format!("{origin}/authorize")),
-                registration_endpoint: Some(format!("{origin}/register")),
-                code_challenge_methods_supported: Some(vec!["S256".into()]),
-                issuer: origin,
-                ..Self::default()
-            }),
-            None => {
-                Err(Error::setup("the server neither asks for a login nor says where to get one")
-                    .remedy("check the URL"))
-            }
-        }
-    }
-}
-
-/// Whether one of the metadata's lists has `value`.
-pub fn lists(list: Option<&Vec<String>>, value: &str) -> bool {
-    list.is_some_and(|list| list.iter().any(|item| item == value))
-}
-
-fn another_issuer(asked: &str, found: &Metadata) -> Error {
-    let cause = format!("the metadata of {asked} is that of another issuer, {}", found.issuer);
-    Error::setup(printable(&cause))
-        .remedy("if you trust that one, set it as `issuer` in config.toml")
-}
-
-/// Whether a token for `resource` is one for `server`, and not for somebody else's API.
-fn covers(resource: &str, server: &Url) -> bool {
-    Url::parse(resource).is_ok_and(|resource| {
-        let below = plain_path(server).strip_prefix(plain_path(&resource));
-        resource.origin() == server.origin()
-            && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            // RFC 8707, 2: a query can name the tenant.
-            && resource.query_pairs().all(|pair| server.query_pairs().any(|own| own == pair))
-    })
-}
-
-fn plain_path(url: &Url) -> &str {
-    url.path().trim_end_matches('/')
-}
-
-fn with_path(url: &Url, path: &str) -> Url {
-    let mut url = url.clone();
-    url.set_path(path);
-    url.set_query(None);
-    url
 }

@@ -45,6 +45,12 @@ pub struct Stamp {
     pub moved: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
+    /// The server took `resource` at the login, and refuses it at a refresh.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub refreshes_without_resource: bool,
+    /// Where its issuer's metadata is, if not under the issuer's own URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub published_at: Option<String>,
     /// The scopes that were asked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<String>,

@@ -11,8 +11,8 @@ use bearerd_proto::{
     Action, Delivery, EnvironmentOffer, Error, HttpReply, OAuthClient, OAuthRequest, Outcome,
     Result,
 };
-use reqwest::header::{ACCEPT, DATE, HeaderMap, LOCATION, RETRY_AFTER};
-use reqwest::{Method, RequestBuilder};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, DATE, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::random::{base64_url, random_text};
+use super::reply;
 use super::server::vet;
 use super::token_request::{self, Proof};
 use crate::clock::{self, SECOND};
@@ -128,38 +129,57 @@ impl Entry {
         let to =
             async |method| Ok(self.request(method, &url).await?.header(ACCEPT, "application/json"));
         let reply = match request {
-            OAuthRequest::Metadata => http::send(to(Method::GET).await?).await?,
+            OAuthRequest::Metadata => {
+                http::send_and_read(to(Method::GET).await?, reply::fields_or_refusal).await?
+            }
             OAuthRequest::Register { client } => {
-                http::send(to(Method::POST).await?.json(&client)).await?
+                http::send_and_read(to(Method::POST).await?.json(&client), reply::fields).await?
             }
             OAuthRequest::Form { fields, client } => {
-                http::send(self.authenticate(to(Method::POST).await?, &client, &fields)?).await?
+                let request = self.authenticate(to(Method::POST).await?, &client, &fields)?;
+                http::send_and_read(request, reply::fields).await?
             }
-            OAuthRequest::Probe { token } => self.probe(url.clone(), token.as_deref()).await?,
+            OAuthRequest::Probe { token } => self.probe(&url, token.as_deref()).await?,
         };
         Ok(without_secret(reply, self.settings.client_secret()?.as_ref()))
     }
 
+    /// The head of the reply to a `ping`. A server of the HTTP+SSE transport takes only `GET` at its
+    /// URL, and so may a web page or a plain API.
+    async fn probe(&self, url: &Url, token: Option<&str>) -> Result<JsonReply> {
+        let mut response = self.head(Method::POST, url.clone(), token).await?;
+        let mut status = response.status();
+        if status == StatusCode::NOT_FOUND && is_json_rpc(&mut response).await {
+            // It is the method or the session that was not found, and not the URL.
+            status = StatusCode::BAD_REQUEST;
+        } else if http::may_be_sse(status)
+            && let Ok(second) = self.head(Method::GET, url.clone(), token).await
+            // A server that has understood the ping may well show a page to a `GET`.
+            && (second.status() == StatusCode::UNAUTHORIZED
+                || (second.status().is_success()
+                    && ([StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&status))))
+        {
+            (status, response) = (second.status(), second);
+        }
+        Ok(JsonReply { status, headers: response.headers().clone(), json: Value::Null })
+    }
+
     /// The body is not read: it may be an event stream that never ends.
-    async fn probe(&self, mut url: Url, token: Option<&str>) -> Result<JsonReply> {
-        let ping = json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" });
+    async fn head(&self, method: Method, mut url: Url, token: Option<&str>) -> Result<Response> {
         let mut redirects = 0..http::MAX_REDIRECTS;
         loop {
-            let mut request = self.request(Method::POST, &url).await?.timeout(http::TIMEOUT);
+            let mut request = self.request(method.clone(), &url).await?.timeout(http::TIMEOUT);
             if let Some(token) = token {
-                request = request.bearer_auth(token);
+                request = http::with_token(request, self.settings.token_header.as_deref(), token);
             }
-            let request = request.header(ACCEPT, "application/json, text/event-stream").json(&ping);
+            if method == Method::POST {
+                request = request.json(&json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" }));
+            }
+            let request = request.header(ACCEPT, "application/json, text/event-stream");
             let response = request.send().await.map_err(|error| http::failed(&url, &error))?;
             match http::redirection(&response).zip(redirects.next()) {
                 Some((next, _)) => url = next,
-                None => {
-                    return Ok(JsonReply {
-                        status: response.status(),
-                        headers: response.headers().clone(),
-                        json: Value::Null,
-                    });
-                }
+                None => return Ok(response),
             }
         }
     }
@@ -180,9 +200,19 @@ impl Entry {
             (_, Some(secret), "client_secret_post") => Proof::SecretInBody(secret),
             (_, Some(secret), _) => Proof::SecretInHeader(secret),
         };
-        let fields: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
+        let mut fields: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
+        // The Python SDK's server finds a client by the body alone. Okta refuses an id in both
+        // places, but lets no client register itself.
+        if matches!(proof, Proof::SecretInHeader(_)) && own_secret.is_none() {
+            fields.push(("client_id", &client.id));
+        }
         Ok(token_request::form(request, &client.id, proof, &fields))
     }
+}
+
+async fn is_json_rpc(response: &mut Response) -> bool {
+    let start = response.chunk().await.ok().flatten().unwrap_or_default();
+    serde_json::from_slice::<Value>(&start).is_ok_and(|body| body["jsonrpc"].is_string())
 }
 
 /// A failure keeps only its `error`, since the rest tends to repeat the request. So does a success
@@ -193,7 +223,7 @@ fn without_secret(reply: JsonReply, secret: Option<&Secret>) -> HttpReply {
         Some(reply.json.to_string()).filter(|body| reply.status.is_success() && is_clean(body));
     let error = reply.text("error").map(|word| if is_clean(word) { word } else { "****" });
     let header = |name| Some((reply.headers.get(&name)?.to_str().ok()?.to_owned(), name));
-    let plain = [DATE, LOCATION, RETRY_AFTER].into_iter().filter_map(header);
+    let plain = [CONTENT_TYPE, DATE, LOCATION, RETRY_AFTER].into_iter().filter_map(header);
     let headers = plain.map(|(value, name)| (name.to_string(), value));
     let challenge = ("www-authenticate".to_owned(), http::challenge(&reply.headers));
     HttpReply {

@@ -2,14 +2,18 @@
 
 use bearerd_proto::{Error, OAuthRequest, Result};
 use serde_json::{Value, json};
+use url::Url;
 
-use super::discovery::{Metadata, lists};
+use super::dialect::Dialect;
 use super::document::Record;
-use super::refusal;
+use super::metadata::{Metadata, lists};
 use super::server::Server;
+use super::{refusal, reply};
 use crate::clock::{self, SECOND};
 
 pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
+pub const BASIC: &str = "client_secret_basic";
+pub const POST: &str = "client_secret_post";
 
 /// The grant that a client is wanted for.
 #[derive(Clone, Copy)]
@@ -22,11 +26,7 @@ pub enum GrantType<'a> {
 /// How a client with a secret proves itself to this server.
 pub fn secret_method(metadata: &Metadata) -> &'static str {
     let offers = |method| lists(metadata.token_endpoint_auth_methods_supported.as_ref(), method);
-    if offers("client_secret_post") && !offers("client_secret_basic") {
-        "client_secret_post"
-    } else {
-        "client_secret_basic"
-    }
+    if offers(POST) && !offers(BASIC) { POST } else { BASIC }
 }
 
 /// Whether a stored registration will do for this login.
@@ -57,25 +57,44 @@ pub fn still_fits(
         }
 }
 
+/// The ways to a login at a server that will not register us.
+fn without_registration(server: &Server, grant_type: GrantType<'_>) -> String {
+    let redirect = match grant_type {
+        GrantType::Browser(uri) => format!(" and {}", redirect_advice(uri)),
+        GrantType::Device => String::new(),
+    };
+    format!(
+        "register a client by hand{redirect}, with its `client_id` and any \
+         `client_secret_variable` in config.toml; or paste a token with `{} --with-token`",
+        server.address.login_command()
+    )
+}
+
+/// The port is another at each login, unless it is set.
+pub fn redirect_advice(uri: &str) -> String {
+    let port = Url::parse(uri).ok().and_then(|uri| uri.port_or_known_default()).unwrap_or_default();
+    format!("give it the redirect URI {uri}, then set `redirect_port = {port}`")
+}
+
 pub async fn register(
     server: &Server,
     metadata: &Metadata,
     grant_type: GrantType<'_>,
     scope: &str,
 ) -> Result<Record> {
-    let by_hand = "register a client by hand, and set its `client_id` in config.toml";
+    let by_hand = without_registration(server, grant_type);
     let endpoint = metadata.registration_endpoint.as_ref();
     let endpoint = endpoint
-        .ok_or_else(|| Error::setup("the server does not let clients register").remedy(by_hand))?;
+        .ok_or_else(|| Error::setup("the server does not let clients register").remedy(&by_hand))?;
     let offered = metadata.token_endpoint_auth_methods_supported.as_ref();
-    let method =
-        if offered.is_none() || lists(offered, "none") { "none" } else { secret_method(metadata) };
+    let preferred = ["none", POST].into_iter().find(|it| offered.is_none() || lists(offered, it));
+    let method = preferred.unwrap_or(BASIC);
     let (grant, redirects, responses) = match grant_type {
         GrantType::Browser(redirect) => ("authorization_code", vec![redirect], vec!["code"]),
         GrantType::Device => (DEVICE_GRANT, Vec::new(), Vec::new()),
     };
-    let mut wanted = json!({
-        "client_name": "bearerd",
+    let wanted = json!({
+        "client_name": server.settings.client_name.as_deref().unwrap_or("bearerd"),
         "application_type": "native",
         "token_endpoint_auth_method": method,
         "grant_types": [grant, "refresh_token"],
@@ -85,23 +104,38 @@ pub async fn register(
     // Some servers grant only scopes that were registered. Others refuse to register
     // one that they do not list.
     let listed = metadata.scopes_supported.as_ref();
-    if !scope.is_empty() && (listed.is_none() || scope.split(' ').all(|scope| lists(listed, scope)))
-    {
-        wanted["scope"] = scope.into();
+    let is_listed = listed.is_none() || scope.split(' ').all(|scope| lists(listed, scope));
+    let has_scope = !scope.is_empty() && is_listed && Dialect::of(metadata) != Dialect::Keycloak;
+    let mut first = wanted.clone();
+    if has_scope {
+        first["scope"] = scope.into();
     }
     let endpoint = server.vet(endpoint, "registration endpoint")?;
-    let reply = server.send(&endpoint, OAuthRequest::Register { client: wanted }).await?;
+    let send = async |client| server.send(&endpoint, OAuthRequest::Register { client }).await;
+    let mut reply = send(first).await?;
+    if has_scope && reply.status.is_client_error() && !reply.is_passing_failure() {
+        reply = send(wanted).await?;
+    }
     if reply.is_passing_failure() {
         return Err(reply.unusable());
     }
-    if !reply.status.is_success() || reply.text("client_id").is_none_or(str::is_empty) {
-        return Err(Error::setup(format!(
-            "the server refused to register us ({})",
-            refusal::describe(&reply)
-        ))
-        .remedy(by_hand));
-    }
+    let id = match &reply.json["client_id"] {
+        Value::Number(number) => Some(number.to_string()),
+        id => reply::text(id),
+    };
+    let Some(id) = id.filter(|_| reply.status.is_success()) else {
+        let cause = format!("the server refused to register us ({})", refusal::describe(&reply));
+        let other = match refusal::known_error(&reply) {
+            Some("invalid_redirect_uri") => r#"try `redirect_host = "localhost"`"#,
+            _ => "if its operator admits a name for you, set that as `client_name`",
+        };
+        return Err(Error::setup(cause).remedy(format!("{other}; or {by_hand}")));
+    };
     let mut record = Record(reply.json.as_object().cloned().unwrap_or_default());
+    record.set("client_id", &id);
     record.set("issuer", &metadata.issuer);
+    if method != "none" && record.text("token_endpoint_auth_method").is_none() {
+        record.set("token_endpoint_auth_method", method);
+    }
     Ok(record)
 }

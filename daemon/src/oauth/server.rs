@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bearerd_proto::{Action, Delivery, Error, HttpReply, OAuthRequest, Result};
 use reqwest::StatusCode;
 use reqwest::header::LOCATION;
-use serde::de::DeserializeOwned;
+use serde_json::Value;
 use url::Url;
 
 use super::challenge::Challenge;
@@ -69,27 +69,97 @@ impl Server {
         })
     }
 
-    /// A metadata document, or `None` if there is none at `url`. A failing server is not taken for
-    /// one without metadata: that would send the user down the wrong path.
-    pub async fn metadata<T: DeserializeOwned>(&self, mut url: Url) -> Result<Option<T>> {
+    /// What is at `url`, or `None` if no document is.
+    async fn document(&self, mut url: Url) -> Result<Option<Value>> {
         for _ in 0..=http::MAX_REDIRECTS {
-            let reply = self.send(&url, OAuthRequest::Metadata).await?;
-            let location =
-                reply.headers.get(LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
-            match location.filter(|_| reply.status.is_redirection()) {
-                Some(next) => url = self.vet(next.as_str(), "redirect")?,
+            let reply =
+                self.send(&self.vet(url.as_str(), "metadata URL")?, OAuthRequest::Metadata).await?;
+            match redirected_to(&reply, &url) {
+                Some(next) => url = next,
                 None if reply.is_passing_failure() => return Err(reply.unusable()),
-                None => return Ok(serde_json::from_value(reply.json).ok()),
+                None => return Ok(reply.status.is_success().then_some(reply.json)),
             }
         }
         Ok(None)
     }
 
-    /// Sends a `ping`, which has no effect, and gives the challenge if the server answers 401.
-    pub async fn probe(&self, token: Option<&str>) -> Result<Option<Challenge>> {
-        let token = token.map(Into::into);
-        let reply = self.send(&self.address.url, OAuthRequest::Probe { token }).await?;
-        let is_refused = reply.status == StatusCode::UNAUTHORIZED;
-        Ok(is_refused.then(|| Challenge::parse(&http::challenge(&reply.headers))))
+    /// Tries `candidates` until `read` takes a document. It gives `None` for what is no document
+    /// of its kind, and an error for one that may not be used.
+    pub(super) async fn search<T>(
+        &self,
+        candidates: impl IntoIterator<Item = Url>,
+        read: impl Fn(&Value, &Url) -> Option<Result<T>>,
+    ) -> Search<T> {
+        let (mut tried, mut unreachable) = (Vec::new(), Vec::new());
+        let (mut unfit, mut failure) = (None, None);
+        for url in candidates {
+            if tried.contains(&url) || unreachable.contains(&url.origin()) {
+                continue;
+            }
+            match self.document(url.clone()).await.map(|found| read(&found?, &url)) {
+                Ok(Some(Ok(found))) => return Search::Found(found),
+                Ok(Some(Err(error))) => unfit = unfit.or(Some(error)),
+                Ok(None) => {}
+                Err(error) => {
+                    let is_unsent = error.delivery == Some(Delivery::NotSent);
+                    unreachable.extend(is_unsent.then(|| url.origin()));
+                    failure = failure.or(Some(error));
+                }
+            }
+            tried.push(url);
+        }
+        unfit.map(Search::Unfit).or(failure.map(Search::Failed)).unwrap_or(Search::Absent)
     }
+
+    /// Sends a `ping`, which has no effect, and gives the head of the reply.
+    pub(super) async fn ping(&self, token: Option<&str>) -> Result<JsonReply> {
+        self.send(&self.address.url, OAuthRequest::Probe { token: token.map(Into::into) }).await
+    }
+
+    /// Sends a `ping`, and gives the challenge if the server answers 401.
+    pub async fn probe(&self, token: Option<&str>) -> Result<Option<Challenge>> {
+        Ok(challenge_in(&self.ping(token).await?))
+    }
+}
+
+/// What came of looking for a document at several URLs.
+pub enum Search<T> {
+    Found(T),
+    /// There is one, which may not be used.
+    Unfit(Error),
+    /// A URL that may have it could not be read.
+    Failed(Error),
+    Absent,
+}
+
+impl<T> Search<T> {
+    pub fn outcome(self) -> Result<Option<T>> {
+        match self {
+            Self::Found(found) => Ok(Some(found)),
+            Self::Unfit(error) | Self::Failed(error) => Err(error),
+            Self::Absent => Ok(None),
+        }
+    }
+}
+
+pub fn challenge_in(reply: &JsonReply) -> Option<Challenge> {
+    let is_refused = reply.status == StatusCode::UNAUTHORIZED;
+    is_refused.then(|| Challenge::parse(&http::challenge(&reply.headers)))
+}
+
+/// Where the reply to a request for `url` sends us.
+pub fn redirected_to(reply: &JsonReply, url: &Url) -> Option<Url> {
+    let location = reply.headers.get(LOCATION).filter(|_| reply.status.is_redirection())?;
+    url.join(location.to_str().ok()?).ok()
+}
+
+pub fn plain_path(url: &Url) -> &str {
+    url.path().trim_end_matches('/')
+}
+
+pub fn with_path(url: &Url, path: &str) -> Url {
+    let mut url = url.clone();
+    url.set_path(path);
+    url.set_query(None);
+    url
 }

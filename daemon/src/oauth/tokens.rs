@@ -1,17 +1,25 @@
-//! The token endpoint and its revocation counterpart. No request here is repeated, bar one refresh.
+//! The token endpoint and its revocation counterpart. A request is repeated only if its reply was
+//! lost, or in another form after the server has refused the first.
 
 use bearerd_proto::{Delivery, Error, ErrorCode, IssuedToken, OAuthRequest, Result};
 use reqwest::StatusCode;
 
 use super::client::Client;
-use super::discovery::{Discovery, Metadata};
+use super::dialect::Dialect;
+use super::discovery::Discovery;
 use super::document::Record;
-use super::refusal::{failure, names_oauth_error};
+use super::lifetime;
+use super::metadata::{Metadata, lists};
+use super::refusal::{failure, faults_request, known_error};
+use super::registration::{BASIC, POST};
 use super::server::Server;
 use super::token_request;
 use crate::clock::{self, Moment};
 use crate::errors::unavailable;
 use crate::http::{self, JsonReply};
+
+/// Kinds of token that do not work alone in a header. Servers have many words for those that do.
+const NOT_BEARER: [&str; 4] = ["dpop", "mac", "n_a", "pop"];
 
 /// Makes the requests of one client at one authorization server, for one resource.
 pub struct TokenRequester<'a> {
@@ -27,6 +35,10 @@ pub struct TokenResponse {
     /// An error if the access token is of no use. A new refresh token beside it must still be kept.
     pub token: Result<IssuedToken>,
     pub sent: Moment,
+    /// The client, if the server took it only with its secret sent another way.
+    pub client: Option<Record>,
+    /// It answers a refresh that had to go without `resource`.
+    pub is_without_resource: bool,
 }
 
 impl Discovery {
@@ -48,7 +60,7 @@ impl TokenRequester<'_> {
         let reply = self.server.send(&url, request).await?;
         // With no OAuth error, the refusal is that of a gate in front of the endpoint.
         let is_barred = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&reply.status)
-            && !names_oauth_error(&reply)
+            && known_error(&reply).is_none()
             && !self.server.settings.header_variables.is_empty()
             && url.origin() == self.server.address.url.origin();
         if is_barred { Err(self.server.suspect_headers(reply.unusable())) } else { Ok(reply) }
@@ -72,30 +84,75 @@ impl TokenRequester<'_> {
         self.read(&self.send(fields).await?, sent)
     }
 
-    pub async fn client_credentials(&self, scopes: &[String]) -> Result<TokenResponse> {
-        self.request(&token_request::fields(&[("scope", Some(&scopes.join(" ")))])).await
+    /// For the first request of a client that was registered by hand. Nothing tells how the server
+    /// wants its secret, so a refusal of the header is followed by one try in the body.
+    pub(super) async fn first_request(&self, fields: &[(&str, &str)]) -> Result<TokenResponse> {
+        let offered = self.metadata.token_endpoint_auth_methods_supported.as_ref();
+        let is_open = self.server.settings.has_client_secret()
+            && self.client.record.text("token_endpoint_auth_method").is_none()
+            && self.client.at(self.metadata).method == BASIC
+            && (offered.is_none() || lists(offered, POST));
+        let (sent, reply) = (clock::now(), self.send(fields).await?);
+        let is_refused = reply.status == StatusCode::UNAUTHORIZED
+            || matches!(
+                known_error(&reply),
+                Some("invalid_client" | "unauthorized_client" | "invalid_request")
+            )
+            || (reply.status == StatusCode::BAD_REQUEST && known_error(&reply).is_none());
+        if !is_open || !is_refused || reply.is_passing_failure() {
+            return self.read(&reply, sent);
+        }
+        let mut record = self.client.record.clone();
+        record.set("token_endpoint_auth_method", POST);
+        let client = Client { record, reused: false };
+        let issued = TokenRequester { client: &client, ..*self }.request(fields).await?;
+        Ok(TokenResponse { client: Some(client.record), ..issued })
     }
 
-    /// The refresh token and the granted `scope` stay as they are if the reply leaves them out.
-    pub async fn refresh(&self, refresh_token: &str, scope: Option<&str>) -> Result<TokenResponse> {
-        let (sent, fields) =
-            (clock::now(), [("grant_type", "refresh_token"), ("refresh_token", refresh_token)]);
-        let mut reply = self.send(&fields).await;
-        if may_be_lost(&reply) {
-            // The server may have rotated. Many take the old token for a few seconds more.
-            let second = self.send(&fields).await;
-            // "Not sent" would have the next loan send a token that the first try may have spent.
-            if !is_unsent(&second) {
-                reply = second;
-            }
+    pub async fn client_credentials(&self, scopes: &[String]) -> Result<TokenResponse> {
+        let scope = scopes.join(" ");
+        let fields = token_request::fields(&[("scope", Some(&scope))]);
+        // Nobody watches a machine, so a wrong secret is not sent twice where the metadata is a guide.
+        match self.metadata.token_endpoint_auth_methods_supported {
+            Some(_) => self.request(&fields).await,
+            None => self.first_request(&fields).await,
         }
-        let mut issued = self.read(&reply?, sent)?;
-        for (field, old) in [("refresh_token", Some(refresh_token)), ("scope", scope)] {
-            if let (None, Some(old)) = (issued.record.text(field), old) {
+    }
+
+    /// The refresh token and the granted scope of `old` stay as they are if the reply leaves them out.
+    pub async fn refresh(&self, refresh_token: &str, old: &Record) -> Result<TokenResponse> {
+        let (sent, stamp) = (clock::now(), old.stamp());
+        let scope = match Dialect::of(self.metadata) {
+            Dialect::Entra => stamp.scopes.join(" "),
+            _ => String::new(),
+        };
+        let fields =
+            [("grant_type", "refresh_token"), ("refresh_token", refresh_token), ("scope", &scope)];
+        let bare = TokenRequester { resource: None, ..*self };
+        let mut is_without_resource = stamp.refreshes_without_resource;
+        let mut reply =
+            if is_without_resource { &bare } else { self }.send_refresh(&fields).await?;
+        if !is_without_resource && self.resource.is_some() && faults_request(&reply) {
+            (reply, is_without_resource) = (bare.send_refresh(&fields).await?, true);
+        }
+        let mut issued = TokenResponse { is_without_resource, ..self.read(&reply, sent)? };
+        for field in ["refresh_token", "scope"] {
+            if let (None, Some(old)) = (issued.record.text(field), old.text(field)) {
                 issued.record.set(field, old);
             }
         }
         Ok(issued)
+    }
+
+    async fn send_refresh(&self, fields: &[(&str, &str)]) -> Result<JsonReply> {
+        let first = self.send(fields).await;
+        if !may_be_lost(&first) {
+            return first;
+        }
+        // The server may have rotated. Many take the old token for a few seconds more.
+        let second = self.send(fields).await;
+        // "Not sent" would have the next loan send a token that the first try may have spent.
+        if is_unsent(&second) { first } else { second }
     }
 
     /// RFC 7009. `kind` is `refresh_token` or `access_token`.
@@ -109,27 +166,35 @@ impl TokenRequester<'_> {
             metadata.token_endpoint_auth_methods_supported = Some(methods);
         }
         let fields = [("token", token), ("token_type_hint", kind)];
-        let reply = TokenRequester { metadata: &metadata, ..*self }.post(endpoint, &fields).await?;
+        let requester = TokenRequester { metadata: &metadata, ..*self };
+        let mut reply = requester.post(endpoint, &fields).await?;
+        if known_error(&reply) == Some("invalid_request")
+            && self.client.at(&metadata).method != POST
+        {
+            // The Python SDK's server wants this field of every client.
+            reply =
+                requester.post(endpoint, &[&fields[..], &[("client_secret", "")]].concat()).await?;
+        }
         if reply.status.is_success() { Ok(()) } else { Err(failure(&reply)) }
     }
 
     fn read(&self, reply: &JsonReply, sent: Moment) -> Result<TokenResponse> {
-        reply.token("access_token").ok_or_else(|| failure(reply))?;
+        let token = reply.token("access_token").filter(|token| !token.is_empty());
+        let token = token.ok_or_else(|| failure(reply))?;
         let mut record = Record(reply.json.as_object().cloned().unwrap_or_default());
         record.set("issuer", &self.metadata.issuer);
         record.set("client_id", self.client.id());
-        // With no stated end, a token serves until it is refused.
-        let token =
-            token_request::bearer_token(reply, i64::MAX).filter(|(token, _)| http::is_token(token));
-        let token = token.map(|(token, expiry)| IssuedToken {
+        let kind = reply.text("token_type").unwrap_or_default().to_lowercase();
+        let is_usable = http::is_token(token) && !NOT_BEARER.contains(&kind.as_str());
+        let token = is_usable.then(|| IssuedToken {
             token: token.into(),
-            expiry,
+            expiry: lifetime::expiry(reply, token),
             date: reply.date(),
         });
         let token = token.ok_or_else(|| {
             unavailable("what the server sent is not a bearer token").remedy("tell its operator")
         });
-        Ok(TokenResponse { record, token, sent })
+        Ok(TokenResponse { record, token, sent, client: None, is_without_resource: false })
     }
 }
 

@@ -28,7 +28,7 @@ suite("login", () => {
     assert.equal(user.tabs.length, 1);
     await user.output("restart");
     const status = await user.output("status");
-    assert.match(status, new RegExp(`${url} .* ready `));
+    assert.match(status, new RegExp(`ready .* ${url}`));
     assert.ok(!status.includes(token) && !user.read("bearerd.log").includes(token));
 
     await user.output("logout", url);
@@ -98,11 +98,19 @@ suite("login", () => {
 
     await world.endGrant();
     await authority.provider.Client.adapter.destroy(id);
+    const second = (await user.logIn(url)).searchParams.get("client_id");
+    assert.deepEqual([authority.to("/reg").length, user.tabs.length], [2, 3]);
+
+    // As a server that tells only a browser.
+    authority.faults["/auth"] = async ({ headers }, forward) =>
+      headers["user-agent"].includes("bearerd") ? { status: 403 } : forward();
+    await world.endGrant();
+    await authority.provider.Client.adapter.destroy(second);
     const stuck = user.start("login", url);
-    assert.equal((await visit(await user.tab(2))).text, "invalid_client");
+    assert.equal((await visit(await user.tab(3))).text, "invalid_client");
     await kill(stuck);
     await user.logIn(url);
-    assert.equal(authority.to("/reg").length, 2);
+    assert.equal(authority.to("/reg").length, 3);
   });
 
   scenario("a registration that a refresh finds deleted is replaced at once", async (world) => {
@@ -160,7 +168,7 @@ suite("login", () => {
     authority.account = "bob";
     await user.logIn(url, "--as", "Work");
     assert.equal((await world.workingToken("--as", "work")).accountId, "bob");
-    assert.match(await user.output("status"), /#work .* ready /);
+    assert.match(await user.output("status"), /ready .*#work/);
     await user.output("logout", url, "--as", "work");
     assert.equal((await world.workingToken()).accountId, "alice");
   });

@@ -118,7 +118,7 @@ suite("refresh", () => {
       const body = JSON.stringify({ error: `bad ${fields.refresh_token}`, echo: fields });
       return fields.refresh_token ? { status: 400, body } : forward();
     };
-    assert.match((await world.refresh()).error.message, /log in again/);
+    assert.match((await world.refresh()).error.message, /ended this login/);
     await user.logIn(url);
     await world.workingToken();
   });

@@ -168,7 +168,19 @@ impl ConsentFlow<'_> {
 
         server.vet(metadata.authorization_endpoint()?, "authorization endpoint")?;
         let listener = RedirectListener::bind(server, stored.as_ref()).await?;
-        let client = choose(GrantType::Browser(listener.uri.as_str())).await?;
+        let uri = listener.uri.as_str();
+        let mut client = choose(GrantType::Browser(uri)).await?;
+        // A new registration needs no trial, and an old one only while a person waits.
+        if (server.settings.client_id.is_some() || (client.reused && self.request.by_user))
+            && let requester = discovery.with_client(server, &client)
+            && let Some(refusal) = Authorization::foresee_refusal(&requester, uri, scopes).await
+        {
+            if !client.reused {
+                return Err(refusal);
+            }
+            client =
+                Client::choose(server, metadata, None, GrantType::Browser(uri), scopes).await?;
+        }
         if client.reused {
             // A server that has deleted it never redirects. Unless this consent ends well, the next
             // registers again.
@@ -177,7 +189,7 @@ impl ConsentFlow<'_> {
             self.credential.save_soon();
         }
         let requester = discovery.with_client(server, &client);
-        let authorization = Authorization::begin(&requester, listener.uri.as_str(), scopes)?;
+        let authorization = Authorization::begin(&requester, uri, scopes)?;
         self.prompt(
             LoginStep::Browser { url: authorization.url.to_string(), open: true },
             client.reused,

@@ -44,9 +44,7 @@ impl OAuthGrant {
         let scopes = tokens.stamp().scopes;
         self.at_issuer(server, &tokens, async |requester| {
             let issued = match tokens.text("refresh_token").filter(|_| !server.settings.machine) {
-                Some(refresh_token) => {
-                    requester.refresh(refresh_token, tokens.text("scope")).await?
-                }
+                Some(refresh_token) => requester.refresh(refresh_token, &tokens).await?,
                 None => requester.client_credentials(&scopes).await?,
             };
             self.accept(requester, issued, &scopes)
@@ -74,11 +72,17 @@ impl OAuthGrant {
         issued: TokenResponse,
         scopes: &[String],
     ) -> Result<IssuedToken> {
-        let (mut client, mut tokens) = (requester.client.record.clone(), issued.record);
+        let mut client = issued.client.unwrap_or_else(|| requester.client.record.clone());
         client.restamp(|stamp| stamp.refused = false);
-        let resource = requester.resource.map(Into::into);
+        let mut tokens = issued.record;
         tokens.restamp(|stamp| {
-            *stamp = Stamp { resource, scopes: scopes.into(), ..Stamp::default() }
+            *stamp = Stamp {
+                resource: requester.resource.map(Into::into),
+                refreshes_without_resource: issued.is_without_resource,
+                published_at: requester.metadata.published_at.clone(),
+                scopes: scopes.into(),
+                ..Stamp::default()
+            }
         });
         self.edit(|document| (document.client, document.tokens) = (Some(client), Some(tokens)));
         self.remember(Some(requester.metadata));
@@ -98,9 +102,14 @@ impl OAuthGrant {
     ) -> Result<T> {
         let (issuer, stamp) = (tokens.text("issuer").unwrap_or_default(), tokens.stamp());
         let remembered = self.loaded().and_then(|loaded| loaded.metadata.clone());
-        let mut known = remembered.filter(|metadata| metadata.issuer == issuer);
+        let remembered = remembered.filter(|metadata| metadata.issuer == issuer);
+        let mut known = Metadata::by_hand(&server.settings).or(remembered);
         if known.is_none() {
-            known = Metadata::of(server, issuer).await.or_else(|error| {
+            let found = match &stamp.published_at {
+                Some(place) => Metadata::of_at(server, issuer, place).await,
+                None => Metadata::of(server, issuer).await,
+            };
+            known = found.or_else(|error| {
                 let is_gone = error.code == ErrorCode::BadSetup && error.delivery.is_none();
                 if is_gone { Ok(None) } else { Err(error) }
             })?;
