@@ -30,6 +30,7 @@ mod judge;
 #[cfg(target_os = "linux")]
 mod limits;
 mod log;
+mod login_command;
 mod ls;
 mod manual;
 mod names;

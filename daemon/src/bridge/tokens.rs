@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bearerd_client::{AsyncClient, Launcher};
 use bearerd_proto::{
-    Done, Error, ErrorCode, LoginRequest, LoginStep, Paths, Request, Result, Token,
+    Done, Error, ErrorCode, LoginRequest, LoginStep, Logins, Paths, Request, Result, Token,
 };
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Notify, watch};
@@ -150,6 +150,7 @@ impl LoginTokens {
     pub async fn log_in(&self, challenge: String, stale: Option<String>) -> Result<()> {
         let no_browser = !lifecycle::has_browser();
         let lent = tokio::task::spawn_blocking(|| Target::no_account()?.lend_for_consent()).await;
+        let similar = if stale.is_none() { self.similar_login().await } else { None };
         let request = LoginRequest {
             account: self.account.clone(),
             challenge: Some(challenge).filter(|challenge| !challenge.is_empty()),
@@ -164,15 +165,23 @@ impl LoginTokens {
                 let cause = format!("a login waits for the code {user_code} at {url}");
                 Err(self.login_required(&cause))
             }
-            Ok(LoginStep::Browser { url, open }) => self.in_browser(&url, open, no_browser).await,
+            Ok(LoginStep::Browser { url, open }) => {
+                similar.iter().filter(|_| open).for_each(|note| (self.say)(note));
+                self.in_browser(&url, open, no_browser).await
+            }
             Err(error) => Err(error),
         };
         match outcome {
             // The login is made, and held in memory.
             Err(error) if error.code == ErrorCode::StoreUnwritable => (self.say)(&error.message),
-            outcome => outcome?,
+            outcome => outcome.map_err(|error| with_note(error, similar))?,
         }
         Ok(())
+    }
+
+    async fn similar_login(&self) -> Option<String> {
+        let Logins { known, .. } = self.daemon.call(&Request::Logins).await.ok()?;
+        self.address.similar_among(&known)
     }
 
     async fn in_browser(&self, url: &str, open: bool, no_browser: bool) -> Result<()> {
@@ -217,6 +226,13 @@ impl LoginTokens {
     pub fn login_required(&self, why: &str) -> Error {
         self.address.login_required(why)
     }
+}
+
+fn with_note(mut error: Error, note: Option<String>) -> Error {
+    if let Some(note) = note {
+        error.message.insert_str(error.cause().len(), &format!(" ({note})"));
+    }
+    error
 }
 
 fn is_daemon_unreachable(error: &Error) -> bool {

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bearerd_proto::{
-    Done, Error, ErrorCode, LoginRequest, LoginStep, Logins, Paths, Request, Result,
+    AccountStatus, Done, Error, ErrorCode, LoginRequest, LoginStep, Logins, Paths, Request, Result,
 };
 
 use super::{output, token_input};
@@ -39,7 +39,7 @@ impl ServerArguments {
 /// Log in to a remote MCP server, once for all your programs
 #[derive(clap::Args)]
 pub struct Login {
-    /// The MCP server's URL [default: every login that has ended]
+    /// The MCP server's URL [default: every login that has ended or is yet to be made]
     url: Option<String>,
     /// A label, for a second login to the same server
     #[arg(long = "as", value_name = "LABEL", requires = "url")]
@@ -84,7 +84,16 @@ impl Login {
             address.similar_among(&known).inspect(|note| output::say(note));
         }
         if self.log_in(&address)? == Outcome::WorkedAlready {
-            output::say(&format!("logged in to {}; no new consent was needed", address.shown()));
+            let (shown, logout) = (address.shown(), address.command("logout"));
+            let is_pasted = |login: &AccountStatus| login.pasted && login.id == shown;
+            output::say(&match lifecycle::status(&Paths::from_env()?)?
+                .accounts
+                .iter()
+                .any(is_pasted)
+            {
+                true => format!("the pasted token works; for an OAuth login, run `{logout}` first"),
+                false => format!("logged in to {shown}; no new consent was needed"),
+            });
         }
         Ok(())
     }
@@ -128,7 +137,7 @@ impl Login {
         let (failed, all) = (failures.len(), all.len());
         match failures.iter().find(|code| **code == ErrorCode::LoginRequired).or(failures.first()) {
             Some(&code) => {
-                let summary = format!("logins renewed: {renewed}; not working: {failed} of {all}");
+                let summary = format!("logins renewed: {renewed}, not working: {failed} of {all}");
                 return Err(Error::new(code, summary));
             }
             None if all == 0 => output::say("nothing to renew; `bearerd login URL` makes a login"),

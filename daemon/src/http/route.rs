@@ -18,7 +18,7 @@ use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::Verifier;
 use url::{Host, Url};
 
-use super::address::{RemoteOnly, is_local, is_loopback};
+use super::address::{RemoteOnly, is_local, is_loopback, is_plain_http};
 use super::failure::{cannot_talk, failed};
 use crate::errors::stopping;
 
@@ -120,7 +120,8 @@ impl Route {
             .retry(reqwest::retry::never())
             .tls_backend_preconfigured(tls)
             .no_proxy();
-        if let Some(chosen) = proxy {
+        // The variables name a proxy for TLS. Given plain HTTP, it would read the token.
+        if let Some(chosen) = proxy.filter(|_| self.proxy.is_some() || !is_plain_http(url)) {
             let mut proxy = Proxy::all(chosen.uri().to_string()).map_err(|it| failed(url, &it))?;
             if let Some(credentials) = chosen.basic_auth() {
                 proxy = proxy.custom_http_auth(credentials.clone());

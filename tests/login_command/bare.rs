@@ -1,0 +1,53 @@
+//! `login` with no URL.
+
+use super::{FixedTokenServer, TOKEN, consent, paste};
+use crate::credential_store::scene::Scene;
+use crate::support::{FakeLs, Home, ProtectedServer, assert_says};
+
+#[test]
+fn it_says_when_there_is_nothing_to_do() {
+    let scene = Scene::new();
+    assert_says(&scene.home.run(&["login"]).failure(0), &["nothing to renew"]);
+    scene.log_in();
+    assert_says(&scene.home.run(&["login"]).failure(0), &["works", "no login has ended"]);
+}
+
+#[test]
+fn it_finds_the_stored_logins_and_goes_on_after_one_fails() {
+    let (scene, fixed) = (Scene::with_file(), FixedTokenServer::start());
+    let (home, with_query) = (&scene.home, format!("{}?key=hidden", fixed.url));
+    scene.log_in();
+    paste(home, &fixed.url, "revoked").success();
+    paste(home, &with_query, TOKEN).success();
+    scene.edit(|document| document["tokens"]["bearerd"]["doubted"] = true.into());
+    let login = home.spawn(&["login"]);
+    consent(home, &login, &scene.url, 0);
+    let said = login.finish().failure(77);
+    let paste_command = format!("bearerd login {} --with-token", fixed.url);
+    let logged_in = format!("logged in to {}", scene.url);
+    assert_says(&said, &[&logged_in, &paste_command, "?**** works", "not working: 1 of 3"]);
+    assert_eq!(scene.token().success(), "access-2");
+}
+
+#[test]
+fn it_logs_in_to_each_configured_server_that_asks() {
+    let (home, open) = (Home::empty(), FakeLs::start());
+    open.reply_with(200, &[], "{}");
+    let servers = [ProtectedServer::start(), ProtectedServer::start()];
+    let mut urls = servers.each_ref().map(ProtectedServer::url);
+    urls.sort();
+    let entry = |url: &str| format!("[server.'{url}']\n");
+    home.configure([&urls[0], &urls[1], open.origin()].map(entry).concat());
+    let login = home.spawn(&["login"]);
+    urls.iter().enumerate().for_each(|(earlier, url)| consent(&home, &login, url, earlier));
+    assert_says(&login.finish().failure(0), &["logins renewed: 2 of 3"]);
+}
+
+#[test]
+fn it_names_a_login_that_a_program_lacked_and_opens_nothing_for_it() {
+    let scene = Scene::new();
+    assert_says(&scene.token().failure(77), &["or just `bearerd login`"]);
+    let said = scene.home.run(&["login"]).failure(0);
+    assert_says(&said, &[&format!("run `bearerd login {}`", scene.url)]);
+    assert!(scene.server.received("/register").is_empty());
+}
