@@ -44,6 +44,13 @@ fn it_logs_in_to_each_configured_server_that_asks() {
 }
 
 #[test]
+fn a_secret_that_only_a_host_has_is_left_to_that_host() {
+    let scene = Scene::new();
+    scene.configure("client_id = 'id'\nclient_secret_variable = 'HOSTS_SECRET'");
+    assert_says(&scene.home.run(&["login"]).failure(78), &["HOSTS_SECRET", "start the host"]);
+}
+
+#[test]
 fn it_names_a_login_that_a_program_lacked_and_opens_nothing_for_it() {
     let scene = Scene::new();
     assert_says(&scene.token().failure(77), &["or just `bearerd login`"]);

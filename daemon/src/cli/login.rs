@@ -115,7 +115,7 @@ impl Login {
         for &(address, needs_paste) in &all {
             let outcome = match needs_paste {
                 true => Err(address.paste_required("it has a `token_header`, and no token")),
-                false => self.log_in(address),
+                false => self.log_in(address).map_err(or_start_its_host),
             };
             match outcome {
                 Ok(Outcome::Consented) => renewed += 1,
@@ -180,6 +180,14 @@ impl Login {
         await_consent(address)?;
         output::say(&format!("logged in to {}", address.shown()));
         Ok(Outcome::Consented)
+    }
+}
+
+/// A client's secret is often set only in a host's entry, whose bridge then makes the login.
+fn or_start_its_host(error: Error) -> Error {
+    match error.code == ErrorCode::UnknownAccount && error.variable.is_some() {
+        true => error.remedy("set it for this command, or start the host whose entry has it"),
+        false => error,
     }
 }
 
