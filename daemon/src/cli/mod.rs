@@ -11,6 +11,7 @@ mod login;
 mod logout;
 mod manual;
 mod mcp;
+mod migrate;
 mod output;
 mod restart;
 mod revoke;
@@ -45,6 +46,7 @@ enum Command {
     Logout(logout::Logout),
     Run(run::Run),
     Mcp(mcp::Mcp),
+    Migrate(migrate::Migrate),
     Setup(setup::Setup),
     Store(store::Store),
     Start(start::Start),
@@ -100,6 +102,7 @@ pub fn main() -> ExitCode {
         Command::Logout(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Mcp(command) => command.run(),
+        Command::Migrate(command) => command.run(),
         Command::Setup(command) => command.run(),
         Command::Store(command) => command.run(),
         Command::Start(command) => command.run(),

@@ -17,7 +17,6 @@ mod store;
 pub use address::ServerAddress;
 pub use file::ConfigFile;
 pub use issuer::{ClientAuthentication, IssuerSettings, Limits, is_plain_name};
-#[cfg(any(test, feature = "fuzz"))]
 pub use parse::parse;
 pub use server::{Resource, ServerSettings, not_set, secret, with_own_cause};
 pub use snapshot::Config;

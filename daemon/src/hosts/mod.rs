@@ -1,7 +1,12 @@
-//! MCP hosts, and the entries that their configuration files take.
+//! MCP hosts, their configuration files, and the move of those files' entries to bearerd.
 
+pub mod backup;
+pub mod document;
 pub mod entry;
+pub mod file;
 mod host;
 pub mod mcp_remote_flags;
+pub mod migration;
+pub mod places;
 
 pub use host::Host;

@@ -1,16 +1,19 @@
-//! `bearerd setup`. It prints, and never edits a host's file.
+//! `bearerd setup`.
 
 mod wrapped;
+mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bearerd_proto::{Error, Paths, Request, Result, Status, is_server_url};
+use bearerd_proto::{Error, Paths, Request, Result, Status, is_server_url, tidy};
 
 use super::output;
 use super::run::Names;
 use crate::config::{Config, ServerAddress};
 use crate::hosts::Host;
+use crate::hosts::document::Fields;
 use crate::hosts::entry::{self, Entry, Invocation};
+use crate::hosts::migration::Logins;
 use crate::issuer;
 use crate::lifecycle::Target;
 
@@ -26,10 +29,16 @@ pub struct Setup {
     /// The label of a second login to that server
     #[arg(long = "as", value_name = "LABEL", requires = "url")]
     label: Option<String>,
+    /// The entry's name [default: from the URL or the command]
+    #[arg(long, value_parser = entry_name)]
+    name: Option<String>,
+    /// Put the entry into the host's file, with a backup. It replaces the one that --name names
+    #[arg(long)]
+    write: bool,
     /// Use the stdio bridge even if the host could take a header helper
     #[arg(long)]
     bridge: bool,
-    /// Let the wrapped server place orders. Without this it can only read
+    /// Let the wrapped server place orders and make changes. Without this it can only read
     #[arg(long)]
     allow_orders: bool,
     /// The default. It is accepted because `run` takes it.
@@ -37,7 +46,7 @@ pub struct Setup {
     read_only: bool,
     #[command(flatten)]
     names: Names,
-    /// A broker's server, to wrap in `bearerd run`
+    /// A local server, to wrap in `bearerd run`
     #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["url", "bridge"])]
     command: Vec<String>,
 }
@@ -46,9 +55,11 @@ impl Setup {
     pub fn run(self) -> Result<()> {
         let paths = Paths::from_env()?;
         let flags = self.names.arguments()?;
-        let entries = match self.command.split_first() {
+        let mut entries = match self.command.split_first() {
             Some((program, rest)) => {
-                wrapped::entry(&paths, flags, self.allow_orders, program, rest)?
+                let (name, entry) =
+                    wrapped::entry(&paths, &self.names, self.allow_orders, program, rest)?;
+                BTreeMap::from([(name, self.host.fields(&entry)?)])
             }
             None if flags.is_empty() && !self.allow_orders && !self.read_only => {
                 self.remote_entries(&paths)?
@@ -58,12 +69,21 @@ impl Setup {
                     .remedy("end with `-- COMMAND`"));
             }
         };
-        output::line(&self.host.render(&entries)?)?;
+        if let Some(name) = &self.name {
+            if entries.len() > 1 {
+                return Err(Error::setup("`--name` is for one server").remedy("give its URL"));
+            }
+            entries = entries.into_values().map(|fields| (name.clone(), fields)).collect();
+        }
+        if self.write {
+            return written::write(&paths, self.host, entries, self.name.is_some());
+        }
+        output::line(&self.host.render(&entries))?;
         output::say(&format!("merge this into {}", self.host.place()));
         Ok(())
     }
 
-    fn remote_entries(&self, paths: &Paths) -> Result<BTreeMap<String, Entry>> {
+    fn remote_entries(&self, paths: &Paths) -> Result<BTreeMap<String, Fields>> {
         let config = issuer::config_file(paths).current();
         config.check_servers()?;
         let addresses = match &self.url {
@@ -78,18 +98,49 @@ impl Setup {
         Ok(entries)
     }
 
-    fn entry(&self, paths: &Paths, config: &Config, address: &ServerAddress) -> Result<Entry> {
-        // Only the bridge sends the headers, and takes the route, that config.toml sets.
-        if self.bridge || !self.host.takes_helper() || config.server(address)?.shapes_requests() {
-            return Ok(Entry::Stdio(Invocation::on_server(paths, "mcp", address)?));
+    fn entry(&self, paths: &Paths, config: &Config, address: &ServerAddress) -> Result<Fields> {
+        let settings = config.server(address)?;
+        address.check_transport(settings.allow_http)?;
+        let variables: BTreeSet<_> = settings.variables().collect();
+        // Only the bridge applies the settings, falls back to SSE, and opens a browser.
+        let needs_bridge = settings.shapes_requests()
+            || !settings.hide_tools.is_empty()
+            || !variables.is_empty()
+            || address.url.path().trim_end_matches('/').ends_with("/sse");
+        if !self.bridge && self.host.takes_helper() && !needs_bridge {
+            if has_login(paths, address)? {
+                let helper = Invocation::on_server(paths, "headers", address)?.for_shell()?;
+                return self.host.fields(&Entry::Http { url: address.url.to_string(), helper });
+            }
+            output::say(&format!(
+                "this entry has the bridge, since a header helper works only after `{}`",
+                address.login_command()
+            ));
         }
-        output::say(&format!(
-            "a header helper opens no browser: run `{}` once",
-            address.login_command()
-        ));
-        let helper = Invocation::on_server(paths, "headers", address)?.for_shell()?;
-        Ok(Entry::Http { url: address.url.to_string(), helper })
+        let bridge = Entry::Stdio(Invocation::on_server(paths, "mcp", address)?);
+        let mut fields = self.host.fields(&bridge)?;
+        for variable in variables {
+            self.host.pass_on(variable, &mut fields);
+            output::say(&format!(
+                "config.toml names {variable}: set it in the entry's `env`{}",
+                if self.host == Host::ClaudeDesktop { "" } else { ", or where the host starts" }
+            ));
+        }
+        Ok(fields)
     }
+}
+
+/// It starts a daemon only if there is a store to ask about.
+fn has_login(paths: &Paths, address: &ServerAddress) -> Result<bool> {
+    let is_stored = paths.credentials().exists();
+    Ok(if is_stored { Logins::all(paths)? } else { Logins::if_running(paths) }.works(address))
+}
+
+fn entry_name(text: &str) -> Result<String> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    let name = Some(tidy(text)).filter(|name| !name.is_empty() && name.bytes().all(is_plain));
+    name.map(String::from)
+        .ok_or_else(|| Error::setup("hosts take only letters, digits, `_` and `-`"))
 }
 
 fn known_servers(config: &Config) -> Result<BTreeSet<ServerAddress>> {
@@ -109,7 +160,7 @@ fn known_servers(config: &Config) -> Result<BTreeSet<ServerAddress>> {
     Ok(known)
 }
 
-fn free_name(address: &ServerAddress, taken: &BTreeMap<String, Entry>) -> String {
+fn free_name(address: &ServerAddress, taken: &BTreeMap<String, Fields>) -> String {
     let host = address.url.host_str().unwrap_or_default();
     let host = host.strip_prefix("mcp.").unwrap_or(host);
     let base = entry::name(&[host, address.label().unwrap_or_default()].join("-"));

@@ -45,11 +45,22 @@ impl Environment {
     /// Reads what is right, and notes the mistakes. `aliases` gives, for a usual variable, the
     /// one that has its value instead.
     pub fn read_with(aliases: BTreeMap<String, String>) -> Result<Self> {
-        let values = Values::of_process().with_aliases(aliases);
         let config = configured::config_file(&Paths::from_env()?).current();
+        Ok(Self::of_values(&Values::of_process().with_aliases(aliases), config))
+    }
+
+    /// What a process with just these variables would read.
+    pub fn of_variables(variables: BTreeMap<String, String>, config: Rc<Config>) -> Self {
+        Self::of_values(
+            &Values::of(variables.into_iter().map(|(a, b)| (a.into(), b.into()))),
+            config,
+        )
+    }
+
+    fn of_values(values: &Values, config: Rc<Config>) -> Self {
         let mut environment = Self { config: config.clone(), ..Self::default() };
         for issuer in configured::all(&config) {
-            environment.bindings.add(&values, &*issuer);
+            environment.bindings.add(values, &*issuer);
             for suffix in values.suffixes(&issuer.variables()) {
                 match values.account(&issuer, suffix) {
                     Ok(account) => environment.accounts.extend(account),
@@ -59,7 +70,7 @@ impl Environment {
                 }
             }
         }
-        Ok(environment)
+        environment
     }
 
     /// Fails at the first mistake in an account whose name `counts`.

@@ -30,10 +30,14 @@ pub struct Values {
 
 impl Values {
     pub fn of_process() -> Self {
+        Self::of(std::env::vars_os())
+    }
+
+    pub fn of(variables: impl Iterator<Item = (OsString, OsString)>) -> Self {
         let named = |(name, value): (OsString, _)| {
             Some((os::variable_name(name.into_string().ok()?), value))
         };
-        Self { by_name: std::env::vars_os().filter_map(named).collect(), ..Self::default() }
+        Self { by_name: variables.filter_map(named).collect(), ..Self::default() }
     }
 
     pub fn with_aliases(mut self, aliases: BTreeMap<String, String>) -> Self {

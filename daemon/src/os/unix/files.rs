@@ -39,6 +39,15 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// Gives `file` the owner, the group and the mode of the file that it is to replace.
+pub fn copy_access(from: &fs::Metadata, file: &File) -> io::Result<()> {
+    let own = file.metadata()?;
+    if (own.uid(), own.gid()) != (from.uid(), from.gid()) {
+        std::os::unix::fs::fchown(file, Some(from.uid()), Some(from.gid()))?;
+    }
+    file.set_permissions(from.permissions())
+}
+
 /// A lock that ends with its process at the latest. That process must not open the file again:
 /// closing any descriptor of it releases the lock.
 pub struct Lock {

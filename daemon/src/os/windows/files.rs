@@ -21,6 +21,11 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).open(path)
 }
 
+/// The new file inherits its folder's ACL, as the one that it replaces did.
+pub fn copy_access(_from: &fs::Metadata, _file: &File) -> io::Result<()> {
+    Ok(())
+}
+
 /// A file that holds its owner's pid, and that no other process can write or delete.
 pub struct Lock(File);
 

@@ -1,0 +1,74 @@
+//! An entry as a host's file has it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use bearerd_proto::{Error, Result, tidy};
+use serde_json::Value;
+
+use crate::hosts::document::Fields;
+use crate::hosts::host::Host;
+
+pub struct Found<'a> {
+    pub host: Host,
+    pub name: &'a str,
+    pub fields: &'a Fields,
+    /// The program and its arguments. It is empty for an entry that has a URL.
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl<'a> Found<'a> {
+    pub fn new(host: Host, name: &'a str, fields: &'a Fields) -> Result<Self> {
+        let listed = ["command", "args"].into_iter().filter_map(|key| fields.get(key));
+        let words = listed.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), |it| it));
+        let words = words.filter(|word| !word.is_null()).map(text);
+        let mut command = words.collect::<Result<Vec<_>>>()?;
+        // Cursor takes a whole command line in the place of the program.
+        if let [line] = &command[..]
+            && !line.contains('\\')
+            && !Path::new(line).is_absolute()
+        {
+            command = shlex::split(line).unwrap_or(command);
+        }
+        Ok(Self { host, name, fields, command, env: pairs(fields.get(host.env_key()))? })
+    }
+
+    /// Whether the host or a program fills a part of `value` in, so that we cannot know it.
+    pub fn is_supplied(&self, value: &str) -> bool {
+        self.host.expands(value) || value.contains("${")
+    }
+}
+
+fn text(value: &Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        _ => Err(Error::setup("it has a list or a table where a text belongs")),
+    }
+}
+
+/// A table of texts, as variables and headers are.
+pub fn pairs(table: Option<&Value>) -> Result<BTreeMap<String, String>> {
+    let Some(table) = table.filter(|table| !table.is_null()) else { return Ok(BTreeMap::new()) };
+    let table =
+        table.as_object().ok_or_else(|| Error::setup("its variables or headers are no table"))?;
+    let set = table.iter().filter(|(_, value)| !value.is_null());
+    set.map(|(name, value)| Ok((name.clone(), text(value)?))).collect()
+}
+
+/// The program or the package that `word` names, without its folder, version or extension.
+pub fn program_name(word: &str) -> String {
+    let name = word.rsplit(['/', '\\']).next().unwrap_or_default();
+    name.split(['@', '.']).next().unwrap_or_default().to_lowercase()
+}
+
+/// The token in `value`, which `place` holds.
+pub fn token(value: &str, place: &str) -> Result<String> {
+    let token = tidy(value);
+    let is_example = token.starts_with('<') || token.to_lowercase().starts_with("your");
+    if token.is_empty() || is_example || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::setup(format!("{place} does not hold a token")));
+    }
+    Ok(token.into())
+}

@@ -1,0 +1,110 @@
+//! A local server, with a broker's keys or with tokens in its variables.
+
+use std::rc::Rc;
+
+use bearerd_proto::{Error, Result, tidy};
+
+use super::found::{self, Found, program_name};
+use super::need::Need;
+use crate::config::Config;
+use crate::issuer::Environment;
+
+/// A token's variable, its service, and the variable that names another server of that service.
+const WELL_KNOWN: [(&str, &str, Option<&str>); 13] = [
+    ("AIRTABLE_API_KEY", "https://api.airtable.com", None),
+    ("BRAVE_API_KEY", "https://api.search.brave.com", None),
+    ("EXA_API_KEY", "https://api.exa.ai", None),
+    ("FIGMA_API_KEY", "https://api.figma.com", None),
+    ("FIRECRAWL_API_KEY", "https://api.firecrawl.dev", None),
+    ("GITHUB_PERSONAL_ACCESS_TOKEN", "https://api.github.com", Some("GITHUB_HOST")),
+    ("GITHUB_TOKEN", "https://api.github.com", Some("GITHUB_HOST")),
+    ("GITLAB_PERSONAL_ACCESS_TOKEN", "https://gitlab.com", None),
+    ("NOTION_TOKEN", "https://api.notion.com", None),
+    ("SENTRY_ACCESS_TOKEN", "https://sentry.io", Some("SENTRY_HOST")),
+    ("SLACK_BOT_TOKEN", "https://slack.com", None),
+    ("SUPABASE_ACCESS_TOKEN", "https://api.supabase.com", None),
+    ("TAVILY_API_KEY", "https://api.tavily.com", None),
+];
+/// The longer before the shorter that it ends in.
+const TOKEN_ENDINGS: [&str; 7] = [
+    "_PERSONAL_ACCESS_TOKEN",
+    "_ACCESS_TOKEN",
+    "_AUTH_TOKEN",
+    "_API_TOKEN",
+    "_TOKEN",
+    "_API_KEY",
+    "_PAT",
+];
+const URL_ENDINGS: [&str; 3] = ["_API_URL", "_BASE_URL", "_URL"];
+
+/// Whether the entry has a broker's keys. It fails if `run` could not wrap them.
+pub fn has_account(found: &Found, config: &Rc<Config>) -> Result<bool> {
+    // In the place of what the host supplies: a word that passes for a key and for a market.
+    let known =
+        |value: &String| if found.is_supplied(value) { "real".into() } else { value.clone() };
+    let variables = found.env.iter().map(|(name, value)| (name.clone(), known(value))).collect();
+    config.check_issuers()?;
+    let accounts =
+        Environment::of_variables(variables, config.clone()).unless_mistaken(|_| true)?.accounts;
+    if let Some(half) = accounts.iter().find(|account| account.key_pair.is_none()) {
+        let names = &half.variables;
+        return Err(Error::setup(format!("{} is set, but {} is not", names.key, names.secret)));
+    }
+    let is_apart =
+        |word: &String| ["docker", "podman", "wsl", "ssh"].contains(&&*program_name(word));
+    if !accounts.is_empty() && found.command.iter().any(is_apart) {
+        return Err(Error::setup(
+            "it runs in a container or elsewhere, out of the gateway's reach",
+        ));
+    }
+    Ok(!accounts.is_empty())
+}
+
+/// Each variable that holds a token, with what it needs.
+pub fn tokens(found: &Found) -> Result<Vec<(String, Need)>> {
+    let is_literal = |value: &str| !tidy(value).is_empty() && !found.is_supplied(value);
+    // As in `docker run -e NAME=VALUE`, where the variable of `run` would be ignored.
+    for (name, value) in found.command.iter().filter_map(|word| word.split_once('=')) {
+        if stem(name).is_some() && is_literal(value) {
+            return Err(Error::setup(format!("its arguments set {name}"))
+                .remedy("set that in its `env` instead"));
+        }
+    }
+    let mut tokens = Vec::new();
+    for (name, value) in found.env.iter().filter(|(_, value)| is_literal(value)) {
+        let Some(stem) = stem(name) else { continue };
+        let mut need = Need::new(found, &service(found, name, stem)?)?;
+        need.token = Some(found::token(value, name)?);
+        let mut others = found.command.iter().chain(found.env.values());
+        if others.any(|text| found.host.expands(text) && text.contains(name)) {
+            return Err(Error::setup(format!("the host puts {name} into another part of it")));
+        }
+        tokens.push((name.clone(), need));
+    }
+    Ok(tokens)
+}
+
+/// `ACME` of `ACME_TOKEN`. `None` if the name is not a token's.
+fn stem(name: &str) -> Option<&str> {
+    let bare = TOKEN_ENDINGS.iter().any(|ending| &ending[1..] == name).then_some("");
+    let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    bare.or_else(|| TOKEN_ENDINGS.iter().find_map(|it| name.strip_suffix(it))).filter(|_| is_name)
+}
+
+fn service(found: &Found, name: &str, stem: &str) -> Result<String> {
+    let known = WELL_KNOWN.iter().find(|(variable, ..)| *variable == name);
+    let beside = URL_ENDINGS.map(|it| format!("{stem}{it}").trim_start_matches('_').to_owned());
+    let variables = beside.iter().map(String::as_str).chain(known.and_then(|known| known.2));
+    let mut given = variables.filter_map(|it| found.env.get(it)).map(|url| tidy(url));
+    match (given.find(|url| !url.is_empty()), known) {
+        (Some(url), _) if url.contains("://") => Ok(url.into()),
+        (Some(host), _) => Ok(format!("https://{host}")),
+        (None, Some((_, url, _))) => Ok((*url).into()),
+        (None, None) => Err(Error::setup(format!("nothing tells which service {name} is for"))
+            .remedy(format!(
+                "add {}=URL to its `env`, or run `bearerd login URL --with-token` and put `bearerd \
+                 run --no-proxy --token-var {name}=URL --` before its command",
+                beside[1]
+            ))),
+    }
+}

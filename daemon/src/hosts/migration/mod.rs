@@ -1,0 +1,17 @@
+//! The move of hosts' entries to bearerd: a [`Plan`], and its writing.
+
+mod found;
+mod local;
+mod logins;
+mod mcp_remote;
+mod native;
+mod need;
+mod plan;
+mod rewrite;
+mod servers;
+
+pub use logins::Logins;
+pub use mcp_remote::is_mcp_remote;
+pub use native::is_connection_key;
+pub use plan::Plan;
+pub use rewrite::Outcome;

@@ -1,0 +1,224 @@
+//! The logins and the entries of `config.toml` that the moved entries share.
+
+use std::collections::BTreeMap;
+
+use bearerd_proto::{Error, Paths, Result};
+use serde_json::{Value, json};
+
+use super::logins::Logins;
+use super::need::{EntrySecret, Need};
+use crate::config::{self, ServerAddress};
+use crate::hosts::document::{Edit, Fields, Format};
+use crate::hosts::entry;
+use crate::hosts::file::SettingsFile;
+
+const SECRET: &str = "client_secret_variable";
+const HEADER_VARIABLES: &str = "header_variables";
+/// Adding one of these changes nothing for the others who use the server.
+const HARMLESS_TO_ADD: [&str; 5] =
+    ["allow_http", "client_name", "redirect_host", "redirect_path", "redirect_port"];
+/// An entry that lacks one of these would change, or break, by getting it.
+const HARMFUL_TO_GET: [&str; 7] = [
+    "headers",
+    HEADER_VARIABLES,
+    "hide_tools",
+    "machine",
+    "private_key_variable",
+    SECRET,
+    "token_header",
+];
+/// A part of a URL's path of this length may be a key.
+const SHORTEST_KEY: usize = 24;
+
+pub struct Servers {
+    pub file: SettingsFile,
+    pub logins: Logins,
+    /// What `config.toml` has, and is to have, for each server.
+    entries: BTreeMap<ServerAddress, Edit>,
+    /// The login for each server and token. No token stands for OAuth.
+    chosen: BTreeMap<(ServerAddress, Option<String>), ServerAddress>,
+    /// The token of each of those logins.
+    pub tokens: BTreeMap<ServerAddress, Option<String>>,
+    /// The server that each variable is for. One name for two would send a secret to the wrong one.
+    owners: BTreeMap<String, ServerAddress>,
+}
+
+/// How a need is met. Nothing is reserved until [`Servers::take`].
+pub struct Met {
+    pub address: ServerAddress,
+    pub settings: Fields,
+    /// For the entry's `env`.
+    pub variables: Vec<(String, String)>,
+    pub token: Option<String>,
+}
+
+impl Servers {
+    pub fn read(paths: &Paths, config: &config::Config, logins: Logins) -> Result<Self> {
+        config.check_servers()?;
+        let file = SettingsFile::read(&paths.config(), Format::Toml)?;
+        let mut entries = BTreeMap::new();
+        for (key, fields) in file.value["server"].as_object().into_iter().flatten() {
+            let (keys, before) = (vec!["server".into(), key.clone()], fields.as_object().cloned());
+            entries.insert(
+                ServerAddress::parse(key, None)?,
+                Edit { keys, after: before.clone(), before },
+            );
+        }
+        let owners = config.servers().flat_map(|(address, settings)| {
+            settings.variables().map(move |name| (name.to_owned(), address.clone()))
+        });
+        let (chosen, tokens) = Default::default();
+        Ok(Self { file, logins, entries, chosen, tokens, owners: owners.collect() })
+    }
+
+    fn settings(&self, address: &ServerAddress) -> Option<&Fields> {
+        self.entries.get(address)?.after.as_ref()
+    }
+
+    /// `name` is the entry's, and labels a second login. `earlier` is what the entry has met so far.
+    pub fn meet(&self, need: &Need, name: &str, earlier: &[Met]) -> Result<Met> {
+        let address = self.login_for(need, name, earlier)?;
+        let mut met = Met {
+            address,
+            settings: need.settings.clone(),
+            variables: vec![],
+            token: need.token.clone(),
+        };
+        for secret in &need.secrets {
+            let variable = self.variable_for(secret, &met);
+            match &secret.header {
+                Some(header) => {
+                    met.settings.entry(HEADER_VARIABLES).or_insert(json!({}))[header] =
+                        json!(variable)
+                }
+                None => drop(met.settings.insert(SECRET.into(), json!(variable))),
+            }
+            met.variables.push((variable, secret.value.clone()));
+        }
+        let none = Fields::new();
+        match self.settings(&met.address).or(self.logins.has(&met.address).then_some(&none)) {
+            Some(present) => met.settings = merged(present, &met.settings)?,
+            // An entry for the label hides the server's own, whose route it still needs.
+            None => {
+                let own = self.settings(&need.address).into_iter().flatten();
+                for (key, value) in
+                    own.filter(|(key, _)| ["proxy", "ca_file"].contains(&key.as_str()))
+                {
+                    met.settings.entry(key).or_insert(value.clone());
+                }
+            }
+        }
+        let edit = new_entry(&met.address, met.settings.clone());
+        check("its settings for config.toml".as_ref(), &Format::Toml.edit("", &[edit])?)?;
+        Ok(met)
+    }
+
+    fn login_for(&self, need: &Need, name: &str, earlier: &[Met]) -> Result<ServerAddress> {
+        if let Some(address) = self.chosen.get(&(need.address.clone(), need.token.clone())) {
+            return Ok(address.clone());
+        }
+        let is_free = |address: &ServerAddress| {
+            let is_unused = || !self.logins.has(address) && !self.entries.contains_key(address);
+            !self.tokens.contains_key(address)
+                && earlier.iter().all(|met| met.address != *address)
+                && need
+                    .token
+                    .as_ref()
+                    .is_none_or(|it| is_unused() || self.logins.holds(address, it))
+        };
+        let mut label: String = entry::name(name).chars().take(48).collect();
+        if label.is_empty() {
+            label = "login".into();
+        }
+        let mut address = need.address.clone();
+        for numbered in numbered(&label, '-') {
+            if is_free(&address) {
+                break;
+            }
+            address = ServerAddress::parse(need.address.url.as_str(), Some(&numbered))?;
+        }
+        Ok(address)
+    }
+
+    fn variable_for(&self, secret: &EntrySecret, met: &Met) -> String {
+        let named = self.settings(&met.address).and_then(|settings| match &secret.header {
+            Some(header) => settings.get(HEADER_VARIABLES)?.get(header)?.as_str(),
+            None => settings.get(SECRET)?.as_str(),
+        });
+        let host = met.address.url.host_str().unwrap_or_default().trim_start_matches("mcp.");
+        let made = format!("MCP-{host}-{}", secret.header.as_deref().unwrap_or("client-secret"));
+        let made = entry::name(&made).replace('-', "_").to_uppercase();
+        let own = secret.variable.clone().filter(|name| *name == name.to_uppercase());
+        let is_free = |name: &String| {
+            !self.owners.contains_key(name) && met.variables.iter().all(|(taken, _)| taken != name)
+        };
+        let free = || own.into_iter().chain(numbered(&made, '_')).find(is_free);
+        named.map(String::from).or_else(free).expect("the numbers do not run out")
+    }
+
+    pub fn take(&mut self, met: &Met) {
+        let address = &met.address;
+        self.chosen.insert((address.unlabelled(), met.token.clone()), address.clone());
+        self.tokens.insert(address.clone(), met.token.clone());
+        self.owners.extend(met.variables.iter().map(|(name, _)| (name.clone(), address.clone())));
+        // An empty entry tells a bare `login` of the server, but must not copy a key in its URL.
+        let is_announced = met.token.is_none() && masked(address) == address.to_string();
+        if let Some(edit) = self.entries.get_mut(address) {
+            edit.after = Some(met.settings.clone());
+        } else if is_announced || address.label().is_some() || !met.settings.is_empty() {
+            self.entries.insert(address.clone(), new_entry(address, met.settings.clone()));
+        }
+    }
+
+    /// What `config.toml` is to be, if it changes.
+    pub fn text(&self) -> Result<Option<String>> {
+        let edits: Vec<_> =
+            self.entries.values().filter(|it| it.before != it.after).cloned().collect();
+        let text = (!edits.is_empty()).then(|| self.file.edited(&edits)).transpose()?;
+        text.iter().try_for_each(|text| check(&self.file.path, text))?;
+        Ok(text)
+    }
+}
+
+/// `base`, and then `base` with 2, 3 and so on.
+fn numbered(base: &str, joint: char) -> impl Iterator<Item = String> {
+    std::iter::once(base.into()).chain((2..).map(move |number| format!("{base}{joint}{number}")))
+}
+
+fn new_entry(address: &ServerAddress, settings: Fields) -> Edit {
+    Edit { keys: vec!["server".into(), address.to_string()], before: None, after: Some(settings) }
+}
+
+fn check(path: &std::path::Path, text: &str) -> Result<()> {
+    if text.len() > 1 << 20 {
+        return Err(
+            Error::setup("config.toml would be larger than 1 MiB").remedy("move fewer hosts")
+        );
+    }
+    config::parse(path, text, |_| Vec::new()).check_servers()
+}
+
+fn merged(present: &Fields, wanted: &Fields) -> Result<Fields> {
+    let conflicts = |key: &&String| match (present.get(*key), wanted.get(*key)) {
+        (None, _) => !HARMLESS_TO_ADD.contains(&key.as_str()),
+        (_, None) => HARMFUL_TO_GET.contains(&key.as_str()),
+        (present, wanted) => present != wanted,
+    };
+    if let Some(key) = present.keys().chain(wanted.keys()).find(conflicts) {
+        let cause = format!(
+            "its `{key}` differs from that of another entry, login or setting for this server"
+        );
+        return Err(Error::setup(cause).remedy("make them agree, here or in config.toml"));
+    }
+    Ok(present
+        .iter()
+        .chain(wanted)
+        .map(|(key, value)| (key.clone(), Value::clone(value)))
+        .collect())
+}
+
+/// The address without its query, or a part of its path that may be a key.
+pub fn masked(address: &ServerAddress) -> String {
+    let parts = address.url.path().split('/').filter(|part| part.len() >= SHORTEST_KEY);
+    parts.fold(address.shown(), |shown, part| shown.replace(part, "****"))
+}
