@@ -159,6 +159,11 @@ impl Lease {
         self.lead = self.lead.clamp(-SAME_TOKEN_OVERHANG - LONGEST_TRIP, RENEWAL_LEAD);
     }
 
+    /// Whether its issuer told no end, or none that matters.
+    pub fn is_endless(&self) -> bool {
+        self.life.length() > LONGEST_LIFE / 2
+    }
+
     /// Whether it may be served.
     pub fn usable(&self, now: Moment) -> bool {
         !self.ended && self.life.left(now) > 0

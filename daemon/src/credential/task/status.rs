@@ -17,6 +17,9 @@ impl Credential {
         state.observe(now);
         self.wake_task.notify_one();
         let (lease, lacking) = (state.policy.usable(now), self.check(now).err());
+        // A token with no end needs no grant for a next one.
+        let is_endless = lease.is_some_and(|lease| lease.is_endless());
+        let lacking = lacking.filter(|error| !is_endless || error.code != ErrorCode::LoginRequired);
         let mut status = AccountStatus {
             id: self.id.shown(),
             market: self.identity.market.clone(),
