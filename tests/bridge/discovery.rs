@@ -37,9 +37,9 @@ fn the_challenge_is_found_behind_a_redirect_within_the_origin() {
 #[test]
 fn the_ping_follows_no_redirect_to_another_origin() {
     let (server, other, home) = (Server::with(Some), Server::with(Some), Home::empty());
-    let _login = home.spawn(&["login", &server.url(), "--no-browser"]);
+    let login = home.spawn(&["login", &server.url(), "--no-browser"]);
     server.expect("ping").respond(307, &[("location", &other.url())], "");
-    assert_eq!(server.expect("GET").path, "/.well-known/oauth-protected-resource/mcp");
+    assert_says(&login.finish().failure(78), &["only redirects"]);
     other.assert_no_more();
 }
 
@@ -58,13 +58,17 @@ fn a_query_is_part_of_the_resource() {
         login
     };
     let home = Home::empty();
-    let said = log_in(&home, "?team=other").finish().failure(78);
+    let lacks_next = |count| (0..count).for_each(|_| server.expect("GET").respond(404, &[], ""));
+    let login = log_in(&home, "?team=other");
+    lacks_next(2);
+    let said = login.finish().failure(78);
     assert_says(&said, &["another resource", "/mcp?****"]);
     for claimed in ["", "?v=1&team=%61"] {
         let login = log_in(&home, claimed);
         let call = server.expect("GET");
         assert_eq!(call.path, "/.well-known/oauth-authorization-server");
         call.respond(503, &[], "");
+        lacks_next(5);
         login.finish().failure(75);
     }
 }

@@ -284,7 +284,7 @@ fn more_scope_finds_metadata_that_only_a_401_names() {
     name_metadata(with_token(&server, None));
     consent(&host, 0);
     lacks_write(with_token(&server, Some("access-1")));
-    (0..2).for_each(|_| server.expect("GET").respond(404, &[], ""));
+    (0..3).for_each(|_| server.expect("GET").respond(404, &[], ""));
     name_metadata(server.expect("ping"));
     assert_eq!(consent(&host, 1), "read write");
     let address = announced(&host, 1);
