@@ -35,6 +35,21 @@ fn the_challenge_is_found_behind_a_redirect_within_the_origin() {
 }
 
 #[test]
+fn the_challenge_is_found_at_a_url_that_takes_only_the_get_of_an_event_stream() {
+    for status in [400, 404, 405] {
+        let (server, home) = (Server::with(Some), Home::empty());
+        let _login = home.spawn(&["login", &server.url(), "--no-browser"]);
+        server.expect("ping").respond(status, &[], "");
+        let get = server.expect("GET");
+        assert_eq!(get.path, "/mcp");
+        assert_says(get.header("accept").unwrap(), &["text/event-stream"]);
+        let named = format!("Bearer resource_metadata=\"http://{}/named\"", server.address);
+        get.respond(401, &[("www-authenticate", &named)], "");
+        assert_eq!(server.expect("GET").path, "/named");
+    }
+}
+
+#[test]
 fn the_ping_follows_no_redirect_to_another_origin() {
     let (server, other, home) = (Server::with(Some), Server::with(Some), Home::empty());
     let login = home.spawn(&["login", &server.url(), "--no-browser"]);
