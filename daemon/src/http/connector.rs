@@ -46,6 +46,7 @@ impl Connector {
     pub fn by(route: Route, origin: &Url) -> Result<Self> {
         let own_tls = route.ca_file.as_ref().map(|_| route.proxy_and_tls(origin)).transpose()?;
         let (proxy, own_tls) = (route.proxy_for(origin)?, own_tls.map(|(_, tls)| Arc::new(tls)));
+        let proxy = proxy.filter(|_| route.may_proxy(origin));
         Ok(Self { origin: origin.clone(), route, target: origin.clone(), proxy, own_tls })
     }
 

@@ -98,6 +98,11 @@ impl Route {
         built.map_err(|_| stopping())?
     }
 
+    /// The variables name a proxy for TLS. Given plain HTTP, it would read the token.
+    pub(super) fn may_proxy(&self, url: &Url) -> bool {
+        self.proxy.is_some() || !is_plain_http(url)
+    }
+
     /// A client to keep, with a cookie jar in memory: a load balancer may find a session by a cookie.
     pub fn build_with_cookies(self, url: &Url) -> Result<Client> {
         self.build(url, Client::builder().cookie_store(true))
@@ -120,8 +125,7 @@ impl Route {
             .retry(reqwest::retry::never())
             .tls_backend_preconfigured(tls)
             .no_proxy();
-        // The variables name a proxy for TLS. Given plain HTTP, it would read the token.
-        if let Some(chosen) = proxy.filter(|_| self.proxy.is_some() || !is_plain_http(url)) {
+        if let Some(chosen) = proxy.filter(|_| self.may_proxy(url)) {
             let mut proxy = Proxy::all(chosen.uri().to_string()).map_err(|it| failed(url, &it))?;
             if let Some(credentials) = chosen.basic_auth() {
                 proxy = proxy.custom_http_auth(credentials.clone());

@@ -6,7 +6,7 @@ use bearerd_proto::{Error, Result, tidy};
 
 use crate::config::ServerAddress;
 use crate::gateway::{Context, Login};
-use crate::os;
+use crate::{lifecycle, os};
 
 pub struct TokenVariable {
     pub name: String,
@@ -25,7 +25,10 @@ impl TokenVariable {
             )
             .remedy("write it as `--token-var API_TOKEN=https://api.example.com`"));
         };
-        Ok(Self { name: os::variable_name(name.into()), address: ServerAddress::parse(url, None)? })
+        Ok(Self {
+            name: os::variable_name(name.into()),
+            address: lifecycle::usable_address(url, None)?,
+        })
     }
 }
 
