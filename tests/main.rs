@@ -33,6 +33,7 @@ mod log;
 mod login_command;
 mod ls;
 mod manual;
+mod migrate;
 mod names;
 #[cfg(target_os = "linux")]
 mod other_user;

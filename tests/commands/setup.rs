@@ -18,6 +18,10 @@ fn entry(home: &Home, host: &str, flags: &[&str]) -> Value {
     file[key].as_object().unwrap().values().next().unwrap().clone()
 }
 
+fn log_in(home: &Home, url: &str) {
+    home.run_with_input(&["login", url, "--with-token"], "pasted-token\n").success();
+}
+
 #[test]
 fn every_host_can_run_the_bridge_and_is_told_where_its_file_is() {
     let home = Home::empty();
@@ -51,11 +55,15 @@ fn the_usual_folder_needs_no_variable() {
 #[test]
 fn a_given_socket_goes_into_both_kinds_of_entry() {
     let mut home = Home::empty();
-    home.unset("BEARERD_HOME").set("BEARERD_SOCKET", "/run/far away.sock");
+    log_in(&home, URL);
+    let socket = home.root().join("far away.sock");
+    std::os::unix::fs::symlink(home.endpoint(), &socket).unwrap();
+    let folder = home.paths().folder().to_owned();
+    home.set("BEARERD_SOCKET", &socket);
     let variables = &entry(&home, "cursor", &[])["env"];
-    assert_eq!(*variables, json!({ "BEARERD_SOCKET": "/run/far away.sock" }));
+    assert_eq!(*variables, json!({ "BEARERD_HOME": folder, "BEARERD_SOCKET": socket }));
     let helper = shlex::split(entry(&home, "claude-code", &[])["headersHelper"].as_str().unwrap());
-    assert_eq!(helper.unwrap()[0], "BEARERD_SOCKET=/run/far away.sock");
+    assert_eq!(helper.unwrap()[1], format!("BEARERD_SOCKET={}", socket.display()));
 }
 
 #[cfg(unix)]
@@ -64,6 +72,7 @@ fn a_header_helper_reaches_its_folder_from_an_empty_environment() {
     let mut home = Home::empty();
     let folder = home.root().join("a \"b' $c 한");
     home.set("BEARERD_HOME", &folder);
+    log_in(&home, URL);
     for (host, key) in [("claude-code", "headersHelper"), ("codex", "http_headers_helper")] {
         let entry = entry(&home, host, &[]);
         assert_eq!(entry["url"], URL);
@@ -72,8 +81,7 @@ fn a_header_helper_reaches_its_folder_from_an_empty_environment() {
         let mut shell = home.program("/bin/sh");
         let ran = shell.env_clear().env("HOME", home.root()).args(["-c", helper]).output().unwrap();
         home.stop();
-        assert_eq!(ran.status.code(), Some(77), "{ran:?}");
-        assert!(folder.join("bearerd.log").exists());
+        assert_says(&String::from_utf8_lossy(&ran.stdout), &["Bearer pasted-token"]);
     }
 }
 
@@ -129,4 +137,50 @@ fn a_remote_server_takes_neither_flag_about_orders() {
         let refusal = Home::empty().run(&["setup", "cursor", URL, flag]).failure(78);
         assert_says(&refusal, &["-- COMMAND"]);
     }
+}
+
+#[test]
+fn a_helper_that_could_not_work_gives_way_to_the_bridge() {
+    let home = Home::empty();
+    assert_eq!(entry(&home, "claude-code", &[])["args"][0], "mcp");
+    home.configure("[server.'https://a.invalid/mcp']\nhide_tools = ['drop*']");
+    for url in ["https://a.invalid/sse", "https://a.invalid/mcp"] {
+        log_in(&home, url);
+        let printed = home.run(&["setup", "claude-code", url]).json();
+        assert_eq!(printed["mcpServers"]["a-invalid"]["args"], json!(["mcp", url]));
+    }
+}
+
+#[test]
+fn the_variables_that_the_settings_name_are_passed_on() {
+    let home = Home::empty();
+    home.configure("[server.'https://a.invalid/']\nheader_variables.X-Key = 'A_KEY'");
+    for (host, passed) in [
+        ("claude-code", r#""A_KEY": "${A_KEY:-}""#),
+        ("codex", r#"env_vars = ["A_KEY"]"#),
+        ("vscode", r#""A_KEY": "${env:A_KEY}""#),
+        ("opencode", r#""A_KEY": "{env:A_KEY}""#),
+    ] {
+        assert_says(&home.run(&["setup", host, "https://a.invalid/"]).success(), &[passed]);
+    }
+}
+
+#[test]
+fn an_entry_that_cannot_work_is_refused() {
+    let variable = "--token-var=A=https://a.invalid";
+    for (arguments, remedy) in [
+        (&["http://lan.invalid/mcp"][..], "allow_http"),
+        (&["--token-var=A=http://lan.invalid", "--", BEARERD], "allow_http"),
+        (&["--account=nobody", "--", BEARERD], "no issuer"),
+        (&["--", BEARERD, "mcp-remote", URL], "bearerd migrate"),
+        (&[variable, "--no-proxy", "--", BEARERD], "drop `--no-proxy`"),
+    ] {
+        let refusal = Home::empty().run(&[&["setup", "cursor"], arguments].concat()).failure(78);
+        assert_says(&refusal, &[remedy]);
+    }
+    let said = Home::empty().run(&["setup", "cursor", variable, "--", BEARERD]).stderr;
+    assert_says(
+        &said,
+        &["blocks every POST", "`--allow-orders`", "bearerd login https://a.invalid"],
+    );
 }

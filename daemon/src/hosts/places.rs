@@ -23,7 +23,7 @@ pub fn of_user(host: Host) -> Result<Vec<PathBuf>> {
         Host::Codex => vec![folder("CODEX_HOME", ".codex").join("config.toml")],
         Host::ClaudeDesktop => {
             // The MSIX package on Windows has a private copy of AppData.
-            let packages = folder("LOCALAPPDATA", r"AppData\Local").join("Packages");
+            let packages = folder("LOCALAPPDATA", "AppData/Local").join("Packages");
             let packages = fs::read_dir(packages).into_iter().flatten().flatten();
             let own = packages.filter(|it| it.file_name().to_string_lossy().starts_with("Claude_"));
             let roots = own.map(|it| it.path().join("LocalCache/Roaming")).chain([applications]);

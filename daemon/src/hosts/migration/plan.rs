@@ -3,20 +3,21 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use bearerd_proto::{Error, LoggedOut, Paths, Request, Result};
+use bearerd_proto::{Error, ErrorCode, LoggedOut, Paths, Request, Result};
 use serde_json::Value;
 
 use super::found::Found;
 use super::logins::Logins;
 use super::rewrite::{Outcome, Rewriter};
-use super::servers::Servers;
+use super::servers::{Servers, masked};
 use crate::config::ServerAddress;
 use crate::hosts::backup::{Backups, Change};
 use crate::hosts::document::{Edit, Fields};
 use crate::hosts::file::{SettingsFile, about};
 use crate::hosts::host::Host;
 use crate::hosts::places;
-use crate::{issuer, lifecycle};
+use crate::issuer;
+use crate::lifecycle::{self, Target};
 
 const MAX_ENTRIES: usize = 1000;
 
@@ -93,10 +94,21 @@ impl Plan {
 
     fn paste<'a>(&'a self, pasted: &mut Vec<&'a ServerAddress>) -> Result<()> {
         for (address, token) in &self.servers.tokens {
-            if let Some(token) = token.as_ref().filter(|_| !self.servers.logins.has(address)) {
-                lifecycle::paste(address, token)?;
-                pasted.push(address);
+            let Some(token) = token.as_ref().filter(|_| !self.servers.logins.has(address)) else {
+                continue;
+            };
+            // A store that others write, such as a file, may have a login that the plan did not see.
+            match Target::new(Some(&address.to_string()), None)?.token(None) {
+                Ok(held) if held.access_token == *token => continue,
+                Ok(_) => {
+                    let cause = format!("{} has another login", masked(address));
+                    return Err(Error::setup(cause).remedy("run this again, to label the new one"));
+                }
+                Err(error) if error.code == ErrorCode::LoginRequired => {}
+                Err(error) => return Err(error),
             }
+            lifecycle::paste(address, token)?;
+            pasted.push(address);
         }
         Ok(())
     }

@@ -83,6 +83,9 @@ impl Rewriter<'_> {
         );
         notes.extend(settings_note(&met));
         let has = |key| met.settings.contains_key(key);
+        if has("client_secret_variable") {
+            notes.push("`bearerd login` lacks that secret: the host logs in when it starts".into());
+        }
         if has("client_id") && !has("machine") && !has("redirect_port") {
             notes.push(
                 "if its client has a fixed redirect URI, set `redirect_port` to that one's".into(),

@@ -27,6 +27,17 @@ const HARMFUL_TO_GET: [&str; 7] = [
     SECRET,
     "token_header",
 ];
+/// The keys that a server with a pasted token can use.
+const NOT_OF_OAUTH: [&str; 8] = [
+    "allow_http",
+    "ca_file",
+    "headers",
+    HEADER_VARIABLES,
+    "hide_tools",
+    "proxy",
+    "store",
+    "token_header",
+];
 /// A part of a URL's path of this length may be a key.
 const SHORTEST_KEY: usize = 24;
 
@@ -118,7 +129,13 @@ impl Servers {
             return Ok(address.clone());
         }
         let is_free = |address: &ServerAddress| {
-            let is_unused = || !self.logins.has(address) && !self.entries.contains_key(address);
+            // An entry with no login yet may be waiting for an OAuth one.
+            let is_for_token = |settings: &Fields| {
+                let says_nothing_of_oauth = |key: &String| NOT_OF_OAUTH.contains(&key.as_str());
+                !settings.is_empty() && settings.keys().all(says_nothing_of_oauth)
+            };
+            let is_unused =
+                || !self.logins.has(address) && self.settings(address).is_none_or(is_for_token);
             !self.tokens.contains_key(address)
                 && earlier.iter().all(|met| met.address != *address)
                 && need
