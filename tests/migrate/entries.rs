@@ -78,7 +78,7 @@ fn different_tokens_get_labels_and_replace_no_login() {
     let mut through_variable = remote(&["--header", "Authorization:${AUTH}"]);
     through_variable["env"] = json!({ "AUTH": "Bearer second-token" });
     let home = with_servers(&json!({
-        "a": with_token("first-token"), "b": through_variable, "c": with_token("second-token"),
+        "a": with_token("first-token"), "b": through_variable, "c": with_token("\u{a0}second-token "),
         "d": { "url": URL, "headers": { "X-API-Key": "third-token" } },
     }));
     home.run_with_input(&["login", URL, "--with-token"], "first-token\n").success();

@@ -4,9 +4,7 @@ use std::collections::HashMap;
 
 use bearerd_proto::{Error, Result};
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{
-    CstArray, CstInputValue, CstNewlineKind, CstNode, CstObject, CstObjectProp, CstRootNode,
-};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
 use super::edit::{Edit, Fields, common_end, in_usual_order, lost};
@@ -32,8 +30,9 @@ fn tree(text: &str) -> Result<CstRootNode> {
 }
 
 pub fn edit(text: &str, edits: &[Edit]) -> Result<String> {
-    let root = tree(text)?;
-    let newline = if root.newline_kind() == CstNewlineKind::LineFeed { "\n" } else { "\r\n" };
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    // The library looks for the first line's end at each edit, which is slow in a file of one line.
+    let root = tree(&format!("{newline}{text}"))?;
     let mut index = Index { root: root.object_value_or_set(), properties: HashMap::new() };
     for edit in edits {
         let Some(entry) = index.property(&edit.keys) else { continue };
@@ -46,7 +45,8 @@ pub fn edit(text: &str, edits: &[Edit]) -> Result<String> {
             _ => entry.remove(),
         }
     }
-    Ok(root.to_string())
+    let edited = root.to_string();
+    Ok(edited.strip_prefix(newline).unwrap_or(&edited).into())
 }
 
 /// Finds properties without a search of their object for each.

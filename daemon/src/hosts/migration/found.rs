@@ -59,7 +59,7 @@ pub fn pairs(table: Option<&Value>) -> Result<BTreeMap<String, String>> {
 
 /// The program or the package that `word` names, without its folder, version or extension.
 pub fn program_name(word: &str) -> String {
-    let name = word.rsplit(['/', '\\']).next().unwrap_or_default();
+    let name = tidy(word).rsplit(['/', '\\']).next().unwrap_or_default();
     name.split(['@', '.']).next().unwrap_or_default().to_lowercase()
 }
 

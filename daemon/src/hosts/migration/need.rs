@@ -97,7 +97,7 @@ impl Need {
         if is_supplied {
             return Err(supplied_token());
         }
-        let token = match value.split_once(' ') {
+        let token = match value.split_once(char::is_whitespace) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token,
             None if !value.eq_ignore_ascii_case("bearer") => {
                 self.set("token_header", "Authorization");
