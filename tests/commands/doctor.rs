@@ -57,7 +57,7 @@ fn the_issuer_gets_one_request_with_no_credential() {
     assert_eq!(format!("{} {}", request.method(), request.uri()), "HEAD /");
     let mut headers: Vec<_> = request.headers().keys().map(|name| name.as_str()).collect();
     headers.sort_unstable();
-    assert_eq!(headers, ["accept", "host", "user-agent"]);
+    assert_eq!(headers, ["accept", "accept-encoding", "host", "user-agent"]);
     assert!(request.body().is_empty() && !home.has_daemon());
 }
 

@@ -18,6 +18,7 @@ fn it_finds_the_stored_logins_and_goes_on_after_one_fails() {
     let (home, with_query) = (&scene.home, format!("{}?key=hidden", fixed.url));
     scene.log_in();
     paste(home, &fixed.url, "revoked").success();
+    home.run_with_input(&["token", &fixed.url, "--refused"], "revoked").failure(77);
     paste(home, &with_query, TOKEN).success();
     scene.edit(|document| document["tokens"]["bearerd"]["doubted"] = true.into());
     let login = home.spawn(&["login"]);
@@ -25,7 +26,10 @@ fn it_finds_the_stored_logins_and_goes_on_after_one_fails() {
     let said = login.finish().failure(77);
     let paste_command = format!("bearerd login {} --with-token", fixed.url);
     let logged_in = format!("logged in to {}", scene.url);
-    assert_says(&said, &[&logged_in, &paste_command, "?**** works", "not working: 1 of 3"]);
+    assert_says(
+        &said,
+        &[&logged_in, &paste_command, "?**** has a pasted token", "not working: 1 of 3"],
+    );
     assert_eq!(scene.token().success(), "access-2");
 }
 
@@ -57,4 +61,15 @@ fn it_names_a_login_that_a_program_lacked_and_opens_nothing_for_it() {
     let said = scene.home.run(&["login"]).failure(0);
     assert_says(&said, &[&format!("run `bearerd login {}`", scene.url)]);
     assert!(scene.server.received("/register").is_empty());
+}
+
+#[test]
+fn a_pasted_token_outlasts_an_api_that_refuses_every_ping() {
+    let (api, home) = (crate::support::FakeLs::start(), Home::empty());
+    api.reply_with(401, &[], "");
+    paste(&home, api.origin(), "a-good-key").success();
+    assert_says(&home.run(&["login"]).stderr, &["has a pasted token", "nothing to renew"]);
+    assert_eq!(api.arrivals(), 0);
+    assert_says(&home.run(&["login", api.origin()]).failure(77), &["--with-token"]);
+    assert_eq!(home.run(&["token", api.origin()]).success().trim(), "a-good-key");
 }

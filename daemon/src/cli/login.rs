@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bearerd_proto::{
-    AccountStatus, Done, Error, ErrorCode, LoginRequest, LoginStep, Logins, Paths, Request, Result,
+    Done, Error, ErrorCode, LoginRequest, LoginStep, Logins, Paths, Request, Result,
 };
 
 use super::{output, token_input};
@@ -85,12 +85,7 @@ impl Login {
         }
         if self.log_in(&address)? == Outcome::WorkedAlready {
             let (shown, logout) = (address.shown(), address.command("logout"));
-            let is_pasted = |login: &AccountStatus| login.pasted && login.id == shown;
-            output::say(&match lifecycle::status(&Paths::from_env()?)?
-                .accounts
-                .iter()
-                .any(is_pasted)
-            {
+            output::say(&match is_pasted(&address)? {
                 true => format!("the pasted token works; for an OAuth login, run `{logout}` first"),
                 false => format!("logged in to {shown}; no new consent was needed"),
             });
@@ -98,7 +93,7 @@ impl Login {
         Ok(())
     }
 
-    /// Tries each login on its server, since only the server knows whether it has ended one. Then
+    /// Tries each OAuth login on its server, since only the server knows whether it has ended one. Then
     /// come the servers of `config.toml` that have no login yet.
     fn renew_all(&self) -> Result<()> {
         let Logins { known, missing } = logins()?;
@@ -119,6 +114,10 @@ impl Login {
             };
             match outcome {
                 Ok(Outcome::Consented) => renewed += 1,
+                Ok(Outcome::WorkedAlready) if is_pasted(address)? => output::say(&format!(
+                    "{} has a pasted token, not known to have ended",
+                    address.shown()
+                )),
                 Ok(Outcome::WorkedAlready) => output::say(&format!("{} works", address.shown())),
                 Err(error) => {
                     output::say(&format!("{}: {}", address.shown(), output::explain(&error)));
@@ -181,6 +180,11 @@ impl Login {
         output::say(&format!("logged in to {}", address.shown()));
         Ok(Outcome::Consented)
     }
+}
+
+fn is_pasted(address: &ServerAddress) -> Result<bool> {
+    let logins = lifecycle::status(&Paths::from_env()?)?.accounts;
+    Ok(logins.iter().any(|login| login.pasted && login.id == address.shown()))
 }
 
 /// A client's secret is often set only in a host's entry, whose bridge then makes the login.

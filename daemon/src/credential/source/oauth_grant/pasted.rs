@@ -94,21 +94,24 @@ impl OAuthGrant {
         {
             return Err(self.address.paste_required("no scope can be added to a pasted token"));
         }
-        let is_refused = match request.by_user {
-            true => self.probe(request.environment.as_ref(), &pasted.token).await?.is_some(),
-            false => is_stale,
-        };
-        if request.by_user && !is_refused && pasted.is_refused {
+        if !request.by_user {
+            return credential.token(is_stale.then_some(&pasted.token)).await.map(drop);
+        }
+        // A plain API may refuse a `ping` whatever its token. So that ends no token, and a `login`
+        // of all sends one only to clear a refusal.
+        if request.if_needed && !pasted.is_refused {
+            return Ok(());
+        }
+        if self.probe(request.environment.as_ref(), &pasted.token).await?.is_some() {
+            return Err(self.address.pasted_token_refused());
+        }
+        if pasted.is_refused {
             let _changing = credential.lock().await;
             if self.pasted().is_some_and(|now| now.token == pasted.token) {
                 self.judge_pasted(false);
                 credential.start_over(Some((without_end(&pasted.token), clock::now()))).await?;
             }
         }
-        if is_refused && request.by_user && pasted.is_refused {
-            // The server has just been asked.
-            return Err(self.address.pasted_token_refused());
-        }
-        credential.token(is_refused.then_some(&pasted.token)).await.map(drop)
+        credential.token(None).await.map(drop)
     }
 }
