@@ -17,6 +17,7 @@ const CALL: &str =
 struct FixedTokenServer {
     url: String,
     wanted: Arc<Mutex<(&'static str, String)>>,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "it keeps the port open"))]
     listener: FakeLs,
 }
 
