@@ -27,12 +27,12 @@ fn every_launcher_of_mcp_remote_is_known() {
         let words: Vec<_> = line.split(' ').chain([URL]).collect();
         (line, json!({ "command": words[0], "args": words[1..] }))
     };
-    let home = with_servers(&launchers.into_iter().map(entry).collect());
-    assert_says(&write(&home), &["Next: run `bearerd login`", "restart cursor"]);
     for line in launchers {
+        let home = with_servers(&[entry(line)].into_iter().collect());
+        assert_says(&write(&home), &["Next: run `bearerd login`", "restart cursor"]);
         assert_eq!(servers(&home)[line]["args"], json!(["mcp", URL]), "{line}");
+        assert_eq!(settings(&home), json!({ URL: {} }));
     }
-    assert_eq!(settings(&home), json!({ URL: {} }));
 }
 
 #[test]
@@ -128,10 +128,11 @@ fn an_entry_that_cannot_move_whole_stays_with_the_reason() {
 fn settings_that_conflict_leave_the_later_entry_at_every_run() {
     let (hiding, plain) = (remote(&["--ignore-tool", "drop*"]), remote(&[]));
     for (first, second) in [(&hiding, &plain), (&plain, &hiding)] {
-        let home = with_servers(&json!({ "a": first, "b": second }));
+        let home = with_servers(&json!({ "a": first }));
+        save(&home, ".mcp.json", &json!({ "mcpServers": { "b": second } }).to_string());
         for _ in 0..2 {
             assert_says(&write(&home), &["stays  b: its `hide_tools` differs"]);
-            assert_eq!(servers(&home)["b"], *second);
+            assert_eq!(parsed(&home, ".mcp.json")["mcpServers"]["b"], *second);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod entries;
 mod files;
+mod meaning;
 mod setup;
 mod undo;
 

@@ -9,7 +9,7 @@ use crate::cli::output;
 use crate::hosts::backup::{Backups, Change};
 use crate::hosts::document::{Edit, Fields};
 use crate::hosts::file::SettingsFile;
-use crate::hosts::migration::is_connection_key;
+use crate::hosts::migration::{is_connection_key, lost_by_replacing};
 use crate::hosts::{Host, places};
 
 /// Puts `entries` into the user's file of `host`.
@@ -34,6 +34,15 @@ pub fn write(
         if edit.before.is_some() && !may_replace {
             return Err(Error::setup(format!("{} has another `{name}`", path.display()))
                 .remedy(format!("replace it with `--name {name}`, or give another name")));
+        }
+        let both = edit.before.as_ref().zip(edit.after.as_ref());
+        if let Some(lost) = both.and_then(|(old, new)| lost_by_replacing(host, old, new)) {
+            return Err(Error::setup(format!("replacing `{name}` would drop its {lost}")).remedy(
+                format!(
+                    "move it with `bearerd migrate {}`, or remove that from the entry first",
+                    host.name()
+                ),
+            ));
         }
         edits.push(edit);
     }

@@ -34,6 +34,34 @@ impl<'a> Found<'a> {
         Ok(Self { host, name, fields, command, env: pairs(fields.get(host.env_key()))? })
     }
 
+    /// Each variable, flag and `NAME=VALUE` argument with its value, and then each bare URL.
+    pub fn named_values(&self) -> impl Iterator<Item = (&str, &str)> {
+        let is_name =
+            |name: &str| name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it));
+        let arguments = self.command.iter().enumerate().filter_map(move |(at, word)| {
+            let word = word.strip_prefix("--env=").unwrap_or(word);
+            let next = self.command.get(at + 1).filter(|next| !next.starts_with('-'));
+            match word.split_once(['=', ' ']) {
+                Some((name, value)) if is_name(name) && word.contains(['=', '-']) => {
+                    Some((name, value))
+                }
+                // What follows is a variable of a container, which has its own name.
+                _ if ["-e", "--env"].contains(&word) => next
+                    .filter(|it| is_name(it) && !self.env.contains_key(*it))
+                    .map(|it| (&**it, "")),
+                _ if word.starts_with('-') && is_name(word) => {
+                    Some((word, next.map_or("", |it| it)))
+                }
+                _ => None,
+            }
+        });
+        let urls = self.command.windows(2).filter(|it| {
+            !it[0].starts_with("--") && url::Url::parse(&it[1]).is_ok_and(|url| url.has_host())
+        });
+        let variables = self.env.iter().map(|(name, value)| (&**name, &**value));
+        variables.chain(arguments).chain(urls.map(|it| ("an argument", &*it[1])))
+    }
+
     /// Whether the host or a program fills a part of `value` in, so that we cannot know it.
     pub fn is_supplied(&self, value: &str) -> bool {
         self.host.expands(value) || value.contains("${")

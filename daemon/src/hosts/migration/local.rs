@@ -6,24 +6,25 @@ use bearerd_proto::{Error, Result, tidy};
 
 use super::found::{self, Found, program_name};
 use super::need::Need;
+use super::secrets::has_word;
 use crate::config::Config;
 use crate::issuer::Environment;
 
-/// A token's variable, its service, and the variable that names another server of that service.
-const WELL_KNOWN: [(&str, &str, Option<&str>); 13] = [
-    ("AIRTABLE_API_KEY", "https://api.airtable.com", None),
-    ("BRAVE_API_KEY", "https://api.search.brave.com", None),
-    ("EXA_API_KEY", "https://api.exa.ai", None),
-    ("FIGMA_API_KEY", "https://api.figma.com", None),
-    ("FIRECRAWL_API_KEY", "https://api.firecrawl.dev", None),
-    ("GITHUB_PERSONAL_ACCESS_TOKEN", "https://api.github.com", Some("GITHUB_HOST")),
-    ("GITHUB_TOKEN", "https://api.github.com", Some("GITHUB_HOST")),
-    ("GITLAB_PERSONAL_ACCESS_TOKEN", "https://gitlab.com", None),
-    ("NOTION_TOKEN", "https://api.notion.com", None),
-    ("SENTRY_ACCESS_TOKEN", "https://sentry.io", Some("SENTRY_HOST")),
-    ("SLACK_BOT_TOKEN", "https://slack.com", None),
-    ("SUPABASE_ACCESS_TOKEN", "https://api.supabase.com", None),
-    ("TAVILY_API_KEY", "https://api.tavily.com", None),
+/// A token's variable, its service, and the variable or flag that names another server of that service.
+const WELL_KNOWN: [(&str, &str, &[&str]); 13] = [
+    ("AIRTABLE_API_KEY", "https://api.airtable.com", &[]),
+    ("BRAVE_API_KEY", "https://api.search.brave.com", &[]),
+    ("EXA_API_KEY", "https://api.exa.ai", &[]),
+    ("FIGMA_API_KEY", "https://api.figma.com", &[]),
+    ("FIRECRAWL_API_KEY", "https://api.firecrawl.dev", &[]),
+    ("GITHUB_PERSONAL_ACCESS_TOKEN", "https://api.github.com", &["GITHUB_HOST", "--gh-host"]),
+    ("GITHUB_TOKEN", "https://api.github.com", &["GITHUB_HOST", "--gh-host"]),
+    ("GITLAB_PERSONAL_ACCESS_TOKEN", "https://gitlab.com", &["GITLAB_HOST"]),
+    ("NOTION_TOKEN", "https://api.notion.com", &[]),
+    ("SENTRY_ACCESS_TOKEN", "https://sentry.io", &["SENTRY_HOST", "--host"]),
+    ("SLACK_BOT_TOKEN", "https://slack.com", &[]),
+    ("SUPABASE_ACCESS_TOKEN", "https://api.supabase.com", &[]),
+    ("TAVILY_API_KEY", "https://api.tavily.com", &[]),
 ];
 /// The longer before the shorter that it ends in.
 const TOKEN_ENDINGS: [&str; 7] = [
@@ -36,6 +37,20 @@ const TOKEN_ENDINGS: [&str; 7] = [
     "_PAT",
 ];
 const URL_ENDINGS: [&str; 3] = ["_API_URL", "_BASE_URL", "_URL"];
+/// A variable or a flag with one of these in its name may name a server.
+const HOST_WORDS: [&str; 11] = [
+    "host",
+    "hostname",
+    "url",
+    "baseurl",
+    "uri",
+    "endpoint",
+    "domain",
+    "instance",
+    "server",
+    "base",
+    "enterprise",
+];
 
 /// Whether the entry has a broker's keys. It fails if `run` could not wrap them.
 pub fn has_account(found: &Found, config: &Rc<Config>) -> Result<bool> {
@@ -94,17 +109,44 @@ fn stem(name: &str) -> Option<&str> {
 fn service(found: &Found, name: &str, stem: &str) -> Result<String> {
     let known = WELL_KNOWN.iter().find(|(variable, ..)| *variable == name);
     let beside = URL_ENDINGS.map(|it| format!("{stem}{it}").trim_start_matches('_').to_owned());
-    let variables = beside.iter().map(String::as_str).chain(known.and_then(|known| known.2));
-    let mut given = variables.filter_map(|it| found.env.get(it)).map(|url| tidy(url));
-    match (given.find(|url| !url.is_empty()), known) {
-        (Some(url), _) if url.contains("://") => Ok(url.into()),
-        (Some(host), _) => Ok(format!("https://{host}")),
-        (None, Some((_, url, _))) => Ok((*url).into()),
-        (None, None) => Err(Error::setup(format!("nothing tells which service {name} is for"))
-            .remedy(format!(
-                "add {}=URL to its `env`, or run `bearerd login URL --with-token` and put `bearerd \
-                 run --no-proxy --token-var {name}=URL --` before its command",
-                beside[1]
-            ))),
+    let unknown = |cause: String| {
+        Error::setup(cause).remedy(format!(
+            "name it in {}=URL in its `env`, or run `bearerd login URL --with-token` and put `bearerd \
+             run --no-proxy --token-var {name}=URL --` before its command",
+            beside[1]
+        ))
+    };
+    let is_certain = |place: &str| {
+        beside.iter().any(|it| it == place) || known.is_some_and(|known| known.2.contains(&place))
+    };
+    let given =
+        found.named_values().filter(|(place, url)| is_certain(place) && !tidy(url).is_empty());
+    let mut given = given.map(|(place, url)| match tidy(url) {
+        url if url.contains("://") => (place, url.to_owned()),
+        host => (place, format!("https://{host}")),
+    });
+    if let Some((first, url)) = given.next() {
+        let host = |url: &str| url.split('/').nth(2).map(str::to_lowercase);
+        return match given.find(|(_, other)| host(other) != host(&url)) {
+            Some((second, _)) => {
+                Err(Error::setup(format!("{first} and {second} name different hosts for {name}"))
+                    .remedy("make them agree"))
+            }
+            None => Ok(url),
+        };
+    }
+    let Some((_, public, _)) = known else {
+        return Err(unknown(format!("nothing tells which service {name} is for")));
+    };
+    let may_name_host = |(place, value): &(&str, &str)| {
+        let is_url = value.contains("://") && !value.starts_with("git+");
+        let is_unset = value.is_empty() && found.env.contains_key(*place);
+        (is_url || has_word(place, &HOST_WORDS) || *place == "--env-file")
+            && !is_unset
+            && !has_word(place, &["proxy"])
+    };
+    match found.named_values().find(may_name_host) {
+        Some((place, _)) => Err(unknown(format!("{place} may name another host for {name}"))),
+        None => Ok((*public).into()),
     }
 }

@@ -47,6 +47,10 @@ impl Logins {
         matches!(state, Some(AccountState::Ready | AccountState::Idle))
     }
 
+    pub fn is_oauth(&self, address: &ServerAddress) -> bool {
+        self.status(address).is_some_and(|login| !login.pasted)
+    }
+
     /// Only a pasted login is asked for its token, since asking another may refresh it.
     pub fn holds(&self, address: &ServerAddress, token: &str) -> bool {
         let request = Request::Token { account: Some(address.to_string()), refused: None };

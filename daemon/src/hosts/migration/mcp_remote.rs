@@ -1,7 +1,7 @@
 //! An entry that starts mcp-remote.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bearerd_proto::{Error, Result, tidy};
 use serde_json::Value;
@@ -39,6 +39,24 @@ const LAUNCHERS: [&str; 24] = [
     "--",
     "--prefer-offline",
 ];
+
+const CACHE_VARIABLE: &str = "MCP_REMOTE_CONFIG_DIR";
+/// The flags of OAuth that may leave no setting.
+const OAUTH_FLAGS: [&str; 4] =
+    ["--auth-success-url", "--auth-timeout", "--device-code", "--static-oauth-client-metadata"];
+
+/// Whether mcp-remote has an OAuth login to any server. No file is read. A name does not rule a
+/// server out, since it is a hash that changes with the flags and the headers' values.
+fn has_cached_login(folder: Option<&str>) -> bool {
+    let usual = || Some(std::env::home_dir()?.join(".mcp-auth"));
+    let folder = folder
+        .map(Into::into)
+        .or_else(|| std::env::var_os(CACHE_VARIABLE).map(Into::into))
+        .or_else(usual);
+    let list = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files = folder.into_iter().flat_map(list).flat_map(|version| list(version.path()));
+    files.any(|file| file.file_name().to_string_lossy().ends_with("_tokens.json"))
+}
 
 /// Whether `word` is the package, its program, or its script.
 pub fn is_mcp_remote(word: &str) -> bool {
@@ -103,6 +121,10 @@ pub fn read(found: &Found) -> Result<Option<Need>> {
     if reader.need.settings.contains_key("allow_http") && !has("--allow-http") {
         return Err(Error::setup("its URL is plain HTTP, and it lacks --allow-http"));
     }
+    let folder = found.env.get(CACHE_VARIABLE).map(|it| tidy(it)).filter(|it| !it.is_empty());
+    reader.need.cache_folder = folder.map(String::from);
+    reader.need.hints_at_oauth =
+        !has("--no-oauth") && (OAUTH_FLAGS.into_iter().any(has) || has_cached_login(folder));
     port.into_iter().for_each(|port| reader.need.set("redirect_port", port));
     flags.iter().try_for_each(|(flag, value)| reader.read_flag(flag, value))?;
     reader.finish().map(Some)

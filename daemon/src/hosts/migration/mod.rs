@@ -8,10 +8,11 @@ mod native;
 mod need;
 mod plan;
 mod rewrite;
+mod secrets;
 mod servers;
 
 pub use logins::Logins;
 pub use mcp_remote::is_mcp_remote;
 pub use native::is_connection_key;
 pub use plan::Plan;
-pub use rewrite::Outcome;
+pub use rewrite::{Outcome, lost_by_replacing};

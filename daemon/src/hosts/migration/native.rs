@@ -30,6 +30,8 @@ pub fn read(found: &Found) -> Result<Option<Need>> {
         return Err(no_counterpart(key));
     }
     let mut need = Need::new(found, url)?;
+    need.hints_at_oauth =
+        CLIENTS.into_iter().filter_map(field).any(|it| *it != false && it["enabled"] != false);
     let headers = HEADERS.into_iter().find_map(field);
     for (name, value) in in_order_of_claim(pairs(headers)?) {
         need.add_header(found, &name, &value, None)?;

@@ -10,12 +10,21 @@ use crate::hosts::document::Fields;
 /// A header's value of this length, with no space, may well be a key.
 const SHORTEST_KEY: usize = 20;
 const KEY_WORDS: [&str; 7] = ["key", "token", "secret", "auth", "password", "cookie", "credential"];
+/// A header with one of these in its name is for a gateway in front of the server.
+const GATEWAY_WORDS: [&str; 9] =
+    ["apim", "subscription", "cf-access", "proxy", "gateway", "apigee", "kong", "bypass", "cookie"];
 
 pub struct Need {
     pub address: ServerAddress,
     /// The keys of its entry in `config.toml`, other than those that name `secrets`.
     pub settings: Fields,
     pub token: Option<String>,
+    /// The header that gave `token`, unless that was `Authorization`.
+    pub key_header: Option<EntrySecret>,
+    /// Whether the entry shows a sign of OAuth that is not among `settings`.
+    pub hints_at_oauth: bool,
+    /// The entry's `MCP_REMOTE_CONFIG_DIR`, by which people keep two logins apart.
+    pub cache_folder: Option<String>,
     pub secrets: Vec<EntrySecret>,
     /// The variables whose values have gone into the above.
     pub used_variables: Vec<String>,
@@ -42,8 +51,19 @@ impl Need {
         if address.is_plain_http() {
             settings.insert("allow_http".into(), true.into());
         }
-        let (secrets, used_variables, notes) = Default::default();
-        Ok(Self { address, settings, token: None, secrets, used_variables, notes })
+        let (secrets, used_variables, notes, key_header, hints_at_oauth, cache_folder) =
+            Default::default();
+        Ok(Self {
+            address,
+            settings,
+            token: None,
+            key_header,
+            hints_at_oauth,
+            cache_folder,
+            secrets,
+            used_variables,
+            notes,
+        })
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
@@ -74,9 +94,12 @@ impl Need {
         if lower == "authorization" {
             return self.add_authorization(value, is_supplied);
         }
-        if is_key && !is_supplied && self.token.is_none() && !value.contains(' ') {
+        let is_gateways = GATEWAY_WORDS.iter().any(|word| lower.contains(word));
+        if is_key && !is_gateways && !is_supplied && self.token.is_none() && !value.contains(' ') {
             self.token = Some(found::token(value, &format!("the header {name}"))?);
             self.set("token_header", name);
+            self.key_header =
+                Some(EntrySecret { header: Some(name.into()), variable, value: value.into() });
         } else if is_key
             || is_supplied
             || variable.is_some()
@@ -91,6 +114,15 @@ impl Need {
             self.set_in("headers", name, value);
         }
         Ok(())
+    }
+
+    /// Leaves the key in the entry, so that the login can be an OAuth one.
+    pub fn keep_key_header(&mut self) {
+        if let Some(header) = self.key_header.take() {
+            self.token = None;
+            self.settings.remove("token_header");
+            self.secrets.push(header);
+        }
     }
 
     fn add_authorization(&mut self, value: &str, is_supplied: bool) -> Result<()> {

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::found::Found;
 use super::logins::Logins;
 use super::rewrite::{Outcome, Rewriter};
-use super::servers::{Servers, masked};
+use super::secrets::masked;
+use super::servers::{Servers, Table};
 use crate::config::ServerAddress;
 use crate::hosts::backup::{Backups, Change};
 use crate::hosts::document::{Edit, Fields};
@@ -132,7 +133,12 @@ fn plan_file(
         file.check_writable()?;
     }
     let (mut outcomes, mut edits) = (Vec::new(), Vec::new());
-    for (keys, before) in entries {
+    let mut table = None;
+    for (keys, before) in entries.iter().cloned() {
+        let parent = &keys[..keys.len() - 1];
+        if table.replace(parent.to_vec()).as_deref() != Some(parent) {
+            rewriter.servers.table = table_at(host, &entries, parent);
+        }
         let name = &keys[keys.len() - 1];
         let outcome = Found::new(host, name, before).and_then(|found| rewriter.rewrite(&found));
         let shown =
@@ -146,6 +152,22 @@ fn plan_file(
         changes.push(Change { host, file, edits });
     }
     Ok(outcomes)
+}
+
+fn table_at(host: Host, entries: &[(Vec<String>, &Fields)], parent: &[String]) -> Table {
+    let mut table = Table::default();
+    for (keys, fields) in entries {
+        let Some([name]) = keys.strip_prefix(parent) else { continue };
+        table.names.insert(name.clone());
+        let command = Found::new(host, name, fields).map(|it| it.command).unwrap_or_default();
+        if let [_, verb, url, rest @ ..] = &command[..]
+            && verb == "mcp"
+        {
+            let label = rest.iter().find_map(|word| word.strip_prefix("--as="));
+            table.logins.extend(ServerAddress::parse(url, label));
+        }
+    }
+    table
 }
 
 /// Each entry, with the keys that lead to it.

@@ -1,12 +1,13 @@
 //! The logins and the entries of `config.toml` that the moved entries share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bearerd_proto::{Error, Paths, Result};
 use serde_json::{Value, json};
 
 use super::logins::Logins;
 use super::need::{EntrySecret, Need};
+use super::secrets::{masked, may_have_key};
 use crate::config::{self, ServerAddress};
 use crate::hosts::document::{Edit, Fields, Format};
 use crate::hosts::entry;
@@ -38,16 +39,26 @@ const NOT_OF_OAUTH: [&str; 8] = [
     "store",
     "token_header",
 ];
-/// A part of a URL's path of this length may be a key.
-const SHORTEST_KEY: usize = 24;
+
+/// A server, a token or none for OAuth, and mcp-remote's cache folder for OAuth.
+type Identity = (ServerAddress, Option<String>, Option<String>);
+
+/// The table of a host's file that is being moved.
+#[derive(Default)]
+pub struct Table {
+    pub names: BTreeSet<String>,
+    /// The logins that its entries use. Two OAuth entries for one URL stand for two logins.
+    pub logins: BTreeSet<ServerAddress>,
+}
 
 pub struct Servers {
     pub file: SettingsFile,
     pub logins: Logins,
     /// What `config.toml` has, and is to have, for each server.
     entries: BTreeMap<ServerAddress, Edit>,
-    /// The login for each server and token. No token stands for OAuth.
-    chosen: BTreeMap<(ServerAddress, Option<String>), ServerAddress>,
+    pub table: Table,
+    /// The logins for each identity, with the name of an entry that uses each.
+    chosen: BTreeMap<Identity, Vec<(String, ServerAddress)>>,
     /// The token of each of those logins.
     pub tokens: BTreeMap<ServerAddress, Option<String>>,
     /// The server that each variable is for. One name for two would send a secret to the wrong one.
@@ -61,6 +72,8 @@ pub struct Met {
     /// For the entry's `env`.
     pub variables: Vec<(String, String)>,
     pub token: Option<String>,
+    identity: Identity,
+    name: String,
 }
 
 impl Servers {
@@ -78,12 +91,28 @@ impl Servers {
         let owners = config.servers().flat_map(|(address, settings)| {
             settings.variables().map(move |name| (name.to_owned(), address.clone()))
         });
-        let (chosen, tokens) = Default::default();
-        Ok(Self { file, logins, entries, chosen, tokens, owners: owners.collect() })
+        let (table, chosen, tokens) = Default::default();
+        Ok(Self { file, logins, entries, table, chosen, tokens, owners: owners.collect() })
     }
 
     fn settings(&self, address: &ServerAddress) -> Option<&Fields> {
         self.entries.get(address)?.after.as_ref()
+    }
+
+    /// Whether anything shows that the server of `need` is reached with OAuth.
+    pub fn shows_oauth(&self, need: &Need) -> bool {
+        let mut keys = need
+            .settings
+            .keys()
+            .chain(self.settings(&need.address).into_iter().flat_map(Fields::keys));
+        need.hints_at_oauth
+            || need.secrets.iter().any(|secret| secret.header.is_none())
+            || keys.any(|key| !NOT_OF_OAUTH.contains(&key.as_str()))
+            || self.logins.is_oauth(&need.address)
+    }
+
+    pub fn is_in_config(&self, address: &ServerAddress) -> bool {
+        self.entries.contains_key(address)
     }
 
     /// `name` is the entry's, and labels a second login. `earlier` is what the entry has met so far.
@@ -94,6 +123,8 @@ impl Servers {
             settings: need.settings.clone(),
             variables: vec![],
             token: need.token.clone(),
+            identity: identity(need),
+            name: name.into(),
         };
         for secret in &need.secrets {
             let variable = self.variable_for(secret, &met);
@@ -108,7 +139,7 @@ impl Servers {
         }
         let none = Fields::new();
         match self.settings(&met.address).or(self.logins.has(&met.address).then_some(&none)) {
-            Some(present) => met.settings = merged(present, &met.settings)?,
+            Some(present) => met.settings = merged(&met.address, present, &met.settings)?,
             // An entry for the label hides the server's own, whose route it still needs.
             None => {
                 let own = self.settings(&need.address).into_iter().flatten();
@@ -125,7 +156,17 @@ impl Servers {
     }
 
     fn login_for(&self, need: &Need, name: &str, earlier: &[Met]) -> Result<ServerAddress> {
-        if let Some(address) = self.chosen.get(&(need.address.clone(), need.token.clone())) {
+        let is_taken =
+            |address: &ServerAddress| need.token.is_none() && self.table.logins.contains(address);
+        let chosen = self.chosen.get(&identity(need)).map_or(&[][..], |it| it);
+        let is_anothers = |address: &ServerAddress| {
+            need.token.is_none()
+                && chosen.iter().any(|(user, it)| it == address && self.table.names.contains(user))
+        };
+        let mut shared = chosen.iter().filter(|(_, address)| !is_taken(address));
+        let of_same_name = shared.clone().find(|(user, _)| user == name);
+        if let Some((_, address)) = of_same_name.or_else(|| shared.find(|(_, it)| !is_anothers(it)))
+        {
             return Ok(address.clone());
         }
         let is_free = |address: &ServerAddress| {
@@ -136,7 +177,13 @@ impl Servers {
             };
             let is_unused =
                 || !self.logins.has(address) && self.settings(address).is_none_or(is_for_token);
+            // The other users of an OAuth login lack this entry's variables.
+            let would_break_others = need.secrets.iter().any(|secret| secret.header.is_some())
+                && self.logins.is_oauth(address)
+                && self.settings(address).is_none_or(|it| !it.contains_key(HEADER_VARIABLES));
             !self.tokens.contains_key(address)
+                && !is_taken(address)
+                && !would_break_others
                 && earlier.iter().all(|met| met.address != *address)
                 && need
                     .token
@@ -175,11 +222,15 @@ impl Servers {
 
     pub fn take(&mut self, met: &Met) {
         let address = &met.address;
-        self.chosen.insert((address.unlabelled(), met.token.clone()), address.clone());
+        self.chosen
+            .entry(met.identity.clone())
+            .or_default()
+            .push((met.name.clone(), address.clone()));
+        self.table.logins.insert(address.clone());
         self.tokens.insert(address.clone(), met.token.clone());
         self.owners.extend(met.variables.iter().map(|(name, _)| (name.clone(), address.clone())));
         // An empty entry tells a bare `login` of the server, but must not copy a key in its URL.
-        let is_announced = met.token.is_none() && masked(address) == address.to_string();
+        let is_announced = met.token.is_none() && !may_have_key(address);
         if let Some(edit) = self.entries.get_mut(address) {
             edit.after = Some(met.settings.clone());
         } else if is_announced || address.label().is_some() || !met.settings.is_empty() {
@@ -195,6 +246,11 @@ impl Servers {
         text.iter().try_for_each(|text| check(&self.file.path, text))?;
         Ok(text)
     }
+}
+
+fn identity(need: &Need) -> Identity {
+    let folder = need.cache_folder.clone().filter(|_| need.token.is_none());
+    (need.address.clone(), need.token.clone(), folder)
 }
 
 /// `base`, and then `base` with 2, 3 and so on.
@@ -215,7 +271,7 @@ fn check(path: &std::path::Path, text: &str) -> Result<()> {
     config::parse(path, text, |_| Vec::new()).check_servers()
 }
 
-fn merged(present: &Fields, wanted: &Fields) -> Result<Fields> {
+fn merged(address: &ServerAddress, present: &Fields, wanted: &Fields) -> Result<Fields> {
     let conflicts = |key: &&String| match (present.get(*key), wanted.get(*key)) {
         (None, _) => !HARMLESS_TO_ADD.contains(&key.as_str()),
         (_, None) => HARMFUL_TO_GET.contains(&key.as_str()),
@@ -225,17 +281,22 @@ fn merged(present: &Fields, wanted: &Fields) -> Result<Fields> {
         let cause = format!(
             "its `{key}` differs from that of another entry, login or setting for this server"
         );
-        return Err(Error::setup(cause).remedy("make them agree, here or in config.toml"));
+        let server = masked(address);
+        let remedy = match wanted.get(key) {
+            // A table may hold a header's value, which the plan must not show.
+            Some(value) if !value.is_object() => {
+                format!("if it suits them all, set `{key} = {value}` for {server} in config.toml")
+            }
+            None => format!(
+                "if it suits them all, remove `{key}` for {server} from config.toml or the other entry"
+            ),
+            Some(_) => "make them agree, here or in config.toml".into(),
+        };
+        return Err(Error::setup(cause).remedy(remedy));
     }
     Ok(present
         .iter()
         .chain(wanted)
         .map(|(key, value)| (key.clone(), Value::clone(value)))
         .collect())
-}
-
-/// The address without its query, or a part of its path that may be a key.
-pub fn masked(address: &ServerAddress) -> String {
-    let parts = address.url.path().split('/').filter(|part| part.len() >= SHORTEST_KEY);
-    parts.fold(address.shown(), |shown, part| shown.replace(part, "****"))
 }
