@@ -51,7 +51,7 @@ fn a_key_header_beside_oauth_stays_in_the_entry() {
         if is_cached {
             save(&home, ".mcp-auth/mcp-remote-v1/0a_tokens.json", "");
         }
-        assert_says(&write(&home), &["Next: run `bearerd login`"]);
+        assert_says(&write(&home), &["the host logs in when it starts"]);
         let settings = &settings(&home)[URL];
         let variable = &settings["header_variables"][flags[1].trim_end_matches(":hush")];
         assert_eq!(servers(&home)["a"]["env"][variable.as_str().unwrap()], "hush");

@@ -97,7 +97,7 @@ impl Rewriter<'_> {
         );
         notes.extend(settings_note(&met));
         let has = |key| met.settings.contains_key(key);
-        if has("client_secret_variable") {
+        if met.token.is_none() && !met.variables.is_empty() {
             notes.push("`bearerd login` lacks that secret: the host logs in when it starts".into());
         }
         if has("client_id") && !has("machine") && !has("redirect_port") {
