@@ -67,9 +67,8 @@ fn the_types_read_and_write_every_example() {
         assert_eq!(parse::<Value>(&request.encode()), example["request"], "{name}");
         let again = match request {
             _ if ["unknown_code", "unknown_fields"].contains(&name.as_str()) => continue,
-            Request::Token { .. } | Request::Pace(_) | Request::Watch { .. } => {
-                read_and_written::<Token>
-            }
+            Request::Token { .. } | Request::Watch { .. } => read_and_written::<Token>,
+            Request::Pace(_) => read_and_written::<bearerd_proto::Turn>,
             Request::Judge { .. } => read_and_written::<Verdict>,
             Request::Status => read_and_written::<Status>,
             Request::StoreLoad { .. } => read_and_written::<Stored>,

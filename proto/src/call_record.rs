@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::call_kind::CallKind;
+use crate::other_clock::correction_ms;
 use crate::status::ProgramStatus;
 use crate::text::printable;
 
@@ -87,6 +88,12 @@ impl CallRecord {
         (self.count, self.duration_ms.is_some()) > (earlier.count, earlier.duration_ms.is_some())
     }
 
+    /// Moves its time from its sender's clock, if that was stated, to the one that shows `now_ms`.
+    pub fn move_to_own_clock(&mut self, senders_now_ms: Option<i64>, now_ms: i64) {
+        let correction = senders_now_ms.map_or(0, |theirs| correction_ms(theirs, now_ms));
+        self.time_ms = self.time_ms.saturating_add(correction);
+    }
+
     /// The record with its texts bounded, safe in a terminal, and rid of what looks like a key.
     pub fn cleaned(self) -> Self {
         Self {
@@ -113,6 +120,9 @@ pub struct RunReport {
     pub program: ProgramStatus,
     /// The ids of the run's accounts.
     pub accounts: Vec<String>,
+    /// What the sender's clock shows, in Unix milliseconds, if that may not be the daemon's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub now_ms: Option<i64>,
     /// The calls that the daemon has not yet confirmed.
     #[serde(flatten)]
     pub batch: CallBatch,

@@ -11,6 +11,7 @@ mod framing;
 mod hold;
 mod issuance;
 mod login;
+mod other_clock;
 mod pace;
 mod paths;
 mod reply;
@@ -31,7 +32,7 @@ pub use hold::{
 };
 pub use issuance::{Evidence, Expiry, Identified, Identity, IssuedToken, Rules};
 pub use login::{LoggedOut, LoginRequest, LoginStep, Logins};
-pub use pace::{CallFeedback, HttpCall, PaceRequest};
+pub use pace::{CallFeedback, HttpCall, PaceRequest, Turn};
 pub use paths::{HOME_VARIABLE, Paths, SOCKET_VARIABLE};
 pub use reply::{
     Done, Forgotten, LONGEST_REFUSAL, Recognition, Revoked, Stopping, Token, Verdict, decode_reply,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::CallRecord;
+use crate::{CallRecord, Token};
 
 /// Waits for a turn. The reply is the token to make the call with, at once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,21 @@ pub struct PaceRequest {
     /// What to log of such a call once it has its turn, in case the report never comes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<Box<CallRecord>>,
+    /// As [`RunReport::now_ms`](crate::RunReport::now_ms), for `record`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub now_ms: Option<i64>,
+}
+
+/// The reply to `pace`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Turn {
+    /// What to make the call with.
+    #[serde(flatten)]
+    pub token: Token,
+    /// The call's whole time. A caller that has waited longer must not send it. An older daemon
+    /// does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_limit_ms: Option<u64>,
 }
 
 /// What the reply to a call said about the broker's rate limit.

@@ -6,10 +6,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorCode, Result};
+use crate::other_clock::end_on_own_clock;
 use crate::text::mask;
 
 /// A working token. Ask again for each use, since another may replace it at any time.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Eq, Serialize, Deserialize)]
 pub struct Token {
     /// The token's text.
     pub access_token: String,
@@ -17,6 +18,9 @@ pub struct Token {
     pub token_type: String,
     /// When it stops being served, in Unix seconds.
     pub expires_at: i64,
+    /// The same in seconds from the reply, for a caller whose clock may not be the daemon's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_in: Option<i64>,
     /// The id of the account that it belongs to.
     pub id: String,
     /// The origin that it is for. A client sends it to no other unasked.
@@ -29,12 +33,39 @@ pub struct Token {
     /// its calls are not paced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_headers: Option<Vec<String>>,
+    /// The header that takes the bare token, if the server's entry in `config.toml` names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token_header: Option<String>,
 }
 
 impl Token {
     /// The value of an `Authorization` header.
     pub fn authorization(&self) -> String {
         format!("{} {}", self.token_type, self.access_token)
+    }
+
+    /// The name and the value of the header that carries the token.
+    pub fn header(&self) -> (&str, String) {
+        match &self.token_header {
+            Some(name) => (name, self.access_token.clone()),
+            None => ("Authorization", self.authorization()),
+        }
+    }
+
+    /// A token that has just arrived, with its end on the clock that shows `now` in Unix seconds.
+    #[must_use]
+    pub fn on_own_clock(self, now: i64) -> Self {
+        Self { expires_at: end_on_own_clock(self.expires_at, self.expires_in, now), ..self }
+    }
+}
+
+/// A token stays the same as its time runs down.
+impl PartialEq for Token {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.access_token, &self.token_type, self.expires_at, &self.id)
+            == (&other.access_token, &other.token_type, other.expires_at, &other.id)
+            && (&self.origin, &self.market, &self.call_headers, &self.token_header)
+                == (&other.origin, &other.market, &other.call_headers, &other.token_header)
     }
 }
 
@@ -68,10 +99,21 @@ pub struct Verdict {
 pub struct Recognition {
     /// When the token expires, in Unix seconds. `None` if it has, or is not the account's.
     pub until: Option<i64>,
+    /// The same in seconds from the reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_in: Option<i64>,
     /// The same for all the account's tokens until it is next revoked or forgotten. `None` if
     /// `until` is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub epoch: Option<String>,
+}
+
+impl Recognition {
+    /// As [`Token::on_own_clock`].
+    #[must_use]
+    pub fn on_own_clock(self, now: i64) -> Self {
+        Self { until: self.until.map(|end| end_on_own_clock(end, self.expires_in, now)), ..self }
+    }
 }
 
 /// The reply to `revoke`.

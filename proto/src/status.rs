@@ -15,6 +15,9 @@ pub struct Status {
     pub mode: Mode,
     /// When it was started.
     pub started_at: i64,
+    /// What its clock shows, which all times here go by. An older daemon does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub now: Option<i64>,
     /// Its executable.
     pub program: String,
     /// Its socket or pipe.
@@ -87,7 +90,7 @@ pub struct AccountStatus {
 pub struct ProgramStatus {
     /// The name of its file. It is outside text.
     pub name: String,
-    /// Its process id, unless the daemon cannot see that.
+    /// Its process id, unless the daemon cannot see that, as through a tunnel.
     pub pid: Option<u32>,
     /// Whether it runs under `bearerd run --read-only`.
     pub read_only: bool,

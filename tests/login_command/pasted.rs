@@ -190,5 +190,6 @@ fn headers_and_its_check_use_the_token_header() {
     for _ in 0..3 {
         assert_eq!(home.run(&["headers", &server.url]).json(), json!({ "X-API-Key": TOKEN }));
     }
+    assert_eq!(home.wire().token(&server.url).unwrap().header(), ("X-API-Key", TOKEN.into()));
     assert_says(&call_tool(&home, &server.url), &["it ran"]);
 }

@@ -133,7 +133,7 @@ impl LoginTokens {
                 if last.as_ref().is_none_or(|last| last.access_token != token.access_token) {
                     self.changed.notify_waiters();
                 }
-                *last = Some(token);
+                *last = Some(token.on_own_clock(clock::now().wall / SECOND));
             }
             Err(error) if error.code == ErrorCode::LoginRequired => {
                 self.no_login_until.set(Some(Instant::now() + NO_LOGIN_MEMORY));

@@ -50,8 +50,12 @@ impl Budgets {
         RefMut::map(self.by_account.borrow_mut(), |all| all.entry(id.into()).or_default())
     }
 
-    /// Waits for the turn of a call, and gives the token to make it with.
-    pub async fn turn(&self, credential: &Credential, request: &PaceRequest) -> Result<Rc<Token>> {
+    /// Waits for the turn of a call, and gives the token to make it with and its whole time.
+    pub async fn turn(
+        &self,
+        credential: &Credential,
+        request: &PaceRequest,
+    ) -> Result<(Rc<Token>, Millis)> {
         let identity @ Identity { id, issuer, .. } = &credential.identity;
         let mut lane = lane_of(issuer::api_of(issuer), request, identity.is_virtual())?;
         lane.per_second = self.of(id).stated.get(&lane.name).copied().or(lane.per_second);
@@ -73,7 +77,7 @@ impl Budgets {
             outcome.inspect_err(|error| calls.refused += u64::from(is_refusal(error)))?;
         calls.granted += 1;
         calls.waited += u64::from(waited);
-        Ok(token)
+        Ok((token, time_limit.length()))
     }
 
     /// Takes note of what the broker's reply to a call said about its rate limit.

@@ -10,7 +10,7 @@ use bearerd_proto::{
 
 use super::output;
 use crate::clock::{self, Millis, SECOND};
-use crate::{lifecycle, store};
+use crate::{lifecycle, os, store};
 
 const NOTHING: &str = "-";
 /// A token with no end is given one ten years away.
@@ -32,13 +32,23 @@ impl ShowStatus {
             return output::json(status);
         }
         let (status, now) = (status?, clock::now().wall);
-        let lines = describe(&status, &rivals(&status, &paths?, now), now / SECOND);
+        let paths = paths?;
+        let (rivals, mount) = (rivals(&status, &paths, now), folder_to_mount(&paths));
+        let lines = describe(&status, mount, &rivals, status.now.unwrap_or(now / SECOND));
         output::line(&lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"))
     }
 }
 
 pub fn mode_in_words(mode: Mode) -> &'static str {
     if mode == Mode::OnDemand { "started on demand" } else { "managed" }
+}
+
+/// The line about the folder that holds only the socket, if the daemon is here and has made it.
+pub fn folder_to_mount(paths: &Paths) -> Option<String> {
+    let socket = paths.socket();
+    let is_there = paths.given_endpoint().is_none() && os::is_linked_for_containers(&socket);
+    let link = os::socket_for_containers(&socket).filter(|_| is_there)?;
+    Some(format!("for a container, mount {}", link.parent()?.display()))
 }
 
 /// Each one once: an unreadable database is reported by all that needs it.
@@ -74,11 +84,12 @@ fn rivals(status: &Status, paths: &Paths, now: Millis) -> Vec<String> {
     status.accounts.iter().filter(is_known).map(describe).collect()
 }
 
-fn describe(status: &Status, rivals: &[String], now: i64) -> Vec<String> {
+fn describe(status: &Status, mount: Option<String>, rivals: &[String], now: i64) -> Vec<String> {
     let Status { version, pid, endpoint, .. } = status;
     let mode = mode_in_words(status.mode);
     let up = span(now - status.started_at);
     let mut daemon = vec![format!("bearerd {version}, pid {pid}, {mode}, up {up}, at {endpoint}")];
+    daemon.extend(mount);
     if !status.holders.is_empty() {
         let pids: Vec<_> = status.holders.iter().map(u32::to_string).collect();
         daemon.push(format!("key holders: pid {}", pids.join(", ")));

@@ -116,7 +116,11 @@ impl<'a> Call<'a> {
 
     async fn ask_for_turn(&self) -> Result<Token> {
         let waited_ms = || self.deadline.time_used().try_into().ok();
-        let request = || PaceRequest { waited_ms: waited_ms(), ..self.pace.clone() };
+        let request = || PaceRequest {
+            waited_ms: waited_ms(),
+            now_ms: self.record.stated_clock(),
+            ..self.pace.clone()
+        };
         self.account.daemon.turn(request).await.inspect_err(|error| {
             if error.code == ErrorCode::TokenRevoked {
                 self.account.admitted.end_epoch(self.pace.epoch.as_deref());

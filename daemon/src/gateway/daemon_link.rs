@@ -55,11 +55,13 @@ impl DaemonLink {
 
     /// The current token, which is another than the one that the broker has `refused`.
     pub async fn token(self: &Rc<Self>, refused: Option<String>) -> Result<Token> {
-        self.ask(Request::Token { account: Some(self.account.clone()), refused }).await
+        let request = Request::Token { account: Some(self.account.clone()), refused };
+        Ok(self.ask::<Token>(request).await?.on_own_clock(clock::now().wall / SECOND))
     }
 
     pub async fn recognize(self: &Rc<Self>, token: &str) -> Result<Recognition> {
-        self.ask(Request::Recognize { account: self.account.clone(), token: token.into() }).await
+        let request = Request::Recognize { account: self.account.clone(), token: token.into() };
+        Ok(self.ask::<Recognition>(request).await?.on_own_clock(clock::now().wall / SECOND))
     }
 
     /// The daemon's accounts that `evidence` points to, or all of them.

@@ -63,7 +63,8 @@ impl Records {
 
     /// Begins to report, now that the program runs.
     pub fn start(self: &Rc<Self>, pid: u32) {
-        self.program.borrow_mut().pid = Some(pid);
+        // On the daemon's machine, the pid may be another process's.
+        self.program.borrow_mut().pid = (!self.is_far()).then_some(pid);
         tokio::task::spawn_local(self.clone().keep_reporting());
     }
 
@@ -116,6 +117,15 @@ impl Records {
         Some(format!("the latest calls may be missing from the call log: {}", outcome.err()?))
     }
 
+    fn is_far(&self) -> bool {
+        self.paths.given_endpoint().is_some()
+    }
+
+    /// What our clock shows, if the daemon may have another.
+    fn stated_clock(&self) -> Option<Millis> {
+        self.is_far().then(|| clock::now().wall)
+    }
+
     fn add(&self, record: CallRecord) {
         self.backlog.borrow_mut().add(record);
         self.news.notify_one();
@@ -131,7 +141,10 @@ impl Records {
                 self.news.notify_one();
             }
             while timeout(CHECK_INTERVAL, self.news.notified()).await.is_err() {
-                if serving().is_some_and(|daemon| has_failed || Some(daemon) != told) {
+                // Only a report finds out that a far daemon is new, or that its tunnel is.
+                if self.is_far()
+                    || serving().is_some_and(|daemon| has_failed || Some(daemon) != told)
+                {
                     break;
                 }
             }
@@ -153,7 +166,12 @@ impl Records {
     async fn report(&self) -> Result<()> {
         let batch = self.backlog.borrow().batch();
         let (program, accounts) = (self.program.borrow().clone(), self.accounts.borrow().clone());
-        let request = Request::Record(RunReport { program, accounts, batch: batch.clone() });
+        let request = Request::Record(RunReport {
+            program,
+            accounts,
+            now_ms: self.stated_clock(),
+            batch: batch.clone(),
+        });
         match self.client.call(&request).await {
             Ok(Recorded { saved: true }) => {
                 self.backlog.borrow_mut().confirm(&batch);
@@ -180,6 +198,11 @@ impl Record {
     /// counted, at its end.
     pub fn at_turn(&self) -> Option<CallRecord> {
         (self.begun.kind != CallKind::Read).then(|| self.begun.clone().cleaned())
+    }
+
+    /// What to state as `now_ms` beside [`at_turn`](Self::at_turn).
+    pub fn stated_clock(&self) -> Option<Millis> {
+        self.records.stated_clock()
     }
 
     /// Runs `send`, whose result `outcome` reads. Meanwhile the call may have reached the broker.

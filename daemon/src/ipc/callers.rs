@@ -16,6 +16,8 @@ use crate::os;
 const STILL_IN_USE_FOR: Millis = 10 * SECOND;
 /// So many processes may have left before we look for those that no longer count.
 const FEW_PROCESSES: usize = 64;
+/// Programs that carry the connections of others, whose names and pids we cannot see.
+const FORWARDERS: [&str; 4] = ["ssh", "sshd", "sshd-session", "socat"];
 
 #[derive(Default)]
 pub struct Callers {
@@ -119,7 +121,8 @@ impl Caller {
 
     /// Lists a wrapped program for as long as this connection lasts.
     pub fn note_run(&self, program: ProgramStatus, accounts: Vec<String>) {
-        self.process().is_gateway.set(true);
+        // Without a pid it stands for any number of callers, whom one run must not hide.
+        self.process().is_gateway.set(self.program().pid.is_some());
         let run = Rc::new(Run { program: program.cleaned(), accounts });
         self.run.replace(Some(run.clone()));
         let mut runs = self.all.runs.borrow_mut();
@@ -145,6 +148,9 @@ fn program_of(pid: Option<u32>) -> ProgramStatus {
     let (name, parent) = pid.and_then(os::name_and_parent).unwrap_or(("?".into(), None));
     let parent = parent.filter(|_| name == env!("CARGO_PKG_NAME"));
     let (name, pid) = parent.and_then(os::name_and_parent).map_or((name, pid), |it| (it.0, parent));
+    if FORWARDERS.contains(&name.as_str()) {
+        return ProgramStatus { name: format!("(through {name})"), pid: None, read_only: false };
+    }
     let name = os::program_name(&name, || pid.map(os::arguments_of).unwrap_or_default());
     ProgramStatus { name, pid, read_only: false }.cleaned()
 }

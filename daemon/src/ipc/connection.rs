@@ -6,7 +6,7 @@
 use std::io;
 use std::rc::Rc;
 
-use bearerd_proto::{Error, ErrorCode, Lines, Request, encode_error, encode_reply};
+use bearerd_proto::{Error, ErrorCode, Lines, Request, encode_error};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tracing::debug;
 
@@ -61,7 +61,7 @@ impl Connection {
         };
         while let Some(next) = self.while_connected(watch.next()).await {
             match next {
-                Ok(token) => self.send(&encode_reply(&*token)).await?,
+                Ok(token) => self.send(&daemon.token_lines.of(&token)).await?,
                 Err(error) if error.keeps_watch_open() => self.send(&encode_error(&error)).await?,
                 Err(error) => return self.send(&encode_error(&error)).await,
             }

@@ -9,6 +9,7 @@ use super::callers::Callers;
 use super::holders::{self, HolderSession, Holders};
 use super::token_lines::TokenLines;
 use crate::calls::{Budgets, CallLog};
+use crate::clock::{self, SECOND};
 use crate::config::ConfigFile;
 use crate::credential::{Loan, Registry};
 use crate::errors::stopping;
@@ -60,7 +61,7 @@ impl Daemon {
             call_log: CallLog::new(paths.clone()),
             callers: Rc::default(),
             slots,
-            token_lines: TokenLines::default(),
+            token_lines: TokenLines::new(issuer::config_file(paths)),
             lifecycle,
             config: issuer::config_file(paths),
             holders: Holders::default(),
@@ -116,6 +117,7 @@ impl Daemon {
         problems.extend(self.config.current().mistakes());
         let warnings = problems.iter().map(Error::to_string).collect();
         Status {
+            now: Some(clock::now().wall / SECOND),
             holders: self.holders.pids(),
             warnings,
             problems,

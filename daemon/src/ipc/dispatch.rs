@@ -51,7 +51,9 @@ impl Daemon {
             Request::Token { account, refused: None } => {
                 let credential = registry.find(account.as_deref())?;
                 let token = credential.token(None).await;
-                reply(&*token.map_err(|error| registry.explain(&credential, error))?)
+                Ok(self
+                    .token_lines
+                    .of(&token.map_err(|error| registry.explain(&credential, error))?))
             }
             Request::Token { account, refused: Some(token) } => {
                 let credential = registry.find_after_refusal(account.as_deref(), &token)?;
@@ -61,10 +63,15 @@ impl Daemon {
                     caller = pid,
                     "a token was reported as refused"
                 );
-                reply(&*credential.token(Some(&token)).await?)
+                Ok(self.token_lines.of(&credential.token(Some(&token)).await?))
             }
-            Request::Pace(request) => Ok(self.token_lines.of(&self.turn(caller, request).await?)),
-            Request::Record(RunReport { program, accounts, batch }) => {
+            Request::Pace(request) => {
+                let (token, time_limit) = self.turn(caller, request).await?;
+                Ok(self.token_lines.of_turn(&token, time_limit))
+            }
+            Request::Record(RunReport { program, accounts, now_ms, mut batch }) => {
+                let now = clock::now().wall;
+                batch.calls.iter_mut().for_each(|call| call.move_to_own_clock(now_ms, now));
                 caller.note_run(program, accounts);
                 reply(&Recorded { saved: self.call_log.save(batch).await })
             }
@@ -74,8 +81,14 @@ impl Daemon {
             Request::Recognize { account, token } => {
                 let credential = find(&account)?;
                 let recent = credential.recent_tokens.borrow();
-                let until = recent.until(&token, clock::now().wall / SECOND);
-                reply(&Recognition { until, epoch: until.map(|_| credential.epoch.name()) })
+                let now = clock::now().wall / SECOND;
+                let until = recent.until(&token, now);
+                let expires_in = until.map(|end| end - now);
+                reply(&Recognition {
+                    until,
+                    expires_in,
+                    epoch: until.map(|_| credential.epoch.name()),
+                })
             }
             Request::Identify { evidence } => {
                 reply(&Identified { accounts: registry.identify(evidence) })
@@ -92,7 +105,9 @@ impl Daemon {
                 let credential = find(&account)?;
                 caller.note_use(&credential.id);
                 let token = login(&account)?.rechecked_token().await;
-                reply(&*token.map_err(|error| registry.explain(&credential, error))?)
+                Ok(self
+                    .token_lines
+                    .of(&token.map_err(|error| registry.explain(&credential, error))?))
             }
             Request::Login(request) => {
                 reply(&login(&request.account)?.request_consent(request).await?)

@@ -6,22 +6,31 @@ use bearerd_proto::{CallOutcome, CallRecord, PaceRequest, ProgramStatus, Result,
 
 use super::callers::Caller;
 use super::daemon::Daemon;
-use crate::clock;
+use crate::clock::{self, Millis};
 use crate::credential::{Credential, CredentialId};
 
 impl Daemon {
-    pub(super) async fn turn(&self, caller: &Caller, request: PaceRequest) -> Result<Rc<Token>> {
+    pub(super) async fn turn(
+        &self,
+        caller: &Caller,
+        mut request: PaceRequest,
+    ) -> Result<(Rc<Token>, Millis)> {
         let credential = self.registry.find(Some(&request.account))?;
         if request.reported {
-            let token = self.budgets.turn(&credential, &request).await?;
+            if let Some(record) = &mut request.record {
+                record.move_to_own_clock(request.now_ms, clock::now().wall);
+            }
+            let turn = self.budgets.turn(&credential, &request).await?;
             request.record.into_iter().for_each(|record| self.call_log.keep(*record));
-            return Ok(token);
+            return Ok(turn);
         }
         caller.note_use(&credential.id);
         let turn = self.budgets.turn(&credential, &request).await;
         let mut record = self.record_of(caller, &credential, &request);
         match &turn {
-            Ok(token) if record.call.contains(&token.access_token) => record.call = "****".into(),
+            Ok((token, _)) if record.call.contains(&token.access_token) => {
+                record.call = "****".into()
+            }
             Ok(_) => {}
             // The call was sent once already, and has its record.
             Err(_) if request.after_too_fast => return turn,

@@ -110,7 +110,11 @@ impl Instance {
             None if transport::connect(endpoint).is_ok() => return Err(socket_is_managed()),
             None => Listener::bind(endpoint),
         };
-        listener.map_err(unusable(endpoint))
+        let listener = listener.map_err(unusable(endpoint))?;
+        if let Err(error) = os::link_for_containers(endpoint) {
+            warn!("cannot put the socket in the folder for containers: {error}");
+        }
+        Ok(listener)
     }
 
     /// Serves until told to stop. `ready` is called once clients can connect.
@@ -141,6 +145,7 @@ impl Instance {
             pid: std::process::id(),
             mode,
             started_at: clock::now().wall / SECOND,
+            now: None,
             program: detached::program().display().to_string(),
             endpoint: endpoint.display().to_string(),
             holders: Vec::new(),

@@ -34,6 +34,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("variables", variables::check),
     ("config", logins::check_config),
     ("daemon", daemon::check),
+    ("endpoint", endpoint::check_for_containers),
     ("holders", daemon::check_holders),
     ("accounts", accounts::check),
     ("logins", logins::check),

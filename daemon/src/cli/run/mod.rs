@@ -11,7 +11,6 @@ use std::ffi::OsString;
 use std::process::ExitStatus;
 use std::rc::Rc;
 
-use bearerd_client::transport;
 use bearerd_proto::{Error, Paths, Result, SOCKET_VARIABLE};
 
 use super::output;
@@ -78,7 +77,7 @@ impl Run {
         let needs_folder = self.read_only || !self.names.no_proxy;
         let folder = needs_folder.then(|| RunFolder::create(&paths)).transpose()?;
         if let Some(folder) = folder.as_ref().filter(|_| self.read_only) {
-            let endpoint = transport::endpoint(&Paths::in_folder(&folder.path))?;
+            let endpoint = os::endpoint_of_run(&paths, &folder.path)?;
             base_urls.retain(|it| self.names.no_proxy || it.site.origin.scheme() != "https");
             Endpoint::open(accounts.clone(), base_urls, &endpoint)?;
             variables.set(SOCKET_VARIABLE, Some(endpoint.into()));

@@ -15,6 +15,7 @@ use crate::os::{self, Lock};
 /// of old files while a program may run for weeks.
 pub struct RunFolder {
     pub path: PathBuf,
+    paths: Paths,
     /// Tells later runs that the folder is in use.
     lock: Option<Lock>,
 }
@@ -22,7 +23,7 @@ pub struct RunFolder {
 impl RunFolder {
     pub fn create(paths: &Paths) -> Result<Self> {
         let all = paths.folder().join("runs");
-        remove_those_of_killed_runs(&all);
+        remove_those_of_killed_runs(paths, &all);
         let path = all.join(hex::encode(crate::secret::random_bytes::<6>()));
         let create = || {
             os::create_private_folder(&all)?;
@@ -30,7 +31,11 @@ impl RunFolder {
             let lock = Lock::try_take(&lock_of(&path))?.ok_or(io::ErrorKind::AlreadyExists)?;
             os::create_private_folder(&path).map(|()| lock)
         };
-        Ok(Self { lock: Some(create().map_err(|error| unwritable(&all, &error))?), path })
+        Ok(Self {
+            lock: Some(create().map_err(|error| unwritable(&all, &error))?),
+            path,
+            paths: paths.clone(),
+        })
     }
 
     pub fn write(&self, name: &str, parts: &[&[u8]]) -> Result<PathBuf> {
@@ -44,7 +49,7 @@ impl Drop for RunFolder {
     fn drop(&mut self) {
         // Windows deletes no file that is open.
         self.lock.take();
-        remove(&self.path);
+        remove(&self.paths, &self.path);
     }
 }
 
@@ -52,15 +57,16 @@ fn lock_of(folder: &Path) -> PathBuf {
     folder.with_extension("lock")
 }
 
-fn remove(folder: &Path) {
+fn remove(paths: &Paths, folder: &Path) {
+    os::remove_endpoint_of_run(paths, folder);
     let _ = fs::remove_dir_all(folder);
     let _ = fs::remove_file(lock_of(folder));
 }
 
-fn remove_those_of_killed_runs(all: &Path) {
+fn remove_those_of_killed_runs(paths: &Paths, all: &Path) {
     let entries = fs::read_dir(all).into_iter().flatten().flatten().map(|entry| entry.path());
     for folder in entries.filter(|it| it.is_dir() && Lock::owner(&lock_of(it)).is_none()) {
-        remove(&folder);
+        remove(paths, &folder);
     }
 }
 

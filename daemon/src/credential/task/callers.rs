@@ -39,10 +39,12 @@ impl Credential {
             access_token: lease.token.clone(),
             token_type: "Bearer".into(),
             expires_at: lease.life.ends_at() / SECOND,
+            expires_in: None,
             id: self.identity.id.clone(),
             origin: self.identity.origin.clone(),
             market: self.identity.market.clone(),
             call_headers: is_paced.then(|| call_header.into_iter().map(Into::into).collect()),
+            token_header: None,
         })
     }
 

@@ -13,8 +13,15 @@ pub fn access_flaw(found: &Metadata) -> Option<(String, String)> {
     let (needed, forbidden) = if found.is_dir() { (0o700, OTHERS_WRITE) } else { (0o600, OTHERS) };
     let chmod = format!("run `chmod {needed:o}` on it");
     if found.uid() != geteuid().as_raw() {
-        let remedy = "run bearerd as its owner and without sudo, or take it over with `chown`";
-        Some(("belongs to another user".into(), remedy.into()))
+        let remedy = match found.uid() {
+            0 => {
+                "run bearerd as root, or take it over with `chown` if sudo or Docker made it".into()
+            }
+            owner => format!(
+                "run bearerd as its owner: without sudo, or in a container with `--user {owner}`"
+            ),
+        };
+        Some(("belongs to another user".into(), remedy))
     } else if found.is_dir() && mode & STICKY != 0 {
         let remedy = "set BEARERD_HOME to a folder of your own";
         Some(("is shared with other users".into(), remedy.into()))

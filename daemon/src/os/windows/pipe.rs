@@ -5,7 +5,8 @@ use std::io::{self, ErrorKind};
 use std::os::windows::io::{AsHandle, AsRawHandle};
 use std::path::{Path, PathBuf};
 
-use bearerd_client::transport::{require_our_pipe, user_sid};
+use bearerd_client::transport::{endpoint, require_our_pipe, user_sid};
+use bearerd_proto::{Paths, Result};
 use interprocess::os::windows::security_descriptor::{AsSecurityDescriptor, SecurityDescriptor};
 use tokio::net::windows::named_pipe::{NamedPipeServer, ServerOptions};
 use tokio::sync::Mutex;
@@ -72,6 +73,27 @@ fn explain_denial(error: io::Error) -> io::Error {
 
 /// A client's connection.
 pub type Stream = NamedPipeServer;
+
+/// A pipe is in no folder that could be mounted.
+pub fn socket_for_containers(_: &Path) -> Option<PathBuf> {
+    None
+}
+
+pub fn link_for_containers(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn is_linked_for_containers(_: &Path) -> bool {
+    false
+}
+
+/// Where the run with this `folder` listens.
+pub fn endpoint_of_run(_: &Paths, folder: &Path) -> Result<PathBuf> {
+    endpoint(&Paths::in_folder(folder))
+}
+
+/// A pipe goes with its last handle.
+pub fn remove_endpoint_of_run(_: &Paths, _: &Path) {}
 
 /// Sends as much of `line` as the pipe takes at once.
 pub fn write_without_waiting(stream: &Stream, line: &[u8]) {
