@@ -6,12 +6,13 @@ use std::fs::{self, Permissions};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
 
 use bearerd_client::AsyncClient;
-use bearerd_proto::ErrorCode;
+use bearerd_proto::{ErrorCode, HOME_VARIABLE, SOCKET_VARIABLE};
 use rustix::process::Uid;
 
-use crate::support::{FakeLs, Home, PATIENCE, assert_says};
+use crate::support::{BEARERD, FakeLs, Home, PATIENCE, Process, assert_says};
 
 const NOBODY: u32 = 65534;
 
@@ -72,4 +73,37 @@ async fn clients_tell_another_users_socket_nothing() {
     let heard: Vec<_> = callers.map(|caller| std::io::read_to_string(caller).unwrap()).collect();
     assert!(heard.len() >= 3 && heard.iter().all(String::is_empty), "{heard:?}");
     assert_eq!(ls.arrivals(), 0);
+}
+
+#[test]
+#[ignore = "needs root; .ci/privileged runs it"]
+fn a_containers_root_is_told_to_be_the_daemons_user_and_that_works() {
+    let (host, mut container) = (Home::empty(), Home::empty());
+    open_to_all(host.root());
+    // The build's folder may be closed to others.
+    let program = host.root().join("program");
+    Process::spawn(host.program("cp").arg(BEARERD).arg(&program)).finish().success();
+    let as_owner = |home: &Home, command: &str| {
+        Process::spawn(
+            home.program(program.to_str().unwrap())
+                .arg(command)
+                .uid(NOBODY)
+                .gid(NOBODY)
+                .current_dir("/"),
+        )
+    };
+    let mut daemon = as_owner(&host, "serve");
+    daemon.wait_for_message("listening");
+
+    let assert_advice = |container: &Home| {
+        let (status, doctor) = (container.run(&["status"]).failure(78), container.run(&["doctor"]));
+        for said in [status, doctor.stdout] {
+            assert!(said.contains("--user") && !said.contains("chown"), "{said}");
+        }
+    };
+    container.set(SOCKET_VARIABLE, host.paths().folder().join("socket/bearerd.sock"));
+    assert_advice(&container);
+    assert_says(&as_owner(&container, "status").finish().success(), &[&daemon.pid().to_string()]);
+    // Some mount the whole folder.
+    assert_advice(container.unset(SOCKET_VARIABLE).set(HOME_VARIABLE, host.paths().folder()));
 }

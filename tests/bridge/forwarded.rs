@@ -20,3 +20,21 @@ fn a_request_fails_during_an_outage_and_the_next_passes() {
     with_token(&server, None);
     assert!(!host.home.paths().lock().exists());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_last_token_bridges_an_outage_though_the_clock_is_past_its_end() {
+    let (server, mut far) = (protected(), Home::empty());
+    let near = super::login::logged_in(&server);
+    let forwarder = Forwarder::start(&Forwarder::point(&mut far), &near.home);
+    crate::support::WallClock::install(&mut far).advance(30 * bearerd::clock::HOUR);
+    let mut host = Host::start_in(far, &server.url());
+    let mut call = |id| {
+        host.send(&request(id, "tools/call", json!({})));
+        with_token(&server, Some("access-1")).answer(json!({}));
+        assert_eq!(host.receive(), super::reply(id, json!({})));
+    };
+    call(1);
+    drop(forwarder);
+    call(2);
+}

@@ -87,7 +87,7 @@ fn come_back(url: &Url) -> TcpStream {
     stream
 }
 
-fn logged_in(server: &Server) -> Host {
+pub fn logged_in(server: &Server) -> Host {
     let host = start(server, "true");
     assert_eq!(consent(&host, 0), "read");
     with_token(server, Some("access-1")).answer(json!({}));

@@ -1,8 +1,14 @@
 //! `BEARERD_SOCKET`. The daemon lives in the near home, and the far one reaches it by a forwarder.
 
+#[cfg(target_os = "linux")]
+mod clocks;
 mod commands;
+#[cfg(target_os = "linux")]
+mod container;
 mod forwarder;
 mod rust_client;
+#[cfg(target_os = "linux")]
+mod ssh;
 
 use std::path::PathBuf;
 

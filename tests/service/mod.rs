@@ -6,4 +6,4 @@ mod activation;
 mod installation;
 mod print;
 #[cfg(target_os = "linux")]
-mod stand_in;
+pub mod stand_in;
