@@ -1,7 +1,9 @@
 //! What passes between a service manager and the process that it starts.
 
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
@@ -37,8 +39,14 @@ pub fn inherited_socket(path: &Path) -> io::Result<Option<Inherited>> {
 }
 
 fn is_at(socket: &UnixListener, path: &Path) -> bool {
+    socket.local_addr().is_ok_and(|address| address.as_pathname().is_some_and(|it| names(it, path)))
+}
+
+/// macOS gives an address back at the length it was bound with, so NULs may follow the path.
+fn names(address: &Path, path: &Path) -> bool {
+    let unpadded = address.as_os_str().as_bytes().split(|&byte| byte == 0).next();
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
-    socket.local_addr().is_ok_and(|address| address.as_pathname().map(real) == Some(real(path)))
+    real(OsStr::from_bytes(unpadded.unwrap_or_default()).as_ref()) == real(path)
 }
 
 /// Tells systemd, if it is waiting, that clients are served.
@@ -54,4 +62,19 @@ pub fn user_id() -> io::Result<String> {
 /// Whether a file's mode keeps other users out.
 pub fn is_private(file: &Metadata) -> bool {
     file.mode() & super::files::OTHERS == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Linux cuts the padding off a real socket's address.
+    #[test]
+    fn an_address_ends_at_its_first_nul() {
+        let padded = |path: &str| format!("{path:\0<103}");
+        let path = Path::new("/folder/bearerd.sock");
+        assert!(names(padded("/folder/bearerd.sock").as_ref(), path));
+        assert!(!names(padded("/folder/bearerd.sock2").as_ref(), path));
+        assert!(!names(padded("").as_ref(), path));
+    }
 }
