@@ -3,10 +3,13 @@
 #![expect(unsafe_code)]
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
@@ -71,7 +74,7 @@ impl SupervisedChild {
                 return Ok(status);
             }
             for info in self.signals.wait() {
-                let is_passed_on = info.si_signo != SIGCHLD && !is_from_keyboard(&info);
+                let is_passed_on = is_passed_on(info.si_signo, Sender::of(&info));
                 if let Some(signal) = Signal::from_named_raw(info.si_signo).filter(|_| is_passed_on)
                 {
                     let _ = process::kill_process(Pid::from_child(&self.child), signal);
@@ -116,21 +119,68 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// Such a signal is not passed on: the terminal signals the child too, and to many programs a
-/// second Ctrl-C means "at once".
-fn is_from_keyboard(info: &libc::siginfo_t) -> bool {
-    let is_from_kernel = if cfg!(target_os = "linux") {
-        info.si_code > 0
-    } else {
+/// Who sent a signal, as far as the OS tells.
+#[derive(Clone, Copy)]
+enum Sender {
+    Kernel,
+    Process,
+    /// A process of another session, where the OS names the one that wrote the key to the
+    /// terminal as the sender of that key's signal.
+    MaybeTerminal {
+        we_are_in_foreground: bool,
+    },
+}
+
+impl Sender {
+    fn of(info: &libc::siginfo_t) -> Self {
+        if cfg!(target_os = "linux") {
+            return if info.si_code > 0 { Self::Kernel } else { Self::Process };
+        }
         // SAFETY: outside Linux it is a plain field.
-        unsafe { info.si_pid() == 0 }
-    };
-    is_from_kernel && [SIGINT, SIGQUIT].contains(&info.si_signo)
+        let Some(pid) = Pid::from_raw(unsafe { info.si_pid() }.max(0)) else { return Self::Kernel };
+        let session = process::getsid(Some(pid));
+        // A terminal outlives its signal, and `kill` may not.
+        if session == Err(Errno::SRCH) || session == process::getsid(None) {
+            return Self::Process;
+        }
+        Self::MaybeTerminal { we_are_in_foreground: is_in_foreground() }
+    }
+}
+
+fn is_in_foreground() -> bool {
+    // SAFETY: the descriptor is open, and neither call takes a pointer.
+    File::open("/dev/tty")
+        .is_ok_and(|it| unsafe { libc::tcgetpgrp(it.as_raw_fd()) == libc::getpgrp() })
+}
+
+/// A signal from the keyboard is not: the terminal signals the child too, and to many programs a
+/// second Ctrl-C means "at once".
+fn is_passed_on(signal: i32, sender: Sender) -> bool {
+    match (signal, sender) {
+        (SIGCHLD, _) | (SIGINT | SIGQUIT, Sender::Kernel) => false,
+        (SIGINT | SIGQUIT, Sender::MaybeTerminal { we_are_in_foreground }) => !we_are_in_foreground,
+        _ => true,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_what_the_keyboard_may_have_sent_is_held_back() {
+        for (sender, held_back) in [
+            (Sender::Kernel, &[SIGINT, SIGQUIT][..]),
+            (Sender::MaybeTerminal { we_are_in_foreground: true }, &[SIGINT, SIGQUIT]),
+            (Sender::MaybeTerminal { we_are_in_foreground: false }, &[]),
+            (Sender::Process, &[]),
+        ] {
+            let held: Vec<_> =
+                PASSED_ON.into_iter().filter(|&it| !is_passed_on(it, sender)).collect();
+            assert_eq!(held, held_back);
+            assert!(!is_passed_on(SIGCHLD, sender));
+        }
+    }
 
     #[test]
     fn the_watchdog_kills_the_child_when_its_pipe_breaks_and_not_when_it_is_dropped() {
