@@ -83,7 +83,7 @@ impl Service {
         };
         let manager: &dyn Manager = match kind {
             Kind::Systemd => &systemd::Systemd,
-            Kind::Launchd => &launchd::Launchd,
+            Kind::Launchd => &launchd::Launchd { tool: "launchctl" },
             Kind::Windows => &task::Scheduler,
         };
         Ok(Self { manager, name, paths: paths.clone(), home })
