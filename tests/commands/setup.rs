@@ -28,7 +28,7 @@ fn every_host_can_run_the_bridge_and_is_told_where_its_file_is() {
     for (host, place) in [
         ("claude-code", ".mcp.json"),
         ("codex", ".codex/config.toml"),
-        ("claude-desktop", "claude_desktop_config.json"),
+        ("claude-desktop", r"Packages\Claude_*\LocalCache\Roaming\Claude"),
         ("cursor", ".cursor/mcp.json"),
         ("vscode", ".vscode/mcp.json"),
         ("gemini", ".gemini/settings.json"),

@@ -39,8 +39,10 @@ impl Host {
             Self::ClaudeCode => "~/.claude.json, or a project's .mcp.json",
             Self::Codex => "~/.codex/config.toml",
             Self::ClaudeDesktop => {
-                "claude_desktop_config.json (Settings > Developer > Edit Config), in \
-                 ~/Library/Application Support/Claude on macOS or %APPDATA%\\Claude on Windows"
+                "claude_desktop_config.json, in ~/Library/Application Support/Claude on macOS. On \
+                 Windows it is in %LOCALAPPDATA%\\Packages\\Claude_*\\LocalCache\\Roaming\\Claude if \
+                 that has one, whichever Edit Config opens, and else in %APPDATA%\\Claude. \
+                 `--write` finds it"
             }
             Self::Cursor => "~/.cursor/mcp.json, or a project's .cursor/mcp.json",
             Self::Vscode => {
