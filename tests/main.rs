@@ -21,6 +21,7 @@ mod faults;
 mod files;
 #[cfg(target_os = "linux")]
 mod formats;
+mod former_folder;
 #[cfg(unix)]
 mod forwarded;
 mod holders;

@@ -27,4 +27,5 @@ pub mod sandbox;
 mod secret;
 mod store;
 
+pub use lifecycle::former_folder;
 pub use os::avoid_nss_modules;

@@ -7,3 +7,4 @@ mod installation;
 mod print;
 #[cfg(target_os = "linux")]
 pub mod stand_in;
+mod supervisor;

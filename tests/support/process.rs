@@ -148,7 +148,7 @@ pub fn signal(pid: u32, signal: Signal) {
 }
 
 /// Ends a detached process that this test started.
-pub(super) fn kill(pid: u32) {
+pub fn kill(pid: u32) {
     #[cfg(unix)]
     signal(pid, Signal::KILL);
     #[cfg(windows)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bearerd_proto::{HOME_VARIABLE, Result};
 
-use crate::lifecycle::{self, detached};
+use crate::lifecycle::{self, detached, former_folder};
 
 /// Run the daemon in the foreground, with the keys in the environment
 #[derive(clap::Args)]
@@ -15,6 +15,9 @@ pub struct Serve {
     /// For a service manager that keeps no bounded log
     #[arg(long, hide = true)]
     log_to_file: bool,
+    /// For a service manager that restarts nothing
+    #[arg(long, hide = true)]
+    supervise: bool,
     /// BEARERD_HOME, for a service manager that cannot set a variable
     #[arg(long, hide = true)]
     home: Option<PathBuf>,
@@ -29,10 +32,13 @@ impl Serve {
                 std::env::set_var(HOME_VARIABLE, folder);
             }
         }
-        lifecycle::managed_paths("serve")?;
+        let paths = lifecycle::managed_paths("serve")?;
         if self.on_demand {
             detached::run_as_child(|| super::runtime::block_on(lifecycle::serve_on_demand()))
+        } else if self.supervise {
+            lifecycle::supervise(&paths)
         } else {
+            former_folder::move_and_report(&paths);
             super::runtime::block_on(lifecycle::serve_in_foreground(self.log_to_file))
         }
     }

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -21,7 +20,7 @@ const MAX_AGE: Duration = Duration::from_secs(2);
 /// Follows the file as it changes, and remembers the last good value of each entry.
 /// `issuer::config_file` gives the process's instance.
 pub struct ConfigFile {
-    path: PathBuf,
+    paths: Paths,
     check: IssuerCheck,
     /// What the last reading gave, so that an unchanged file is not parsed again.
     text: RefCell<Result<String>>,
@@ -33,14 +32,14 @@ pub struct ConfigFile {
 impl ConfigFile {
     pub fn new(paths: &Paths, check: IssuerCheck) -> Self {
         let (text, read_at, config) = (Ok(String::new()).into(), None.into(), RefCell::default());
-        Self { path: paths.config(), check, text, read_at, config }
+        Self { paths: paths.clone(), check, text, read_at, config }
     }
 
     /// The settings as the file has them now.
     pub fn current(&self) -> Rc<Config> {
         let text = self.read();
         if text != *self.text.borrow() {
-            let parsed = text.clone().map(|text| parse(&self.path, &text, self.check));
+            let parsed = text.clone().map(|text| parse(&self.paths.config(), &text, self.check));
             let mut config = parsed.unwrap_or_else(Config::unreadable);
             config.keep_last_good(&self.config.borrow());
             *self.config.borrow_mut() = Rc::new(config);
@@ -65,10 +64,11 @@ impl ConfigFile {
 
     /// The file's text, which is empty if there is no file.
     fn read(&self) -> Result<String> {
-        let refusal =
-            |why: &str| Error::setup(printable(&format!("{}: {why}", self.path.display())));
+        let refusal = |why: &str| {
+            Error::setup(printable(&format!("{}: {why}", self.paths.config().display())))
+        };
         let mut bytes = Vec::new();
-        let read = File::open(&self.path)
+        let read = File::open(self.paths.config())
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
         if bytes.len() as u64 > MAX_BYTES {
             return Err(refusal("larger than 1 MiB").remedy("shorten it"));

@@ -7,6 +7,7 @@
 mod browser;
 pub mod detached;
 mod fetch;
+pub mod former_folder;
 mod installation;
 pub mod locks;
 mod older_daemon;
@@ -20,6 +21,7 @@ mod simulation;
 mod start;
 mod starter;
 mod stop;
+mod supervisor;
 
 pub use browser::{has_browser, open_browser};
 pub use fetch::{Target, lending_may_help, paste, usable_address};
@@ -29,3 +31,4 @@ pub use serve::{serve_in_foreground, serve_on_demand};
 pub use start::{may_have_secrets, start};
 pub use starter::Starter;
 pub use stop::{hand_over, stop};
+pub use supervisor::supervise;

@@ -10,7 +10,7 @@ use bearerd_proto::{
 use super::locks::{self, LONGEST_HOLDER_PAUSE, START_LOCK_PATIENCE, poll};
 use super::plan::{Found, StartAction, Starting};
 use super::service::Service;
-use super::{detached, reach};
+use super::{detached, former_folder, reach};
 use crate::clock::{self, SECOND};
 use crate::issuer::{self, Environment};
 use crate::os::Lock;
@@ -27,6 +27,7 @@ pub fn start(paths: &Paths, environment: &Environment) -> Result<Status> {
     if paths.given_endpoint().is_some() {
         return require_keys(reach::status(paths)?, environment);
     }
+    former_folder::move_and_report(paths);
     let mut start = Start {
         paths,
         environment,

@@ -19,6 +19,7 @@ const TIME_TO_DIE: Duration = Duration::from_secs(5);
 /// Returns once the daemon and its holders are gone, with the daemon's reply. `None` if there was
 /// no process.
 pub fn stop(paths: &Paths) -> Result<Option<Stopping>> {
+    service::cancel_restarts(paths)?;
     let stopped = end_daemon(paths, Goal::Stop)?;
     if let Some(service) = Service::installed(paths) {
         service.stop();

@@ -14,3 +14,4 @@ mod tool;
 pub use lookup::{Kind, State, change_lock, holders_must_wait, is_dormant, missing_program, state};
 pub use manager::{File, Service};
 pub use systemd::session_variables;
+pub use task::{cancel_restarts, restart_marker};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use bearerd_proto::Result;
+use bearerd_proto::{Paths, Result};
 use html_escape::{decode_html_entities, encode_text};
 
 use super::manager::{File, Manager, Service, refuse_env_file, remove_file};
@@ -21,7 +21,7 @@ impl Manager for Scheduler {
 
     fn files(&self, service: &Service, env_file: Option<&Path>) -> Result<Vec<File>> {
         refuse_env_file(env_file)?;
-        let mut arguments = format!("{} serve --log-to-file", argument(detached::program())?);
+        let mut arguments = format!("{} serve --supervise", argument(detached::program())?);
         if let Some(folder) = service.custom_folder() {
             // A task cannot set a variable.
             arguments += &format!(" --home {}", argument(folder)?);
@@ -64,12 +64,24 @@ impl Manager for Scheduler {
     }
 
     fn remove(&self, service: &Service) -> Result<()> {
+        cancel_restarts(&service.paths)?;
         remove_file(&file(service))
     }
 
     fn start(&self, service: &Service) -> Result<()> {
         schtasks(service, "/Run", &[])
     }
+}
+
+/// The task's supervisor restarts a daemon only while this file exists.
+pub fn restart_marker(paths: &Paths) -> PathBuf {
+    paths.folder().join("supervised")
+}
+
+/// Call it before ending the daemon: one that has to be killed looks as if it had crashed.
+pub fn cancel_restarts(paths: &Paths) -> Result<()> {
+    let marker = restart_marker(paths);
+    if marker.exists() { remove_file(&marker) } else { Ok(()) }
 }
 
 fn schtasks(service: &Service, verb: &str, more: &[&str]) -> Result<()> {
