@@ -1,4 +1,4 @@
-//! Only the same OS user gets in, and a client talks only to a daemon of its own user.
+//! Only the same OS user gets in, and a client talks only to a daemon of its own user or root.
 //!
 //! Linux keeps credentials for each thread, so one thread of a root test can be the stranger.
 
@@ -66,7 +66,7 @@ async fn clients_tell_another_users_socket_nothing() {
     let client = AsyncClient::with(home.paths(), home.launcher()).unwrap();
     assert_eq!(client.status().await.unwrap_err().code, ErrorCode::WrongUser);
     let said = home.run_with_input(&["token", "--refused"], "a-token").failure(78);
-    assert_says(&said, &["another user"]);
+    assert_says(&said, &["another user", "--user"]);
 
     impostor.set_nonblocking(true).unwrap();
     let callers = impostor.incoming().map_while(Result::ok);
@@ -106,4 +106,19 @@ fn a_containers_root_is_told_to_be_the_daemons_user_and_that_works() {
     assert_says(&as_owner(&container, "status").finish().success(), &[&daemon.pid().to_string()]);
     // Some mount the whole folder.
     assert_advice(container.unset(SOCKET_VARIABLE).set(HOME_VARIABLE, host.paths().folder()));
+}
+
+/// A service manager may call `listen()` as root for a daemon of any user.
+#[test]
+#[ignore = "needs root; .ci/privileged runs it"]
+fn a_client_takes_a_socket_of_its_own_user_or_of_root() {
+    let home = Home::empty();
+    open_to_all(home.root());
+    let (own, roots) = (home.root().join("own"), home.root().join("roots"));
+    let _listeners =
+        [as_stranger(|| UnixListener::bind(&own)), UnixListener::bind(&roots)].map(Result::unwrap);
+    open_to_all(&roots);
+    for socket in [&own, &roots] {
+        as_stranger(|| bearerd_client::transport::connect(socket)).unwrap();
+    }
 }

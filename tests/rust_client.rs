@@ -152,7 +152,7 @@ fn is_alone() -> bool {
 
 #[expect(unsafe_code, reason = "the variables of the process are what is tested")]
 fn set_variable(name: &str, value: impl AsRef<std::ffi::OsStr>) {
-    // SAFETY: the process runs one test, whose other threads read no variable but through `std`.
+    // SAFETY: the process runs one test, and no other thread is in a client's call or in libc.
     unsafe { std::env::set_var(name, value) }
 }
 
@@ -186,6 +186,23 @@ fn a_client_follows_its_environment_and_a_watch_keeps_to_its_account() {
     set_variable("BEARERD_HOME", other_home.paths().folder());
     assert_eq!(client.status().unwrap_err().code, ErrorCode::NoDaemon);
     assert_eq!(client.token("ls").unwrap().id, other_home.account().id);
+}
+
+/// No list of variables can be given for it, since its suffix may be set in any case.
+#[test]
+fn a_suffixed_name_with_no_key_follows_a_variable_that_is_added_changed_or_emptied() {
+    if !is_alone() {
+        return;
+    }
+    let ls = FakeLs::start();
+    let (home, [token, ..]) = three_accounts(&ls);
+    set_variable("BEARERD_HOME", home.paths().folder());
+    let client = Client::new().unwrap();
+    assert_eq!(client.token("ls:a").unwrap(), token);
+    for (market, fits) in [("mock", false), ("live", true), ("mock", false), ("", true)] {
+        set_variable("LS_MARKET_a", market);
+        assert_eq!(client.token("ls:a").is_ok(), fits, "{market}");
+    }
 }
 
 #[tokio::test]
@@ -234,4 +251,46 @@ fn a_report_waits_for_no_issuer_and_a_resend_keeps_the_time_of_its_first_try() {
     let late = order(now() - std::time::Duration::from_secs(6));
     assert_eq!(late.unwrap_err().code, bearerd_proto::ErrorCode::RateLimited);
     assert_ne!(order(now()).unwrap().access_token, refused.access_token);
+}
+
+/// The daemon's clock is the one that is off. The far side would be no different.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_clock_that_differs_changes_nothing() {
+    use bearerd::clock::{self, SECOND};
+    for skew in [-7200, -300, 300, 7200] {
+        let ls = FakeLs::start();
+        let mut home = Home::with_keys(&ls);
+        crate::support::WallClock::install(&mut home).advance(skew * SECOND);
+        let _daemon = home.serve();
+        let near = home.client().token("ls").unwrap();
+        let paths = home.paths().clone().with_given_endpoint(&home.endpoint());
+        let far = Client::with(&paths, home.launcher()).unwrap();
+        let watched = far.watch("ls").next().unwrap();
+        for token in [far.pace("ls", "CSPAT00601"), far.token("ls"), watched].map(Result::unwrap) {
+            let left = token.expires_at - clock::now().wall / SECOND;
+            assert_eq!(token.access_token, near.access_token);
+            assert!((left - near.expires_in.unwrap()).abs() < 100, "{skew}: {left}");
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_turn_that_a_frozen_daemon_gives_late_is_dropped() {
+    use rustix::process::{Pid, Signal, kill_process};
+    use std::time::Duration;
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    let client = home.client();
+    let token = client.token("ls").unwrap();
+    let daemon = Pid::from_raw(home.status().pid.try_into().unwrap()).unwrap();
+    kill_process(daemon, Signal::STOP).unwrap();
+    let order = std::thread::scope(|scope| {
+        let order = scope.spawn(|| client.pace(&token.id, "CSPAT00601"));
+        std::thread::sleep(Duration::from_secs(7));
+        kill_process(daemon, Signal::CONT).unwrap();
+        order.join().unwrap()
+    });
+    assert_eq!(order.unwrap_err().code, ErrorCode::RateLimited);
 }

@@ -47,9 +47,9 @@ fn shape(value: &Value) -> Value {
     }
 }
 
-/// `request`, with `time` in place of the time of asking that it may have.
-fn asked_at(mut request: Value, time: &Value) -> Value {
-    if let Some(old) = request.get_mut("asked_at_ms").filter(|old| old.is_u64()) {
+/// `request`, with `time` in place of the time waited that it may have.
+fn waited(mut request: Value, time: &Value) -> Value {
+    if let Some(old) = request.get_mut("waited_ms").filter(|old| old.is_u64()) {
         *old = time.clone();
     }
     request
@@ -90,8 +90,7 @@ fn the_daemon_answers_as_the_examples_do() {
     let first = home.set("LS_MARKET", "virtual").run(&arguments).json();
     assert_like("command", &first);
     let check = |name: &str, token: &Value| {
-        let mut request =
-            asked_at(EXAMPLES[name]["request"].clone(), &json!(bearerd::clock::now().wall));
+        let mut request = EXAMPLES[name]["request"].clone();
         for (field, value) in [("account", &token["id"]), ("refused", &token["access_token"])] {
             request.get_mut(field).into_iter().for_each(|old| *old = value.clone());
         }
@@ -159,7 +158,7 @@ fn the_rust_client_sends_the_requests_and_reads_the_replies() {
             for example in names.iter().map(|&name| &EXAMPLES[name]) {
                 let mut line = String::new();
                 stream.read_line(&mut line).unwrap();
-                let request = asked_at(parse(line.as_bytes()), &example["request"]["asked_at_ms"]);
+                let request = waited(parse(line.as_bytes()), &example["request"]["waited_ms"]);
                 assert_eq!(request, example["request"]);
                 replies(example).for_each(|reply| writeln!(stream.get_mut(), "{reply}").unwrap());
             }

@@ -11,8 +11,9 @@ use tokio::time::timeout;
 
 use crate::connection::Io;
 use crate::launcher::Launcher;
-use crate::requester::{Requester, now};
+use crate::requester::Requester;
 use crate::transport::{AsyncStream, connect_async};
+use crate::turn::now;
 use crate::watch::Watcher;
 
 /// [`Client`](crate::Client) for tokio. Share one between tasks. Any call may be cancelled.

@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 
 use crate::connection::Io;
 use crate::launcher::Launcher;
-use crate::requester::{Requester, now};
+use crate::requester::Requester;
 use crate::transport::Stream;
+use crate::turn::now;
 use crate::watch::Watcher;
 
 /// A blocking client. Share one between threads: it keeps its connections and reconnects by itself.

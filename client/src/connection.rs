@@ -7,6 +7,9 @@ use std::time::Duration;
 use bearerd_proto::{Error, ErrorCode, Lines, Result, decode_reply};
 use serde::de::DeserializeOwned;
 
+pub(crate) const RUN_AS_OWNER: &str =
+    "run this program as that user (in a container, with `--user UID`)";
+
 /// A stream to the daemon and the other waits of a client, done by blocking the thread or by
 /// yielding to tokio. All logic is written once, above this.
 pub(crate) trait Io: Sized {
@@ -53,7 +56,7 @@ fn cannot_connect(endpoint: &Path, error: &io::Error) -> Error {
     match error.kind() {
         ErrorKind::PermissionDenied => {
             Error::new(ErrorCode::WrongUser, format!("{place} belongs to another user"))
-                .remedy("check HOME and BEARERD_HOME")
+                .remedy(format!("check HOME and BEARERD_HOME, or {RUN_AS_OWNER}"))
         }
         // A reset is a daemon that died with this connection in its queue.
         ErrorKind::NotFound | ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset => {

@@ -3,6 +3,8 @@
 use std::env;
 use std::ffi::OsString;
 
+use crate::transport;
+
 /// Variables as they were. It has no `Debug`, since they may hold secrets.
 pub(crate) enum Snapshot {
     Whole(Vec<(OsString, OsString)>),
@@ -28,7 +30,9 @@ impl Snapshot {
 
     pub fn is_current(&self) -> bool {
         match self {
-            Self::Whole(all) => all.iter().cloned().eq(env::vars_os()),
+            Self::Whole(all) => {
+                transport::is_environment(all) || *all == Vec::from_iter(env::vars_os())
+            }
             Self::Some(some) => some.iter().all(|(name, value)| env::var_os(name) == *value),
         }
     }

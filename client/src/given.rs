@@ -8,6 +8,8 @@ use bearerd_proto::{
     Error, ErrorCode, Result, SOCKET_VARIABLE, Token, account_id, is_account_id, printable, tidy,
 };
 
+use crate::connection::RUN_AS_OWNER;
+
 /// How long a request outlasts an endpoint that is down, as one is while its daemon is replaced.
 pub(crate) const OUTAGE_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -29,8 +31,9 @@ pub(crate) fn explain(endpoint: &Path, error: Error) -> Error {
     let error = match error.code {
         ErrorCode::NoDaemon | ErrorCode::Busy => later(ErrorCode::Busy),
         ErrorCode::NoAnswer => later(ErrorCode::NoAnswer),
-        ErrorCode::WrongUser => Error::new(error.code, format!("{place}, is another user's"))
-            .remedy("run this program as that user"),
+        ErrorCode::WrongUser => {
+            Error::new(error.code, format!("{place}, is another user's")).remedy(RUN_AS_OWNER)
+        }
         _ if error.start_may_help() && error.remedy.is_some() => {
             let remedy = error.remedy.clone().unwrap_or_default();
             return error.remedy(format!("{remedy} (on the daemon's side of {SOCKET_VARIABLE})"));

@@ -3,7 +3,7 @@
 //! ```no_run
 //! let client = bearerd_client::Client::new()?;
 //! let token = client.token("ls")?;
-//! let header = token.authorization();
+//! let (name, value) = token.header();
 //! # Ok::<(), bearerd_client::Error>(())
 //! ```
 //!
@@ -30,6 +30,7 @@ mod launcher;
 mod requester;
 mod store;
 pub mod transport;
+mod turn;
 mod watch;
 
 #[cfg(feature = "tokio")]

@@ -3,20 +3,22 @@
 //! A connection leaves the pool for a whole request and returns only after its reply. So callers
 //! never read each other's replies, and one that is cancelled takes its connection with it.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime};
 
 use bearerd_proto::{
     Error, ErrorCode, HttpCall, LONGEST_REFUSAL, PaceRequest, Paths, Request, Result, Status,
-    Stored, Token, Verdict,
+    Stored, Token, Turn, Verdict,
 };
 use serde::de::DeserializeOwned;
 
 use crate::connection::{Connection, Io};
 use crate::environment::Snapshot;
 use crate::launcher::{Launcher, TokenOutput};
+use crate::turn::{Stopwatch, now};
 use crate::{given, transport};
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
@@ -112,17 +114,30 @@ impl<D: Io> Requester<D> {
             Err(error) if error.start_may_help() => {
                 Ok(self.token_by_command(id, refused).await?.token)
             }
-            answer => answer,
+            answer => answer.map(|token| self.on_own_clock(token)),
         }
     }
 
+    pub fn is_given(&self) -> bool {
+        lock(&self.pool).is_given()
+    }
+
+    /// A token that has just come, with its end on this machine's clock.
+    fn on_own_clock(&self, token: Token) -> Token {
+        if !self.is_given() {
+            return token;
+        }
+        let since_epoch = now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        token.on_own_clock(since_epoch.as_secs().try_into().unwrap_or_default())
+    }
+
     pub async fn pace(&self, account: &str, call: &str) -> Result<Token> {
-        let asked_at_ms = unix_ms(now());
+        let stopwatch = Stopwatch::since(now());
         let account = match self.id_of(account) {
             Some(id) => id,
             None => self.token(account, None).await?.id,
         };
-        self.turn(PaceRequest { account, call: call.into(), asked_at_ms, ..Default::default() })
+        self.turn(PaceRequest { account, call: call.into(), ..Default::default() }, &stopwatch)
             .await
     }
 
@@ -134,7 +149,7 @@ impl<D: Io> Requester<D> {
         headers: &[(&str, &str)],
         asked_at: SystemTime,
     ) -> Result<Token> {
-        let asked_at_ms = unix_ms(asked_at);
+        let stopwatch = Stopwatch::since(asked_at);
         let token = self.token(account, None).await?;
         let Some(listed) = &token.call_headers else { return Ok(token) };
         // The query and the other headers may hold a secret.
@@ -145,21 +160,28 @@ impl<D: Io> Requester<D> {
             path: path.split(['?', '#']).next().unwrap_or_default().into(),
             headers: headers.map(|&(name, value)| (name.into(), value.into())).collect(),
         });
-        self.turn(PaceRequest { account: token.id, request, asked_at_ms, ..Default::default() })
+        self.turn(PaceRequest { account: token.id, request, ..Default::default() }, &stopwatch)
             .await
     }
 
-    async fn turn(&self, request: PaceRequest) -> Result<Token> {
-        self.call_about(&request.account.clone(), &Request::Pace(request)).await
+    async fn turn(&self, request: PaceRequest, stopwatch: &Stopwatch) -> Result<Token> {
+        let waited_ms = || Some(stopwatch.waited_ms());
+        let timed = || Request::Pace(PaceRequest { waited_ms: waited_ms(), ..request.clone() });
+        let turn: Turn = self.call_about(&request.account, timed).await?;
+        Ok(self.on_own_clock(stopwatch.take(turn)?))
     }
 
     /// Sends a request about the account `id`, and brings the daemon its keys if that may help.
-    async fn call_about<T: DeserializeOwned>(&self, id: &str, request: &Request) -> Result<T> {
-        match self.call(request).await {
+    async fn call_about<T: DeserializeOwned>(
+        &self,
+        id: &str,
+        request: impl Fn() -> Request,
+    ) -> Result<T> {
+        match self.call_with(&request).await {
             Err(error) if error.start_may_help() => self.token_by_command(id.into(), None).await?,
             answer => return answer,
         };
-        self.call(request).await
+        self.call_with(&request).await
     }
 
     /// Sends a request about the slot `name`, and starts the daemon if none runs.
@@ -184,7 +206,7 @@ impl<D: Io> Requester<D> {
     ) -> Result<TokenOutput> {
         if self.pool()?.is_given() {
             let request = Request::Token { account: Some(given::resolve(&account)), refused };
-            let token = self.call(&request).await?;
+            let token = self.on_own_clock(self.call(&request).await?);
             given::check(&account, &token)?;
             return Ok(TokenOutput { token, variables: None });
         }
@@ -204,18 +226,27 @@ impl<D: Io> Requester<D> {
 
     /// Sends one request, connecting again for as long as the daemon drops the connection.
     pub async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
-        let (line, time_limit) = (request.encode(), request.patience());
+        self.call_with(|| request).await
+    }
+
+    /// The same for a request that is made anew for each try.
+    async fn call_with<T: DeserializeOwned, R: Borrow<Request>>(
+        &self,
+        make: impl Fn() -> R,
+    ) -> Result<T> {
         let pool = self.pool()?;
-        // A forwarder whose far end is down drops every connection.
-        let patience = if pool.is_given() { given::OUTAGE_PATIENCE } else { time_limit };
         let mut first_failure = None;
         let mut pause = Duration::ZERO;
         loop {
+            let request = make();
+            let (line, time_limit) = (request.borrow().encode(), request.borrow().patience());
             let error =
                 match pool.round_trip(&line, time_limit).await.map_err(|it| pool.explain(it)) {
                     Err(error) if error.code == ErrorCode::Busy => error,
                     answer => return answer,
                 };
+            // A forwarder whose far end is down drops every connection.
+            let patience = if pool.is_given() { given::OUTAGE_PATIENCE } else { time_limit };
             if first_failure.get_or_insert_with(Instant::now).elapsed() > patience {
                 return Err(error);
             }
@@ -249,7 +280,7 @@ impl<D: Io> Requester<D> {
             String::from_utf8_lossy(body).into()
         };
         let request = Request::Judge { account: token.id.clone(), status, body };
-        let verdict: Verdict = self.call_about(&token.id, &request).await?;
+        let verdict: Verdict = self.call_about(&token.id, || request.clone()).await?;
         Ok(verdict.refused)
     }
 }
@@ -273,15 +304,6 @@ impl<D: Io> Pool<D> {
         }
         Ok(reply)
     }
-}
-
-#[expect(clippy::disallowed_methods, reason = "`clock` is the daemon's, and no client links it")]
-pub(crate) fn now() -> SystemTime {
-    SystemTime::now()
-}
-
-fn unix_ms(time: SystemTime) -> Option<u64> {
-    time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok()
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

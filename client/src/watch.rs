@@ -44,8 +44,12 @@ impl<'a, D: Io> Watcher<'a, D> {
             let news = match &mut self.connection {
                 Some(connection) => {
                     let line = connection.receive(Request::FOR_EVER).await;
-                    if self.requester.id_of(&self.account) != self.pinned {
-                        // The variables have changed, so the command must be asked again.
+                    // The line may have lain unread, and only a fresh one relates another
+                    // machine's clock to ours.
+                    let is_news = |it: &Token| self.last_given.as_ref() != Some(&it.access_token);
+                    let needs_fetch = self.requester.is_given() && line.as_ref().is_ok_and(is_news);
+                    // If the variables have changed, the command must be asked again.
+                    if needs_fetch || self.requester.id_of(&self.account) != self.pinned {
                         self.connection = None;
                         continue;
                     }

@@ -61,9 +61,9 @@ public sealed class BearerdClient : IDisposable
     /// </summary>
     public async Task<Token> PaceAsync(string account, string call, CancellationToken cancel = default)
     {
-        var askedAt = DateTimeOffset.UtcNow;
+        var time = new CallTime();
         var id = Known(account)?.Id ?? (await GetTokenAsync(account, cancel).ConfigureAwait(false)).Id;
-        return await TurnAsync(id, call, null, askedAt, cancel).ConfigureAwait(false);
+        return await TurnAsync(id, call, null, time, cancel).ConfigureAwait(false);
     }
 
     /// <summary>Reports that the API refused <paramref name="token"/>, and gets the one to use instead.</summary>
@@ -128,16 +128,16 @@ public sealed class BearerdClient : IDisposable
     internal Account? Known(string name) => accounts.TryGetValue(name, out var account) && account.Environment.IsCurrent ? account : null;
 
     internal Task<Token> TurnAsync(
-        string id, string call, HttpCall? named, DateTimeOffset askedAt, CancellationToken cancel, bool afterTooFast = false)
+        string id, string call, HttpCall? named, CallTime time, CancellationToken cancel, bool afterTooFast = false)
     {
-        var request = Wire.Request(
-            "pace", ("account", id), ("call", call), ("request", named), ("asked_at_ms", askedAt.ToUnixTimeMilliseconds()),
+        byte[] Request() => Wire.Request(
+            "pace", ("account", id), ("call", call), ("request", named), ("waited_ms", time.WaitedMilliseconds),
             ("after_too_fast", afterTooFast));
-        return CallAsync(request, Wire.Token, () => GetTokenAsync(id, cancel), cancel);
+        return CallAsync(new(Request), time.Take, () => GetTokenAsync(id, cancel), cancel);
     }
 
     /// <summary>Sends a request, and once more after <paramref name="start"/> if that may help.</summary>
-    internal async Task<T> CallAsync<T>(byte[] request, ReplyReader<T> read, Func<Task> start, CancellationToken cancel)
+    internal async Task<T> CallAsync<T>(Line request, ReplyReader<T> read, Func<Task> start, CancellationToken cancel)
     {
         try
         {

@@ -31,11 +31,11 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
     /// <inheritdoc/>
     protected override async Task<HttpResponseMessage> SendAsync(HttpRequestMessage request, CancellationToken cancellationToken)
     {
-        var askedAt = DateTimeOffset.UtcNow;
+        var time = new CallTime();
         var token = pin.Check(await bearerd.GetTokenAsync(account, cancellationToken).ConfigureAwait(false));
         var url = request.RequestUri = Destination(request.RequestUri, token);
-        // A resend keeps `askedAt`, so the daemon gives no turn once the call's time is over.
-        token = await InTurnAsync(token, request, askedAt, cancellationToken).ConfigureAwait(false);
+        // A resend keeps `time`, so the daemon gives no turn once the call's time is over.
+        token = await InTurnAsync(token, request, time, cancellationToken).ConfigureAwait(false);
         for (var wasRefused = false; ;)
         {
             var response = await SendWithAsync(token, request, cancellationToken).ConfigureAwait(false);
@@ -52,13 +52,13 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
                     wasRefused = true;
                     // A paced call gets the new token with its turn.
                     if (token.CallHeaders is null) token = await bearerd.GetTokenAsync(token.Id, cancellationToken).ConfigureAwait(false);
-                    token = await InTurnAsync(token, request, askedAt, cancellationToken).ConfigureAwait(false);
+                    token = await InTurnAsync(token, request, time, cancellationToken).ConfigureAwait(false);
                 }
                 else if (rejection == Rejection.TooFast && token.CallHeaders is not null)
                 {
                     try
                     {
-                        token = await InTurnAsync(token, request, askedAt, cancellationToken, afterTooFast: true).ConfigureAwait(false);
+                        token = await InTurnAsync(token, request, time, cancellationToken, afterTooFast: true).ConfigureAwait(false);
                     }
                     catch (BearerdException)
                     {
@@ -81,7 +81,7 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
     }
 
     private Task<Token> InTurnAsync(
-        Token token, HttpRequestMessage request, DateTimeOffset askedAt, CancellationToken cancel, bool afterTooFast = false)
+        Token token, HttpRequestMessage request, CallTime time, CancellationToken cancel, bool afterTooFast = false)
     {
         if (token.CallHeaders is null) return Task.FromResult(token);
         // The query and the other headers may hold a secret. .NET sends a content's headers like the request's own.
@@ -95,14 +95,23 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
             }
         }
         var call = new HttpCall(request.Method.Method.ToUpperInvariant(), request.RequestUri!.AbsolutePath, headers);
-        return bearerd.TurnAsync(token.Id, "", call, askedAt, cancel, afterTooFast);
+        return bearerd.TurnAsync(token.Id, "", call, time, cancel, afterTooFast);
     }
 
     private async Task<HttpResponseMessage> SendWithAsync(Token token, HttpRequestMessage request, CancellationToken cancel)
     {
         // The turn may have come just as the caller gave up.
         cancel.ThrowIfCancellationRequested();
-        request.Headers.Authorization = token.ToHeader();
+        // On a redirect, .NET drops Authorization but not a server's own header.
+        if (token.TokenHeader is not null && FollowsRedirects(InnerHandler))
+        {
+            throw new BearerdException(
+                ErrorCode.BadSetup, $"a redirect could take {token.TokenHeader} to another origin; set AllowAutoRedirect to false");
+        }
+        var name = token.TokenHeader ?? "Authorization";
+        request.Headers.Remove(name);
+        if (token.TokenHeader is null) request.Headers.Authorization = token.ToHeader();
+        else request.Headers.TryAddWithoutValidation(name, token.AccessToken);
         try
         {
             return await base.SendAsync(request, cancel).ConfigureAwait(false);
@@ -110,7 +119,7 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
         finally
         {
             // The response refers to the request, and people log both.
-            request.Headers.Authorization = null;
+            request.Headers.Remove(name);
         }
     }
 
@@ -155,6 +164,10 @@ public sealed class BearerdHandler(string account, BearerdClient? client = null)
             ErrorCode.BadRequest,
             $"the token is for {Origin(token.Origin)}, not {Origin(url)}; use a relative URL, or add it to {nameof(AllowedOrigins)}");
     }
+
+    private static bool FollowsRedirects(HttpMessageHandler? handler) => handler is DelegatingHandler outer
+        ? FollowsRedirects(outer.InnerHandler)
+        : handler is SocketsHttpHandler { AllowAutoRedirect: true } or HttpClientHandler { AllowAutoRedirect: true };
 
     private static string Origin(Uri url) => url.GetComponents(UriComponents.SchemeAndServer, UriFormat.UriEscaped);
 

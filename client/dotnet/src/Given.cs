@@ -12,6 +12,9 @@ internal static class Given
     /// <summary>How long a request outlasts an endpoint that is down, as one is while its daemon is replaced.</summary>
     public static readonly TimeSpan OutagePatience = TimeSpan.FromSeconds(1);
 
+    /// <summary>Within this, the daemon's clock is taken to be ours.</summary>
+    private const int ClockToleranceSeconds = 2;
+
     private const string Key = "APP_?KEY|CLIENT_ID", BaseUrl = "BASE_?URL";
     private static readonly string[] RealWords = ["real", "prod", "production", "live"];
     private static readonly string[] VirtualWords = ["virtual", "paper", "mock", "sandbox", "test"];
@@ -30,6 +33,15 @@ internal static class Given
         if (flaw is not null) throw new BearerdException(ErrorCode.BadSetup, $"{Variable} {flaw}");
     }
 
+    /// <summary>The token of a line that has just come, with its end on this machine's clock.</summary>
+    public static Token OnOwnClock(Token token, ReadOnlyMemory<byte> line)
+    {
+        if (Wire.Number(line, "expires_in") is not { } left) return token;
+        var own = DateTimeOffset.UtcNow.ToUnixTimeSeconds() + left;
+        var isOff = Math.Abs(own - token.ExpiresAt.ToUnixTimeSeconds()) > ClockToleranceSeconds;
+        return isOff ? token with { ExpiresAt = DateTimeOffset.FromUnixTimeSeconds(own) } : token;
+    }
+
     /// <summary><paramref name="error"/>, with a remedy that works from this side of the endpoint.</summary>
     public static BearerdException Explain(string endpoint, BearerdException error)
     {
@@ -38,7 +50,7 @@ internal static class Given
         {
             ErrorCode.NoDaemon or ErrorCode.Busy => Later(ErrorCode.Busy),
             ErrorCode.NoAnswer => Later(ErrorCode.NoAnswer),
-            ErrorCode.WrongUser => Reworded($"{place}, is another user's; run this program as that user"),
+            ErrorCode.WrongUser => Reworded($"{place}, is another user's; {Transport.RunAsOwner}"),
             ErrorCode.UnknownAccount or ErrorCode.BadCredentials => Reworded($"{error.Message} (on the daemon's side of {Variable})"),
             _ => Reworded(error.Message),
         };

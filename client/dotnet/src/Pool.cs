@@ -37,7 +37,7 @@ internal sealed class Pool : IDisposable
 
     /// <summary>Sends one request, connecting again for as long as the daemon drops the connection.</summary>
     [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
-    public async ValueTask<T> CallAsync<T>(byte[] request, ReplyReader<T> read, TimeSpan patience, CancellationToken cancel)
+    public async ValueTask<T> CallAsync<T>(Line request, ReplyReader<T> read, TimeSpan patience, CancellationToken cancel)
     {
         ObjectDisposedException.ThrowIf(disposed, typeof(BearerdClient));
         long? firstFailure = null;
@@ -47,7 +47,9 @@ internal sealed class Pool : IDisposable
             try
             {
                 connection ??= await OpenAsync(patience, cancel).ConfigureAwait(false);
-                var reply = read(await connection.ExchangeAsync(request, patience, cancel).ConfigureAwait(false));
+                var line = await connection.ExchangeAsync(request.Bytes, patience, cancel).ConfigureAwait(false);
+                var reply = read(line);
+                if (IsGiven && reply is Token token) reply = (T)(object)Given.OnOwnClock(token, line);
                 if (Keep(connection)) connection = null;
                 return reply;
             }

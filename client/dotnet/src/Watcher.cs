@@ -12,6 +12,7 @@ internal sealed class Watcher(BearerdClient client, string account, Action<Beare
     private readonly Pin pin = new("watch");
     private Account? meaning;
     private Connection? connection;
+    private string? fetched;
     private byte[]? unsent;
     private TimeSpan pause;
 
@@ -40,6 +41,7 @@ internal sealed class Watcher(BearerdClient client, string account, Action<Beare
         try
         {
             var token = pin.Check(await client.GetTokenAsync(account, cancel).ConfigureAwait(false));
+            fetched = token.AccessToken;
             meaning = client.Known(account) is { } known && known.Id == token.Id ? known : null;
             connection = await client.Pool.OpenAsync(client.Timeout, cancel).ConfigureAwait(false);
             unsent = Wire.Request("watch", ("account", token.Id));
@@ -59,7 +61,9 @@ internal sealed class Watcher(BearerdClient client, string account, Action<Beare
         try
         {
             var token = Wire.Token(await open.ExchangeAsync(request, Timeout.InfiniteTimeSpan, cancel).ConfigureAwait(false));
-            if (meaning is { Environment.IsCurrent: true }) return token;
+            // The line may have lain unread, and only a fresh one relates the daemon's clock to ours.
+            var needsFetch = client.Pool.IsGiven && token.AccessToken != fetched;
+            if (meaning is { Environment.IsCurrent: true } && !needsFetch) return token;
         }
         catch (BearerdException error) when (error.Code is ErrorCode.IssuerUnavailable or ErrorCode.RateLimited)
         {

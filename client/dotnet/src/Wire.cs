@@ -6,6 +6,14 @@ namespace Bearerd;
 /// <summary>Makes a value of a reply line, or throws the failure that it tells of.</summary>
 internal delegate T ReplyReader<out T>(ReadOnlyMemory<byte> line);
 
+/// <summary>A request, or what makes it anew for each try.</summary>
+internal readonly struct Line(Func<byte[]>? make, byte[]? made = null)
+{
+    public byte[] Bytes => made ?? make!();
+
+    public static implicit operator Line(byte[] made) => new(null, made);
+}
+
 /// <summary>As much of a request as the daemon needs to name it.</summary>
 internal sealed record HttpCall(string Method, string Path, Dictionary<string, string> Headers);
 
@@ -43,7 +51,10 @@ internal static class Wire
         reply.Text("id"), new Uri(reply.Text("origin")), reply.Optional("market")?.GetString())
     {
         CallHeaders = reply.Optional("call_headers") is null ? null : string.Join(',', reply.List("call_headers", Text)),
+        TokenHeader = reply.Optional("token_header")?.GetString(),
     });
+
+    public static long? Number(ReadOnlyMemory<byte> line, string name) => Read(line, reply => reply.Optional(name)?.GetInt64());
 
     public static string[]? Variables(ReadOnlyMemory<byte> line) =>
         Read(line, reply => reply.Optional("variables") is null ? null : reply.List("variables", Text));

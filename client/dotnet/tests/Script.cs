@@ -46,7 +46,7 @@ sealed class Script : IDisposable
         foreach (var example in names.Select(name => Examples[name]!))
         {
             var request = JsonNode.Parse((await requests.ReadLineAsync())!)!;
-            if ((long?)request["asked_at_ms"] > 0) request["asked_at_ms"] = example["request"]!["asked_at_ms"]?.DeepClone();
+            if ((long?)request["waited_ms"] >= 0) request["waited_ms"] = example["request"]!["waited_ms"]?.DeepClone();
             Check.That(JsonNode.DeepEquals(example["request"], request), example.GetPath());
             foreach (var reply in (example["later"]?.AsArray() ?? []).Prepend(example["reply"]))
             {

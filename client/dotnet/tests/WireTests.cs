@@ -1,5 +1,6 @@
 using System.Runtime.InteropServices;
 using System.Text;
+using System.Text.Json.Nodes;
 using Bearerd;
 using static Check;
 
@@ -83,6 +84,80 @@ static class WireTests
         using var script = ThenAsRoot(() => new Script(home));
         await script.Client.GetTokenAsync("ls");
         await Fails(ErrorCode.WrongUser, script.Client.GetTokenAsync("ls"));
+    }
+
+    public static async Task AnotherUsersSocketIsTakenIfThatUserIsRoot(Home home)
+    {
+        const uint Nobody = 65534;
+        using var script = new Script(home);
+        await script.Client.GetTokenAsync("ls");
+        File.SetUnixFileMode(home.Folder, (UnixFileMode)0b111_111_111);
+        File.SetUnixFileMode(Path.Join(home.Folder, "script.sock"), (UnixFileMode)0b111_111_111);
+        var played = script.Play("token");
+        if (seteuid(Nobody) != 0) throw new SkippedException("only root can connect as another user");
+        Equal("first-token", ThenAsRoot(() => script.Client.GetTokenAsync("ls").Result).AccessToken);
+        await played;
+    }
+
+    public static async Task ATurnThatComesAfterTheCallsTimeIsDropped(Home home)
+    {
+        using var script = new Script(home);
+        await script.Client.GetTokenAsync("ls");
+        var turn = script.Client.PaceAsync("ls", "t1102");
+        await Task.Delay(20);
+        using var socket = await script.Babble(TokenLine("time_limit_ms", 1));
+        await Fails(ErrorCode.RateLimited, turn);
+    }
+
+    public static async Task AGivenDaemonsClockMayDiffer(Home home)
+    {
+        using var script = new Script(home);
+        Environment.SetEnvironmentVariable("BEARERD_SOCKET", Path.Join(home.Folder, "script.sock"));
+        try
+        {
+            var token = script.Client.GetTokenAsync((string)Script.Examples["token"]!["reply"]!["id"]!);
+            using var socket = await script.Babble(TokenLine("expires_in", 600));
+            That(((await token).ExpiresAt - DateTimeOffset.UtcNow).TotalSeconds is > 500 and <= 600);
+        }
+        finally
+        {
+            Environment.SetEnvironmentVariable("BEARERD_SOCKET", null);
+        }
+    }
+
+    public static async Task AServersOwnHeaderGetsTheBareTokenAndNoRedirectDoes(Home home)
+    {
+        using var script = new Script(home);
+        await script.Client.GetTokenAsync("ls");
+        var (line, api) = (TokenLine("token_header", "X-API-Key"), new HeaderRecorder());
+        var babbling = script.Babble(line + line);
+        using var http = new HttpClient(new BearerdHandler("ls", script.Client) { InnerHandler = api });
+        await http.GetAsync(BearerdHandler.AccountOrigin);
+        Equal("X-API-Key: first-token", api.Headers);
+        // Nothing may leave loopback, even if the check fails.
+        var nowhere = new Uri("http://127.0.0.1:1");
+        using var following = new HttpClient(
+            new BearerdHandler("ls", script.Client) { InnerHandler = new SocketsHttpHandler(), AllowedOrigins = [nowhere] });
+        await Fails(ErrorCode.BadSetup, following.GetAsync(nowhere));
+        (await babbling).Dispose();
+    }
+
+    private static string TokenLine(string name, JsonNode value)
+    {
+        var reply = Script.Examples["unknown_fields"]!["reply"]!.DeepClone();
+        reply[name] = value;
+        return reply.ToJsonString() + "\n";
+    }
+
+    private sealed class HeaderRecorder : HttpMessageHandler
+    {
+        public string? Headers { get; private set; }
+
+        protected override Task<HttpResponseMessage> SendAsync(HttpRequestMessage request, CancellationToken cancel)
+        {
+            Headers = request.Headers.ToString().Trim();
+            return Task.FromResult(new HttpResponseMessage());
+        }
     }
 
     private static T ThenAsRoot<T>(Func<T> work)

@@ -10,6 +10,7 @@ from ._origin import Origins
 from ._pin import Pin
 from ._requester import LONGEST_REFUSAL, Requester
 from ._short_body import PrefixedStream, may_be_short, media_type
+from ._token_header import add_token, carries
 from ._turn import RequestWaits
 from ._waiter import run_blocking
 from ._wire import Rejection, Token
@@ -42,8 +43,7 @@ class AuthFlows:
         token: Token | None = run_blocking(self._first_turn(waits, request))
         rejections: list[Rejection] = []
         while token:
-            # The library itself drops this header from a redirect to another origin.
-            request.headers["Authorization"] = token.authorization
+            add_token(request, token, self._library)
             response = yield request
             raw = self._wrap_stream(response).peek() if _wants_peek(response) else None
             rejection = run_blocking(self._judge_and_report(waits.requester, token, response, raw))
@@ -58,7 +58,7 @@ class AuthFlows:
         token: Token | None = await self._first_turn(waits, request)
         rejections: list[Rejection] = []
         while token:
-            request.headers["Authorization"] = token.authorization
+            add_token(request, token, self._library)
             response = yield request
             raw = await self._wrap_stream(response).apeek() if _wants_peek(response) else None
             # A caller that is cancelled now must not leave a dead token in service.
@@ -120,7 +120,7 @@ class AuthFlows:
     ) -> Rejection | None:
         if not _may_refuse(response):
             return None
-        if response.request.headers.get("Authorization") != token.authorization:
+        if not carries(response.request, token):
             return None
         body = self._short_body(response, raw)
         if not body and not response.is_error:

@@ -28,11 +28,11 @@ class Client:
 
     def token(self, account: str | None = None, *, refused: Token | str | None = None) -> str:
         """The text of a working token. Pass one that the API turned down as `refused`."""
-        return run_blocking(self._requesters.current().token(account, refused)).access_token
+        return self._requesters.current().blocking_token(account, refused).access_token
 
     def fetch(self, account: str | None = None, *, refused: Token | str | None = None) -> Token:
         """`token`, with its expiry, account and origin."""
-        return run_blocking(self._requesters.current().token(account, refused))
+        return self._requesters.current().blocking_token(account, refused)
 
     def pace(self, account: str | None, call: str) -> Token:
         """Waits for a turn in the key's call budget, and gives the token to make `call` with.

@@ -15,6 +15,7 @@ else:
     from ._unix import Stream
 
 ERROR_PIPE_BUSY = 231
+RUN_AS_OWNER = "run this program as that user (in a container, with `--user UID`)"
 
 
 class Connection:
@@ -24,6 +25,7 @@ class Connection:
         self.pid = os.getpid()
         """The process that may use it. A forked child would take its parent's replies."""
         self._unread = b""
+        self._sent_ahead = 0
         self._stream = Stream(waiter)
 
     @classmethod
@@ -42,10 +44,20 @@ class Connection:
             raise _unreachable(endpoint, error) from None
         return connection
 
+    def prompt_success(self, request: bytes) -> bytes | None:
+        """The reply, if it is a success and comes whole and at once. If not, `ask` carries on."""
+        if self._unread:
+            return None
+        sent, received = self._stream.exchange(request)
+        if received.startswith(b'{"ok":true') and received.find(b"\n") == len(received) - 1:
+            return received
+        self._sent_ahead, self._unread = sent, received
+        return None
+
     async def ask(self, request: bytes, patience: float) -> bytes:
         """Sends `request`, which may be empty, and reads the next line. A failure closes it."""
         deadline = time.monotonic() + patience
-        received = self._unread
+        received, request, self._sent_ahead = self._unread, request[self._sent_ahead :], 0
         try:
             await self._stream.write(request, deadline)
             while not (end := received.find(b"\n") + 1):
@@ -76,7 +88,9 @@ def _unreachable(endpoint: str, error: OSError) -> Error:
     if isinstance(error, FileNotFoundError | ConnectionRefusedError):
         return NoDaemonError("no daemon is running; run `bearerd start`")
     if isinstance(error, PermissionError):
-        return WrongUserError(f"may not open {endpoint}; set BEARERD_HOME to a folder of your own")
+        return WrongUserError(
+            f"{endpoint} belongs to another user; check HOME and BEARERD_HOME, or {RUN_AS_OWNER}"
+        )
     is_full = isinstance(error, BlockingIOError) or getattr(error, "winerror", 0) == ERROR_PIPE_BUSY
     if is_full or isinstance(error, ConnectionError):
         return BusyError("the daemon takes no more connections; try again, or run `bearerd doctor`")

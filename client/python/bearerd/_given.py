@@ -4,10 +4,13 @@ import hashlib
 import os
 import re
 import sys
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from ._wire import Token
+from ._connection import RUN_AS_OWNER
+from ._wire import Token, decode
 from .errors import (
     BadCredentialsError,
     BadSetupError,
@@ -22,6 +25,8 @@ from .errors import (
 VARIABLE = "BEARERD_SOCKET"
 OUTAGE_PATIENCE = 1.0
 """How long a request outlasts an endpoint that is down, as one is while its daemon is replaced."""
+CLOCK_TOLERANCE = 2
+"""Seconds within which the daemon's clock is taken to be ours."""
 PIPE_PREFIX = "\\\\.\\pipe\\"
 REAL_WORDS = ("real", "prod", "production", "live")
 VIRTUAL_WORDS = ("virtual", "paper", "mock", "sandbox", "test")
@@ -59,10 +64,19 @@ def explain(variables: Mapping[str, str], error: Error) -> Error:
         )
         error.retry_after = 1
     elif isinstance(error, WrongUserError):
-        error.args = (f"{place}, is another user's; run this program as that user",)
+        error.args = (f"{place}, is another user's; {RUN_AS_OWNER}",)
     elif isinstance(error, UnknownAccountError | BadCredentialsError):
         error.args = (f"{error} (on the daemon's side of {VARIABLE})",)
     return error
+
+
+def on_own_clock(token: Token, line: bytes) -> Token:
+    """The `token` of a `line` that has just come, with its end on this machine's clock."""
+    if not isinstance(left := decode(line).get("expires_in"), int):
+        return token
+    own = int(time.time()) + left
+    is_off = abs(own - token.expires_at) > CLOCK_TOLERANCE
+    return replace(token, expires_at=own) if is_off else token
 
 
 def resolve(variables: Mapping[str, str], account: str | None) -> str | None:

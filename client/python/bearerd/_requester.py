@@ -17,7 +17,8 @@ from . import _given
 from ._connection import Connection
 from ._environment import Environment
 from ._launcher import Launcher
-from ._waiter import Waiter
+from ._stopwatch import Stopwatch
+from ._waiter import Waiter, run_blocking
 from ._wire import HttpCall, Rejection, Reply, Status, Token, decode, decode_token, encode, take
 from .errors import (
     BadCredentialsError,
@@ -29,6 +30,8 @@ from .errors import (
 )
 
 T = TypeVar("T")
+Request = bytes | Callable[[], bytes]
+"""A line, or what makes it anew for each try."""
 
 log = logging.getLogger("bearerd")
 
@@ -85,17 +88,32 @@ class Requester:
         self.waiter = waiter
         self.environment = environment
         self._launcher = Launcher(program, environment, timeout)
-        self._is_given = _given.is_given(environment.variables)
+        self.is_given = _given.is_given(environment.variables)
         self._timeout = timeout
         self._endpoint: str | None = None
         self._idle: list[Connection] = []
         # Once a name has meant an account, it means that account here for good: its id and request.
         self._pinned: dict[str | None, tuple[str, bytes]] = {}
 
+    def blocking_token(self, account: str | None, refused: Token | str | None) -> Token:
+        """`token` for a blocking waiter. A prompt success skips the coroutines, which would add
+        half a round trip's time."""
+        pinned = None if refused or self.is_given else self._pinned.get(account)
+        connection = self._take_idle() if pinned else None
+        if pinned and connection and (line := connection.prompt_success(pinned[1])):
+            self._keep(connection)
+            return decode_token(line)
+        return run_blocking(self.token(account, refused, begun=connection))
+
     async def token(
-        self, account: str | None, refused: Token | str | None = None, deadline: float = math.inf
+        self,
+        account: str | None,
+        refused: Token | str | None = None,
+        deadline: float = math.inf,
+        begun: Connection | None = None,
     ) -> Token:
-        """A working token, from the socket if possible and else from the command."""
+        """A working token, from the socket if possible and else from the command. `begun` is a
+        connection on which the request has met no prompt success."""
         if isinstance(refused, Token):
             refused = refused.access_token
         pinned = self._pinned.get(account)
@@ -105,7 +123,7 @@ class Requester:
         if refused:
             request = encode("token", account=account_id, refused=refused)
         try:
-            return await self._call(request, decode_token, self._timeout, deadline)
+            return await self._call(request, decode_token, self._timeout, deadline, begun)
         except START_MAY_HELP:
             pass
         return await self._launch(account_id, refused, deadline)
@@ -120,30 +138,32 @@ class Requester:
 
     async def pace(self, account: str | None, call: str) -> Token:
         """The token, once it is the call's turn."""
-        asked_at_ms = now_ms()
+        stopwatch = Stopwatch()
         pinned = self._pinned.get(account)
         account_id = pinned[0] if pinned else (await self.token(account)).id
-        request = encode("pace", account=account_id, call=call, asked_at_ms=asked_at_ms)
-        return await self._call_about(account_id, request, decode_token)
+        return await self.turn(account_id, call, stopwatch)
 
-    async def pace_request(
+    async def turn(
         self,
         account_id: str,
-        call: HttpCall,
-        asked_at_ms: int,
-        deadline: float,
-        after_too_fast: bool,
+        call: str | HttpCall,
+        stopwatch: Stopwatch,
+        deadline: float = math.inf,
+        after_too_fast: bool = False,
     ) -> Token:
-        """`pace` for a request that the daemon names."""
-        request = encode(
-            "pace",
-            account=account_id,
-            call="",
-            request=call,
-            asked_at_ms=asked_at_ms,
-            after_too_fast=after_too_fast or None,
-        )
-        return await self._call_about(account_id, request, decode_token, deadline)
+        """`pace` for a call that is named, or a request that the daemon names."""
+
+        def request() -> bytes:
+            return encode(
+                "pace",
+                account=account_id,
+                call=call if isinstance(call, str) else "",
+                request=None if isinstance(call, str) else call,
+                waited_ms=stopwatch.waited_ms(),
+                after_too_fast=after_too_fast or None,
+            )
+
+        return await self._call_about(account_id, request, stopwatch.take, deadline)
 
     async def is_refusal(self, token: Token, status: int, body: bytes | str) -> bool:
         """Whether the daemon reads this response as a refusal of the token."""
@@ -161,7 +181,7 @@ class Requester:
 
     async def status(self) -> Status:
         """The daemon's status. Starts nothing."""
-        if self._endpoint is None and not self._is_given:
+        if self._endpoint is None and not self.is_given:
             reply = decode(await self._command("status", "--json"))
             self._locate(reply)
         else:
@@ -180,7 +200,7 @@ class Requester:
 
     async def connect(self) -> Connection:
         """A connection that is not from the pool."""
-        if self._is_given:
+        if self.is_given:
             return await Connection.open(self.waiter, _given.endpoint(self.environment.variables))
         if self._endpoint is None:
             raise NoDaemonError("no daemon is known yet; run `bearerd start`")
@@ -202,7 +222,7 @@ class Requester:
         return token
 
     async def _launch(self, account: str | None, refused: str | None, deadline: float) -> Token:
-        if self._is_given:
+        if self.is_given:
             variables = self.environment.variables
             request = encode("token", account=_given.resolve(variables, account), refused=refused)
             token = await self._call(request, decode_token, self._timeout, deadline)
@@ -219,7 +239,7 @@ class Requester:
     async def _call_about(
         self,
         account_id: str,
-        request: bytes,
+        request: Request,
         read: Callable[[bytes], T],
         deadline: float = math.inf,
     ) -> T:
@@ -255,26 +275,28 @@ class Requester:
 
     async def _call(
         self,
-        request: bytes,
+        request: Request,
         read: Callable[[bytes], T],
         patience: float,
         deadline: float = math.inf,
+        begun: Connection | None = None,
     ) -> T:
         """Sends one request, connecting again for as long as the daemon drops the connection."""
         pause, give_up_at = 0.0, None
         while True:
             try:
-                connection = self._take_idle() or await self.connect()
-                line = await connection.ask(request, min(patience, deadline - time.monotonic()))
+                connection, begun = begun or self._take_idle() or await self.connect(), None
+                asked = request if isinstance(request, bytes) else request()
+                line = await connection.ask(asked, min(patience, deadline - time.monotonic()))
                 # After `busy` the daemon has closed it, and the handler below drops it.
-                if len(self._idle) < MAX_IDLE_CONNECTIONS:
-                    self._idle.append(connection)
-                else:
-                    connection.close()
-                return read(line)
+                self._keep(connection)
+                answer = read(line)
+                if self.is_given and isinstance(answer, Token):
+                    return cast(T, _given.on_own_clock(answer, line))
+                return answer
             except Error as failure:
                 error, outage = failure, patience
-                if self._is_given:
+                if self.is_given:
                     # A forwarder whose far end is down drops every connection.
                     error = _given.explain(self.environment.variables, failure)
                     outage = min(patience, _given.OUTAGE_PATIENCE)
@@ -287,6 +309,12 @@ class Requester:
             await self.waiter.sleep(pause)
             pause = min(pause * 2 + 0.005, LONGEST_PAUSE)
 
+    def _keep(self, connection: Connection) -> None:
+        if len(self._idle) < MAX_IDLE_CONNECTIONS:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
     def _take_idle(self) -> Connection | None:
         try:
             while (connection := self._idle.pop()).pid != os.getpid():
@@ -294,8 +322,3 @@ class Requester:
         except IndexError:
             return None
         return connection
-
-
-def now_ms() -> int:
-    """The time as `pace` takes it."""
-    return time.time_ns() // 1_000_000

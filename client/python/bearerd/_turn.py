@@ -5,7 +5,8 @@ import time
 from collections.abc import Awaitable
 from typing import Any
 
-from ._requester import Requester, now_ms
+from ._requester import Requester
+from ._stopwatch import Stopwatch
 from ._wire import HttpCall, Token
 from .errors import NoAnswerError
 
@@ -23,7 +24,7 @@ class RequestWaits:
         self.requester = requester
         self._request = request
         self._library = library
-        self._asked_at_ms = now_ms()
+        self._stopwatch = Stopwatch()
         timeouts = request.extensions.get("timeout", {})
         # `pool` is how long the program will queue, and `read` how long it waits for a server.
         pool, read = timeouts.get("pool"), timeouts.get("read")
@@ -50,9 +51,7 @@ class RequestWaits:
         deadline = min(self._deadline, time.monotonic() + self._queue_patience)
         # A later turn is for a resend, which waits for a new token or for the broker: for a server.
         self._queue_patience = math.inf
-        work = self.requester.pace_request(
-            token.id, call, self._asked_at_ms, deadline, after_too_fast
-        )
+        work = self.requester.turn(token.id, call, self._stopwatch, deadline, after_too_fast)
         return await self._by(deadline, work, "token or turn in the call budget")
 
     async def _by(self, deadline: float, work: Awaitable[Token], wanted: str) -> Token:

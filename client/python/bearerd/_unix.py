@@ -1,6 +1,7 @@
 """A Unix socket, checked by its peer's uid before a byte is sent."""
 
 import os
+import select
 import socket
 import struct
 import sys
@@ -8,11 +9,11 @@ import time
 
 from ._launcher import Launcher
 from ._waiter import Waiter
-from .errors import WrongUserError
 
 assert sys.platform != "win32"
 
 CHUNK_BYTES = 16384
+PROMPT_MILLISECONDS = 1
 # A program that restores SIGPIPE must not die with the daemon.
 NO_SIGNAL: int = getattr(socket, "MSG_NOSIGNAL", 0)
 
@@ -24,14 +25,26 @@ class Stream:
         self._waiter = waiter
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.setblocking(False)
+        self._readable = select.poll()
+        self._readable.register(self._socket, select.POLLIN)
 
     async def connect(self, endpoint: str, launcher: Launcher | None) -> None:
-        """Connects to a daemon of this user."""
+        """Connects to a daemon of this user or of root."""
         self._socket.connect(endpoint)
-        if _peer_uid(self._socket) != os.geteuid():
-            raise WrongUserError(
-                f"{endpoint} belongs to another user; set BEARERD_HOME to a folder of your own"
-            )
+        # The peer is whoever called `listen()`, which a service manager may do as root.
+        if _peer_uid(self._socket) not in (os.geteuid(), 0):
+            raise PermissionError
+
+    def exchange(self, data: bytes) -> tuple[int, bytes]:
+        """How much of `data` went out, and what came back at once. It blocks for a moment, and
+        leaves any failure for `write` or `read` to meet."""
+        sent = 0
+        try:
+            sent = self._socket.send(data, NO_SIGNAL)
+            self._readable.poll(PROMPT_MILLISECONDS)
+            return sent, self._socket.recv(CHUNK_BYTES)
+        except OSError:
+            return sent, b""
 
     async def write(self, data: bytes, deadline: float) -> None:
         """Sends all of `data`."""

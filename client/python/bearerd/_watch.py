@@ -70,7 +70,8 @@ class Watcher:
                 request = encode("watch", account=self._last_given.id)
             token = decode_token(await self._connection.ask(request, math.inf))
             if not self._is_outdated():
-                return token
+                # The line may have lain unread, and only a fresh one relates the daemon's clock.
+                return None if self._requester.is_given else token
         except (*START_MAY_HELP, BusyError, NoAnswerError):
             pass
         self.close()

@@ -13,7 +13,7 @@ from ctypes import wintypes
 from ._launcher import Launcher, in_thread
 from ._waiter import Waiter
 from ._wire import decode, take
-from .errors import BusyError, WrongUserError
+from .errors import BusyError
 
 assert sys.platform == "win32"
 
@@ -41,13 +41,17 @@ class Stream:
         )
         if launcher is None:
             if not _is_ours(self._pipe):
-                raise WrongUserError(f"{endpoint} belongs to another user")
+                raise PermissionError
             return
         status = decode(await self._waiter.result(launcher.run("status", "--json")))
         if take(status, "pid", int) != self._server_pid():
             raise BusyError(
                 f"the daemon is not at the other end of {endpoint}; run `bearerd doctor`"
             )
+
+    def exchange(self, data: bytes) -> tuple[int, bytes]:
+        """Sends and reads nothing: a pipe has no quicker way than `write` and `read`."""
+        return 0, b""
 
     async def write(self, data: bytes, deadline: float) -> None:
         """Sends all of `data`."""

@@ -20,7 +20,7 @@ class Token:
     access_token: str = field(repr=False)
     token_type: str
     expires_at: int
-    """When it stops being served, in Unix seconds."""
+    """When it stops being served, in Unix seconds on this machine's clock."""
     id: str
     """The account that it belongs to."""
     origin: str
@@ -28,11 +28,20 @@ class Token:
     market: str | None = None
     call_headers: tuple[str, ...] | None = None
     """The headers by which the issuer names a call. `None` if its calls are not paced."""
+    token_header: str | None = None
+    """The header that takes the bare token, if the server wants no `Authorization: Bearer`."""
 
     @property
     def authorization(self) -> str:
         """The value of an `Authorization` header."""
         return f"{self.token_type} {self.access_token}"
+
+    @property
+    def header(self) -> tuple[str, str]:
+        """The name and the value of the header that carries it."""
+        if self.token_header:
+            return self.token_header, self.access_token
+        return "Authorization", self.authorization
 
 
 class HttpCall(TypedDict):
@@ -116,7 +125,7 @@ def take(reply: Reply, name: str, *kinds: type) -> Any:
     return reply[name]
 
 
-# The daemon sends the same line until it renews, and parsing costs a third of a round trip.
+# The daemon sends the same line many times, and parsing costs a third of a round trip.
 @lru_cache(maxsize=32)
 def decode_token(line: bytes) -> Token:
     """The token in a reply line."""
@@ -130,6 +139,7 @@ def decode_token(line: bytes) -> Token:
         origin=reply.get("origin", ""),
         market=reply.get("market"),
         call_headers=tuple(call_headers) if isinstance(call_headers, list) else None,
+        token_header=reply.get("token_header"),
     )
 
 

@@ -10,6 +10,7 @@ from mcp.client.oauth import BearerAuth, Challenge
 from . import aio
 from ._origin import Origins
 from ._pin import Pin
+from ._token_header import add_token, carries
 from ._turn import RequestWaits
 from ._wire import Token
 
@@ -38,6 +39,7 @@ class Auth(BearerAuth):
         waits = RequestWaits(self._daemon._requesters.current(), request, httpx2)
         token = self._pin.check(await waits.token(self._account))
         self._origins.require(token, str(request.url))
+        own_authorization = {k: v for k, v in request.headers.items() if k == "authorization"}
 
         async def current() -> str:
             nonlocal token
@@ -50,7 +52,10 @@ class Auth(BearerAuth):
                 while True:
                     # The token may be renewed during the wait for a turn.
                     token = await waits.turn(token)
-                    request.headers["Authorization"] = token.authorization
+                    # The SDK has set a bearer token, whichever header the server wants.
+                    request.headers.pop("Authorization", None)
+                    request.headers.update(own_authorization)
+                    add_token(request, token, httpx2)
                     response = yield request
                     # The SDK's own hook hears of the first refusal only.
                     if _is_refusal(response, token):
@@ -62,7 +67,7 @@ class Auth(BearerAuth):
 
 def _is_refusal(response: httpx2.Response, token: Token) -> bool:
     # A redirect to another origin has no token, and a token that lacks a scope still works.
-    if response.request.headers.get("Authorization") != token.authorization:
+    if not carries(response.request, token):
         return False
     challenge = Challenge.from_response(response, str(response.request.url))
     return challenge is not None and not challenge.insufficient_scope

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from bearerd import errors
+from bearerd import _unix, errors
 from conftest import script
 
 
@@ -162,10 +162,19 @@ def test_a_hung_daemon_is_an_error_and_its_late_reply_reaches_nobody(world, conn
     assert client.token("ls") == token
 
 
-def test_a_daemon_of_another_user_is_told_nothing(world, connect, monkeypatch):
+@pytest.mark.parametrize(("peer", "is_trusted"), [(1000, True), (0, True), (1001, False)])
+def test_only_a_daemon_of_this_user_or_root_is_told_anything(
+    world, connect, monkeypatch, peer, is_trusted
+):
     client = connect(env=world.env)
     token = client.token("ls")
-    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
-    with pytest.raises(errors.WrongUserError):
+    # The suite's namespace has one user, so the real peer stands for each of them.
+    peer_uid = _unix._peer_uid
+    monkeypatch.setattr(_unix, "_peer_uid", lambda it: peer_uid(it) - os.getuid() + peer)
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    if is_trusted:
+        assert client.token("ls", refused=token) != token
+        return
+    with pytest.raises(errors.WrongUserError, match="--user"):
         client.token("ls", refused=token)
     assert world.counts()["issuances"] == 1

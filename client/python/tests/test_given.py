@@ -4,6 +4,7 @@ import re
 import socket
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -80,3 +81,16 @@ def test_a_read_only_run_gives_a_stand_in_and_no_slot(world):
     ended = world.run("run", "--read-only", "--", sys.executable, "-c", READ_ONLY_PROGRAM)
     assert re.fullmatch(rb"(bearerd-read-only-\S+\s){2}", ended.stdout), ended.stderr
     assert re.search(rb"errors\.\w+: .*read-only", ended.stderr)
+
+
+@pytest.mark.parametrize("skew", [-7200, -300, 300, 7200])
+def test_a_clock_that_differs_changes_nothing(world, far, connect, monkeypatch, skew):
+    now, now_ns = time.time, time.time_ns
+    monkeypatch.setattr(time, "time", lambda: now() + skew)
+    monkeypatch.setattr(time, "time_ns", lambda: now_ns() + skew * 10**9)
+    client = connect(env=far)
+    watch = client.watch("ls")
+    tokens = [client.pace("ls", "CSPAT00601"), client.fetch("ls"), next(watch)]
+    client.fetch("ls", refused=tokens[0])
+    for token in [*tokens, next(watch)]:
+        assert token.expires_at - time.time() == pytest.approx(3600, abs=200)

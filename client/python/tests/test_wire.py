@@ -3,7 +3,8 @@
 import json
 import socket
 import threading
-from contextlib import suppress
+import time
+from contextlib import nullcontext, suppress
 
 import httpx
 import pytest
@@ -42,7 +43,11 @@ class Scripted:
         try:
             return call()
         finally:
-            assert self.requests[-1] == example["request"]
+            assert untimed(self.requests[-1]) == untimed(example["request"])
+
+
+def untimed(request: dict[str, object]) -> dict[str, object]:
+    return {name: type(it) if name == "waited_ms" else it for name, it in request.items()}
 
 
 def lines(*replies):
@@ -64,13 +69,13 @@ def client(daemon, connect):
     return client
 
 
-def test_tokens_verdicts_and_status(daemon, client, monkeypatch):
+def test_tokens_verdicts_and_status(daemon, client):
     token = daemon.play("token", lambda: client.fetch("ls"))
     fields = EXAMPLES["token"]["reply"] | {"call_headers": ("tr_cd",)}
+    del fields["expires_in"]
     assert {name: getattr(token, name, True) for name in fields} == fields
     assert daemon.play("refused", lambda: client.token("ls", refused=token)) == "second-token"
     assert daemon.play("unknown_fields", lambda: client.fetch("ls")).market is None
-    monkeypatch.setattr("time.time_ns", lambda: EXAMPLES["pace"]["request"]["asked_at_ms"] * 10**6)
     assert daemon.play("pace", lambda: client.pace("ls", "t1102")) == token
     body = EXAMPLES["judge_refused"]["request"]["body"].encode()
     assert daemon.play("judge_refused", lambda: client.is_refusal(token, 500, body))
@@ -78,10 +83,7 @@ def test_tokens_verdicts_and_status(daemon, client, monkeypatch):
     assert daemon.play("status", client.status) == EXAMPLES["status"]["reply"]
 
 
-def test_an_auth_shows_the_daemon_no_query_and_only_the_listed_headers(
-    daemon: Scripted, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    monkeypatch.setattr("time.time_ns", lambda: EXAMPLES["pace"]["request"]["asked_at_ms"] * 10**6)
+def test_an_auth_shows_the_daemon_no_query_and_only_the_listed_headers(daemon: Scripted) -> None:
     auth = bearerd.httpx.Auth("ls", client=bearerd.Client(program=daemon.program, env={}))
     http = httpx.Client(auth=auth, transport=httpx.MockTransport(lambda _: httpx.Response(204)))
     headers = {"TR_CD": "t1102", "appsecret": "hidden"}
@@ -139,3 +141,27 @@ def test_a_garbled_reply_is_an_error(daemon, client, answer):
     with pytest.raises(errors.NoAnswerError, match="cannot be read"):
         client.token("ls")
     assert daemon.play("token", lambda: client.token("ls")) == "first-token"
+
+
+def test_a_reply_may_be_slow_or_come_in_pieces(daemon: Scripted, client: bearerd.Client) -> None:
+    long = EXAMPLES["token"]["reply"] | {"access_token": "x" * 100_000}
+    daemon.answers += [lines(EXAMPLES["token"]["reply"]), lines(long), lines(long)]
+    assert [len(client.token("ls")) for _ in range(3)] == [11, 100_000, 100_000]
+    assert len(daemon.requests) == 3
+
+
+@pytest.mark.parametrize(("limit", "is_late"), [(None, True), (5000, True), (600_000, False)])
+def test_a_turn_that_comes_after_the_calls_time_is_dropped(
+    daemon: Scripted,
+    client: bearerd.Client,
+    monkeypatch: pytest.MonkeyPatch,
+    limit: int | None,
+    is_late: bool,
+) -> None:
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 6 * len(daemon.requests))
+    daemon.answers.append(
+        lines(EXAMPLES["token"]["reply"] | ({"time_limit_ms": limit} if limit else {}))
+    )
+    with pytest.raises(errors.RateLimitedError, match="too late") if is_late else nullcontext():
+        assert client.pace("ls", "t1102").access_token == "first-token"

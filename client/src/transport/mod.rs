@@ -1,6 +1,6 @@
 //! The socket or pipe, behind one set of signatures.
 //!
-//! A connection is returned only once the other end is known to be this OS user's.
+//! A connection is returned only once the other end is known to be this OS user's or root's.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -1,6 +1,7 @@
 //! A Unix socket, checked by the peer's uid. Its pid would not do: under socket activation that is
 //! the service manager's.
 
+use std::ffi::{CStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
@@ -39,7 +40,7 @@ pub fn endpoint(paths: &Paths) -> Result<PathBuf> {
     }
 }
 
-/// Connects to a daemon of this user.
+/// Connects to a daemon of this user or of root.
 pub fn connect(endpoint: &Path) -> io::Result<Stream> {
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
     socket.set_write_timeout(Some(STALL_LIMIT))?;
@@ -48,7 +49,7 @@ pub fn connect(endpoint: &Path) -> io::Result<Stream> {
     Ok(std::os::fd::OwnedFd::from(socket).into())
 }
 
-/// Connects to a daemon of this user.
+/// Connects to a daemon of this user or of root.
 #[cfg(feature = "tokio")]
 pub async fn connect_async(endpoint: &Path) -> io::Result<AsyncStream> {
     let stream = AsyncStream::connect(endpoint).await?;
@@ -56,8 +57,9 @@ pub async fn connect_async(endpoint: &Path) -> io::Result<AsyncStream> {
     Ok(stream)
 }
 
+/// The peer is whoever called `listen()`, which a service manager may do as root.
 fn check_peer(socket: BorrowedFd<'_>) -> io::Result<()> {
-    require_peer(socket, rustix::process::geteuid().as_raw())
+    require_peer(socket, rustix::process::geteuid().as_raw()).or_else(|_| require_peer(socket, 0))
 }
 
 /// Fails with `PermissionDenied` unless the other end of `socket` is the user `uid`'s.
@@ -87,6 +89,34 @@ fn peer_uid(socket: BorrowedFd<'_>) -> io::Result<u32> {
     // SAFETY: the descriptor is borrowed, and both pointers are to live locals.
     let code = unsafe { libc::getpeereid(socket.as_raw_fd(), &mut uid, &mut gid) };
     if code == 0 { Ok(uid) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Whether these are the process's variables, in order. `vars_os` would copy each, which takes half
+/// a round trip's time. It may say no where `vars_os` would skip a malformed entry.
+#[expect(unsafe_code)]
+pub(crate) fn is_environment(variables: &[(OsString, OsString)]) -> bool {
+    #[cfg(not(target_vendor = "apple"))]
+    unsafe extern "C" {
+        static mut environ: *mut *mut libc::c_char;
+    }
+    // SAFETY: the list ends with a null and holds C strings, and nothing past that null is read.
+    // Whoever calls `set_var` promises that no thread reads it meanwhile, as libc itself does.
+    unsafe {
+        #[cfg(target_vendor = "apple")]
+        let environ = *libc::_NSGetEnviron();
+        let list = environ;
+        let is_at = |(index, (name, value)): (usize, &(OsString, OsString))| {
+            let entry = *list.add(index);
+            !entry.is_null()
+                && CStr::from_ptr(entry)
+                    .to_bytes()
+                    .strip_prefix(name.as_encoded_bytes())
+                    .is_some_and(|rest| rest.strip_prefix(b"=") == Some(value.as_encoded_bytes()))
+        };
+        !list.is_null()
+            && variables.iter().enumerate().all(is_at)
+            && (*list.add(variables.len())).is_null()
+    }
 }
 
 pub(crate) fn hide_console(_: &mut Command) {}

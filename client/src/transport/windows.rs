@@ -3,6 +3,7 @@
 
 #![expect(unsafe_code)]
 
+use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::windows::fs::OpenOptionsExt;
@@ -236,6 +237,11 @@ fn check(succeeded: i32) -> io::Result<()> {
 
 fn rename(error: io::Error, code: u32, kind: ErrorKind) -> io::Error {
     if error.raw_os_error() == Some(code as i32) { kind.into() } else { error }
+}
+
+/// Windows lends no view of its variables, so the caller compares a copy.
+pub(crate) fn is_environment(_variables: &[(OsString, OsString)]) -> bool {
+    false
 }
 
 /// A console program started by a windowed one would flash a window.

@@ -2,10 +2,11 @@
 
 import type { Signal } from "./abort.js";
 import { checkName } from "./command.js";
-import type { Daemon } from "./daemon.js";
+import type { Daemon, Line } from "./daemon.js";
 import type { Snapshot } from "./environment.js";
 import { BearerdError, hasCode } from "./error.js";
 import { check, resolve } from "./given.js";
+import { Stopwatch } from "./stopwatch.js";
 import { Token } from "./token.js";
 import { encode, type HttpCall, type Reply } from "./wire.js";
 
@@ -68,17 +69,18 @@ export class Account {
   async turn(
     call: string | HttpCall,
     signal: Signal,
-    askedAt = Date.now(),
+    stopwatch = new Stopwatch(),
     after?: Rejection,
   ): Promise<Token> {
     const { id } = this.#pinned ?? (await this.token());
     const named = typeof call === "object" ? { call: "", request: call } : { call };
     const again = after === "too_fast" ? ({ after_too_fast: true } as const) : {};
-    const request = encode({ op: "pace", account: id, ...named, asked_at_ms: askedAt, ...again });
-    return new Token(await this.#callAbout(request, signal));
+    const request = () =>
+      encode({ op: "pace", account: id, ...named, waited_ms: stopwatch.waited, ...again });
+    return stopwatch.take(await this.#callAbout(request, signal));
   }
 
-  async #callAbout(request: string, signal?: Signal): Promise<Reply> {
+  async #callAbout(request: Line, signal?: Signal): Promise<Reply> {
     const call = () => this.daemon.call(request, this.daemon.timeout, signal);
     return call().catch(async (error) => {
       if (!commandMayHelp(error)) throw error;

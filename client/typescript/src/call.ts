@@ -1,5 +1,6 @@
 // The arguments of one `fetch`, kept so that the same request can be sent later, or twice.
 
+import type { Token } from "./token.js";
 import type { HttpCall } from "./wire.js";
 
 type Body = RequestInit["body"];
@@ -45,11 +46,14 @@ export class Call {
     return { method: this.method, path: url.pathname, headers: Object.fromEntries(headers) };
   }
 
-  /** Sends it. `fetch` itself drops the header on a redirect to another origin. */
-  send(url: URL, authorization: string): Promise<Response> {
+  /** Sends it with `token`. */
+  send(url: URL, token: Token): Promise<Response> {
     const headers = new Headers(this.#init.headers);
-    headers.set("authorization", authorization);
-    return fetch(this.#request ?? url, { ...this.#init, headers });
+    headers.set(...token.header);
+    // On a redirect to another origin, `fetch` drops `Authorization` but not a server's own header.
+    const follows = (this.#init.redirect ?? this.#request?.redirect ?? "follow") === "follow";
+    const stay = token.tokenHeader && follows ? ({ redirect: "manual" } as const) : {};
+    return fetch(this.#request ?? url, { ...this.#init, headers, ...stay });
   }
 }
 

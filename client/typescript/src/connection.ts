@@ -40,6 +40,16 @@ export class Connection {
     return !this.#ended && this.#unread.length === 0 && this.#partial === "";
   }
 
+  /** Waits until it is connected. Call it at once, and before anything is sent. */
+  established(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#socket
+        .ref()
+        .once("connect", resolve)
+        .once("close", () => reject(this.#ended));
+    }).then(() => void this.#socket.unref());
+  }
+
   /** Sends a request, and waits up to `patience` milliseconds for a line. */
   ask(request: string, patience: number): Promise<Outcome> {
     if (!this.#ended) {

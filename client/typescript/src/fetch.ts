@@ -7,6 +7,7 @@ import type { Pin } from "./accounts.js";
 import { Call } from "./call.js";
 import { BearerdError } from "./error.js";
 import { bodyToJudge } from "./short-body.js";
+import { Stopwatch } from "./stopwatch.js";
 import type { Token } from "./token.js";
 
 /** In milliseconds. The daemon acts on a report at once, but replies only with the next token. */
@@ -26,19 +27,19 @@ export function fetchAs(pin: Pin, { allowOrigins = [] }: FetchOptions): Fetch {
   const allowed = allowOrigins.map(originOf);
   return async (input, init) => {
     const call = new Call(input, init);
-    const askedAt = Date.now();
+    const stopwatch = new Stopwatch();
     const { account, token: first } = await unlessAborted(call.signal, () => pin.fetch());
     const url = destination(call.address, first, allowed);
     const canReplay = await call.keepBody();
-    // A resend keeps `askedAt`, so the daemon gives an order no turn once its time is over.
+    // A resend keeps the stopwatch, so the daemon gives an order no turn once its time is over.
     const turn = (names: readonly string[], after?: Rejection) =>
       unlessAborted(call.signal, () =>
-        account.turn(call.describe(url, names), call.signal, askedAt, after),
+        account.turn(call.describe(url, names), call.signal, stopwatch, after),
       );
     const { callHeaders } = first;
     let token = callHeaders ? await turn(callHeaders) : first;
     for (let wasRefused = false; ; ) {
-      const response = await call.send(url, token.authorization);
+      const response = await call.send(url, token);
       // Begun whatever the signal says: an abort must not leave a dead token in service.
       const verdict = judgeAndReport(account, token, url, response);
       const { rejection, next } = await unlessAborted(call.signal, () => verdict);

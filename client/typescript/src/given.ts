@@ -1,23 +1,27 @@
-// What differs at the endpoint that `BEARERD_SOCKET` names, where no program is run.
+// What differs at the endpoint that `BEARERD_SOCKET` names, where nothing can be started.
 
 import { createHash } from "node:crypto";
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { tidy, type Variables } from "./environment.js";
 import { BearerdError, hasCode } from "./error.js";
+import { RUN_AS_OWNER } from "./own-socket.js";
 import type { Token } from "./token.js";
+import type { Reply } from "./wire.js";
 
 export const SOCKET_VARIABLE = "BEARERD_SOCKET";
 /** How long a request outlasts an endpoint that is down, as one is while its daemon is replaced. */
 export const OUTAGE_PATIENCE = 1000;
 
+/** Seconds within which the daemon's clock is taken to be ours. */
+const CLOCK_TOLERANCE = 2;
 const PIPE_PREFIX = "\\\\.\\pipe\\";
 const REAL_WORDS = ["real", "prod", "production", "live"];
 const VIRTUAL_WORDS = ["virtual", "paper", "mock", "sandbox", "test"];
 const KEY = "APP_?KEY|CLIENT_ID";
 const BASE_URL = "BASE_?URL";
 
-/** Fails unless `endpoint` may be connected to. Node cannot ask for the peer, so the file's owner counts. */
+/** Fails unless `endpoint` can be a socket or a pipe of this machine. */
 export function checkEndpoint(endpoint: string): void {
   const refusal = (why: string) => new BearerdError("bad_setup", `${SOCKET_VARIABLE} ${why}`);
   if (process.platform === "win32") {
@@ -27,18 +31,11 @@ export function checkEndpoint(endpoint: string): void {
   if (!isAbsolute(endpoint)) {
     throw refusal("must be an absolute path (`~` and variables are not expanded)");
   }
-  const file = stat(endpoint);
-  if (file.isDirectory()) throw refusal("names a folder; set it to the socket itself");
-  if (file.uid !== process.geteuid?.()) throw new BearerdError("wrong_user", endpoint);
+  if (isFolder(endpoint)) throw refusal("names a folder; set it to the socket itself");
 }
 
-function stat(endpoint: string) {
-  try {
-    return statSync(endpoint);
-  } catch (error) {
-    const isBarred = (error as NodeJS.ErrnoException).code === "EACCES";
-    throw new BearerdError(isBarred ? "wrong_user" : "busy", endpoint);
-  }
+function isFolder(path: string): boolean {
+  return existsSync(path) && statSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
 }
 
 /** `error`, with a remedy that works from this side of `endpoint`. */
@@ -48,7 +45,7 @@ export function explain(endpoint: string, error: unknown): unknown {
   const place = `${endpoint}, which ${SOCKET_VARIABLE} names`;
   const reworded = (text: string) => new BearerdError(code, text, error);
   if (code === "wrong_user") {
-    return reworded(`${place}, is another user's; run this program as that user`);
+    return reworded(`${place}, is another user's; ${RUN_AS_OWNER}`);
   }
   if (code === "unknown_account" || code === "bad_credentials") {
     return reworded(`${message} (on the daemon's side of ${SOCKET_VARIABLE})`);
@@ -56,6 +53,14 @@ export function explain(endpoint: string, error: unknown): unknown {
   if (!hasCode(error, "busy", "no_answer")) return error;
   const remedy = "try later, or check the daemon and whatever forwards its socket";
   return new BearerdError(code, `no daemon answers at ${place}; ${remedy}`, { retryAfter: 1 });
+}
+
+/** A reply that has just come, with its token's end on this machine's clock. */
+export function onOwnClock(reply: Reply): Reply {
+  if (typeof reply.expires_in !== "number") return reply;
+  const own = Math.floor(Date.now() / 1000) + reply.expires_in;
+  const isOff = Math.abs(own - Number(reply.expires_at)) > CLOCK_TOLERANCE;
+  return isOff ? { ...reply, expires_at: own } : reply;
 }
 
 /** What to ask the daemon for. A stand-in key means its own account. */

@@ -1,6 +1,7 @@
 // The hooks by which the official MCP SDK's HTTP transports get a token.
 
 import type { Pin } from "./accounts.js";
+import { BearerdError } from "./error.js";
 
 /** Milliseconds for which a request that got a token is taken to be on its way. */
 const IN_FLIGHT = 5000;
@@ -19,7 +20,11 @@ export function providerFor(pin: Pin): AuthProvider {
   let previous: typeof latest;
   return {
     async token() {
-      const text = (await pin.fetch()).token.accessToken;
+      const { accessToken: text, tokenHeader, id } = (await pin.fetch()).token;
+      if (tokenHeader) {
+        const cause = `${id} wants its token in ${tokenHeader}, which a provider cannot set`;
+        throw new BearerdError("bad_setup", `${cause}; give the transport authenticatedFetch`);
+      }
       if (text !== latest?.text) previous = latest;
       latest = { text, at: performance.now() };
       return text;

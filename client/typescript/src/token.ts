@@ -7,7 +7,7 @@ export class Token {
   readonly #text: string;
   /** Always `Bearer`. */
   readonly tokenType: string;
-  /** When it stops being served, in Unix seconds. A renewal can end it sooner. */
+  /** When it stops being served, in Unix seconds on this machine's clock. A renewal can end it sooner. */
   readonly expiresAt: number;
   /** The id of its account. */
   readonly id: string;
@@ -17,6 +17,8 @@ export class Token {
   readonly market: string | undefined;
   /** The headers by which the issuer names a call. Without it, calls are not paced. */
   readonly callHeaders: readonly string[] | undefined;
+  /** The header that takes the bare token, if the server wants no `Authorization: Bearer`. */
+  readonly tokenHeader: string | undefined;
 
   constructor(reply: Reply) {
     this.#text = textField(reply, "access_token");
@@ -26,6 +28,7 @@ export class Token {
     this.origin = textField(reply, "origin");
     this.market = typeof reply.market === "string" ? reply.market : undefined;
     this.callHeaders = Array.isArray(reply.call_headers) ? reply.call_headers : undefined;
+    this.tokenHeader = typeof reply.token_header === "string" ? reply.token_header : undefined;
   }
 
   /** The token's text. */
@@ -36,6 +39,13 @@ export class Token {
   /** The value of an `Authorization` header. */
   get authorization(): string {
     return `${this.tokenType} ${this.#text}`;
+  }
+
+  /** The name and the value of the header that carries it. */
+  get header(): [name: string, value: string] {
+    return this.tokenHeader
+      ? [this.tokenHeader, this.#text]
+      : ["authorization", this.authorization];
   }
 
   toString(): string {

@@ -56,6 +56,9 @@ async function* untilLost(pin: Pin, { signal, onError }: WatchOptions) {
     let line = await unlessAborted(signal, () => connection.ask(request, daemon.timeout));
     for (; ; line = await unlessAborted(signal, () => connection.next())) {
       if (!environment.isCurrent) return;
+      // The line may have lain unread, and only a fresh one relates the daemon's clock to ours.
+      const isNews = !(line instanceof BearerdError) && line.access_token !== current.accessToken;
+      if (isNews && daemon.givenEndpoint) return;
       if (!(line instanceof BearerdError)) yield new Token(line);
       else if (isPassing(line)) onError?.(line);
       else if (hasCode(line, "bad_request")) throw line;

@@ -23,7 +23,7 @@ export type Operation =
       account: string;
       call: string;
       request?: HttpCall;
-      asked_at_ms: number;
+      waited_ms: number;
       after_too_fast?: true;
     }
   | { op: "watch"; account: string }

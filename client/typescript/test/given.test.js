@@ -67,3 +67,16 @@ test("a read-only run gives a stand-in and no slot", async (t) => {
   const { stdout } = await home.run(["run", "--read-only", "--", ...program]);
   assert.match(stdout, /^bearerd-read-only-\S+ BearerdError: .*read-only/);
 });
+
+test("a clock that differs changes nothing", async (t) => {
+  const { far } = await farSide(t);
+  const now = Date.now;
+  const { expiresAt } = await far().tokenInfo("ls");
+  for (const skew of [-7200, 300]) {
+    const clock = t.mock.method(Date, "now", () => now() + 1000 * skew);
+    const token = await far().tokenInfo("ls");
+    assert.equal(await far().pace("ls", "CSPAT00601"), token.accessToken);
+    assert.ok(Math.abs(token.expiresAt - expiresAt - skew) < 60);
+    clock.mock.restore();
+  }
+});

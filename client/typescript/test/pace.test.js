@@ -46,6 +46,5 @@ test("the daemon is shown no query, and only the headers that it lists", async (
   const init = { method: "post", headers: { TR_CD: "t1102", appsecret: "hidden" } };
   await call(`${origin}${QUOTE_PATH}?key=hidden`, init);
   await call(`${origin}${QUOTE_PATH}`, init);
-  requests[1].asked_at_ms &&= pace.request.asked_at_ms;
   assert.deepEqual(requests, [token.request, pace.request, unpaced.request]);
 });

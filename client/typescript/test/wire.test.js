@@ -16,11 +16,11 @@ test("the command first, then the socket by id", async (t) => {
   const { client, first, requests, commands } = await playing(t, ...script);
   const { token_type: tokenType, expires_at: expiresAt, origin, market } = examples.token.reply;
   const callHeaders = examples.token.reply.call_headers;
-  assert.deepEqual({ ...first }, { tokenType, expiresAt, id, origin, market, callHeaders });
+  const fields = { tokenType, expiresAt, id, origin, market, callHeaders, tokenHeader: undefined };
+  assert.deepEqual({ ...first }, fields);
   assert.equal(await client.token("ls"), "first-token");
   assert.equal(await client.refused("ls", first), "second-token");
   assert.equal((await client.tokenInfo("ls")).market, undefined);
-  t.mock.method(Date, "now", () => examples.pace.request.asked_at_ms);
   assert.equal(await client.pace("ls", "t1102"), "first-token");
   assert.deepEqual(requests, requestsOf(...script));
   assert.deepEqual(commands(), [`${examples.command.arguments.join(" ")} <`]);
@@ -114,7 +114,7 @@ test("watch", async (t) => {
   assert.deepEqual(requests, requestsOf(examples.token, examples.watch));
 });
 
-test("after a loss, nothing is sent until the command vouches for the endpoint", async (t) => {
+test("after a loss, nothing is sent until the command names the endpoint again", async (t) => {
   const { client, requests, sockets, prints } = await scripted(t, (_, socket) => socket.destroy());
   prints("status", { ok: false, error: { code: "wrong_user", message: "another user's" } });
   await assert.rejects(client.refused("ls", "dead"), { code: "wrong_user" });
@@ -172,4 +172,35 @@ test("an aborted pace gives up its place", async (t) => {
   });
   await assert.rejects(client.pace("ls", "t1102", abort), { name: "AbortError" });
   await closed;
+});
+
+test("a turn that comes after the call's time is dropped", async (t) => {
+  const now = Date.now;
+  const limits = [undefined, 5000, 600_000];
+  const { client, requests } = await scripted(t, (_, socket) =>
+    socket.write(lines({ ...examples.token.reply, time_limit_ms: limits.shift() })),
+  );
+  t.mock.method(Date, "now", () => now() + 6000 * requests.length);
+  const late = { code: "rate_limited", message: /too late/ };
+  await assert.rejects(client.pace("ls", "t1102"), late);
+  await assert.rejects(client.pace("ls", "t1102"), late);
+  assert.equal(await client.pace("ls", "t1102"), "first-token");
+});
+
+test("a server's own header gets the bare token, and no redirect does", async (t) => {
+  const reply = { ...examples.unknown_fields.reply, token_header: "X-API-Key" };
+  const { client } = await scripted(t, (_, socket) => socket.write(lines(reply)));
+  const other = await serve(t, (_, response) => response.end());
+  const api = await serve(t, (_, response) =>
+    response.writeHead(307, { location: other.origin }).end(),
+  );
+  const response = await client.authenticatedFetch("ls", { allowOrigins: [api.origin] })(
+    api.origin,
+  );
+  const { "x-api-key": key, authorization } = api.seen[0].headers;
+  assert.deepEqual(
+    [response.status, key, authorization, other.seen],
+    [307, "first-token", undefined, []],
+  );
+  await assert.rejects(client.authProvider("ls").token(), /X-API-Key.*authenticatedFetch/);
 });

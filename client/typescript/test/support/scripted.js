@@ -24,7 +24,10 @@ export async function scripted(t, answer, options) {
     sockets.push(socket);
     const reader = createInterface(socket).on("error", () => {});
     reader.on("line", (line) => {
-      requests.push(JSON.parse(line));
+      const request = JSON.parse(line);
+      // The one field that differs from run to run.
+      if (request.waited_ms >= 0) request.waited_ms = examples.pace.request.waited_ms;
+      requests.push(request);
       answer(requests.at(-1), socket);
     });
   });
@@ -45,7 +48,7 @@ export async function scripted(t, answer, options) {
 
   const client = new Client({ program, ...options });
   const first = await client.tokenInfo("ls");
-  return { client, first, requests, sockets, prints, commands };
+  return { client, first, requests, sockets, prints, commands, endpoint, program };
 }
 
 /** The same, with a daemon that gives the replies of these examples in turn. */
