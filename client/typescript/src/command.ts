@@ -3,13 +3,14 @@
 import { type ExecFileException, execFile } from "node:child_process";
 import { tidy } from "./environment.js";
 import { BearerdError } from "./error.js";
+import { shippedProgram } from "./program.js";
 import { decode, MAX_LINE_BYTES, type Reply } from "./wire.js";
 
 const REMEDY = "put bearerd on PATH, or set BEARERD_BIN to it";
 
 /** How to run `bearerd`. */
 export interface CommandOptions {
-  /** The executable. The default is `BEARERD_BIN`, or else `bearerd` from `PATH`. */
+  /** The executable. The default is `BEARERD_BIN`, this package's own, or `bearerd` from `PATH`. */
   program?: string | undefined;
   /** The command's whole environment. The default is this process's. */
   env?: Record<string, string | undefined> | undefined;
@@ -22,7 +23,7 @@ export function runCommand(
   patience: number,
   input?: string,
 ): Promise<Reply> {
-  const program = chosen ?? (tidy(env.BEARERD_BIN ?? "") || "bearerd");
+  const program = chosen ?? (tidy(env.BEARERD_BIN ?? "") || shippedProgram() || "bearerd");
   const limits = { timeout: patience, killSignal: "SIGKILL", maxBuffer: MAX_LINE_BYTES } as const;
   return new Promise((resolve, reject) => {
     // Under an MCP host, stdin and stdout carry the protocol: the child gets pipes of its own.
