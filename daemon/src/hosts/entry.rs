@@ -6,7 +6,7 @@ use std::path::Path;
 use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, SOCKET_VARIABLE};
 
 use crate::config::ServerAddress;
-use crate::lifecycle::detached;
+use crate::lifecycle::lasting_program;
 
 /// How a host reaches a server.
 pub enum Entry {
@@ -33,7 +33,7 @@ impl Invocation {
         if let Some(endpoint) = paths.given_endpoint() {
             variables.insert(SOCKET_VARIABLE, text(endpoint)?);
         }
-        Ok(Self { program: text(detached::program())?, arguments, variables })
+        Ok(Self { program: text(lasting_program()?)?, arguments, variables })
     }
 
     pub fn on_server(paths: &Paths, command: &str, address: &ServerAddress) -> Result<Self> {

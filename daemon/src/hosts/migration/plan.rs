@@ -39,6 +39,8 @@ pub struct FilePlan {
 
 impl Plan {
     pub fn new(paths: &Paths, hosts: &[Host], logins: Logins) -> Result<Self> {
+        // Otherwise each entry would stay for this reason, and the command would succeed.
+        lifecycle::lasting_program()?;
         let config = issuer::config_file(paths).current();
         let mut rewriter =
             Rewriter { paths, servers: Servers::read(paths, &config, logins)?, config };

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result};
 
+use crate::lifecycle::program::lasting_program;
 use crate::os;
 
 /// What differs between service managers.
@@ -50,6 +51,7 @@ impl Service {
     /// The files, for this executable. `env_file` is only named in them, never read.
     pub fn files(&self, env_file: Option<&Path>) -> Result<Vec<File>> {
         bearerd_client::transport::endpoint(&self.paths)?;
+        lasting_program()?;
         self.manager.files(self, env_file)
     }
 
