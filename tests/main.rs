@@ -10,6 +10,7 @@ mod backoff;
 mod bad_disk;
 mod bad_input;
 mod bridge;
+mod cached_program;
 mod call_log;
 mod catalogues;
 mod commands;
