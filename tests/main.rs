@@ -20,7 +20,6 @@ mod environment;
 #[cfg(target_os = "linux")]
 mod faults;
 mod files;
-#[cfg(target_os = "linux")]
 mod formats;
 mod former_folder;
 #[cfg(unix)]

@@ -11,6 +11,10 @@ use super::server::Call;
 use super::{Host, Server, initialize, notification, reply, request, sse};
 use crate::support::{Home, OAuth, assert_says, wait_for};
 
+/// Browsers that open nothing.
+const BROWSER: &str = if cfg!(windows) { "cmd /c exit 0" } else { "true" };
+const FAILING_BROWSER: &str = if cfg!(windows) { "cmd /c exit 1" } else { "false" };
+
 /// A server whose OAuth endpoints answer by themselves.
 pub fn protected() -> Server {
     protected_with(|_, body| Some(body))
@@ -88,7 +92,7 @@ fn come_back(url: &Url) -> TcpStream {
 }
 
 pub fn logged_in(server: &Server) -> Host {
-    let host = start(server, "true");
+    let host = start(server, BROWSER);
     assert_eq!(consent(&host, 0), "read");
     with_token(server, Some("access-1")).answer(json!({}));
     assert_eq!(host.receive(), reply(1, json!({})));
@@ -109,7 +113,7 @@ fn a_refused_token_is_refreshed_without_a_login() {
 #[test]
 fn a_login_is_made_at_the_event_stream_and_refreshed_while_it_is_open() {
     let (server, mut home) = (protected(), Home::empty());
-    home.set("BROWSER", "true");
+    home.set("BROWSER", BROWSER);
     let mut host = Host::start_in(home, &server.url());
     sse::greet(&mut host);
     challenge(sse::fall_back(&server, 405));
@@ -130,7 +134,7 @@ fn a_login_is_made_at_the_event_stream_and_refreshed_while_it_is_open() {
 #[test]
 fn token_header_carries_the_bare_token() {
     let (server, mut home) = (protected(), Home::empty());
-    home.set("BROWSER", "true");
+    home.set("BROWSER", BROWSER);
     home.configure(format!("[server.'{}']\ntoken_header = 'X-API-Key'\n", server.url()));
     let mut host = Host::start_in(home, &server.url());
     host.send(&request(1, "tools/call", json!({})));
@@ -155,7 +159,7 @@ fn a_missing_scope_is_added() {
 #[test]
 fn a_server_that_refuses_a_new_login_gets_no_second_one() {
     let server = protected();
-    let host = start(&server, "true");
+    let host = start(&server, BROWSER);
     consent(&host, 0);
     challenge(with_token(&server, Some("access-1")));
     assert_says(&host.error(1), &["refuses the login"]);
@@ -176,7 +180,7 @@ fn the_bridge_outlives_the_daemon() {
 
 #[test]
 fn without_a_working_browser_the_error_names_the_command() {
-    for browser in ["", "false", "/no/such/browser"] {
+    for browser in ["", FAILING_BROWSER, "/no/such/browser"] {
         let server = protected();
         let mut host = start(&server, browser);
         let command = format!("bearerd login {}", server.url());
@@ -257,7 +261,7 @@ fn more_scope_keeps_what_the_server_granted_unasked() {
         }
         Some(body)
     });
-    let mut host = calling(&server, "true");
+    let mut host = calling(&server, BROWSER);
     with_token(&server, None).respond(401, &[("www-authenticate", "Bearer")], "");
     assert_eq!(consent(&host, 0), "");
     with_token(&server, Some("access-1")).answer(json!({}));
@@ -280,7 +284,7 @@ fn more_scope_finds_metadata_that_only_a_401_names() {
         let metadata = json!({ "resource": origin, "authorization_servers": [origin] });
         call.respond(200, &[], &metadata.to_string());
     };
-    let host = calling(&server, "true");
+    let host = calling(&server, BROWSER);
     name_metadata(with_token(&server, None));
     consent(&host, 0);
     lacks_write(with_token(&server, Some("access-1")));

@@ -10,7 +10,6 @@ mod forwarded;
 mod host;
 mod http;
 mod limits;
-#[cfg(unix)]
 mod login;
 mod new_host;
 mod old_host;

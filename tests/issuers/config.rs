@@ -92,7 +92,6 @@ fn reads_are_taken_as_people_write_them() {
     assert!(!report.contains("config.toml, line"), "{report}");
 }
 
-#[cfg(unix)]
 #[test]
 fn a_mistake_in_reads_stops_neither_a_token_nor_a_run() {
     for lines in ["ls = ['CSPAT00601']", "ls = ['unclosed", "lss = []"] {
@@ -100,7 +99,7 @@ fn a_mistake_in_reads_stops_neither_a_token_nor_a_run() {
         let home = Home::with_keys(&ls);
         home.configure(format!("[reads]\n{lines}\n"));
         assert!(ls.accepts(&home.token()));
-        home.run(&["run", "--", "true"]).success();
+        home.run(&["run", "--", crate::support::BEARERD, "--version"]).success();
         assert_says(&home.status().warnings.concat(), &["config.toml, line 2: "]);
     }
 }

@@ -1,13 +1,11 @@
 //! The issuers other than LS, each against a fake with its habits.
 
 mod config;
-#[cfg(unix)]
 mod dead_tokens;
 mod lanes;
 #[cfg(target_os = "linux")]
 mod lifetimes;
 mod nh;
-#[cfg(unix)]
 pub mod program;
 mod refusals;
 mod tokens;

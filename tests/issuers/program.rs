@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
-use crate::support::{PATIENCE, Process, wait_for};
+use crate::support::{PATIENCE, Process, shell, wait_for};
 
 /// A variable of the program's own, since a broker's usual one may lead through the proxy.
 const URL_VARIABLE: &str = "GATEWAY_URL";
@@ -26,11 +26,11 @@ pub struct Connection {
 impl Program {
     /// `bearerd` is a command with one account and no arguments. It fails with what `run` said.
     pub fn start(mut bearerd: Command) -> Result<Self, String> {
-        let script = "env; echo listed; read line";
-        let command = bearerd.args(["run", "--url-var", URL_VARIABLE, "--", "sh", "-c", script]);
+        let script = shell("env; echo listed; read line", "set & echo listed & set /p line=");
+        let command = bearerd.args(["run", "--url-var", URL_VARIABLE, "--"]).args(script);
         let mut run = Process::spawn_reading(command, Stdio::piped());
         let listing = wait_for("the program to start", || match run.stdout() {
-            listing if listing.ends_with("listed\n") => Some(Ok(listing)),
+            listing if listing.trim_end().ends_with("listed") => Some(Ok(listing)),
             _ => (!run.is_running()).then(|| Err(run.stderr())),
         })?;
         let pairs = listing.lines().filter_map(|line| line.split_once('='));

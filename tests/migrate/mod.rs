@@ -5,6 +5,8 @@ mod files;
 mod meaning;
 mod setup;
 mod undo;
+#[cfg(windows)]
+mod windows;
 
 use std::fs;
 use std::path::PathBuf;

@@ -173,6 +173,26 @@ fn a_cmd_shim_is_found() {
     assert_eq!((finished.code, finished.stdout.trim()), (Some(7), "word"));
 }
 
+#[cfg(windows)]
+#[test]
+fn what_the_child_started_ends_when_run_is_killed() {
+    let (_ls, home, _, _) = scene();
+    let inner = Home::empty();
+    // The grandchild is a daemon in another home, since its pipe tells whether it lives.
+    let script = format!(
+        "@set BEARERD_HOME={}\r\n@\"{BEARERD}\" serve\r\n",
+        inner.paths().folder().display()
+    );
+    let shim = home.root().join("shim.cmd");
+    fs::write(&shim, script).unwrap();
+    let mut run = home.spawn(&["run", "--", shim.to_str().unwrap()]);
+    run.wait_for_message("listening");
+    assert!(inner.has_daemon());
+    run.kill();
+    crate::support::wait_until("the grandchild to end", || !inner.has_daemon());
+    assert!(home.has_daemon());
+}
+
 #[cfg(unix)]
 mod unix {
     use super::*;

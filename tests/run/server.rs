@@ -8,13 +8,10 @@ use std::process::{Command, Stdio};
 use bearerd::sandbox::{ORDER_PATH, QUOTE_PATH, TOKEN_PATH};
 use serde_json::{Value, json};
 
-use crate::support::{Home, PATIENCE, Process};
+use crate::support::{Home, PATIENCE, Process, shell};
 
-const CHILD: [&str; 3] = if cfg!(windows) {
-    ["cmd", "/c", "set & echo listed 1>&2 & set /p line="]
-} else {
-    ["sh", "-c", "env; echo listed >&2; read line"]
-};
+const CHILD: [&str; 3] =
+    shell("env; echo listed >&2; read line", "set & echo listed 1>&2 & set /p line=");
 pub const ORDER: &str = "CSPAT00601";
 pub const DEAD_TOKEN: &str = "IGW00121";
 pub const TOO_FAST: &str = "IGW00201";

@@ -45,6 +45,8 @@ impl Api {
                 None => response(200, &json, json!(sent).to_string()),
             }
         });
+        // Wine 8's `CertCreateCertificateChainEngine` refuses the settings of Windows 8 and later,
+        // which `ca_file` needs for TLS.
         scene.configure(&format!("ca_file = {}", json!(authority.file())));
         scene.log_in();
         Self { scene, port, dead, _authority: authority }
@@ -73,6 +75,7 @@ impl Api {
 }
 
 #[test]
+#[cfg_attr(all(windows, target_env = "gnu"), ignore = "Wine 8 takes no extra roots")]
 fn each_call_carries_the_current_token_wherever_the_program_put_its_own() {
     let api = Api::start(true);
     let (server, given) = api.wrap(&[]);
@@ -98,6 +101,7 @@ fn each_call_carries_the_current_token_wherever_the_program_put_its_own() {
 }
 
 #[test]
+#[cfg_attr(all(windows, target_env = "gnu"), ignore = "Wine 8 takes no extra roots")]
 fn a_refused_token_is_renewed_and_the_call_is_sent_once_more() {
     let api = Api::start(true);
     let (server, given) = api.wrap(&[]);
@@ -114,7 +118,9 @@ fn a_refused_token_is_renewed_and_the_call_is_sent_once_more() {
 fn a_plain_origin_goes_through_the_proxy_too() {
     let api = Api::start(false);
     let (server, given) = api.wrap(&[]);
-    assert_eq!(server.variables["http_proxy"], server.variables["HTTPS_PROXY"]);
+    // Windows has one variable for both spellings.
+    let plain = if cfg!(windows) { "HTTP_PROXY" } else { "http_proxy" };
+    assert_eq!(server.variables[plain], server.variables["HTTPS_PROXY"]);
     assert!(!server.variables.contains_key("NO_PROXY"));
     let new = api.scene.refuse(&given);
     let headers = format!(
@@ -145,6 +151,7 @@ fn a_websocket_to_the_origin_opens_with_the_current_token() {
 }
 
 #[test]
+#[cfg_attr(all(windows, target_env = "gnu"), ignore = "Wine 8 takes no extra roots")]
 fn a_read_only_run_has_a_stand_in_and_sends_only_get_and_head() {
     let api = Api::start(true);
     let (server, given) = api.wrap(&["--read-only"]);

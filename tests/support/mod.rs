@@ -36,7 +36,7 @@ pub use home::{BEARERD, Home};
 #[cfg(target_os = "linux")]
 pub use network::{Front, isolated};
 pub use oauth::{OAuth, ProtectedServer};
-pub use process::{Finished, Process, kill};
+pub use process::{Finished, Process, kill, shell};
 #[cfg(unix)]
 pub use process::{Signal, signal};
 #[cfg(target_os = "linux")]

@@ -12,6 +12,11 @@ use tempfile::TempDir;
 
 use super::{wait_for, wait_until};
 
+/// The command that has this platform's shell run its own form of a script.
+pub const fn shell(unix: &'static str, windows: &'static str) -> [&'static str; 3] {
+    if cfg!(windows) { ["cmd", "/c", windows] } else { ["sh", "-c", unix] }
+}
+
 /// A running child. Its streams are files, so it never blocks on a full pipe.
 pub struct Process {
     child: Child,
