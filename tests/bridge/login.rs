@@ -202,6 +202,22 @@ fn without_a_working_browser_the_error_names_the_command() {
     }
 }
 
+#[cfg(windows)]
+#[test]
+fn a_browser_with_a_flag_keeps_the_backslashes_of_its_path() {
+    let (server, mut home) = (protected(), Home::empty());
+    let (tools, opened) = (home.root().join("tools"), home.root().join("opened"));
+    std::fs::create_dir(&tools).unwrap();
+    std::fs::write(tools.join("browser.cmd"), "@echo %1 >opened\r\n").unwrap();
+    home.set("BROWSER", r".\tools\browser.cmd --new-tab");
+    let mut host = Host::start_in(home, &server.url());
+    host.send(&request(1, "tools/call", json!({})));
+    challenge(with_token(&server, None));
+    wait_for("the browser", || {
+        std::fs::read_to_string(&opened).ok().filter(|words| words.contains("--new-tab"))
+    });
+}
+
 #[test]
 fn a_burst_of_calls_shares_its_fetches_and_one_refresh() {
     let server = protected();

@@ -62,8 +62,11 @@ impl Home {
     /// Removes a variable. Without `BEARERD_HOME`, the files are where a user's would be.
     pub fn unset(&mut self, name: &str) -> &mut Self {
         if name == HOME_VARIABLE {
-            let data = if cfg!(windows) { r"AppData\Local" } else { ".local/share" };
-            self.paths = Paths::in_folder(&self.root().join(data).join("bearerd"));
+            self.paths = if cfg!(windows) {
+                Paths::in_profile(self.root(), &self.root().join(r"AppData\Local"))
+            } else {
+                Paths::in_folder(&self.root().join(".local/share/bearerd"))
+            };
         }
         self.variables.remove(name);
         self

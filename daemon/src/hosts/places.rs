@@ -18,7 +18,7 @@ pub fn of_user(host: Host) -> Result<Vec<PathBuf>> {
         "windows" => folder("APPDATA", r"AppData\Roaming"),
         _ => folder("XDG_CONFIG_HOME", ".config"),
     };
-    Ok(match host {
+    let files: Vec<PathBuf> = match host {
         Host::ClaudeCode => vec![folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
         Host::Codex => vec![folder("CODEX_HOME", ".codex").join("config.toml")],
         Host::ClaudeDesktop => {
@@ -40,7 +40,9 @@ pub fn of_user(host: Host) -> Result<Vec<PathBuf>> {
                 ["opencode.json", "opencode.jsonc", "config.json"].map(|it| folder.join(it));
             given("OPENCODE_CONFIG").into_iter().chain(usual).collect()
         }
-    })
+    };
+    // Put together again, each has the platform's separator throughout.
+    Ok(files.iter().map(|file| file.components().collect()).collect())
 }
 
 /// The files that `host` may read for the project in the working folder.

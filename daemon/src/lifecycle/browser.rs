@@ -53,10 +53,8 @@ pub fn open_browser(url: &str, failed: impl FnOnce(Error) + Send + 'static) -> R
         return Ok(());
     };
     let whole = Some(tidy(&browser)).filter(|path| std::path::Path::new(path).is_file());
-    let words = whole
-        .map(|path| vec![path.to_owned()])
-        .or_else(|| shlex::split(&browser))
-        .unwrap_or_default();
+    let words = whole.map(|path| vec![path.to_owned()]).or_else(|| split(&browser));
+    let words = words.unwrap_or_default();
     let (program, arguments) =
         words.split_first().ok_or_else(|| cannot("its quotes do not match".into()))?;
     let mut command = Command::new(program);
@@ -71,4 +69,10 @@ pub fn open_browser(url: &str, failed: impl FnOnce(Error) + Send + 'static) -> R
         }
     });
     Ok(())
+}
+
+/// The words of a command. Where a backslash separates folders, it escapes nothing.
+fn split(command: &str) -> Option<Vec<String>> {
+    let backslash = if std::path::is_separator('\\') { r"\\" } else { r"\" };
+    shlex::split(&command.replace('\\', backslash))
 }
