@@ -42,7 +42,7 @@ fn start(server: &Server, browser: &str) -> Host {
 
 fn calling(server: &Server, browser: &str) -> Host {
     let mut home = Home::empty();
-    home.set("BROWSER", browser).set("SSH_CONNECTION", "so a Mac has no display either");
+    home.set("BROWSER", browser);
     let mut host = Host::start_in(home, &server.url());
     host.send(&request(1, "tools/call", json!({})));
     host

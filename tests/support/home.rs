@@ -36,6 +36,10 @@ impl Home {
         for name in ["HOME", "USERPROFILE"] {
             variables.insert(name.to_owned(), root.path().into());
         }
+        if !cfg!(target_os = "linux") {
+            // Without it, a login would open the real browser of whoever runs the tests.
+            variables.insert("SSH_CONNECTION".into(), "so there is no display".into());
+        }
         Self { root, paths, variables }
     }
 
