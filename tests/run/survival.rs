@@ -75,7 +75,9 @@ fn a_frozen_daemon_is_named_as_the_cause_of_unsent_calls() {
     let pid = home.status().pid;
     signal(pid, Signal::STOP);
     server.begin(ORDER, &token).reply().assert_unsent("the daemon did not answer in time");
-    server.run.wait_for_message("the daemon did not answer in time; run `bearerd restart`");
+    server
+        .run
+        .wait_for_message("the daemon did not answer in time; try later, or run `bearerd restart`");
     signal(pid, Signal::CONT);
     assert_eq!(server.call("t1102", &token), FINE);
     assert_eq!(ls.counts().orders, 0);

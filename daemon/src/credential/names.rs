@@ -207,7 +207,7 @@ fn ambiguous(records: &[&NameRecord]) -> Error {
     let listed: Vec<_> = records.iter().take(MAX_LISTED).map(describe).collect();
     let cause = format!("{} accounts fit: {}", records.len(), listed.join(", "));
     Error::new(ErrorCode::AmbiguousAccount, cause).remedy(
-        "ask by id, set the account's key in the environment, or drop one with \
-         `bearerd forget ID`",
+        "ask by id, or set the account's key in the environment (a client library with \
+         BEARERD_SOCKET must ask by id); `bearerd forget ID` drops one that you no longer use",
     )
 }

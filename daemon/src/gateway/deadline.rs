@@ -20,7 +20,10 @@ pub struct Delay(&'static str, &'static str);
 
 impl Delay {
     pub const ISSUER: Self = Self("the issuer sent no token in time", "see `bearerd status`");
-    pub const DAEMON: Self = Self("the daemon did not answer in time", "run `bearerd restart`");
+    pub const DAEMON: Self = Self(
+        "the daemon did not answer in time",
+        "try later, or run `bearerd restart` on its machine",
+    );
     pub const BROKER: Self =
         Self("no connection to the broker was made in time", "check the network");
     pub const OTHER_CALLS: Self = Self("earlier calls are still under way", "send fewer at once");

@@ -46,9 +46,10 @@ pub fn try_move(paths: &Paths) -> Vec<String> {
     if paths.destination().is_none() {
         let left = paths.former_folders().into_iter();
         notes.extend(left.filter(|it| Paths::in_folder(it).credentials().exists()).map(|left| {
+            // Under its old name it would share the pipe of the folder in use.
             format!(
-                "{} is in use, and {} was left as it is. Delete that one, or set BEARERD_HOME to \
-                 it to reach its logins and slots",
+                "{} is in use, and {} was left as it is. To reach its logins and slots, give it \
+                 another name first, and set BEARERD_HOME to that. Or else delete it",
                 paths.folder().display(),
                 left.display()
             )
@@ -59,7 +60,9 @@ pub fn try_move(paths: &Paths) -> Vec<String> {
 
 fn check_free(paths: &Paths) -> io::Result<()> {
     if !locks::holders(paths).is_empty() {
-        Err(io::Error::other("a key holder has it open until `bearerd stop` or a logout"))
+        Err(io::Error::other(
+            "a key holder has it open until `bearerd stop`, or until you sign out of Windows",
+        ))
     } else if Paths::in_folder(paths.folder()).token_cache().exists() {
         Err(io::Error::other("it has a token.db, so some program's BEARERD_HOME names it"))
     } else if config_names_folder(paths) {

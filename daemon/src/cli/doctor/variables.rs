@@ -17,7 +17,7 @@ pub fn check(observed: &Observed) -> Vec<Finding> {
     let mut findings: Vec<_> = mistakes.iter().map(|(_, error)| Finding::failed(error)).collect();
     findings.extend(observed.keys().map(|keys| account(keys, observed)));
     if findings.is_empty() {
-        let fact = "no keys are set here, and a program that has them gives them to the daemon";
+        let fact = "no keys are set here, and a program that has them on the daemon's side gives them to it";
         findings.push(Finding::fine(fact));
     }
     findings.extend(mismatches(observed));
