@@ -153,9 +153,23 @@ pub fn signal(pid: u32, signal: Signal) {
 }
 
 /// Ends a detached process that this test started.
+#[cfg(unix)]
 pub fn kill(pid: u32) {
-    #[cfg(unix)]
     signal(pid, Signal::KILL);
-    #[cfg(windows)]
-    let _ = Command::new("taskkill").args(["/F", "/PID", &pid.to_string()]).output();
+}
+
+/// Ends a detached process that this test started, with a code of failure. Wine's `taskkill` would
+/// make it exit with 0.
+#[cfg(windows)]
+#[expect(unsafe_code)]
+pub fn kill(pid: u32) {
+    use windows_sys::Win32::Foundation::CloseHandle;
+    use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
+
+    // SAFETY: none takes a pointer, and the last two only fail if the process has gone.
+    unsafe {
+        let process = OpenProcess(PROCESS_TERMINATE, 0, pid);
+        TerminateProcess(process, 1);
+        CloseHandle(process);
+    }
 }
