@@ -118,6 +118,7 @@ fn another_host_gets_a_tunnel_with_its_own_certificate_and_no_token() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux takes its roots from SSL_CERT_FILE")]
 fn an_accounts_own_https_origin_is_opened_and_a_public_request_goes_as_it_is() {
     let authority = Authority::generate();
     let ls = FakeLs::over_tls(authority.certify("localhost"));
