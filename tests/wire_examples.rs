@@ -48,6 +48,7 @@ fn shape(value: &Value) -> Value {
 }
 
 /// `request`, with `time` in place of the time waited that it may have.
+#[cfg(unix)]
 fn waited(mut request: Value, time: &Value) -> Value {
     if let Some(old) = request.get_mut("waited_ms").filter(|old| old.is_u64()) {
         *old = time.clone();
