@@ -1,5 +1,6 @@
 //! Files that earlier builds wrote still open whole, and serve. See the note beside them.
 
+mod calls_and_moves;
 mod migration;
 #[cfg(target_os = "linux")]
 mod records;

@@ -6,12 +6,21 @@ use crate::measure::Measure;
 use crate::peers::{OIDC_AGENT, REDIS, VAULT};
 
 /// The README's words for a measure, its name in the tables, and whom it is set beside.
-const LINES: [(&str, &str, &[&str]); 5] = [
-    ("A cached fetch", "Fetch on a kept connection", &[REDIS, VAULT]),
-    ("`bearerd token`, above `true`", "`token`", &[OIDC_AGENT, VAULT]),
-    ("Memory at rest", "Resident memory at rest", &[OIDC_AGENT, VAULT]),
+const LINES: [(&str, &str, &[&str]); 6] = [
+    (
+        "An order on a 30 ms link, from a program that connects for each",
+        "0.3 s after the last, through the proxy",
+        &["unwrapped"],
+    ),
+    (
+        "A call through `run`'s proxy, on a kept connection",
+        "A call on a kept connection",
+        &["nono"],
+    ),
     ("The bridge's first reply", "Start to the first reply", &["mcp-remote"]),
-    ("The bridge's calls", "Calls of 256 B, one at a time", &["mcp-remote"]),
+    ("`bearerd token`, above `true`", "`token`", &[OIDC_AGENT, VAULT]),
+    ("A cached fetch", "Fetch on a kept connection", &[REDIS, VAULT]),
+    ("Memory at rest", "Resident memory at rest", &[OIDC_AGENT, VAULT]),
 ];
 
 pub fn render(measures: &[&Measure]) -> String {
