@@ -1,5 +1,5 @@
-//! The fault run: fifty clients and fifteen traders at work, a seeded series of faults, and the promises checked
-//! throughout. `docs/testing.md` has its rules and its variables.
+//! The fault run: clients and traders at work, a seeded series of faults, and the promises checked
+//! throughout. `docs/testing.md` has its rules, and `CONTRIBUTING.md` its variables.
 //!
 //! The seed fixes the faults and their order. What each one interrupts is up to the scheduler.
 

@@ -141,7 +141,7 @@ impl Login {
             }
             None if all == 0 => output::say("nothing to renew; `bearerd login URL` makes a login"),
             None if renewed == 0 => output::say("nothing to renew; no login has ended"),
-            None => output::say(&format!("logins renewed: {renewed} of {all}")),
+            None => output::say(&format!("logins renewed: {renewed} of {all}; none needs you now")),
         }
         Ok(())
     }
