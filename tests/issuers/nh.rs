@@ -166,7 +166,10 @@ mod both_markets {
             let mut scene = Scene::start();
             let token = scene.time.home.run(&["token", "nh"]).success();
             scene.time.home.stop();
-            let home = scene.time.home.set("NHPLUG_APP_SECRET_PAPER", "not-the-secret");
+            scene.time.home.set("NHPLUG_APP_SECRET_PAPER", "not-the-secret");
+            // One started on demand would have the real clock, by which the token may be of the future.
+            scene.time.restart();
+            let home = &scene.time.home;
             assert_says(&home.run(&["token", "nh:paper"]).failure(78), &["IGW40032"]);
             scene.time.home.set("NHPLUG_APP_SECRET_PAPER", FakeBroker::secret());
             assert_eq!((scene.token(&[], ""), scene.fake.ledger().grants), (token, 1));
