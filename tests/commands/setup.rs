@@ -107,12 +107,18 @@ fn what_a_host_would_expand_is_refused() {
     }
 }
 
+/// In a build for Wine, cargo's path to the program has no drive.
+fn full_path(program: &str) -> String {
+    std::path::absolute(program).unwrap().to_str().unwrap().into()
+}
+
 #[test]
 fn a_wrapped_server_is_read_only_unless_orders_are_allowed() {
+    let program = full_path(BEARERD);
     let home = Home::empty();
     let setup = |flags: &[&str], of_server: &[&str]| {
         let printed =
-            home.run(&[&["setup", "cursor"], flags, &["--", BEARERD], of_server].concat());
+            home.run(&[&["setup", "cursor"], flags, &["--", &program], of_server].concat());
         let servers = printed.json()["mcpServers"].take();
         let arguments = servers.as_object().unwrap().values().next().unwrap()["args"].clone();
         (arguments[1].clone(), printed.stderr)
@@ -127,7 +133,7 @@ fn a_wrapped_server_is_read_only_unless_orders_are_allowed() {
     let (flag, said) = setup(&["--allow-orders"], &[]);
     assert_eq!(flag, "--");
     assert_says(&said, &["can place orders"]);
-    home.run(&["setup", "cursor", "--read-only", "--allow-orders", "--", BEARERD]).failure(2);
+    home.run(&["setup", "cursor", "--read-only", "--allow-orders", "--", &program]).failure(2);
 }
 
 /// The user must not come away thinking that a remote server is held to reads.
@@ -167,18 +173,19 @@ fn the_variables_that_the_settings_name_are_passed_on() {
 
 #[test]
 fn an_entry_that_cannot_work_is_refused() {
+    let program = full_path(BEARERD);
     let variable = "--token-var=A=https://a.invalid";
     for (arguments, remedy) in [
         (&["http://lan.invalid/mcp"][..], "allow_http"),
-        (&["--token-var=A=http://lan.invalid", "--", BEARERD], "allow_http"),
-        (&["--account=nobody", "--", BEARERD], "no issuer"),
-        (&["--", BEARERD, "mcp-remote", URL], "bearerd migrate"),
-        (&[variable, "--no-proxy", "--", BEARERD], "drop `--no-proxy`"),
+        (&["--token-var=A=http://lan.invalid", "--", &program], "allow_http"),
+        (&["--account=nobody", "--", &program], "no issuer"),
+        (&["--", &program, "mcp-remote", URL], "bearerd migrate"),
+        (&[variable, "--no-proxy", "--", &program], "drop `--no-proxy`"),
     ] {
         let refusal = Home::empty().run(&[&["setup", "cursor"], arguments].concat()).failure(78);
         assert_says(&refusal, &[remedy]);
     }
-    let said = Home::empty().run(&["setup", "cursor", variable, "--", BEARERD]).stderr;
+    let said = Home::empty().run(&["setup", "cursor", variable, "--", &program]).stderr;
     assert_says(
         &said,
         &["blocks every POST", "`--allow-orders`", "bearerd login https://a.invalid"],
