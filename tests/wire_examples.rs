@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::support::{FakeLs, Home};
+use crate::support::{FakeLs, Home, wait_until};
 
 static EXAMPLES: LazyLock<Map<String, Value>> =
     LazyLock::new(|| parse(include_bytes!("wire-examples.json")));
@@ -90,6 +90,10 @@ fn the_daemon_answers_as_the_examples_do() {
     let arguments: Vec<_> = arguments.iter().filter_map(Value::as_str).collect();
     let first = home.set("LS_MARKET", "virtual").run(&arguments).json();
     assert_like("command", &first);
+    // The example lists one program. On Windows the command counts as another for a while.
+    let mut staying = home.wire();
+    staying.token("ls").unwrap();
+    wait_until("one program to be listed", || home.account().programs.len() == 1);
     let check = |name: &str, token: &Value| {
         let mut request = EXAMPLES[name]["request"].clone();
         for (field, value) in [("account", &token["id"]), ("refused", &token["access_token"])] {
