@@ -20,6 +20,8 @@ import bearerd
 import bearerd.aio
 
 ROUNDS, FETCHES, TARGET = 101, 200, 1.5
+# A reply ends with the seconds that are left.
+CHANGING_END = len(b"99999}\n")
 
 Batch = Callable[[], Awaitable[float]]
 
@@ -105,14 +107,14 @@ async def measure(env: dict[str, str]) -> bool:
 
         def round_trip() -> bytes:
             plain.sendall(request)
-            return plain.recv(4096)
+            return plain.recv(4096)[:-CHANGING_END]
 
         async def awaited_round_trip() -> bytes:
             await loop.sock_sendall(looped, request)
-            return await loop.sock_recv(looped, 4096)
+            return (await loop.sock_recv(looped, 4096))[:-CHANGING_END]
 
         reply, text = round_trip(), token.access_token
-        assert json.loads(reply)["access_token"] == text
+        assert json.dumps(text).encode() in reply
         rows = [
             ("blocking", blocking(round_trip, reply), blocking(lambda: client.token("ls"), text)),
             ("asyncio", awaited(awaited_round_trip, reply), awaited(lambda: aio.token("ls"), text)),

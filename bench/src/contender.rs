@@ -57,11 +57,25 @@ impl Contender {
             let count = stream.read(&mut buffer[filled..]).expect("the server answers");
             filled += count;
             let so_far = body(&buffer[..filled]);
-            assert!(count > 0 && self.reply.starts_with(so_far), "a wrong reply of {}", self.name);
-            if so_far.len() == self.reply.len() {
+            if self.is_right(so_far) {
                 return;
             }
+            assert!(count > 0 && self.reply.starts_with(so_far), "a wrong reply of {}", self.name);
         }
+    }
+
+    /// Whether `reply` is the first one, but for the falling seconds that the daemon's ends with.
+    pub fn is_right(&self, reply: &[u8]) -> bool {
+        fn split(line: &[u8]) -> Option<(&[u8], u64)> {
+            let line = line.strip_suffix(b"}\n")?;
+            let (start, seconds) = line.split_at(line.iter().rposition(|&byte| byte == b':')? + 1);
+            let seconds = str::from_utf8(seconds).ok()?.parse().ok()?;
+            start.ends_with(b"\"expires_in\":").then_some((start, seconds))
+        }
+        reply == self.reply
+            || split(reply)
+                .zip(split(&self.reply))
+                .is_some_and(|(now, first)| now.0 == first.0 && now.1 < first.1)
     }
 
     /// Has room for the reply.

@@ -16,6 +16,8 @@ var buffer = new byte[4096];
 await socket.SendAsync(request);
 var reply = buffer[..await socket.ReceiveAsync(buffer)];
 Require(Encoding.UTF8.GetString(reply).Contains(token.AccessToken));
+// The seconds left, with which a reply ends, change.
+var fixedPart = reply[..Array.LastIndexOf(reply, (byte)':')];
 
 var rounds = new List<(double Bare, double Client)>();
 for (var round = -WarmUpRounds; round < Rounds; round++)
@@ -40,7 +42,7 @@ async Task<double> Time(bool bare)
         {
             await socket.SendAsync(request.AsMemory());
             var count = await socket.ReceiveAsync(buffer.AsMemory());
-            Require(buffer.AsSpan(0, count).SequenceEqual(reply));
+            Require(buffer.AsSpan(0, count).StartsWith(fixedPart));
         }
         else
         {

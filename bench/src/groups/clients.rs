@@ -59,7 +59,7 @@ fn asynchronous(user: &User, account: &str) -> Vec<Series> {
     let mut round_trip = async || {
         stream.write_all(&bare.request).await.expect("the daemon reads");
         let count = stream.read(&mut buffer).await.expect("the daemon answers");
-        assert!(buffer[..count] == bare.reply);
+        assert!(bare.is_right(&buffer[..count]));
     };
     let ours = turn(BEARERD, || runtime.block_on(awaited_micros(&mut fetch)));
     interleave(ROUNDS, [ours, turn(BARE, || runtime.block_on(awaited_micros(&mut round_trip)))])
