@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::host::Say;
 use crate::clock::{self, SECOND};
 use crate::config::ServerAddress;
-use crate::lifecycle::{self, Target};
+use crate::lifecycle::{self, Target, is_daemon_unreachable};
 
 /// How long the daemon is not asked again after it had no login. That answer costs it a read of its
 /// settings, and a 401 from the server makes us ask at once anyway.
@@ -69,16 +69,8 @@ impl LoginTokens {
         })
     }
 
-    /// Starts the daemon if there is none, and lends it our variables if it lacks them.
     async fn call<T: DeserializeOwned + Send + 'static>(&self, request: Request) -> Result<T> {
-        match self.daemon.call(&request).await {
-            Err(error) if lifecycle::lending_may_help(&error) => {
-                let account = self.account.clone();
-                let start = move || Target::new(Some(&account), None)?.call(&request);
-                tokio::task::spawn_blocking(start).await.map_err(|_| error)?
-            }
-            answer => answer,
-        }
+        lifecycle::call_about_login(&self.daemon, &self.account, request).await
     }
 
     /// `None` if there is no login, which the server may not need.
@@ -233,8 +225,4 @@ fn with_note(mut error: Error, note: Option<String>) -> Error {
         error.message.insert_str(error.cause().len(), &format!(" ({note})"));
     }
     error
-}
-
-fn is_daemon_unreachable(error: &Error) -> bool {
-    matches!(error.code, ErrorCode::NoDaemon | ErrorCode::NoAnswer | ErrorCode::Busy)
 }

@@ -23,9 +23,8 @@ use super::stand_in::StandIns;
 use super::upstream::{SendError, Upstream};
 use super::{headers, read_only, replies};
 use crate::config::ServerAddress;
-use crate::errors::stopping;
 use crate::issuer::{self, lane};
-use crate::lifecycle::{self, Target};
+use crate::lifecycle;
 
 pub struct Login {
     pub url: Url,
@@ -70,18 +69,9 @@ impl Login {
     async fn token(&self, refused: Option<String>) -> Result<String> {
         let may_reuse = refused.is_none() && !self.latest.borrow().is_empty();
         let request = Request::Token { account: Some(self.account.clone()), refused };
-        let answer: Result<Token> = match self.daemon.call(&request).await {
-            Err(error) if lifecycle::lending_may_help(&error) => {
-                let account = self.account.clone();
-                let lend = move || Target::new(Some(&account), None)?.call(&request);
-                tokio::task::spawn_blocking(lend).await.map_err(|_| stopping())?
-            }
-            answer => answer,
-        };
-        use ErrorCode::{Busy, NoAnswer, NoDaemon};
-        match answer {
+        match lifecycle::call_about_login::<Token>(&self.daemon, &self.account, request).await {
             Ok(token) => drop(self.latest.replace(token.access_token)),
-            Err(error) if may_reuse && matches!(error.code, Busy | NoAnswer | NoDaemon) => {}
+            Err(error) if may_reuse && lifecycle::is_daemon_unreachable(&error) => {}
             Err(error) => return Err(error),
         }
         Ok(self.latest.borrow().clone())

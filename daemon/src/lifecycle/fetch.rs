@@ -1,5 +1,6 @@
 //! Which account a command means, and asking the daemon about it.
 
+use bearerd_client::AsyncClient;
 use bearerd_proto::{
     AccountStatus, Delivery, Done, EnvironmentOffer, Error, ErrorCode, HOME_VARIABLE, Paths,
     Request, Result, SOCKET_VARIABLE, Status, Token, is_account_id, is_server_url, tidy,
@@ -227,6 +228,27 @@ pub fn paste(address: &ServerAddress, token: &str) -> Result<()> {
     target.call(&Request::Paste { account, token: token.into() }).map(|Done {}| ())
 }
 
+/// Sends `request` about `login` from an event loop. It starts the daemon if there is none, and
+/// lends it our variables if it lacks them.
+pub async fn call_about_login<T: DeserializeOwned + Send + 'static>(
+    daemon: &AsyncClient,
+    login: &str,
+    request: Request,
+) -> Result<T> {
+    match daemon.call(&request).await {
+        Err(error) if lending_may_help(&error) => {
+            let login = login.to_owned();
+            let lend = move || Target::new(Some(&login), None)?.call(&request);
+            tokio::task::spawn_blocking(lend).await.map_err(|_| error)?
+        }
+        answer => answer,
+    }
+}
+
+pub fn is_daemon_unreachable(error: &Error) -> bool {
+    matches!(error.code, ErrorCode::NoDaemon | ErrorCode::NoAnswer | ErrorCode::Busy)
+}
+
 /// The issuer of a name or an id.
 pub fn issuer_of(account: &str) -> &str {
     account.split([':', '@']).next().unwrap_or_default()
@@ -240,6 +262,6 @@ fn ambiguous(accounts: &[&AccountStatus]) -> Error {
 }
 
 /// Whether this process's secrets, or its route to the issuer, may be what the daemon lacks.
-pub fn lending_may_help(error: &Error) -> bool {
+fn lending_may_help(error: &Error) -> bool {
     error.start_may_help() || error.delivery == Some(Delivery::NotSent)
 }

@@ -25,7 +25,7 @@ mod stop;
 mod supervisor;
 
 pub use browser::{has_browser, open_browser};
-pub use fetch::{Target, lending_may_help, paste, usable_address};
+pub use fetch::{Target, call_about_login, is_daemon_unreachable, paste, usable_address};
 pub use installation::{install, uninstall};
 pub use program::lasting_program;
 pub use reach::{client, managed_paths, status};
