@@ -182,12 +182,15 @@ fn explained(error: Error, origin: &Url) -> Error {
         return error;
     }
     let host = origin.authority();
-    Error::setup(format!(
+    let error = Error::setup(format!(
         "the certificate of {host} has an unknown issuer, as when a server omits its intermediate \
          certificate"
-    ))
-    .remedy(
-        "add that certificate to a copy of the system's roots, and set SSL_CERT_FILE to the copy",
-    )
-    .variable("SSL_CERT_FILE")
+    ));
+    // The others have a verifier of their own, which reads no variable.
+    if ["macos", "windows"].contains(&std::env::consts::OS) {
+        return error.remedy("add that certificate to the system's certificate store");
+    }
+    error
+        .remedy("add that certificate to a copy of the system's roots, and set SSL_CERT_FILE to the copy")
+        .variable("SSL_CERT_FILE")
 }
