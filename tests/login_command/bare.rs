@@ -7,9 +7,9 @@ use crate::support::{FakeLs, Home, ProtectedServer, assert_says};
 #[test]
 fn it_says_when_there_is_nothing_to_do() {
     let scene = Scene::new();
-    assert_says(&scene.home.run(&["login"]).failure(0), &["nothing to renew"]);
+    assert_says(&scene.home.run(&["login"]).failure(0), &["no login yet"]);
     scene.log_in();
-    assert_says(&scene.home.run(&["login"]).failure(0), &["works", "no login has ended"]);
+    assert_says(&scene.home.run(&["login"]).failure(0), &["works", "all logins are ready"]);
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn it_logs_in_to_each_configured_server_that_asks() {
     home.configure([&urls[0], &urls[1], open.origin()].map(entry).concat());
     let login = home.spawn(&["login"]);
     urls.iter().enumerate().for_each(|(earlier, url)| consent(&home, &login, url, earlier));
-    assert_says(&login.finish().failure(0), &["logins renewed: 2 of 3"]);
+    assert_says(&login.finish().failure(0), &[&urls[0], &urls[1], "all logins are ready"]);
 }
 
 #[test]
@@ -68,8 +68,33 @@ fn a_pasted_token_outlasts_an_api_that_refuses_every_ping() {
     let (api, home) = (crate::support::FakeLs::start(), Home::empty());
     api.reply_with(401, &[], "");
     paste(&home, api.origin(), "a-good-key").success();
-    assert_says(&home.run(&["login"]).stderr, &["has a pasted token", "nothing to renew"]);
+    assert_says(&home.run(&["login"]).stderr, &["has a pasted token", "all logins are ready"]);
     assert_eq!(api.arrivals(), 0);
     assert_says(&home.run(&["login", api.origin()]).failure(77), &["--with-token"]);
     assert_eq!(home.run(&["token", api.origin()]).success().trim(), "a-good-key");
+}
+
+#[test]
+fn no_command_shows_a_key_in_the_path() {
+    const KEY: &str = "sk7Qx2Lm9Zp4Rt8Vw1Yb";
+    let (home, fixed) = (Home::empty(), FixedTokenServer::start());
+    let [url, other] =
+        ["a9Kd", "b3Jf"].map(|end| format!("{}/{KEY}{end}/my-notes-server-v2", fixed.url));
+    let mut said = paste(&home, &url, TOKEN).stderr;
+    for arguments in [
+        &["login", &url][..],
+        &["token", &other],
+        &["login"],
+        &["status"],
+        &["status", "--json"],
+        &["doctor"],
+        &["setup", "cursor"],
+        &["logout", &url],
+    ] {
+        let finished = home.run(arguments);
+        said += &(finished.stdout + &finished.stderr);
+    }
+    said += &std::fs::read_to_string(home.paths().log()).unwrap();
+    assert!(!said.contains(KEY), "{said}");
+    assert_says(&said, &["/mcp/****a9Kd/my-notes-server-v2 has a pasted token", "/mcp/****b3Jf/"]);
 }

@@ -106,16 +106,16 @@ impl Login {
         let new = config.servers().filter(|(address, it)| !it.machine && !is_made(address));
         let new = new.map(|(address, settings)| (address, settings.token_header.is_some()));
         let all: Vec<_> = known.iter().map(|address| (address, false)).chain(new).collect();
-        let (mut renewed, mut failures) = (0, Vec::new());
+        let mut failures = Vec::new();
         for &(address, needs_paste) in &all {
             let outcome = match needs_paste {
                 true => Err(address.paste_required("it has a `token_header`, and no token")),
                 false => self.log_in(address).map_err(or_start_its_host),
             };
             match outcome {
-                Ok(Outcome::Consented) => renewed += 1,
+                Ok(Outcome::Consented) => {}
                 Ok(Outcome::WorkedAlready) if is_pasted(address)? => output::say(&format!(
-                    "{} has a pasted token, not known to have ended",
+                    "{} has a pasted token, and needs no consent",
                     address.shown()
                 )),
                 Ok(Outcome::WorkedAlready) => output::say(&format!("{} works", address.shown())),
@@ -136,12 +136,11 @@ impl Login {
         let (failed, all) = (failures.len(), all.len());
         match failures.iter().find(|code| **code == ErrorCode::LoginRequired).or(failures.first()) {
             Some(&code) => {
-                let summary = format!("logins renewed: {renewed}, not working: {failed} of {all}");
+                let summary = format!("logins that are not working: {failed} of {all}");
                 return Err(Error::new(code, summary));
             }
-            None if all == 0 => output::say("nothing to renew; `bearerd login URL` makes a login"),
-            None if renewed == 0 => output::say("nothing to renew; no login has ended"),
-            None => output::say(&format!("logins renewed: {renewed} of {all}; none needs you now")),
+            None if all == 0 => output::say("there is no login yet; `bearerd login URL` makes one"),
+            None => output::say("all logins are ready"),
         }
         Ok(())
     }

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use bearerd_proto::{Error, ErrorCode, Paths, Result, tidy};
+use bearerd_proto::{Error, ErrorCode, Paths, Result, mask, tidy};
 use url::Url;
 
 use crate::http::{self, UnsafeUrl};
 
 const MAX_BYTES: usize = 4096;
 const MAX_SIMILAR: usize = 3;
+const SHORTEST_KEY: usize = 16;
 
 /// A server's URL, with the label of a second login to it. Its text is the login's id.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,9 +77,11 @@ impl ServerAddress {
         Self { url: self.url.clone(), label: None }
     }
 
-    /// For logs and `status`. Some servers take a key in the query, so that is left out.
+    /// For messages, logs and `status`. Some servers take a key in the query or in the path, so
+    /// those are masked.
     pub fn shown(&self) -> String {
         let mut shown = self.clone();
+        shown.url.set_path(&without_keys(self.url.path()));
         shown.url.set_query(self.url.query().map(|_| "****"));
         shown.to_string()
     }
@@ -140,6 +143,22 @@ impl ServerAddress {
         let label = self.label.as_ref().map(|label| format!(" --as {label}"));
         format!("{}{}", self.unlabelled().shown(), label.unwrap_or_default())
     }
+}
+
+/// Masks each long segment that is not made of words such as `Server`, `v2` or `2027`.
+fn without_keys(path: &str) -> String {
+    let is_word = |word: &str| {
+        let letters = word.trim_end_matches(|it: char| it.is_ascii_digit());
+        let tail = letters.strip_prefix(|it: char| it.is_ascii_uppercase()).unwrap_or(letters);
+        word.len() < SHORTEST_KEY
+            && word.len() - letters.len() <= 4
+            && tail.bytes().all(|byte| byte.is_ascii_lowercase())
+    };
+    let shown = |segment: &str| {
+        let is_plain = segment.len() < SHORTEST_KEY || segment.split(['-', '_', '.']).all(is_word);
+        if is_plain { segment.into() } else { mask(segment) }
+    };
+    path.split('/').map(shown).collect::<Vec<_>>().join("/")
 }
 
 impl fmt::Display for ServerAddress {

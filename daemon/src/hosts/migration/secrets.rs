@@ -61,7 +61,8 @@ pub fn masked(address: &ServerAddress) -> String {
     });
     let origin = address.url.origin().ascii_serialization();
     let hidden = parts.collect::<Vec<_>>().join("/");
-    address.shown().replacen(&format!("{origin}{path}"), &format!("{origin}{hidden}"), 1)
+    let shown = address.shown();
+    format!("{origin}{hidden}{}", shown.find(['?', '#']).map_or("", |at| &shown[at..]))
 }
 
 pub fn may_have_key(address: &ServerAddress) -> bool {
