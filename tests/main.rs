@@ -48,6 +48,7 @@ mod restart;
 mod run;
 mod rust_client;
 mod sandbox;
+mod sandboxed_command;
 mod secrecy;
 mod service;
 #[cfg(target_os = "linux")]

@@ -131,3 +131,20 @@ fn a_daemon_that_the_program_starts_has_nothing_of_the_proxy() {
     assert!(ls.accepts(&home.token()));
     assert_eq!(home.status().holders, [0; 0]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_bot_that_makes_no_call_is_told_of_once_while_it_runs_and_an_idle_mcp_server_is_not() {
+    use crate::support::Process;
+
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    // Its stdin is a pipe, as under a host. It starts first, so its time is up before the bot's.
+    let server = Server::start(&home, &[]);
+    let script = "until [ -e stop ]; do sleep 0.1; done";
+    let mut bot = Process::spawn(&mut home.command(&["run", "--", "sh", "-c", script]));
+    bot.wait_for_message("reached the gateway in its first 20 s");
+    assert_eq!(server.run.stderr().trim(), "listed");
+    fs::write(home.root().join("stop"), "").unwrap();
+    assert_eq!(bot.finish().stderr.lines().count(), 1);
+}

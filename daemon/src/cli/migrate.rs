@@ -7,6 +7,7 @@ use super::output;
 use crate::hosts::Host;
 use crate::hosts::backup::{Backups, Undone};
 use crate::hosts::migration::{Logins, Outcome, Plan};
+use crate::lifecycle;
 
 /// Move the servers in your MCP hosts' files to bearerd. Without --write, only print the plan
 #[derive(clap::Args)]
@@ -24,6 +25,7 @@ pub struct Migrate {
 
 impl Migrate {
     pub fn run(self) -> Result<()> {
+        lifecycle::refuse_in_sandbox()?;
         let paths = Paths::from_env()?;
         let hosts = if self.hosts.is_empty() { Host::value_variants() } else { &self.hosts };
         if self.undo {

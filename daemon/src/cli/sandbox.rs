@@ -1,14 +1,22 @@
 //! `bearerd sandbox`.
 
-use bearerd_proto::{Error, Result};
+use std::ffi::OsString;
+use std::process::ExitStatus;
+
+use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, SOCKET_VARIABLE};
 use jiff::civil::Time;
+use tempfile::TempDir;
 
 use super::output;
+use super::run::{Variables, program};
 use crate::clock::{self, Millis, SECOND};
+use crate::issuer::{self, Environment, IN_SANDBOX, STAND_INS};
+use crate::lifecycle;
 use crate::loopback::Listener;
+use crate::os::SupervisedChild;
 use crate::sandbox::{self, Dawn, Habits, Keys, STATS_PATH};
 
-/// Run a fake LS on this machine, and print the variables that point at it
+/// Run a fake LS on this machine, for a command or until Ctrl-C
 #[derive(clap::Args)]
 pub struct Sandbox {
     /// The port on 127.0.0.1 [default: any free one]
@@ -26,6 +34,10 @@ pub struct Sandbox {
     /// Refuse calls beyond LS's limit for their TR, such as 10 a second of t1102 and 1 of t1305
     #[arg(long)]
     limits: bool,
+    /// A shell or a program, which gets the fake's keys in place of yours, and a temporary daemon
+    /// [default: print the fake's variables]
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
 }
 
 impl Sandbox {
@@ -40,31 +52,82 @@ impl Sandbox {
         if let Some(time) = self.time {
             fake.set_time_of_day(time);
         }
-        super::runtime::block_on(async {
+        let status = super::runtime::block_on(async {
             let port = self.port.unwrap_or(0);
             let listener = Listener::bind(port).await.map_err(|error| {
                 Error::setup(format!("cannot listen on port {port}: {error}"))
                     .remedy("try another --port")
             })?;
-            announce(&listener.origin())?;
-            listener.serve(fake).await;
-            Ok(())
-        })
+            let origin = listener.origin();
+            if self.command.is_empty() {
+                announce(&origin)?;
+                listener.serve(fake).await;
+                return Ok(None);
+            }
+            tokio::task::spawn_local(listener.serve(fake));
+            run_inside(&self.command, &origin).await.map(Some)
+        })?;
+        status.map_or(Ok(()), |status| SupervisedChild::end_like(status))
     }
 }
 
-fn announce(origin: &str) -> Result<()> {
+/// Those of the account that the fake at `origin` knows.
+pub fn account_variables(origin: &str) -> [(&'static str, String); 4] {
     let Keys { app_key, secret } = Keys::default();
-    output::line(&format!(
-        "export LS_APPKEY={app_key}\n\
-         export LS_APPSECRETKEY={secret}\n\
-         export LS_BASEURL={origin}\n\
-         export LS_MARKET=virtual"
-    ))?;
+    [
+        ("LS_APPKEY", app_key),
+        ("LS_APPSECRETKEY", secret),
+        ("LS_BASEURL", origin.into()),
+        ("LS_MARKET", "virtual".into()),
+    ]
+}
+
+/// A folder that goes when it is dropped, and a daemon's files in it.
+pub fn temporary_home() -> Result<(TempDir, Paths)> {
+    // Short names: macOS's temporary folder takes half of what a socket's path may hold.
+    let folder = TempDir::with_prefix("bearerd-").map_err(|error| {
+        Error::setup(format!("cannot make a temporary folder: {error}")).remedy("set TMPDIR")
+    })?;
+    let paths = Paths::in_folder(&folder.path().join("home"));
+    lifecycle::client(&paths).map_err(|error| {
+        Error::setup(format!("the temporary folder cannot hold a daemon: {}", error.cause()))
+            .remedy("set TMPDIR to a shorter path")
+    })?;
+    Ok((folder, paths))
+}
+
+/// Runs `words` with the fake's account and none of the user's, and leaves nothing behind.
+async fn run_inside(words: &[OsString], origin: &str) -> Result<ExitStatus> {
+    let config = issuer::config_file(&Paths::from_env()?).current();
+    let mut variables = Variables::of_process();
+    let keys = Environment::key_variables(&config)?;
+    for name in keys.iter().map(String::as_str).chain(config.variables()) {
+        variables.remove_everywhere(name);
+    }
+    let (_folder, paths) = temporary_home()?;
+    let mut command = variables.command(words);
+    command.env_remove(SOCKET_VARIABLE).env_remove(STAND_INS).envs(account_variables(origin));
+    command.env(HOME_VARIABLE, paths.folder()).env(IN_SANDBOX, "1");
+    output::say(&format!(
+        "the sandbox has a fake LS at {origin} and a daemon of its own, until `{}` exits",
+        words[0].display()
+    ));
+    let status = program::wait(program::spawn(&mut command)?).await;
+    // The fake goes on serving meanwhile, since the daemon waits for an issuance that is under way.
+    if let Ok(Err(error)) = tokio::task::spawn_blocking(move || lifecycle::stop(&paths)).await {
+        output::say(&output::explain(&error));
+    }
+    status
+}
+
+fn announce(origin: &str) -> Result<()> {
+    let lines = account_variables(origin).map(|(name, value)| format!("export {name}={value}"));
+    output::line(&lines.join("\n"))?;
     output::say(&format!(
         "a fake LS is listening until Ctrl-C. Set its variables in another shell, and run \
          `bearerd token`. Set BEARERD_HOME to an empty folder there too, or this account will \
-         share the name `ls` with your real one. Its counts are at {origin}{STATS_PATH}"
+         share the name `ls` with your real one; `bearerd sandbox -- SHELL` does all that. Its \
+         counts are at {origin}{STATS_PATH}"
     ));
     Ok(())
 }

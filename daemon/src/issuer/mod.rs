@@ -21,7 +21,7 @@ mod websocket;
 
 pub use api::{Api, AuthEndpoint, ImitatedReply, Lane, Rejection};
 pub use configured::{api_of, config_file, is_built_in, token_origin_of, variables_of};
-pub use environment::{Environment, EnvironmentAccount, STAND_INS};
+pub use environment::{Environment, EnvironmentAccount, IN_SANDBOX, STAND_INS};
 pub use issuance::KeyPair;
 pub use sites::{Site, SiteKind};
 pub use variables::Variables;

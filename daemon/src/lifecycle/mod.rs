@@ -27,7 +27,7 @@ mod supervisor;
 pub use browser::{has_browser, open_browser};
 pub use fetch::{Target, call_about_login, is_daemon_unreachable, paste, usable_address};
 pub use installation::{install, uninstall};
-pub use program::lasting_program;
+pub use program::{lasting_program, refuse_in_sandbox};
 pub use reach::{client, managed_paths, status};
 pub use serve::{serve_in_foreground, serve_on_demand};
 pub use start::{may_have_secrets, start};

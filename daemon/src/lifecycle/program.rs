@@ -1,13 +1,27 @@
 //! This program's path, for a file that will run it in weeks: a host's entry or a service.
 
+use std::env;
 use std::path::Path;
 
 use bearerd_proto::{Error, Result};
 
 use super::detached;
+use crate::issuer::IN_SANDBOX;
+
+/// A file that is written there would name a daemon, and hold logins, that end with the sandbox.
+pub fn refuse_in_sandbox() -> Result<()> {
+    if env::var_os(IN_SANDBOX).is_none_or(|value| value.is_empty()) {
+        return Ok(());
+    }
+    Err(Error::setup(
+        "this is `bearerd sandbox`, whose temporary daemon no host or service may use",
+    )
+    .remedy("leave it with `exit`, and run this again"))
+}
 
 /// Refuses a path in the cache of `uvx`, `npx` or the like, which may be cleared at any time.
 pub fn lasting_program() -> Result<&'static Path> {
+    refuse_in_sandbox()?;
     let program = detached::program();
     let install = if is_in_python_cache(program) {
         "uv tool install bearerd"

@@ -10,15 +10,16 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use bearerd_client::{Client, Launcher};
+use bearerd_client::Client;
 use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, decode_reply};
 use tempfile::TempDir;
 
 use super::caller::{ORDER, Report};
+use crate::cli::sandbox::{account_variables, temporary_home};
 use crate::clock::HOUR;
 use crate::loopback::Listener;
-use crate::os;
-use crate::sandbox::{Habits, Keys, Sandbox};
+use crate::sandbox::{Habits, Sandbox};
+use crate::{lifecycle, os};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(20);
@@ -39,12 +40,8 @@ impl Harness {
             signal_hook::flag::register(signal, interrupted.clone())
                 .map_err(cannot("catch Ctrl-C"))?;
         }
-        // Short names: macOS's temporary folder takes half of what a socket's path may hold.
-        let folder = TempDir::with_prefix("bearerd-").map_err(cannot("make a temporary folder"))?;
-        let paths = Paths::in_folder(&folder.path().join("home"));
-        let client = Client::with(&paths, Launcher::default()).map_err(|error| {
-            Error::setup(format!("the demo ignores BEARERD_HOME, so set TMPDIR instead: {error}"))
-        })?;
+        let (folder, paths) = temporary_home()?;
+        let client = lifecycle::client(&paths)?;
         let ls = Sandbox::new(Habits::default());
         // Far from 07:00, when every token dies.
         ls.set_time_of_day(12 * HOUR);
@@ -53,12 +50,9 @@ impl Harness {
 
     /// Starts `bearerd serve` with the sandbox's keys, and waits until it answers.
     pub fn daemon(&self) -> Result<Process> {
-        let Keys { app_key, secret } = Keys::default();
         let log = self.folder.path().join("serve.log");
         let mut command = self.bearerd()?;
-        command.arg("serve").env("LS_APPKEY", app_key).env("LS_APPSECRETKEY", secret);
-        command.env("LS_BASEURL", format!("http://127.0.0.1:{}", self.port));
-        command.env("LS_MARKET", "virtual");
+        command.arg("serve").envs(account_variables(&format!("http://127.0.0.1:{}", self.port)));
         command.stderr(fs::File::create(&log).map_err(cannot("make a log"))?);
         let mut daemon = Process(command.spawn().map_err(cannot("start the daemon"))?);
         self.wait_until("the daemon to start", || match daemon.0.try_wait() {

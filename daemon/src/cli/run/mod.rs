@@ -2,14 +2,17 @@
 
 mod accounts;
 mod names;
+pub mod program;
 mod proxying;
 mod token_variables;
 mod trust;
 mod variables;
 
 use std::ffi::OsString;
+use std::pin::pin;
 use std::process::ExitStatus;
 use std::rc::Rc;
+use std::time::Duration;
 
 use bearerd_proto::{Error, Paths, Result, SOCKET_VARIABLE};
 
@@ -24,7 +27,10 @@ use accounts::Given;
 use names::Alias;
 pub use names::Names;
 use trust::RunFolder;
-use variables::Variables;
+pub use variables::Variables;
+
+/// A bot may never exit, so one that has made no call by then is told of while it runs.
+const TIME_TO_FIRST_CALL: Duration = Duration::from_secs(20);
 
 /// Run an unmodified program on the shared token and call budget
 #[derive(clap::Args)]
@@ -85,10 +91,28 @@ impl Run {
         if let Some(folder) = folder.as_ref().filter(|_| !self.names.no_proxy) {
             proxying::lead_through(&*Proxy::open(accounts, logins).await?, folder, &mut variables)?;
         }
-        let status = self.supervise(variables, &context).await?;
-        let warnings =
-            [context.records.flush(&context.starter).await, self.missed(context.progress.get())];
-        warnings.iter().flatten().for_each(|warning| output::say(warning));
+        let child = program::spawn(&mut variables.command(&self.command))?;
+        context.records.start(child.id());
+        // Only now, so that the child has the limit that we were started with.
+        context.descriptors.share_out(os::descriptor_limit());
+        // The host must see the end of the output when the server closes it.
+        let _ = os::close_stdout();
+        let mut ended = pin!(program::wait(child));
+        let mut reported = None;
+        let status = match tokio::time::timeout(TIME_TO_FIRST_CALL, &mut ended).await {
+            Ok(status) => status,
+            Err(_) => {
+                // An MCP server, whose stdin is its host's pipe, makes no call until it is asked to.
+                reported = Some(context.progress.get()).filter(|_| !os::stdin_is_pipe());
+                let when = format!(" in its first {} s", TIME_TO_FIRST_CALL.as_secs());
+                reported.inspect(|&progress| self.warn_if_missed(progress, &when));
+                ended.await
+            }
+        }?;
+        context.records.flush(&context.starter).await.inspect(|warning| output::say(warning));
+        if reported != Some(context.progress.get()) {
+            self.warn_if_missed(context.progress.get(), "");
+        }
         Ok(status)
     }
 
@@ -118,31 +142,12 @@ impl Run {
         }
     }
 
-    async fn supervise(&self, variables: Variables, context: &Context) -> Result<ExitStatus> {
-        let cannot = |error| {
-            let program = self.command[0].display();
-            Error::setup(format!("cannot run `{program}`: {error}"))
-                .remedy("check its path, and PATH")
-        };
-        let mut command = SupervisedChild::command(&self.command[0]);
-        command.args(self.command[1..].iter().map(|argument| variables.with_stand_ins(argument)));
-        command.env_clear().envs(variables.finish());
-        let child = SupervisedChild::spawn(&mut command).map_err(cannot)?;
-        context.records.start(child.id());
-        // Only now, so that the child has the limit that we were started with.
-        context.descriptors.share_out(os::descriptor_limit());
-        // The host must see the end of the output when the server closes it.
-        let _ = os::close_stdout();
-        let ended = tokio::task::spawn_blocking(|| child.wait()).await;
-        ended.unwrap_or_else(|error| Err(error.into())).map_err(cannot)
-    }
-
-    /// What to say of a program that may have gone round the gateway.
-    fn missed(&self, progress: Progress) -> Option<String> {
+    /// Tells of a program that may have gone round the gateway.
+    fn warn_if_missed(&self, progress: Progress, when: &str) {
         let seen = match progress {
             Progress::Nothing => "no request of the program reached the gateway",
             Progress::LoggedIn => "the program logged in, but no call of it reached the gateway",
-            Progress::Seen => return None,
+            Progress::Seen => return,
         };
         let advice = if self.names.no_proxy {
             "it has a hard-coded origin or another variable for it: drop `--no-proxy`, or add \
@@ -151,7 +156,7 @@ impl Run {
             "it did so in a way that ignores HTTPS_PROXY, as Java, Node before 22.21 and Python's \
              http.client do: change that, or name its variable for the base URL with `--url-var NAME`"
         };
-        Some(format!("{seen}. If it called a broker, {advice}"))
+        output::say(&format!("{seen}{when}. If it called a broker, {advice}"));
     }
 }
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::process::Command;
 
 use bearerd_proto::tidy;
 
@@ -12,7 +13,7 @@ use super::names::{Alias, Names, Role};
 use crate::config::Config;
 use crate::http::RUN_PROXY_USER;
 use crate::issuer::{Environment, STAND_INS, api_of};
-use crate::os;
+use crate::os::{self, SupervisedChild};
 use crate::secret::Secret;
 
 /// Those that apply to plain HTTP.
@@ -26,14 +27,17 @@ pub struct Variables {
 }
 
 impl Variables {
-    /// Ours, without the keys of the accounts that `names` leaves out. That goes by the variables,
-    /// since an account with a mistake in its settings has a real secret all the same.
-    pub fn inherited(names: &Names, config: &Config, aliases: &[Alias]) -> Self {
+    pub fn of_process() -> Self {
         let named = |(name, value): (OsString, _)| {
             (name.into_string().map_or_else(|raw| raw, |name| spelled(&name)), value)
         };
-        let mut all =
-            Self { values: env::vars_os().map(named).collect(), replacements: Vec::new() };
+        Self { values: env::vars_os().map(named).collect(), replacements: Vec::new() }
+    }
+
+    /// Ours, without the keys of the accounts that `names` leaves out. That goes by the variables,
+    /// since an account with a mistake in its settings has a real secret all the same.
+    pub fn inherited(names: &Names, config: &Config, aliases: &[Alias]) -> Self {
+        let mut all = Self::of_process();
         let usual = Environment::named_accounts(config).into_iter();
         let usual =
             usual.flat_map(|(account, it)| [(account.clone(), it.key), (account, it.secret)]);
@@ -55,7 +59,7 @@ impl Variables {
     }
 
     /// Unsets a variable, and takes its value out of all others and of the arguments.
-    fn remove_everywhere(&mut self, name: &str) {
+    pub fn remove_everywhere(&mut self, name: &str) {
         if let Some(real) = self.text(name).map(Secret::new) {
             self.hide(real, "");
         }
@@ -103,7 +107,7 @@ impl Variables {
     }
 
     /// `value` without any real key or secret.
-    pub fn with_stand_ins(&self, value: &OsStr) -> OsString {
+    fn with_stand_ins(&self, value: &OsStr) -> OsString {
         let original = value.to_string_lossy();
         let replace =
             |text: String, (real, stand_in): &(Secret, String)| real.replace_in(&text, stand_in);
@@ -125,9 +129,14 @@ impl Variables {
         }
     }
 
-    pub fn finish(mut self) -> Vec<(OsString, OsString)> {
+    /// The command that runs `words` with these variables alone.
+    pub fn command(mut self, words: &[OsString]) -> Command {
         self.keep_off_proxies();
-        self.values.iter().map(|(name, value)| (name.clone(), self.with_stand_ins(value))).collect()
+        let mut command = SupervisedChild::command(&words[0]);
+        command.args(words[1..].iter().map(|argument| self.with_stand_ins(argument)));
+        let values = self.values.iter().map(|(name, value)| (name, self.with_stand_ins(value)));
+        command.env_clear().envs(values);
+        command
     }
 }
 

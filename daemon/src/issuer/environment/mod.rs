@@ -17,7 +17,7 @@ use crate::lender::Lender;
 use crate::oauth::LocalLender;
 pub use account::EnvironmentAccount;
 use bindings::Bindings;
-pub use values::STAND_INS;
+pub use values::{IN_SANDBOX, STAND_INS};
 use values::{Values, account_name};
 
 /// Every account in the environment.

@@ -10,7 +10,7 @@ use bearerd_proto::{Error, Identity, Result, account_id, key_hash, mask, printab
 use url::Url;
 
 use super::account::{EnvironmentAccount, Market};
-use crate::http::safe_url;
+use crate::http::{is_loopback, safe_url};
 use crate::issuer::issuance::{Issuer, KeyPair, Origins};
 use crate::issuer::variables::Variables;
 use crate::os;
@@ -19,6 +19,8 @@ use crate::secret::{SealingKey, Secret};
 const MAX_VALUE_BYTES: usize = 4096;
 /// Set by `run` for its server: `KEY=ID` for each stand-in key, with spaces between.
 pub const STAND_INS: &str = "BEARERD_STAND_INS";
+/// Set by `sandbox` for its command.
+pub const IN_SANDBOX: &str = "BEARERD_SANDBOX";
 
 /// A copy of the process's environment.
 #[derive(Default)]
@@ -198,6 +200,14 @@ impl Values {
         }
         let market = self.market(&variables.market)?;
         let origin = self.origin(&**issuer, &variables, market)?;
+        // A shell's start-up file may set real keys again, for a user who thinks that all is fake.
+        if self.is_set(IN_SANDBOX) && !is_loopback(&origin) {
+            return Err(self.mistake(
+                &variables.key,
+                "the key of a real account, and this is `bearerd sandbox`",
+                "start its shell without your settings: `bash --norc`, or `pwsh -NoProfile`",
+            ));
+        }
         let origin_text = origin.origin().ascii_serialization();
         // As an account of its own, a stand-in would take the real one's name, anew in each run.
         let behind = self.account_behind(&key);

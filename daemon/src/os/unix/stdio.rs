@@ -9,7 +9,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fs, io};
 
-use rustix::fs::{Mode, OFlags, fcntl_getfl};
+use rustix::fs::{FileType, Mode, OFlags, fcntl_getfl, fstat};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
@@ -26,6 +26,12 @@ pub fn stdout() -> Box<dyn AsyncWrite + Unpin> {
         Some(polled) => Box::new(polled),
         None => Box::new(tokio::io::stdout()),
     }
+}
+
+/// Whether another program writes our stdin. Node gives its children sockets for pipes.
+pub fn stdin_is_pipe() -> bool {
+    let kind = fstat(io::stdin()).map(|stdin| FileType::from_raw_mode(stdin.st_mode));
+    matches!(kind, Ok(FileType::Fifo | FileType::Socket))
 }
 
 /// Returns once nobody reads stdout. A file cannot be polled, and has no reader to lose.
