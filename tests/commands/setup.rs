@@ -93,8 +93,8 @@ fn without_a_url_each_known_server_gets_a_name_of_its_own() {
         "[server.'https://a.invalid/1']\n[server.'https://a.invalid/2']\nheaders.A = 'b'",
     );
     let servers = &home.run(&["setup", "Claude-Code"]).json()["mcpServers"];
-    assert!(servers["a-invalid"].to_string().contains("https://a.invalid/1"));
-    assert_eq!(servers["a-invalid-2"]["args"], json!(["mcp", "https://a.invalid/2"]));
+    assert!(servers["a"].to_string().contains("https://a.invalid/1"));
+    assert_eq!(servers["a-2"]["args"], json!(["mcp", "https://a.invalid/2"]));
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn a_helper_that_could_not_work_gives_way_to_the_bridge() {
     for url in ["https://a.invalid/sse", "https://a.invalid/mcp"] {
         log_in(&home, url);
         let printed = home.run(&["setup", "claude-code", url]).json();
-        assert_eq!(printed["mcpServers"]["a-invalid"]["args"], json!(["mcp", url]));
+        assert_eq!(printed["mcpServers"]["a"]["args"], json!(["mcp", url]));
     }
 }
 
@@ -190,4 +190,34 @@ fn an_entry_that_cannot_work_is_refused() {
         &said,
         &["blocks every POST", "`--allow-orders`", "bearerd login https://a.invalid"],
     );
+}
+
+#[test]
+fn an_entry_is_named_after_its_service_its_package_or_its_project() {
+    let home = Home::empty();
+    let name = |arguments: &[&str]| {
+        let printed = home.run(&[&["setup", "cursor"], arguments].concat()).json();
+        printed["mcpServers"].as_object().unwrap().keys().next().unwrap().clone()
+    };
+    for (url, wanted) in [
+        ("https://mcp.notes.invalid/mcp", "notes"),
+        ("https://docs.mcp.acme.co.invalid/sse#work", "docs-acme-work"),
+        ("http://127.0.0.1:3000/mcp", "local-3000"),
+    ] {
+        assert_eq!(name(&[url]), wanted);
+    }
+    let program = full_path(BEARERD);
+    for (file, wanted) in [
+        ("quotes.py", "quotes"),
+        ("kis_trader/server.py", "kis-trader"),
+        ("ls-mcp/dist/index.js", "ls-mcp"),
+        ("server.py", "broker"),
+    ] {
+        let path = home.root().join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, "").unwrap();
+        assert_eq!(name(&["--", &program, file]), wanted);
+    }
+    assert_eq!(name(&["--", &program, "@acme/mcp-server@latest"]), "acme");
+    assert_eq!(name(&["--", &program, "stdio"]), "bearerd");
 }

@@ -20,12 +20,98 @@ fn an_entry_is_added_to_a_file_or_makes_one_and_can_be_taken_back() {
 
 #[test]
 fn only_a_named_entry_is_replaced_and_it_keeps_its_variables() {
-    let home = with_servers(
-        &json!({ "a-invalid": { "command": "x", "env": { "A": "b" }, "timeout": 5 } }),
-    );
-    assert_says(&home.run(&["setup", "cursor", URL, "--write"]).failure(78), &["--name a-invalid"]);
-    home.run(&["setup", "cursor", URL, "--write", "--name", "a-invalid"]).success();
-    let entry = &servers(&home)["a-invalid"];
+    let home = with_servers(&json!({ "a": { "command": "x", "env": { "A": "b" }, "timeout": 5 } }));
+    assert_says(&home.run(&["setup", "cursor", URL, "--write"]).failure(78), &["--name a"]);
+    home.run(&["setup", "cursor", URL, "--write", "--name", "a"]).success();
+    let entry = &servers(&home)["a"];
     let seen = json!([entry["args"], entry["env"]["A"], entry["timeout"]]);
     assert_eq!(seen, json!([["mcp", URL], "b", 5]));
+}
+
+#[test]
+fn a_server_that_has_its_entry_under_another_name_gets_no_second() {
+    let home = Home::empty();
+    home.run(&["setup", "cursor", URL, "--write", "--name", "mine"]).success();
+    assert_says(&home.run(&["setup", "cursor", URL, "--write"]).failure(0), &["already"]);
+    assert_eq!(servers(&home).as_object().unwrap().len(), 1);
+}
+
+/// The local servers here are `sh` scripts.
+#[cfg(unix)]
+mod existing {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::support::{BEARERD, Finished};
+
+    fn setup(home: &Home, host: &str, flags: &[&str]) -> Finished {
+        save(home, "ls/server.sh", "");
+        home.run(&[&["setup", host, "--write"], flags, &["--", "sh", "ls/server.sh"]].concat())
+    }
+
+    fn unwrapped() -> Value {
+        json!({ "command": "/bin/sh", "args": ["./ls/server.sh"], "env": { "LS_APPKEY": "key" } })
+    }
+
+    fn wrapped(flags: &[&str]) -> Value {
+        let arguments = [&["run"], flags, &["--", "sh", "ls/server.sh"]].concat();
+        json!({ "command": BEARERD, "args": arguments })
+    }
+
+    #[test]
+    fn an_unwrapped_entry_is_wrapped_where_it_is_and_can_be_taken_back() {
+        let other = json!({ "command": "sh", "args": ["other.sh"] });
+        let before = json!({ "mine": unwrapped(), "other": other });
+        let home = with_servers(&before);
+        let said = setup(&home, "cursor", &[]).failure(0);
+        assert!(said.contains("`mine`") && !said.contains("add the server's keys"), "{said}");
+        let after = servers(&home);
+        let arguments = json!(["run", "--read-only", "--", "/bin/sh", "./ls/server.sh"]);
+        assert_eq!((&after["mine"]["args"], &after["other"]), (&arguments, &other));
+        assert_eq!(after["mine"]["env"]["LS_APPKEY"], "key");
+        assert_eq!(after.as_object().unwrap().len(), 2);
+
+        assert_says(&setup(&home, "cursor", &[]).failure(0), &["has that already"]);
+        home.run(&["migrate", "--undo"]).success();
+        assert_eq!(servers(&home), before);
+    }
+
+    #[test]
+    fn the_entries_of_projects_are_wrapped_too() {
+        let home = Home::empty();
+        let table = json!({ "mcpServers": { "mine": unwrapped() } });
+        let root = home.root().to_str().unwrap();
+        save(&home, ".claude.json", &json!({ "projects": { root: table } }).to_string());
+        save(&home, ".mcp.json", &table.to_string());
+        setup(&home, "claude-code", &[]).success();
+        let own = parsed(&home, ".claude.json")["projects"][root].take();
+        for table in [own, parsed(&home, ".mcp.json")] {
+            assert_eq!(table["mcpServers"]["mine"]["args"][1], "--read-only");
+        }
+    }
+
+    #[test]
+    fn wrapped_entries_keep_their_flags_and_only_a_named_one_gets_to_trade() {
+        let [paper, real] = ["--account=ls:paper", "--account=ls"];
+        let home = with_servers(&json!({ "paper": wrapped(&[paper]), "real": wrapped(&[real]) }));
+        setup(&home, "cursor", &[]).success();
+        for (name, flag) in [("paper", paper), ("real", real)] {
+            assert_eq!(servers(&home)[name]["args"], wrapped(&["--read-only", flag])["args"]);
+        }
+        assert_says(&setup(&home, "cursor", &["--allow-orders"]).failure(78), &["--name"]);
+        setup(&home, "cursor", &["--allow-orders", "--name", "paper", paper]).success();
+        let first_flags = ["paper", "real"].map(|name| servers(&home)[name]["args"][1].take());
+        assert_eq!(first_flags, [paper, "--read-only"]);
+    }
+
+    #[test]
+    fn a_new_name_leaves_no_entry_that_trades_without_a_word() {
+        let alike = json!({ "command": "sh", "args": ["ls/server.sh", "--real"] });
+        let home = with_servers(&json!({ "old": unwrapped(), "alike": alike }));
+        let said = setup(&home, "cursor", &["--name", "new"]).failure(0);
+        assert_says(&said, &["`alike`", "can still trade", "add the server's keys"]);
+        let after = servers(&home);
+        assert_eq!([&after["old"]["args"][1], &after["new"]["args"][1]], ["--read-only"; 2]);
+        assert_eq!(after["alike"], alike);
+    }
 }

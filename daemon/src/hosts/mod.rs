@@ -8,5 +8,6 @@ mod host;
 pub mod mcp_remote_flags;
 pub mod migration;
 pub mod places;
+pub mod server_command;
 
 pub use host::Host;

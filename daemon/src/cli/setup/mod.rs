@@ -1,11 +1,13 @@
 //! `bearerd setup`.
 
+mod existing;
 mod wrapped;
 mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use bearerd_proto::{Error, Paths, Request, Result, Status, is_server_url, tidy};
+use url::Url;
 
 use super::output;
 use super::run::Names;
@@ -14,8 +16,9 @@ use crate::hosts::Host;
 use crate::hosts::document::Fields;
 use crate::hosts::entry::{self, Entry, Invocation};
 use crate::hosts::migration::Logins;
-use crate::issuer;
-use crate::lifecycle::Target;
+use crate::lifecycle::{self, Target};
+use crate::{http, issuer};
+use wrapped::Wrapped;
 
 /// Print what to put in an MCP host's configuration, so that it uses your logins or a
 /// wrapped server
@@ -32,7 +35,8 @@ pub struct Setup {
     /// The entry's name [default: from the URL or the command]
     #[arg(long, value_parser = entry_name)]
     name: Option<String>,
-    /// Put the entry into the host's file, with a backup. It replaces the one that --name names
+    /// Put the entry into the host's file, with a backup. It replaces the one that --name names.
+    /// An entry that starts COMMAND already is wrapped where it is
     #[arg(long)]
     write: bool,
     /// Use the stdio bridge even if the host could take a header helper
@@ -53,21 +57,19 @@ pub struct Setup {
 
 impl Setup {
     pub fn run(self) -> Result<()> {
+        lifecycle::refuse_in_sandbox()?;
         let paths = Paths::from_env()?;
         let flags = self.names.arguments()?;
-        let mut entries = match self.command.split_first() {
-            Some((program, rest)) => {
-                let (name, entry) =
-                    wrapped::entry(&paths, &self.names, self.allow_orders, program, rest)?;
-                BTreeMap::from([(name, self.host.fields(&entry)?)])
-            }
-            None if flags.is_empty() && !self.allow_orders && !self.read_only => {
-                self.remote_entries(&paths)?
-            }
-            None => {
-                return Err(Error::setup("those flags are for a server to wrap")
-                    .remedy("end with `-- COMMAND`"));
-            }
+        let mut wrapped = None;
+        let mut entries = if !self.command.is_empty() {
+            let server = Wrapped::new(&paths, &self.names, self.allow_orders, &self.command)?;
+            let server = wrapped.insert(server);
+            BTreeMap::from([(server.command.name(), self.host.fields(&server.entry(&paths)?)?)])
+        } else if flags.is_empty() && !self.allow_orders && !self.read_only {
+            self.remote_entries(&paths)?
+        } else {
+            return Err(Error::setup("those flags are for a server to wrap")
+                .remedy("end with `-- COMMAND`"));
         };
         if let Some(name) = &self.name {
             if entries.len() > 1 {
@@ -76,8 +78,10 @@ impl Setup {
             entries = entries.into_values().map(|fields| (name.clone(), fields)).collect();
         }
         if self.write {
-            return written::write(&paths, self.host, entries, self.name.is_some());
+            let name = self.name.as_deref();
+            return written::write(&paths, self.host, entries, name, wrapped.as_ref());
         }
+        wrapped.inspect(|server| server.explain(true));
         output::line(&self.host.render(&entries))?;
         output::say(&format!("merge this into {}", self.host.place()));
         Ok(())
@@ -148,10 +152,13 @@ fn known_servers(config: &Config) -> Result<BTreeSet<ServerAddress>> {
     let status: Status = Target::no_account()?.call(&Request::Status)?;
     for login in status.accounts.iter().filter(|account| is_server_url(&account.id)) {
         let address = ServerAddress::parse(&login.id, None)?;
-        if address.url.query().is_none() {
+        if !login.id.contains("****") {
             known.insert(address);
         } else if !known.iter().any(|known| known.shown() == login.id) {
-            output::say(&format!("{} is left out, as its query is hidden; give its URL", login.id));
+            output::say(&format!(
+                "{} is left out, as a part of it is hidden; give its URL",
+                login.id
+            ));
         }
     }
     if known.is_empty() {
@@ -161,10 +168,21 @@ fn known_servers(config: &Config) -> Result<BTreeSet<ServerAddress>> {
 }
 
 fn free_name(address: &ServerAddress, taken: &BTreeMap<String, Fields>) -> String {
-    let host = address.url.host_str().unwrap_or_default();
-    let host = host.strip_prefix("mcp.").unwrap_or(host);
-    let base = entry::name(&[host, address.label().unwrap_or_default()].join("-"));
+    let base =
+        entry::name(&[&service(&address.url), address.label().unwrap_or_default()].join("-"));
     let numbered = (2..).map(|number| format!("{base}-{number}"));
     let mut names = std::iter::once(base.clone()).chain(numbered);
     names.find(|name| !taken.contains_key(name)).expect("the numbers do not run out")
+}
+
+/// `notion` for `mcp.notion.com`, and `local-3000` for a port of this machine.
+fn service(url: &Url) -> String {
+    let Some(domain) = url.domain().filter(|_| !http::is_loopback(url)) else {
+        let place = if http::is_loopback(url) { "local" } else { "server" };
+        return format!("{place}-{}", url.port_or_known_default().unwrap_or_default());
+    };
+    let domain = domain.trim_end_matches('.');
+    let labels = domain.rsplit_once('.').map_or(domain, |(labels, _)| labels).split('.');
+    let telling = labels.filter(|label| !["mcp", "api", "www", "co", "com"].contains(label));
+    Some(telling.collect::<Vec<_>>().join("-")).filter(|it| !it.is_empty()).unwrap_or(domain.into())
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::hosts::document::Fields;
 use crate::hosts::host::Host;
+use crate::lifecycle::detached;
 
 pub struct Found<'a> {
     pub host: Host,
@@ -89,6 +90,11 @@ pub fn pairs(table: Option<&Value>) -> Result<BTreeMap<String, String>> {
 pub fn program_name(word: &str) -> String {
     let name = tidy(word).rsplit(['/', '\\']).next().unwrap_or_default();
     name.split(['@', '.']).next().unwrap_or_default().to_lowercase()
+}
+
+/// Whether `word` names bearerd.
+pub fn is_our_program(word: &str) -> bool {
+    program_name(word) == "bearerd" || detached::program() == Path::new(word)
 }
 
 /// The token in `value`, which `place` holds.

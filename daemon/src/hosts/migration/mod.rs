@@ -11,8 +11,9 @@ mod rewrite;
 mod secrets;
 mod servers;
 
+pub use found::{Found, is_our_program, program_name};
 pub use logins::Logins;
 pub use mcp_remote::is_mcp_remote;
 pub use native::is_connection_key;
-pub use plan::Plan;
+pub use plan::{Plan, entries};
 pub use rewrite::{Outcome, lost_by_replacing};

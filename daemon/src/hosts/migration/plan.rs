@@ -173,7 +173,7 @@ fn table_at(host: Host, entries: &[(Vec<String>, &Fields)], parent: &[String]) -
 }
 
 /// Each entry, with the keys that lead to it.
-fn entries(host: Host, file: &Value) -> Vec<(Vec<String>, &Fields)> {
+pub fn entries(host: Host, file: &Value) -> Vec<(Vec<String>, &Fields)> {
     let mut tables = vec![host.servers_key(file)];
     let projects = file["projects"].as_object().filter(|_| host == Host::ClaudeCode);
     let of_project = |path: &String| vec!["projects".into(), path.clone(), "mcpServers".into()];

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bearerd_proto::{Error, Paths, Result};
 use serde_json::Value;
 
-use super::found::{Found, program_name};
+use super::found::{Found, is_our_program};
 use super::need::Need;
 use super::secrets::{self, masked, may_have_key};
 use super::servers::{Met, Servers};
@@ -14,7 +14,6 @@ use crate::config::Config;
 use crate::hosts::document::Fields;
 use crate::hosts::entry::Invocation;
 use crate::hosts::host::Host;
-use crate::lifecycle::detached;
 
 pub enum Outcome {
     /// The notes say what happens, and show no secret.
@@ -36,9 +35,7 @@ impl Rewriter<'_> {
         let is_our_helper = |key: &&str| {
             found.fields.get(*key).and_then(Value::as_str).is_some_and(|it| it.contains("bearerd"))
         };
-        let is_our_program =
-            |word: &String| program_name(word) == "bearerd" || *detached::program() == **word;
-        if found.command.iter().take(3).any(is_our_program)
+        if found.command.iter().take(3).any(|word| is_our_program(word))
             || native::HELPERS.iter().any(is_our_helper)
         {
             return Ok(Outcome::Fine("uses bearerd already"));

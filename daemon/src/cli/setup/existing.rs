@@ -1,0 +1,133 @@
+//! The entries that a host has for a local server already. Left beside a read-only one, they
+//! could still trade.
+
+use std::path::Path;
+
+use bearerd_proto::{Error, Paths, Result};
+use serde_json::Value;
+
+use super::wrapped::{READ_ONLY, Wrapped};
+use crate::hosts::backup::Change;
+use crate::hosts::document::{Edit, Fields};
+use crate::hosts::entry::Invocation;
+use crate::hosts::file::SettingsFile;
+use crate::hosts::migration::{self, Found, is_our_program};
+use crate::hosts::server_command::ServerCommand;
+use crate::hosts::{Host, places};
+
+#[derive(Default)]
+pub struct Existing {
+    /// Whether one of them is the entry that the user asked for, so that none is to be added.
+    pub is_enough: bool,
+    pub notes: Vec<String>,
+}
+
+/// An entry that starts a local server.
+struct Local {
+    /// The position of its file's change.
+    file: usize,
+    keys: Vec<String>,
+    fields: Fields,
+    /// Those of `bearerd run`, if that wraps it.
+    flags: Option<Vec<String>>,
+    /// The server's own command, as the entry has it.
+    words: Vec<String>,
+    command: ServerCommand,
+}
+
+/// Wraps the entries of `server` where they are, with their names, commands and variables.
+/// `changes` begins with the user's file, and gets the host's others. With a `name`, an entry of
+/// another name may be for another account, so it changes only if it is not wrapped at all.
+pub fn wrap(
+    paths: &Paths,
+    server: &Wrapped,
+    name: Option<&str>,
+    changes: &mut Vec<Change>,
+) -> Result<Existing> {
+    let host = changes[0].host;
+    for path in places::of_user(host)?.into_iter().chain(places::of_project(host)) {
+        let file = SettingsFile::read(&path, host.format())?;
+        if changes.iter().all(|change| change.file.path != file.path) {
+            changes.push(Change { host, file, edits: Vec::new() });
+        }
+    }
+    let mut all = locals(host, changes);
+    // The entry that `name` names in the user's file is replaced whole, by the caller.
+    let named =
+        name.map(|name| [host.servers_key(&changes[0].file.value), vec![name.into()]].concat());
+    let count = all.len();
+    all.retain(|local| local.file != 0 || Some(&local.keys) != named.as_ref());
+    let is_replaced = all.len() < count;
+    let is_same = |local: &Local| local.command.is_same(&server.command);
+    let is_alike = |local: &Local| is_same(local) || local.command.name() == server.command.name();
+    let is_meant = |local: &Local| match name {
+        Some(name) => name == local.name() && is_alike(local),
+        None => is_same(local),
+    };
+    let mut meant: Vec<_> = all.iter().filter(|it| is_meant(it)).map(Local::name).collect();
+    meant.sort_unstable();
+    meant.dedup();
+    if meant.len() > 1 && (server.allows_orders || !server.flags.is_empty()) {
+        let cause = format!("`{}` all start that server", meant.join("`, `"));
+        return Err(Error::setup(cause).remedy("say which one you mean, with `--name`"));
+    }
+    let mut notes = Vec::new();
+    for local in &all {
+        let name = local.name();
+        let is_read_only = local.flags.iter().flatten().any(|flag| flag == READ_ONLY);
+        if is_meant(local) || (is_same(local) && local.flags.is_none() && !server.allows_orders) {
+            let flags = local.flags.as_ref().filter(|_| server.flags.is_empty());
+            let run = Invocation::new(paths, server.run_arguments(flags.unwrap_or(&server.flags)))?;
+            let mut after = local.fields.clone();
+            host.set_command(&run, &local.words, &mut after)?;
+            if after != local.fields {
+                notes.push(format!(
+                    "`{name}` starts that server already, so it is wrapped where it is"
+                ));
+                let (keys, before) = (local.keys.clone(), Some(local.fields.clone()));
+                changes[local.file].edits.push(Edit { keys, before, after: Some(after) });
+            }
+        } else if !server.allows_orders && !is_read_only && is_alike(local) {
+            notes.push(format!(
+                "`{name}` in {} looks like the same server, and can still trade; to stop that, run \
+                 this again with its command and `--name {name}`",
+                changes[local.file].file.path.display()
+            ));
+        }
+    }
+    Ok(Existing { is_enough: !meant.is_empty() && !is_replaced, notes })
+}
+
+fn locals(host: Host, changes: &[Change]) -> Vec<Local> {
+    let files = changes.iter().enumerate();
+    let entries = files.flat_map(|(file, change)| {
+        let entries = migration::entries(host, &change.file.value).into_iter();
+        entries.filter_map(move |(keys, fields)| Local::new(host, file, keys, fields))
+    });
+    entries.collect()
+}
+
+impl Local {
+    fn new(host: Host, file: usize, keys: Vec<String>, fields: &Fields) -> Option<Self> {
+        let mut words = Found::new(host, "", fields).ok()?.command;
+        let mut flags = None;
+        if let [program, verb, rest @ ..] = &words[..]
+            && is_our_program(program)
+            && verb == "run"
+        {
+            let (own, of_server) = match rest.iter().position(|word| word == "--") {
+                Some(end) => (&rest[..end], &rest[end + 1..]),
+                None => rest.split_at(rest.iter().take_while(|word| word.starts_with('-')).count()),
+            };
+            (flags, words) = (Some(own.to_vec()), of_server.to_vec());
+        }
+        let of_project = (keys[0] == "projects").then(|| keys[1].as_str());
+        let folder = fields.get("cwd").and_then(Value::as_str).filter(|it| !host.expands(it));
+        let command = ServerCommand::new(&words, Path::new(folder.or(of_project).unwrap_or(".")))?;
+        Some(Self { file, keys, fields: fields.clone(), flags, words, command })
+    }
+
+    fn name(&self) -> &str {
+        &self.keys[self.keys.len() - 1]
+    }
+}
