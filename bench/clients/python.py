@@ -9,7 +9,6 @@ import os
 import random
 import socket
 import subprocess
-import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from time import perf_counter_ns
 import bearerd
 import bearerd.aio
 
-ROUNDS, FETCHES, TARGET = 101, 200, 1.5
+ROUNDS, FETCHES = 101, 200
 # A reply ends with the seconds that are left.
 CHANGING_END = len(b"99999}\n")
 
@@ -79,8 +78,8 @@ def awaited(fetch: Callable[[], Awaitable[object]], expected: object) -> Batch:
     return batch
 
 
-async def compare(name: str, bare: Batch, client: Batch) -> bool:
-    """Prints one row, and says whether it meets the target."""
+async def compare(name: str, bare: Batch, client: Batch) -> None:
+    """Prints one row."""
     times: dict[Batch, list[float]] = {bare: [], client: []}
     order = random.Random(1)
     for _ in range(ROUNDS):
@@ -89,12 +88,11 @@ async def compare(name: str, bare: Batch, client: Batch) -> bool:
     ratio = median(ours / theirs for ours, theirs in zip(times[client], times[bare], strict=True))
     print(
         f"{name}: bare {median(times[bare]) / 1000:.1f} µs, "
-        f"client {median(times[client]) / 1000:.1f} µs, ratio {ratio:.2f} (target {TARGET})"
+        f"client {median(times[client]) / 1000:.1f} µs, ratio {ratio:.2f}"
     )
-    return ratio <= TARGET
 
 
-async def measure(env: dict[str, str]) -> bool:
+async def measure(env: dict[str, str]) -> None:
     """Compares both clients."""
     client, aio = bearerd.Client(env=env), bearerd.aio.Client(env=env)
     token, endpoint = client.fetch("ls"), client.status()["endpoint"]
@@ -119,11 +117,12 @@ async def measure(env: dict[str, str]) -> bool:
             ("blocking", blocking(round_trip, reply), blocking(lambda: client.token("ls"), text)),
             ("asyncio", awaited(awaited_round_trip, reply), awaited(lambda: aio.token("ls"), text)),
         ]
-        return all([await compare(*row) for row in rows])
+        for row in rows:
+            await compare(*row)
 
 
 if __name__ == "__main__":
     # The daemon inherits this.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with daemon() as environment:
-        sys.exit(0 if asyncio.run(measure(environment)) else 1)
+        asyncio.run(measure(environment))

@@ -1,5 +1,6 @@
 //! A lean HTTP client, which comes directly or through a proxy's tunnel.
 
+use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
@@ -8,17 +9,27 @@ use std::time::Instant;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use bytes::Bytes;
 use rustls::client::Resumption;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use crate::issuer::{self, USUAL};
-use crate::rounds::quantile;
+use crate::rounds::{Turn, quantile, turn};
+use crate::sample::{self, Exchange};
 
-pub const QUOTE: &str = "t1102";
-pub const ORDER: &str = "CSPAT00601";
+/// The path and the code of one of LS's calls.
+#[derive(Clone, Copy)]
+pub struct Call {
+    path: &'static str,
+    pub code: &'static str,
+}
+
+pub const QUOTE: Call = Call { path: "/stock/market-data", code: "t1102" };
+pub const ORDER: Call = Call { path: "/stock/order", code: "CSPAT00601" };
+pub const REPLY_BYTES: usize = 1000;
+/// Has an [`Exchange`]'s key.
+pub const KEY_HEADER: &str = "tr_cont_key";
 
 pub trait Stream: Read + Write {}
 impl<T: Read + Write> Stream for T {}
@@ -31,11 +42,12 @@ pub struct Way {
     tls: Option<Arc<ClientConfig>>,
     /// As `HTTPS_PROXY` has it.
     proxy: Option<String>,
+    token: String,
 }
 
 impl Way {
     pub fn plain(authority: &str) -> Self {
-        Self { authority: authority.into(), tls: None, proxy: None }
+        Self { authority: authority.into(), tls: None, proxy: None, token: issuer::token(USUAL) }
     }
 
     /// It resumes no session, like Python's and Node's usual clients.
@@ -54,6 +66,11 @@ impl Way {
 
     pub fn through(self, proxy: &str) -> Self {
         Self { proxy: Some(proxy.into()), ..self }
+    }
+
+    /// For a program that was given another token than the account's.
+    pub fn with_token(self, token: String) -> Self {
+        Self { token, ..self }
     }
 
     pub fn connect(&self) -> Box<dyn Stream> {
@@ -99,46 +116,61 @@ pub fn read_head(stream: &mut impl BufRead) -> String {
     head
 }
 
-/// Makes one call again and again, on one connection for as long as the server keeps that.
+/// Makes a call again and again with varied bodies, on one connection while the server keeps it.
 pub struct Caller {
     way: Way,
     kept: Option<BufReader<Box<dyn Stream>>>,
-    request: String,
+    /// Each with its whole request. The next comes first.
+    exchanges: VecDeque<(String, Exchange)>,
     body: Vec<u8>,
-    wanted: Bytes,
+    expects_a_block: bool,
 }
 
 impl Caller {
-    /// One that makes the call `code` at [`path_of`] the reply that is `wanted`.
-    pub fn new(way: Way, code: &str, wanted: Bytes) -> Self {
-        let body = r#"{"InBlock":{"shcode":"005930"}}"#;
-        let request = format!(
-            "POST {} HTTP/1.1\r\nhost: {}\r\nauthorization: Bearer {}\r\ntr_cd: {code}\r\n\
-             tr_cont: N\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
-            path_of(&wanted),
-            way.authority,
-            issuer::token(USUAL),
-            body.len()
-        );
-        Self { way, kept: None, request, body: Vec::new(), wanted }
+    /// Its headers are those of Python's `requests`.
+    pub fn new(way: &Way, Call { path, code }: Call, reply_bytes: usize) -> Self {
+        let Way { authority, token, .. } = way;
+        let with_request = |exchange: Exchange| {
+            let Exchange { key, request: body, .. } = &exchange;
+            let request = format!(
+                "POST {path} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: python-requests/2.32.3\r\n\
+                 Accept-Encoding: gzip, deflate\r\nAccept: */*\r\nConnection: keep-alive\r\n\
+                 content-type: application/json; charset=utf-8\r\nauthorization: Bearer {token}\r\n\
+                 tr_cd: {code}\r\ntr_cont: Y\r\n{KEY_HEADER}: {key}\r\n\
+                 Content-Length: {}\r\n\r\n{body}",
+                body.len()
+            );
+            (request, exchange)
+        };
+        let exchanges = sample::exchanges(reply_bytes).into_iter().map(with_request).collect();
+        Self { way: way.clone(), kept: None, exchanges, body: Vec::new(), expects_a_block: false }
+    }
+
+    /// The right reply is then the refusal of `--read-only`.
+    pub fn expecting_a_block(self) -> Self {
+        Self { expects_a_block: true, ..self }
     }
 
     /// In microseconds. The reply is checked once the clock has stopped.
     pub fn time_a_call(&mut self) -> f64 {
+        self.exchanges.rotate_left(1);
+        let (request, exchange) = &self.exchanges[0];
         let start = Instant::now();
         let stream = self.kept.get_or_insert_with(|| BufReader::new(self.way.connect()));
-        stream.get_mut().write_all(self.request.as_bytes()).expect("the contender reads");
+        stream.get_mut().write_all(request.as_bytes()).expect("the contender reads");
         let head = read_head(stream);
         let length = head.lines().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
         self.body.resize(length.unwrap_or_else(|| panic!("no length in {head:?}")), 0);
         stream.read_exact(&mut self.body).expect("the contender answers");
         let time = start.elapsed();
         self.kept.take_if(|_| head.contains("connection: close"));
-        assert!(
-            self.body == self.wanted,
-            "wrong reply: {:.200}",
-            String::from_utf8_lossy(&self.body)
-        );
+        let text = || String::from_utf8_lossy(&self.body);
+        let is_right = if self.expects_a_block {
+            text().contains("BEARERD403")
+        } else {
+            self.body == exchange.reply
+        };
+        assert!(is_right, "wrong reply: {head}{:.300}", text());
         time.as_secs_f64() * 1e6
     }
 
@@ -152,9 +184,8 @@ impl Caller {
     pub fn median_of(&mut self, calls: usize, time: fn(&mut Self) -> f64) -> f64 {
         quantile(&(0..calls).map(|_| time(self)).collect::<Vec<_>>(), 0.5)
     }
-}
 
-/// Where the origin gives `reply`.
-pub fn path_of(reply: &[u8]) -> String {
-    format!("/api/{}", reply.len())
+    pub fn kept_turn(mut self, name: &str, calls: usize) -> Turn<'static> {
+        turn(name, move || self.median_of(calls, Self::time_a_call))
+    }
 }

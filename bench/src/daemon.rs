@@ -1,5 +1,6 @@
 //! The binary under measurement, and a throwaway user of it.
 
+use std::io::Write;
 use std::process::Command;
 
 use bearerd_client::{Client, Launcher};
@@ -9,14 +10,15 @@ use tempfile::TempDir;
 use crate::contender::{Contender, Server};
 use crate::issuer::{self, Issuer, USUAL};
 use crate::process::{self, Process};
+use crate::rounds::time_printing;
 use crate::tls::Authority;
 
 pub const BEARERD: &str = "bearerd";
 pub const BINARY_VARIABLE: &str = "BEARERD_BIN";
 
-/// A folder on a real disk, which `/tmp` need not be.
+/// In `TMPDIR`, which `bench/run` puts on a real disk and clears.
 pub fn folder() -> TempDir {
-    TempDir::with_prefix_in("bench", "/var/tmp").expect("/var/tmp is writable")
+    TempDir::new().expect("TMPDIR is writable")
 }
 
 /// The name by which the daemon knows one of the issuer's accounts.
@@ -79,12 +81,24 @@ impl User {
         Server { contender: self.contender(USUAL), process }
     }
 
-    /// Asks by name once, and by id from then on, as the client libraries do.
     pub fn contender(&self, account: &str) -> Contender {
-        let (socket, token) = (self.paths.socket(), issuer::token(account));
-        let first = Contender::learn(BEARERD, socket, token_request(name(account)), &token);
+        self.contender_for(&name(account), &issuer::token(account))
+    }
+
+    /// Asks by name once, and by id from then on, as the client libraries do.
+    pub fn contender_for(&self, name: &str, token: &str) -> Contender {
+        let first =
+            Contender::learn(BEARERD, self.paths.socket(), token_request(name.into()), token);
         let Token { id, .. } = decode_reply(&first.reply).expect("the reply is a token");
         Contender { request: token_request(id), ..first }
+    }
+
+    /// Stores `token` as the login to `url`, and gives the command's milliseconds.
+    pub fn paste(&self, url: &str, token: &str) -> f64 {
+        let (pasted, mut keyboard) = std::io::pipe().expect("a descriptor is free");
+        writeln!(keyboard, "{token}").expect("it fits the pipe");
+        drop(keyboard);
+        time_printing(self.bearerd(&["login", url, "--with-token"]).stdin(pasted), "")
     }
 
     pub fn launcher(&self) -> Launcher {
@@ -105,7 +119,7 @@ impl User {
     }
 }
 
-pub fn token_request(account: String) -> Vec<u8> {
+fn token_request(account: String) -> Vec<u8> {
     Request::Token { account: Some(account), refused: None }.encode()
 }
 

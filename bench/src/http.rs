@@ -1,21 +1,24 @@
 //! The plumbing of the benchmark's HTTP servers, each a thread on loopback.
 
 use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Either, Full};
 use hyper::StatusCode;
-use hyper::body::Incoming;
+use hyper::body::{Body, Frame, Incoming};
 use hyper::header::{CONTENT_TYPE, HOST};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_rustls::TlsAcceptor;
 
 pub type Request = hyper::Request<Bytes>;
-pub type Response = hyper::Response<Full<Bytes>>;
+pub type Response = hyper::Response<Either<Full<Bytes>, Chunks>>;
 
 pub const JSON: &str = "application/json";
 
@@ -24,11 +27,10 @@ pub fn runtime() -> Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts")
 }
 
-/// Serves until the program ends, and gives the origin. A request that `route` has no response to
-/// is left waiting.
+/// Serves until the program ends, and gives the origin.
 pub fn serve(
     tls: Option<TlsAcceptor>,
-    route: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
+    route: impl Fn(&Request) -> Response + Clone + Send + Sync + 'static,
 ) -> String {
     serve_at(0, tls, route)
 }
@@ -36,7 +38,7 @@ pub fn serve(
 pub fn serve_at(
     port: u16,
     tls: Option<TlsAcceptor>,
-    route: impl Fn(&Request) -> Option<Response> + Clone + Send + Sync + 'static,
+    route: impl Fn(&Request) -> Response + Clone + Send + Sync + 'static,
 ) -> String {
     let runtime = runtime();
     let listener = runtime.block_on(TcpListener::bind(("127.0.0.1", port))).expect("it is free");
@@ -47,10 +49,7 @@ pub fn serve_at(
         async move {
             let (head, body) = request.into_parts();
             let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-            match route(&Request::from_parts(head, body)) {
-                Some(response) => Ok::<_, Infallible>(response),
-                None => std::future::pending().await,
-            }
+            Ok::<_, Infallible>(route(&Request::from_parts(head, body)))
         }
     });
     let accept = async move {
@@ -75,12 +74,35 @@ pub fn origin(request: &Request) -> String {
 }
 
 pub fn typed(content_type: &str, body: impl Into<Bytes>) -> Response {
+    with_type(content_type, Either::Left(Full::new(body.into())))
+}
+
+/// A response that goes on for as long as chunks can come.
+pub fn streamed(content_type: &str, chunks: UnboundedReceiver<Bytes>) -> Response {
+    with_type(content_type, Either::Right(Chunks(chunks)))
+}
+
+fn with_type<B>(content_type: &str, body: B) -> hyper::Response<B> {
     let head = hyper::Response::builder().header(CONTENT_TYPE, content_type);
-    head.body(Full::new(body.into())).expect("the header is valid")
+    head.body(body).expect("the header is valid")
 }
 
 pub fn empty(status: StatusCode) -> Response {
-    let mut response = Response::default();
+    let mut response = Response::new(Either::Left(Full::default()));
     *response.status_mut() = status;
     response
+}
+
+pub struct Chunks(UnboundedReceiver<Bytes>);
+
+impl Body for Chunks {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        self.0.poll_recv(context).map(|chunk| chunk.map(Frame::data).map(Ok))
+    }
 }

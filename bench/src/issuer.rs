@@ -9,15 +9,14 @@ use serde_json::json;
 use tokio_rustls::TlsAcceptor;
 
 use crate::http::{self, JSON, Request, Response};
+use crate::sample;
 
 /// The account that every contender has.
 pub const USUAL: &str = "usual";
 /// An account whose token is ten times as long.
 pub const LONG: &str = "long";
-/// An account whose requests are never answered.
-pub const STALLED: &str = "stalled";
 
-const USUAL_TOKEN_BYTES: usize = 400;
+pub const TOKEN_BYTES: usize = 400;
 /// Noon in Korea, far from the hour at which LS's tokens end.
 const NOON: &str = "Mon, 05 Jan 2026 03:00:00 GMT";
 
@@ -32,8 +31,8 @@ pub fn key(account: &str) -> String {
 
 /// No two accounts have the same.
 pub fn token(account: &str) -> String {
-    let length = USUAL_TOKEN_BYTES * if account == LONG { 10 } else { 1 };
-    format!("{account}.").chars().cycle().take(length).collect()
+    let length = TOKEN_BYTES * if account == LONG { 10 } else { 1 };
+    sample::token(&mut sample::random(account), length)
 }
 
 impl Issuer {
@@ -54,7 +53,7 @@ impl Issuer {
         let counter = calls.clone();
         Self {
             origin: http::serve(tls, move |request| {
-                api(request).or_else(|| route(request, &counter))
+                api(request).unwrap_or_else(|| route(request, &counter))
             }),
             calls,
         }
@@ -71,17 +70,16 @@ impl Issuer {
     }
 }
 
-fn route(request: &Request, calls: &AtomicUsize) -> Option<Response> {
+fn route(request: &Request, calls: &AtomicUsize) -> Response {
     let document = match request.uri().path().trim_start_matches('/') {
         "oauth2/token" => {
             calls.fetch_add(1, Ordering::Relaxed);
             let form = String::from_utf8_lossy(request.body());
             let field = format!("appkey={}", key(""));
             let account = form.split('&').find_map(|pair| pair.strip_prefix(&field));
-            let account = Some(account.unwrap_or(USUAL)).filter(|&account| account != STALLED)?;
+            let account = account.unwrap_or(USUAL);
             json!({"access_token": token(account), "token_type": "Bearer", "expires_in": 36_000})
         }
-        "oauth2/revoke" => json!({"code": 200}),
         ".well-known/openid-configuration" => {
             let origin = http::origin(request);
             json!({
@@ -93,9 +91,9 @@ fn route(request: &Request, calls: &AtomicUsize) -> Option<Response> {
                 "response_types_supported": ["code"],
             })
         }
-        _ => return Some(http::empty(StatusCode::NOT_FOUND)),
+        _ => return http::empty(StatusCode::NOT_FOUND),
     };
     let mut response = http::typed(JSON, document.to_string());
     response.headers_mut().insert(DATE, HeaderValue::from_static(NOON));
-    Some(response)
+    response
 }

@@ -16,6 +16,7 @@ mod peers;
 mod process;
 mod report;
 mod rounds;
+mod sample;
 #[path = "../../tests/support/tls.rs"]
 mod tls;
 mod wrapped;

@@ -1,6 +1,22 @@
 //! bearerd's figure, the figures beside it, and the targets that judge them.
 
+use crate::daemon::BEARERD;
 use crate::rounds::{Series, quantile};
+
+/// The name of bearerd's own series at ten times the size. Its "lead" is the growth of the cost.
+pub const TENFOLD: &str = "tenfold";
+/// The names of bearerd's two series, and the factor of each one's size.
+pub const SIZES: [(&str, usize); 2] = [(BEARERD, 1), (TENFOLD, 10)];
+/// What a tie leaves to noise.
+const LEVEL_TOLERANCE: f64 = 1.05;
+const GROWTH_TOLERANCE: f64 = 1.1;
+
+/// How the work that a measure cannot avoid depends on its size.
+#[derive(Clone, Copy)]
+pub enum Job {
+    Constant,
+    Linear,
+}
 
 #[derive(Clone, Copy)]
 pub enum Unit {
@@ -35,9 +51,17 @@ pub struct Comparison {
     pub target: Option<Target>,
 }
 
+impl Comparison {
+    /// False if a figure is zero, or a difference that came out below it.
+    pub fn has_ratio(&self) -> bool {
+        self.lead.is_normal() && self.lead > 0.0
+    }
+}
+
 pub struct Target {
     pub words: String,
-    pub least_lead: f64,
+    /// The lead at which the verdict changes.
+    pub lead: f64,
     pub met: bool,
 }
 
@@ -71,28 +95,31 @@ impl Measure {
 
     /// We are to be `times` better than `other`, if it took part.
     pub fn beats(self, other: &str, times: f64) -> Self {
-        let words = if times == 1.0 { "no worse".into() } else { format!("{times}× better") };
-        self.aim(other, times, words)
+        self.aim(other, format!("{times}×"), times, f64::ge)
     }
 
     /// We are to be at most `times` worse than `other`.
     pub fn within(self, other: &str, times: f64) -> Self {
-        self.aim(other, 1.0 / times, format!("within {times}×"))
+        self.aim(other, format!("within {times}×"), 1.0 / times, f64::ge)
     }
 
-    /// Nobody can be asked to beat the floor, so coming this near it meets the targets so far.
-    pub fn or_within(mut self, floor: &str, times: f64) -> Self {
-        let is_near = self.against(floor).is_some_and(|floor| floor.lead * times >= 1.0);
-        for target in self.beside.iter_mut().filter_map(|other| other.target.as_mut()) {
-            target.words += &format!(", or within {times}× of the floor");
-            target.met |= is_near;
-        }
-        self
+    pub fn level_with(self, other: &str) -> Self {
+        self.aim(other, "level".into(), 1.0 / LEVEL_TOLERANCE, f64::ge)
     }
 
-    fn aim(mut self, other: &str, least_lead: f64, words: String) -> Self {
+    /// The [`TENFOLD`] series is to cost no more than the job needs.
+    pub fn grows_as(self, job: Job) -> Self {
+        let (words, growth) = match job {
+            Job::Constant => ("constant", 1.0),
+            Job::Linear => ("linear", 10.0),
+        };
+        self.aim(TENFOLD, words.into(), growth * GROWTH_TOLERANCE, f64::le)
+    }
+
+    fn aim(mut self, other: &str, words: String, lead: f64, meets: fn(&f64, &f64) -> bool) -> Self {
         if let Some(other) = self.beside.iter_mut().find(|beside| beside.name == other) {
-            other.target = Some(Target { words, least_lead, met: other.lead >= least_lead });
+            let met = other.has_ratio() && meets(&other.lead, &lead);
+            other.target = Some(Target { words, lead, met });
         }
         self
     }

@@ -1,6 +1,7 @@
 //! The processes under measurement, their cores, and what Linux says of them.
 
 use std::ffi::OsStr;
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -70,6 +71,11 @@ pub fn output(command: &mut Command) -> String {
     printed.into_owned()
 }
 
+pub fn free_address() -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").expect("a port is free");
+    listener.local_addr().expect("it is bound")
+}
+
 /// Asks often, since starts are timed through it.
 pub fn wait_for(what: &str, mut has_come: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -117,6 +123,19 @@ impl Process {
     /// The same size of this process alone.
     pub fn own_mebibytes(&self, field: &str) -> f64 {
         counter(format!("/proc/{}", self.0.id()).as_ref(), field) / 1024.0
+    }
+
+    /// The kernel's clock of the time that all its threads have run, those that have ended too.
+    #[expect(unsafe_code, reason = "rustix cannot name another process's clock")]
+    pub fn processor_time(&self) -> Duration {
+        let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: Each call writes only to the local that it is given.
+        let is_read = unsafe {
+            libc::clock_getcpuclockid(self.pid().as_raw_pid(), &raw mut clock) == 0
+                && libc::clock_gettime(clock, &raw mut time) == 0
+        };
+        assert!(is_read, "the process lives");
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
     }
 
     /// How often its threads, and its children's, have gone to sleep.

@@ -1,7 +1,10 @@
 //! Contenders take short turns in shuffled order, so that a change in the machine's load meets all
 //! of them.
 
+use std::process::Command;
 use std::time::Instant;
+
+use crate::process::output;
 
 /// One contender's figure in each round.
 #[derive(Clone)]
@@ -13,6 +16,12 @@ pub struct Series {
 impl Series {
     pub fn once(name: &str, figure: f64) -> Self {
         Self { name: name.into(), figures: vec![figure] }
+    }
+
+    /// What this has over `base` in each round.
+    pub fn less(&self, base: &Self) -> Self {
+        let figures = self.figures.iter().zip(&base.figures).map(|(own, base)| own - base);
+        Self { name: self.name.clone(), figures: figures.collect() }
     }
 
     pub fn median(&self) -> f64 {
@@ -49,13 +58,17 @@ pub fn millis(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64() * 1e3
 }
 
-/// The time of each of `count` runs.
-pub fn micros(count: usize, mut work: impl FnMut()) -> Vec<f64> {
-    (0..count).map(|_| millis(&mut work) * 1e3).collect()
+/// The milliseconds of a whole command, which must print `expected`.
+pub fn time_printing(command: &mut Command, expected: &str) -> f64 {
+    millis(|| assert!(output(command).contains(expected), "{command:?}"))
 }
 
-pub fn median_micros(count: usize, work: impl FnMut()) -> f64 {
-    quantile(&micros(count, work), 0.5)
+pub fn printing<'a>(name: &str, mut command: Command, expected: &'a str) -> Turn<'a> {
+    turn(name, move || time_printing(&mut command, expected))
+}
+
+pub fn median_micros(count: usize, mut work: impl FnMut()) -> f64 {
+    quantile(&(0..count).map(|_| millis(&mut work) * 1e3).collect::<Vec<_>>(), 0.5)
 }
 
 pub fn quantile(values: &[f64], share: f64) -> f64 {

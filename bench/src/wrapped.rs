@@ -4,43 +4,53 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
-use bytes::Bytes;
+use hyper::StatusCode;
+use hyper::header::AUTHORIZATION;
 use tokio_rustls::TlsAcceptor;
 
-use crate::caller::{QUOTE, Way, path_of};
+use crate::caller::{Call, KEY_HEADER, Way};
 use crate::daemon::User;
 use crate::http::{self, JSON, Request, Response};
-use crate::issuer::{Issuer, USUAL};
-use crate::process::Process;
+use crate::issuer::{self, Issuer, USUAL};
+use crate::process::{Process, output};
+use crate::sample;
 
+pub const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// Lists its variables, and waits.
-pub const PROGRAM: [&str; 3] = ["/bin/sh", "-c", "export -p; echo listed; read line"];
+const PROGRAM: [&str; 3] = ["/bin/sh", "-c", "export -p; echo listed; read line"];
 /// Only ever named to the proxy, which sends the calls to the account's base URL.
 const HARD_CODED_ORIGIN: &str = "openapi.ls-sec.co.kr:8080";
 
-/// A list of quotes, padded to `size` bytes.
-pub fn rows(size: usize) -> Bytes {
-    let row = r#"{"shcode":"005930","price":71000,"diff":"1.43","volume":1234567}"#;
-    let rows = vec![row; size / (row.len() + 1) - 1].join(",");
-    let mut text = format!(r#"{{"rsp_cd":"00000","t1102OutBlock":[{rows}]}}"#).into_bytes();
-    text.resize(size, b' ');
-    text.into()
-}
-
-/// Answers with the [`rows`] of these sizes.
+/// Answers the [`sample::exchanges`] of these sizes, if the token and the body came as they should.
 pub fn api(sizes: &[usize]) -> impl Fn(&Request) -> Option<Response> + Clone + use<> {
-    let replies: Vec<_> =
-        sizes.iter().map(|&size| rows(size)).map(|it| (path_of(&it), it)).collect();
+    let exchanges = sizes.iter().flat_map(|&size| sample::exchanges(size));
+    let exchanges: Arc<HashMap<_, _>> =
+        Arc::new(exchanges.map(|it| (it.key.clone(), it)).collect());
+    let authorization = format!("Bearer {}", issuer::token(USUAL));
     move |request| {
-        let (_, body) = replies.iter().find(|(path, _)| path == request.uri().path())?;
-        Some(http::typed(JSON, body.clone()))
+        let exchange = exchanges.get(request.headers().get(KEY_HEADER)?.to_str().ok()?)?;
+        Some(if request.headers()[AUTHORIZATION] != authorization {
+            http::empty(StatusCode::UNAUTHORIZED)
+        } else if *request.body() != exchange.request {
+            http::empty(StatusCode::BAD_REQUEST)
+        } else {
+            http::typed(JSON, exchange.reply.clone())
+        })
     }
 }
 
 /// An issuer that also has that [`api`].
 pub fn broker(tls: Option<TlsAcceptor>, sizes: &[usize]) -> Issuer {
     Issuer::with_api(tls, api(sizes))
+}
+
+/// Each of `calls` then takes its turn from the daemon, within a limit that is too high to be met.
+pub fn lift_limits(user: &User, calls: &[Call]) {
+    let limits: String = calls.iter().map(|call| format!("{} = 1000000\n", call.code)).collect();
+    fs::write(user.paths.config(), format!("[limits.ls]\n{limits}"))
+        .expect("the folder is writable");
 }
 
 /// A wrapper whose [`PROGRAM`] has started.
@@ -50,11 +60,15 @@ pub struct Wrapped {
 }
 
 impl Wrapped {
-    /// Each quote takes its turn from the daemon, within a limit that is too high to be met.
     pub fn by_bearerd(user: &User) -> Self {
-        fs::write(user.paths.config(), format!("[limits.ls]\n{QUOTE} = 1000000"))
-            .expect("the folder is writable");
         Self::by(user.bearerd(&["run"]))
+    }
+
+    pub fn read_only(user: &User) -> Self {
+        let mut command = user.bearerd(&["run", "--read-only"]);
+        // It would tell of each blocked call.
+        command.stderr(Stdio::null());
+        Self::by(command)
     }
 
     pub fn by(mut wrapper: Command) -> Self {
@@ -72,6 +86,16 @@ impl Wrapped {
             };
             variables.insert(name.into(), value.trim_matches(['\'', '"']).into());
         }
+    }
+
+    pub fn variable(&self, name: &str) -> &str {
+        &self.variables[name]
+    }
+
+    /// What `bearerd token` prints inside a read-only run.
+    pub fn stand_in_token(&self, user: &User) -> String {
+        let mut command = user.keyless(&["token"]);
+        output(command.env("BEARERD_SOCKET", self.variable("BEARERD_SOCKET"))).trim().into()
     }
 
     pub fn by_base_url(&self) -> Way {

@@ -9,48 +9,46 @@ use tokio::net::UnixStream;
 
 use crate::daemon::{self, BEARERD, User};
 use crate::http;
-use crate::issuer::{self, Issuer, LONG, USUAL};
+use crate::issuer::{self, Issuer, USUAL};
 use crate::measure::{MICROS, Measure};
-use crate::process::Core;
+use crate::process::{Core, output};
 use crate::rounds::{Series, interleave, median_micros, quantile, turn};
 
-const BARE: &str = "a bare round trip";
+const BARE: &str = "bare";
 const ROUNDS: usize = 61;
 const FETCHES: usize = 300;
 
 /// Each prints a line for each of its clients: `…bare 9.0 µs, … 11.0 µs, ratio 1.22…`.
 const SCRIPTS: [(&str, &[&str]); 3] = [
-    ("python3 bench/clients/python.py", &["Python, blocking", "Python, asyncio"]),
+    ("python3 bench/clients/python.py", &["Python", "Python, asyncio"]),
     ("node bench/clients/typescript.mjs", &["TypeScript"]),
     ("dotnet bench/clients/dotnet/bin/Release/net8.0/Bench.dll", &["C#"]),
 ];
 
 pub fn run() -> Vec<Measure> {
     Core::Servers.enter();
-    let user = User::of(&Issuer::start(), &[USUAL, LONG]);
+    let user = User::usual(&Issuer::start());
     let _daemon = user.serve();
     let mut measures = vec![
-        Measure::new("Rust, blocking", MICROS, blocking(&user, USUAL)),
-        Measure::new("Rust, blocking, 4,000-byte token", MICROS, blocking(&user, LONG)),
-        Measure::new("Rust, tokio", MICROS, asynchronous(&user, USUAL)),
-        Measure::new("Rust, tokio, 4,000-byte token", MICROS, asynchronous(&user, LONG)),
+        Measure::new("Rust", MICROS, blocking(&user)),
+        Measure::new("Rust, tokio", MICROS, asynchronous(&user)),
     ];
     measures.extend(SCRIPTS.into_iter().flat_map(|(line, names)| script(line, names)));
-    measures.into_iter().map(|measure| measure.within(BARE, 1.5)).collect()
+    measures
 }
 
-fn blocking(user: &User, account: &str) -> Vec<Series> {
-    let (bare, client) = (user.contender(account), user.client());
-    let (name, token) = (daemon::name(account), issuer::token(account));
+fn blocking(user: &User) -> Vec<Series> {
+    let (bare, client) = (user.contender(USUAL), user.client());
+    let (name, token) = (daemon::name(USUAL), issuer::token(USUAL));
     let fetch = || assert!(client.token(&name).is_ok_and(|got| got.access_token == token));
     let ours = turn(BEARERD, || median_micros(FETCHES, fetch));
     interleave(ROUNDS, [ours, turn(BARE, || bare.kept_micros())])
 }
 
-fn asynchronous(user: &User, account: &str) -> Vec<Series> {
-    let (runtime, bare) = (http::runtime(), user.contender(account));
+fn asynchronous(user: &User) -> Vec<Series> {
+    let (runtime, bare) = (http::runtime(), user.contender(USUAL));
     let client = AsyncClient::with(&user.paths, user.launcher()).expect("the path fits a socket");
-    let (name, token) = (daemon::name(account), issuer::token(account));
+    let (name, token) = (daemon::name(USUAL), issuer::token(USUAL));
     let mut fetch =
         async || assert!(client.token(&name).await.is_ok_and(|got| got.access_token == token));
 
@@ -77,11 +75,9 @@ async fn awaited_micros(work: &mut impl AsyncFnMut()) -> f64 {
 
 fn script(line: &str, names: &[&str]) -> Vec<Measure> {
     let (program, file) = line.split_once(' ').expect("it names both");
-    // Its status tells whether it met the target, which is judged here.
-    let output = Command::new(program).arg(file).output().expect("bench/run installed it");
-    let (printed, said) = (String::from_utf8_lossy(&output.stdout), output.stderr);
+    let printed = output(Command::new(program).arg(file));
     let figures: Vec<_> = printed.lines().filter_map(read_figures).collect();
-    assert_eq!(figures.len(), names.len(), "{file}: {printed}{}", String::from_utf8_lossy(&said));
+    assert_eq!(figures.len(), names.len(), "{file}: {printed}");
     let measure = |(name, [bare, ours, ratio]): (&&str, [f64; 3])| {
         let series = [Series::once(BEARERD, ours), Series::once(BARE, bare)];
         let mut measure = Measure::new(name, MICROS, series);

@@ -12,10 +12,9 @@ use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use crate::contender::Contender;
 use crate::daemon::{self, User};
 use crate::issuer::USUAL;
-use crate::measure::{COUNT, Measure};
 
 /// Uses the daemon up, since it ends by dropping the account.
-pub fn file_events(user: &User, daemon: &Contender) -> Measure {
+pub fn assert_fetches_touch_no_file(user: &User, daemon: &Contender) {
     let watch = inotify::init(CreateFlags::NONBLOCK).expect("inotify is available");
     inotify::add_watch(&watch, user.paths.folder(), WatchFlags::ALL_EVENTS)
         .expect("the home can be watched");
@@ -24,12 +23,11 @@ pub fn file_events(user: &User, daemon: &Contender) -> Measure {
         daemon.fetch(&kept, &mut buffer);
         daemon.fetch(&daemon.connect(), &mut buffer);
     }
-    let by_fetches = drain(&watch);
+    assert_eq!(drain(&watch), 0, "cached fetches touched a file");
 
     let forget = Request::Forget { account: daemon::name(USUAL) };
     user.client().call::<Forgotten>(&forget).expect("the account is dropped");
     assert!(drain(&watch) > 0, "the watch missed a write, so its silence proves nothing");
-    Measure::alone("File events in 10,000 fetches", COUNT, by_fetches as f64).at_most(0.0)
 }
 
 fn drain(watch: &OwnedFd) -> usize {

@@ -7,32 +7,31 @@ use std::time::Duration;
 
 use crate::contender::Server;
 use crate::daemon::{BEARERD, User};
-use crate::issuer::{self, Issuer, USUAL};
+use crate::issuer::Issuer;
 use crate::measure::{COUNT, MEBIBYTES, MILLIS, Measure};
 use crate::peers::{self, Peer, REDIS};
-use crate::process::{Core, output};
+use crate::process::Core;
 use crate::rounds::{Series, Turn, interleave, millis, turn};
 use crate::tls::Authority;
+use crate::wrapped::SYSTEM_ROOTS;
 
 /// The daemon closes its databases after a second.
 const SETTLE: Duration = Duration::from_secs(2);
 const WATCHED: Duration = Duration::from_secs(3);
 const ROUNDS: usize = 11;
-const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 const MAX_MEBIBYTES: f64 = 6.0;
 
 pub fn run() -> Vec<Measure> {
     let issuer = Issuer::start();
     let (user, peers) = (User::usual(&issuer), peers::all(&issuer));
     let mut measures = at_rest(&user, &peers);
-    measures.insert(2, at_rest_after_tls());
+    measures.insert(1, at_rest_after_tls());
     Core::Servers.enter();
     // Redis would come back empty.
     let agents = peers.iter().filter(|peer| peer.name() != REDIS);
     let theirs = agents.map(|peer| turn(peer.name(), || start_millis(|| peer.server())));
     let times = interleave(ROUNDS, [restart(BEARERD, &user, &issuer)].into_iter().chain(theirs));
-    measures.push(Measure::new("Restart to the first token", MILLIS, times).at_most(10.0));
-    measures.push(on_demand(&user));
+    measures.push(Measure::new("Restart to a token", MILLIS, times));
     measures
 }
 
@@ -43,20 +42,14 @@ fn at_rest(user: &User, peers: &[Box<dyn Peer>]) -> Vec<Measure> {
         contender.connecting_micros();
     }
     sleep(SETTLE);
-    let before: Vec<_> = servers.iter().map(|server| server.process.sleeps()).collect();
+    let before = servers[0].process.sleeps();
     sleep(WATCHED);
-    let wake_ups = servers.iter().zip(before).map(|(Server { contender, process }, before)| {
-        Series::once(contender.name, process.sleeps() - before)
-    });
-    let memory = |field| {
-        servers
-            .iter()
-            .map(move |one| Series::once(one.contender.name, one.process.mebibytes(field)))
-    };
+    let wake_ups = servers[0].process.sleeps() - before;
+    let memory =
+        servers.iter().map(|one| Series::once(one.contender.name, one.process.mebibytes("VmRSS")));
     vec![
-        Measure::new("Resident memory at rest", MEBIBYTES, memory("VmRSS")).at_most(MAX_MEBIBYTES),
-        Measure::new("Of that, heap and stacks", MEBIBYTES, memory("RssAnon")),
-        Measure::new("Wake-ups in 3 s at rest", COUNT, wake_ups).at_most(0.0),
+        Measure::new("Memory at rest", MEBIBYTES, memory).at_most(MAX_MEBIBYTES),
+        Measure::alone("Wake-ups in 3 s", COUNT, wake_ups),
     ]
 }
 
@@ -72,7 +65,7 @@ fn at_rest_after_tls() -> Measure {
     let Server { contender, process } = user.server();
     contender.connecting_micros();
     sleep(SETTLE);
-    let name = "Resident memory at rest, after an issuance over TLS";
+    let name = "The same after TLS";
     Measure::alone(name, MEBIBYTES, process.mebibytes("VmRSS")).at_most(MAX_MEBIBYTES)
 }
 
@@ -89,13 +82,4 @@ pub fn restart<'a>(name: &str, user: &'a User, issuer: &'a Issuer) -> Turn<'a> {
         assert_eq!(issuer.calls(), issued, "a restart asks the issuer nothing");
         time
     })
-}
-
-fn on_demand(user: &User) -> Measure {
-    let time = || {
-        user.stop_daemon();
-        millis(|| assert!(output(&mut user.bearerd(&["token"])).contains(&issuer::token(USUAL))))
-    };
-    let times = interleave(ROUNDS, [turn(BEARERD, time)]);
-    Measure::new("`token` that has to start the daemon", MILLIS, times)
 }

@@ -1,17 +1,21 @@
-//! The measures, in groups that can be run by name.
+//! The measures, in groups that can be run by name. What a user feels most comes first.
 
+mod accounts;
 mod bridge;
+mod calls;
 mod clients;
 mod commands;
 mod disk;
+mod forwarded;
 mod gateway;
 mod idle;
+mod migrate;
 mod orders;
+mod pasted;
 mod proxy;
-mod scale;
+mod read_only;
 mod socket;
 mod store;
-mod stress;
 mod websocket;
 
 use crate::measure::Measure;
@@ -22,17 +26,20 @@ pub struct Group {
     pub run: fn() -> Vec<Measure>,
 }
 
-pub const GROUPS: [Group; 12] = [
-    Group { name: "socket", title: "The socket", run: socket::run },
-    Group { name: "commands", title: "Commands", run: commands::run },
-    Group { name: "idle", title: "At rest, and starting", run: idle::run },
-    Group { name: "stress", title: "Beside trouble", run: stress::run },
-    Group { name: "scale", title: "Ten times the size", run: scale::run },
-    Group { name: "clients", title: "Client libraries", run: clients::run },
-    Group { name: "store", title: "The store", run: store::run },
-    Group { name: "gateway", title: "The gateway of `run`", run: gateway::run },
-    Group { name: "proxy", title: "The proxy of `run`", run: proxy::run },
+pub const GROUPS: [Group; 15] = [
     Group { name: "orders", title: "Orders under `run`", run: orders::run },
-    Group { name: "websocket", title: "A websocket under `run`", run: websocket::run },
+    Group { name: "proxy", title: "The proxy", run: proxy::run },
+    Group { name: "gateway", title: "By base URL", run: gateway::run },
+    Group { name: "websocket", title: "A websocket", run: websocket::run },
     Group { name: "bridge", title: "The bridge", run: bridge::run },
+    Group { name: "commands", title: "Commands", run: commands::run },
+    Group { name: "calls", title: "10,000 logged calls", run: calls::run },
+    Group { name: "migrate", title: "20 MCP entries", run: migrate::run },
+    Group { name: "pasted", title: "A pasted token", run: pasted::run },
+    Group { name: "accounts", title: "20 accounts", run: accounts::run },
+    Group { name: "idle", title: "The daemon", run: idle::run },
+    Group { name: "socket", title: "A cached fetch", run: socket::run },
+    Group { name: "forwarded", title: "Through ssh", run: forwarded::run },
+    Group { name: "clients", title: "Client libraries", run: clients::run },
+    Group { name: "store", title: "A 2 KB slot", run: store::run },
 ];

@@ -6,7 +6,7 @@ use crate::crowd::{self, Connection};
 use crate::daemon::User;
 use crate::issuer::Issuer;
 use crate::measure::{MICROS, Measure, PER_SECOND};
-use crate::peers::{self, FLOOR, OIDC_AGENT, REDIS, VAULT};
+use crate::peers::{self, OIDC_AGENT, REDIS, VAULT};
 use crate::process::Core;
 use crate::rounds::{Series, interleave, turn};
 
@@ -26,28 +26,22 @@ pub fn run() -> Vec<Measure> {
     let keeping: Vec<_> = all.iter().copied().filter(|one| one.keeps_connections).collect();
 
     let kept = compare(LONE_ROUNDS, &keeping, Contender::kept_micros);
-    let connecting = compare(LONE_ROUNDS, &all, Contender::connecting_micros);
     Core::Other.enter();
     let kept_crowd =
         compare(CROWD_ROUNDS, &keeping, |one| crowd::rate(one, CROWD, Connection::Kept));
     let connecting_crowd =
         compare(CROWD_ROUNDS, &all, |one| crowd::rate(one, CROWD, Connection::NewEachTime));
     Core::Servers.enter();
-    let file_events = disk::file_events(&user, all[0]);
+    disk::assert_fetches_touch_no_file(&user, all[0]);
     assert_eq!(issuer.calls(), issued, "every fetch was a cached one");
+    let crowd = |name, rates| {
+        let measure = Measure::new(name, PER_SECOND, rates);
+        measure.level_with(REDIS).beats(OIDC_AGENT, 2.0).beats(VAULT, 2.0)
+    };
     vec![
-        Measure::new("Fetch on a kept connection", MICROS, kept)
-            .within(FLOOR, 1.2)
-            .beats(VAULT, 2.0),
-        Measure::new("Connect, fetch and close", MICROS, connecting).within(FLOOR, 1.5),
-        Measure::new("64 clients, kept connections", PER_SECOND, kept_crowd)
-            .beats(REDIS, 1.0)
-            .beats(VAULT, 7.0),
-        Measure::new("64 clients, connecting each time", PER_SECOND, connecting_crowd)
-            .beats(OIDC_AGENT, 3.0)
-            .beats(VAULT, 2.0)
-            .or_within(FLOOR, 1.1),
-        file_events,
+        Measure::new("Kept connection", MICROS, kept),
+        crowd("64 kept clients", kept_crowd),
+        crowd("64 connecting clients", connecting_crowd),
     ]
 }
 

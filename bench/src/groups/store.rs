@@ -1,17 +1,18 @@
-//! A slot in the daemon through the Rust client, beside a Redis that syncs each write and a file.
+//! A slot in the daemon through the Rust client, beside a Redis that syncs each write.
 
-use bearerd_client::{CredentialStore, DaemonStore, FileStore};
+use bearerd_client::{CredentialStore, DaemonStore};
 
-use crate::contender::Contender;
 use crate::daemon::{BEARERD, User};
 use crate::measure::{MICROS, Measure};
 use crate::peers::{Peer, REDIS, Redis};
 use crate::process::Core;
-use crate::rounds::{Turn, interleave, median_micros, turn};
+use crate::rounds::{interleave, median_micros, turn};
+use crate::sample;
 
-const FILE: &str = "our file store";
+const TEXT_BYTES: usize = 2000;
 const ROUNDS: usize = 21;
 const LOADS: usize = 100;
+/// An even number, so that a turn ends on the second text.
 const SAVES: usize = 6;
 
 pub fn run() -> Vec<Measure> {
@@ -19,42 +20,26 @@ pub fn run() -> Vec<Measure> {
     let (user, redis) = (User::with_variables(Vec::new()), Redis::durable());
     let _servers = (user.serve(), redis.server());
     let slot = DaemonStore::new(user.client(), "slot").expect("the name is valid");
-    let file = FileStore::new(user.paths.folder().join("slot")).expect("the path is valid");
-    let stores: [(_, &dyn CredentialStore); 2] = [(BEARERD, &slot), (FILE, &file)];
+    // Two, since SQLite does not write a page that has not changed.
+    let texts =
+        ["first", "second"].map(|name| sample::token(&mut sample::random(name), TEXT_BYTES));
+    let sets = texts.each_ref().map(|text| redis.set(text));
 
-    let mut measures = Vec::new();
-    for kilobytes in [2, 20] {
-        // Two, since SQLite does not write a page that has not changed.
-        let texts = ["a", "b"].map(|letter| letter.repeat(kilobytes * 1000));
-        let sets = texts.each_ref().map(|text| redis.set(text));
-        let saves = stores.map(|(name, store)| saving(name, store, &texts));
-        let saves = interleave(ROUNDS, saves.into_iter().chain([setting(&sets)]));
-        let get = redis.get(&texts[1]);
-        let loads = stores.map(|(name, store)| loading(name, store, &texts[1]));
-        let loads =
-            interleave(ROUNDS, loads.into_iter().chain([turn(REDIS, || get.kept_micros())]));
-        measures.push(Measure::new(&format!("Load {kilobytes} KB"), MICROS, loads));
-        measures.push(Measure::new(&format!("Save {kilobytes} KB, synced"), MICROS, saves));
-    }
-    measures
-}
+    let (stream, mut buffer) = (sets[0].connect(), sets[0].buffer());
+    let (mut next_text, mut next_set) = (texts.iter().cycle(), sets.iter().cycle());
+    let mut save = || slot.save(next_text.next().cloned()).expect("it is saved");
+    let mut set = || next_set.next().expect("it cycles").fetch(&stream, &mut buffer);
+    let saves = [
+        turn(BEARERD, || median_micros(SAVES, &mut save)),
+        turn(REDIS, || median_micros(SAVES, &mut set)),
+    ];
+    let saves = interleave(ROUNDS, saves);
 
-fn loading<'a>(name: &str, store: &'a dyn CredentialStore, text: &'a str) -> Turn<'a> {
-    let load = move || assert!(store.load().expect("it is read").as_deref() == Some(text));
-    turn(name, move || median_micros(LOADS, load))
-}
-
-/// Ends on the second text.
-fn saving<'a>(name: &str, store: &'a dyn CredentialStore, texts: &'a [String; 2]) -> Turn<'a> {
-    let mut next = texts.iter().cycle();
-    turn(name, move || {
-        median_micros(SAVES, || store.save(next.next().cloned()).expect("it is saved"))
-    })
-}
-
-fn setting(sets: &[Contender; 2]) -> Turn<'_> {
-    let (stream, mut buffer, mut next) = (sets[0].connect(), sets[0].buffer(), sets.iter().cycle());
-    turn(REDIS, move || {
-        median_micros(SAVES, || next.next().expect("it cycles").fetch(&stream, &mut buffer))
-    })
+    let get = redis.get(&texts[1]);
+    let load = || assert!(slot.load().expect("it is read").as_ref() == Some(&texts[1]));
+    let loads = [turn(BEARERD, || median_micros(LOADS, load)), turn(REDIS, || get.kept_micros())];
+    vec![
+        Measure::new("Load", MICROS, interleave(ROUNDS, loads)),
+        Measure::new("Save, synced", MICROS, saves),
+    ]
 }

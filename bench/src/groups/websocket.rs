@@ -1,19 +1,21 @@
 //! What the relay of `run` adds to a websocket of 20,000 small frames a second.
 
+use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tungstenite::WebSocket;
 
 use crate::caller::connect;
 use crate::daemon::{BEARERD, User};
 use crate::issuer::{self, Issuer, USUAL};
-use crate::measure::{COUNT, MEBIBYTES, MICROS, Measure};
-use crate::rounds::{Series, interleave, quantile, turn};
+use crate::measure::{COUNT, Job, MICROS, Measure, SIZES};
+use crate::rounds::{interleave, quantile, turn};
+use crate::sample;
 use crate::wrapped::Wrapped;
 
 /// Only ever named to the proxy, which leads it to the account's base URL.
@@ -21,7 +23,11 @@ const HARD_CODED_ORIGIN: &str = "openapi.ls-sec.co.kr:9443";
 const GAP: Duration = Duration::from_micros(50);
 /// One second's.
 const FRAMES: u32 = 20_000;
+const FRAME_BYTES: usize = 400;
+/// About what a frame has besides its quotes.
+const ENVELOPE_BYTES: usize = 50;
 const ROUNDS: usize = 9;
+const GROWTH_ROUNDS: usize = 3;
 
 pub fn run() -> Vec<Measure> {
     let (epoch, mut issuer) = (Instant::now(), Issuer::start());
@@ -30,37 +36,44 @@ pub fn run() -> Vec<Measure> {
     let user = User::usual(&issuer);
     let _daemon = user.server();
     let run = Wrapped::by_bearerd(&user);
-    let tunnel = run.through_the_proxy_to(HARD_CODED_ORIGIN).connect();
-    let (mut relayed, mut direct) = (open(tunnel), open(connect(&address)));
+    let relayed = || open(run.through_the_proxy_to(HARD_CODED_ORIGIN).connect());
+    let (misplaced, misplaced_directly) = (&Cell::new(0), &Cell::new(0));
 
-    let (mut misplaced, mut misplaced_directly) = (0, 0);
+    let (mut ours, mut direct) = (relayed(), open(connect(&address)));
     let turns = [
-        turn(BEARERD, || slowest_of_a_second(&mut relayed, epoch, &mut misplaced)),
-        turn("direct", || slowest_of_a_second(&mut direct, epoch, &mut misplaced_directly)),
+        turn(BEARERD, || quantile(&a_second(&mut ours, FRAME_BYTES, epoch, misplaced), 0.99)),
+        turn("direct", || {
+            quantile(&a_second(&mut direct, FRAME_BYTES, epoch, misplaced_directly), 0.99)
+        }),
     ];
-    let times = interleave(ROUNDS, turns);
-    assert_eq!(misplaced_directly, 0, "the benchmark's own broker keeps the order");
-    let added = times[0].figures.iter().zip(&times[1].figures).map(|(ours, direct)| ours - direct);
-    let added = Series { name: BEARERD.into(), figures: added.collect() };
+    let slowest = interleave(ROUNDS, turns);
+    assert_eq!(misplaced_directly.get(), 0, "the benchmark's own broker keeps the order");
+    let medians = SIZES.map(|(name, factor)| {
+        let mut socket = relayed();
+        turn(name, move || {
+            quantile(&a_second(&mut socket, FRAME_BYTES * factor, epoch, misplaced), 0.5)
+        })
+    });
+    let medians = interleave(GROWTH_ROUNDS, medians);
     vec![
-        Measure::new("Added to a frame's p99, at 20,000 a second", MICROS, [added]).at_most(1000.0),
-        Measure::alone("Frames lost or out of order", COUNT, misplaced.into()).at_most(0.0),
-        Measure::alone(
-            "Peak resident memory of `run`",
-            MEBIBYTES,
-            run.process.own_mebibytes("VmHWM"),
-        ),
+        Measure::new("Added to a frame's p99", MICROS, [slowest[0].less(&slowest[1])])
+            .at_most(1000.0),
+        Measure::new("A frame's median", MICROS, medians).grows_as(Job::Linear),
+        Measure::alone("Lost or reordered", COUNT, misplaced.get().into()).at_most(0.0),
     ]
 }
 
-/// Subscribes, and gives the p99 of the frames' times under way, in microseconds.
-fn slowest_of_a_second(
+/// Subscribes to frames of `size`, and gives their times under way in microseconds.
+fn a_second(
     socket: &mut WebSocket<impl Read + Write>,
+    size: usize,
     epoch: Instant,
-    misplaced: &mut u32,
-) -> f64 {
+    misplaced: &Cell<u32>,
+) -> Vec<f64> {
     let header = json!({"token": issuer::token(USUAL), "tr_type": "3"});
-    socket.send(json!({"header": header}).to_string().into()).expect("the broker reads");
+    let subscription =
+        json!({"header": header, "body": {"tr_cd": "S3_", "tr_key": size.to_string()}});
+    socket.send(subscription.to_string().into()).expect("the broker reads");
     let mut times = Vec::new();
     loop {
         let message = socket.read().expect("the broker writes");
@@ -68,11 +81,11 @@ fn slowest_of_a_second(
         let mut fields = message.to_text().expect("it is text").split('|').skip(1);
         let mut number = || fields.next().and_then(|field| field.parse::<u64>().ok());
         let Some((serial, sent)) = number().zip(number()) else { break };
-        *misplaced += u32::from(serial != times.len() as u64);
+        misplaced.set(misplaced.get() + u32::from(serial != times.len() as u64));
         times.push(arrived - sent as f64);
     }
-    *misplaced += FRAMES.abs_diff(times.len() as u32);
-    quantile(&times, 0.99)
+    misplaced.set(misplaced.get() + FRAMES.abs_diff(times.len() as u32));
+    times
 }
 
 /// An origin with a websocket, whose other requests go to `issuer`. Gives its address.
@@ -98,20 +111,23 @@ fn serve(issuer: String, epoch: Instant) -> String {
 /// Answers each subscription with a second of trades, and then with its acknowledgement.
 fn send_trades(stream: TcpStream, epoch: Instant) -> Option<()> {
     stream.set_nodelay(true).ok()?;
-    let (mut socket, rest) = (tungstenite::accept(stream).ok()?, r#","price":"71000""#.repeat(20));
-    while socket.read().ok()?.is_text() {
+    let (mut socket, mut random) = (tungstenite::accept(stream).ok()?, sample::random("trades"));
+    loop {
+        let subscription: Value = serde_json::from_slice(&socket.read().ok()?.into_data()).ok()?;
+        let size: usize = subscription["body"]["tr_key"].as_str()?.parse().ok()?;
+        let bodies: Vec<_> = (0..256)
+            .map(|_| sample::quotes(&mut random, "trades", size - ENVELOPE_BYTES))
+            .collect();
         let start = Instant::now();
-        for serial in 0..FRAMES {
+        for (serial, body) in (0..FRAMES).zip(bodies.iter().cycle()) {
             thread::sleep((GAP * serial).saturating_sub(start.elapsed()));
             let sent = epoch.elapsed().as_micros();
-            let trade = format!(
-                r#"{{"header":{{"tr_cd":"S3_"}},"body":{{"at":"|{serial}|{sent}|"{rest}}}}}"#
-            );
+            let trade =
+                format!(r#"{{"header":{{"tr_cd":"S3_","at":"|{serial}|{sent}|"}},"body":{body}}}"#);
             socket.send(trade.into()).ok()?;
         }
         socket.send(r#"{"header":{"rsp_cd":"00000"}}"#.into()).ok()?;
     }
-    None
 }
 
 fn open<S: Read + Write>(stream: S) -> WebSocket<S> {

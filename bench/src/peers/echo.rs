@@ -3,7 +3,7 @@
 use crate::contender::{Contender, Server};
 use crate::process::{self, Process};
 
-pub const FLOOR: &str = "floor (C echo)";
+pub const FLOOR: &str = "echo";
 
 /// An echo that moves the same bytes as `model`.
 pub fn echo(model: &Contender) -> Server {

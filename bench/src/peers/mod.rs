@@ -1,4 +1,4 @@
-//! The other programs that can hand out a cached token, each set up to serve the usual one.
+//! The peers' names, and those that can hand out a cached token, each set up to serve the usual one.
 
 mod echo;
 mod oidc_agent;
@@ -13,6 +13,14 @@ pub use self::redis::{REDIS, Redis};
 pub use self::vault::VAULT;
 use crate::contender::Server;
 use crate::issuer::Issuer;
+
+pub const MCP_REMOTE: &str = "mcp-remote";
+pub const HYPER_MCP_REMOTE: &str = "hyper-mcp-remote";
+pub const NGINX: &str = "nginx";
+pub const NONO: &str = "nono";
+pub const SSHD: &str = "sshd";
+/// The programs whose rows are left out if they are not on `PATH`.
+pub const OPTIONAL: [&str; 4] = [HYPER_MCP_REMOTE, NONO, SSHD, "vault"];
 
 pub trait Peer {
     fn name(&self) -> &'static str;

@@ -1,7 +1,6 @@
 //! Vault's caching proxy, in front of a development server that leases the token as a secret.
 
 use std::fs;
-use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -14,7 +13,7 @@ use crate::daemon::folder;
 use crate::issuer::{self, USUAL};
 use crate::process::{self, Process, output, wait_for};
 
-pub const VAULT: &str = "Vault proxy";
+pub const VAULT: &str = "Vault";
 const REQUEST: &str = "GET /v1/secret/token HTTP/1.1\r\nHost: vault\r\n\r\n";
 const POLICY: &str = r#"path "secret/*" { capabilities = ["read"] }"#;
 
@@ -28,8 +27,7 @@ impl Vault {
     pub fn set_up() -> Option<Self> {
         process::find("vault")?;
         let home = folder();
-        let free = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
-        let address = free.expect("a port is free");
+        let address = process::free_address();
         let serve = format!("server -dev -dev-leased-kv -dev-listen-address={address}");
         let server = Process::silent(&mut vault(home.path(), &serve));
         let origin = format!("http://{address}");

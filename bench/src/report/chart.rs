@@ -1,8 +1,8 @@
-//! Every comparison that has a target, and every one that a peer wins, as bars on a log scale.
+//! Every comparison with a peer that has a target or that the peer wins, as bars on a log scale.
 
 use super::{Section, times};
-use crate::measure::{Comparison, Measure};
-use crate::peers::{OIDC_AGENT, REDIS, VAULT};
+use crate::measure::{Comparison, Measure, TENFOLD};
+use crate::peers::{NGINX, OIDC_AGENT, REDIS, VAULT};
 
 const WIDTH: f64 = 900.0;
 const ROW: f64 = 19.0;
@@ -42,8 +42,10 @@ pub fn render(sections: &[Section]) -> String {
 }
 
 fn is_shown(other: &Comparison) -> bool {
-    let is_peer = [REDIS, OIDC_AGENT, VAULT].contains(&other.name.as_str());
-    other.lead.is_normal() && (other.target.is_some() || is_peer && other.lead < 1.0)
+    let is_peer = [NGINX, REDIS, OIDC_AGENT, VAULT].contains(&other.name.as_str());
+    other.has_ratio()
+        && other.name != TENFOLD
+        && (other.target.is_some() || is_peer && other.lead < 1.0)
 }
 
 fn place(lead: f64) -> f64 {
@@ -53,7 +55,7 @@ fn place(lead: f64) -> f64 {
 fn bar(y: f64, measure: &Measure, other: &Comparison) -> String {
     let (end, target) = (place(other.lead), other.target.as_ref());
     let colour = target.map_or(NO_TARGET, |target| if target.met { MET } else { MISSED });
-    let goal = target.map(|target| place(target.least_lead));
+    let goal = target.map(|target| place(target.lead));
     let tick = goal.map(|goal| rectangle([goal - 1.0, goal + 1.0], y - 13.0, 17.0, "black"));
     let label = format!("{}, beside {}", measure.name, other.name);
     [

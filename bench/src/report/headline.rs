@@ -3,24 +3,21 @@
 use super::table::figure;
 use super::times;
 use crate::measure::Measure;
-use crate::peers::{OIDC_AGENT, REDIS, VAULT};
+use crate::peers::{HYPER_MCP_REMOTE, MCP_REMOTE, NONO, OIDC_AGENT, REDIS, VAULT};
 
-/// The README's words for a measure, its name in the tables, and whom it is set beside.
-const LINES: [(&str, &str, &[&str]); 6] = [
+/// The README's words for a measure, its name in the table, and whom it is set beside.
+const LINES: [(&str, &str, &[&str]); 7] = [
     (
         "An order on a 30 ms link, from a program that connects for each",
-        "0.3 s after the last, through the proxy",
+        "Through the proxy, 0.3 s apart",
         &["unwrapped"],
     ),
-    (
-        "A call through `run`'s proxy, on a kept connection",
-        "A call on a kept connection",
-        &["nono"],
-    ),
-    ("The bridge's first reply", "Start to the first reply", &["mcp-remote"]),
-    ("`bearerd token`, above `true`", "`token`", &[OIDC_AGENT, VAULT]),
-    ("A cached fetch", "Fetch on a kept connection", &[REDIS, VAULT]),
-    ("Memory at rest", "Resident memory at rest", &[OIDC_AGENT, VAULT]),
+    ("A call through `run`'s proxy, on a kept connection", "Call, kept connection", &[NONO]),
+    ("The bridge's first reply", "First reply", &[HYPER_MCP_REMOTE, MCP_REMOTE]),
+    ("The bridge's memory", "Memory after a call", &[HYPER_MCP_REMOTE, MCP_REMOTE]),
+    ("`bearerd token`, above `true`", "`token`, above `true`", &[OIDC_AGENT, VAULT]),
+    ("A cached fetch", "Kept connection", &[REDIS, VAULT]),
+    ("The daemon's memory at rest", "Memory at rest", &[OIDC_AGENT, VAULT]),
 ];
 
 pub fn render(measures: &[&Measure]) -> String {

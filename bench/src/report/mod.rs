@@ -9,6 +9,7 @@ use std::process::{Command, ExitCode};
 
 use crate::daemon::BINARY_VARIABLE;
 use crate::measure::Measure;
+use crate::peers;
 use crate::process::{self, output};
 
 const CHART: &str = "target/bench/performance.svg";
@@ -34,7 +35,7 @@ impl Report {
 
     pub fn add(&mut self, title: &'static str, measures: Vec<Measure>) {
         let section = Section { title, measures };
-        println!("{}", table::render(&section));
+        println!("{}", table::detailed(&section));
         self.sections.push(section);
     }
 
@@ -47,8 +48,8 @@ impl Report {
         fs::write(CHART, chart::render(&self.sections)).expect("bench/run made the folder");
         println!("{summary} The chart is {CHART}.");
         if publish {
-            let tables: Vec<_> = self.sections.iter().map(table::render).collect();
-            let figures = format!("{}\n\n{summary}\n\n{}", self.circumstances, tables.join("\n"));
+            let table = table::markdown(&self.sections);
+            let figures = format!("{} {summary}\n\n{table}", self.circumstances);
             rewrite("docs/performance.md", &figures);
             rewrite("README.md", &headline::render(&measures().collect::<Vec<_>>()));
             fs::copy(CHART, "docs/performance.svg").expect("docs is writable");
@@ -73,8 +74,10 @@ fn circumstances() -> String {
     let (processors, load) = (read("/proc/cpuinfo"), read("/proc/loadavg"));
     let model = processors.lines().find_map(|line| line.strip_prefix("model name\t: "));
     let kernel = read("/proc/sys/kernel/osrelease");
+    let missing = peers::OPTIONAL.into_iter().filter(|name| process::find(name).is_none());
+    let left_out: String = missing.map(|name| format!(" Left out: {name}.")).collect();
     format!(
-        "{}, {linked} linked, on Linux {} with {} cores ({}). Load average at the start: {}.",
+        "{}, {linked} linked, on Linux {} with {} cores ({}). Load average at the start: {}.{left_out}",
         version.trim(),
         kernel.split(['-', '\n']).next().unwrap_or_default(),
         std::thread::available_parallelism().expect("Linux tells"),
@@ -87,7 +90,6 @@ fn circumstances() -> String {
 fn number(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
-        10_000.0.. => format!("{:.0}k", value / 1000.0),
         100.0.. => format!("{value:.0}"),
         10.0.. => format!("{value:.1}"),
         _ => format!("{value:.2}"),

@@ -1,6 +1,5 @@
 //! An MCP host on a bridge's stdio. It checks every reply, and panics at a wrong one.
 
-use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -11,16 +10,7 @@ use super::server;
 use crate::process::Process;
 
 const PIPE_BYTES: usize = 64 * 1024;
-
-/// One kind of tool call.
-#[derive(Clone, Copy)]
-pub struct Load {
-    pub name: &'static str,
-    pub size: usize,
-    pub in_flight: usize,
-    /// Whether the server answers with an event stream, as the SDKs' servers do by default.
-    pub streamed: bool,
-}
+const QUERY_BYTES: usize = 60;
 
 pub struct Host {
     pub bridge: Process,
@@ -61,30 +51,26 @@ impl Host {
         host
     }
 
-    /// Keeps calls in flight for `time`, waits for the last, and gives the calls a second.
-    pub fn call_for(&mut self, time: Duration, load: Load) -> f64 {
-        let (start, first_id) = (Instant::now(), self.last_id);
-        let mut waiting: HashSet<_> = (0..load.in_flight).map(|_| self.call(load)).collect();
-        while !waiting.is_empty() {
-            let reply = self.receive();
-            let id = reply["id"].as_u64().filter(|id| waiting.remove(id));
-            let expected = id.map(|id| server::text(id, load.size));
-            let right = expected.is_some_and(|text| reply["result"]["content"][0]["text"] == text);
-            assert!(right, "a wrong reply: {:.300}", self.line);
-            if start.elapsed() < time {
-                waiting.insert(self.call(load));
-            }
+    /// Asks for one result of `size` after another for `time`, and at least once.
+    pub fn processor_micros_a_call(&mut self, time: Duration, size: usize) -> f64 {
+        let (start, first_id, used) = (Instant::now(), self.last_id, self.bridge.processor_time());
+        while self.last_id == first_id || start.elapsed() < time {
+            self.call(size);
         }
-        (self.last_id - first_id) as f64 / start.elapsed().as_secs_f64()
+        let used = self.bridge.processor_time() - used;
+        used.as_secs_f64() * 1e6 / (self.last_id - first_id) as f64
     }
 
-    fn call(&mut self, Load { size, streamed, .. }: Load) -> u64 {
+    fn call(&mut self, size: usize) {
         self.last_id += 1;
         let id = self.last_id;
-        let arguments = json!({"call": id, "size": size, "streamed": streamed});
-        let params = json!({"name": "text", "arguments": arguments});
+        let arguments = json!({"call": id, "size": size, "query": server::text(id, QUERY_BYTES)});
+        let params = json!({"name": "search", "arguments": arguments});
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}));
-        id
+        let reply = self.receive();
+        let is_right =
+            reply["id"] == id && reply["result"]["content"][0]["text"] == server::text(id, size);
+        assert!(is_right, "a wrong reply: {:.300}", self.line);
     }
 
     fn send(&mut self, message: &Value) {

@@ -1,6 +1,6 @@
-//! `bearerd mcp` beside mcp-remote, between the same host and the same server.
+//! `bearerd mcp` beside hyper-mcp-remote and mcp-remote, between the same host and the same server.
 //!
-//! Nothing is pinned, since Node has threads to use other cores.
+//! Nothing is pinned, since both peers have threads to use other cores.
 
 mod host;
 mod server;
@@ -8,57 +8,85 @@ mod server;
 use std::process::Command;
 use std::time::Duration;
 
-use self::host::{Host, Load};
+use self::host::Host;
+use self::server::{AUTHORIZATION_VALUE, SSE_PATH, STREAMABLE_PATH};
 use crate::daemon::{BEARERD, User};
-use crate::measure::{MEBIBYTES, MILLIS, Measure, PER_SECOND};
+use crate::measure::{Job, MEBIBYTES, MICROS, MILLIS, Measure, TENFOLD};
+use crate::peers::{HYPER_MCP_REMOTE, MCP_REMOTE};
 use crate::process::{self, output};
 use crate::rounds::{Series, interleave, turn};
 
-const MCP_REMOTE: &str = "mcp-remote";
-const ROUNDS: usize = 11;
-const TURN: Duration = Duration::from_millis(200);
+const ROUNDS: usize = 9;
+const TURN: Duration = Duration::from_millis(150);
 /// Lets Node compile its hot code.
 const WARM_UP: Duration = Duration::from_millis(1500);
 const QUIET: Duration = Duration::from_secs(1);
-
 const SMALL: usize = 256;
 const LARGE: usize = 1 << 20;
-const LOADS: [Load; 5] = [
-    Load { name: "256 B, one at a time", size: SMALL, in_flight: 1, streamed: true },
-    Load { name: "256 B as plain JSON, one at a time", size: SMALL, in_flight: 1, streamed: false },
-    Load { name: "256 B, 32 at once", size: SMALL, in_flight: 32, streamed: true },
-    Load { name: "1 MiB, one at a time", size: LARGE, in_flight: 1, streamed: true },
-    Load { name: "1 MiB, 8 at once", size: LARGE, in_flight: 8, streamed: true },
+
+struct Transport {
+    /// Ends the name of each of its measures.
+    suffix: &'static str,
+    path: &'static str,
+    mcp_remote_name: &'static str,
+}
+
+const TRANSPORTS: [Transport; 2] = [
+    Transport { suffix: "", path: STREAMABLE_PATH, mcp_remote_name: "http-only" },
+    Transport { suffix: ", SSE", path: SSE_PATH, mcp_remote_name: "sse-only" },
 ];
 
-type Hosts = [(&'static str, Host); 2];
-
 pub fn run() -> Vec<Measure> {
-    let url = server::start();
-    let user = logged_in(&url);
-    let bridges =
-        || [(BEARERD, user.bearerd(&["mcp", &url])), (MCP_REMOTE, mcp_remote(&user, &url))];
-    let cold = turn(BEARERD, || {
-        user.stop_daemon();
-        Host::open(&mut user.bearerd(&["mcp", &url])).first_reply_millis
-    });
-    let cold = interleave(ROUNDS, [cold]);
-    let warm = bridges()
-        .map(|(name, mut bridge)| turn(name, move || Host::open(&mut bridge).first_reply_millis));
-    let mut measures = vec![
-        Measure::new("Start to the first reply", MILLIS, interleave(ROUNDS, warm))
-            .beats(MCP_REMOTE, 30.0),
-        Measure::new("The same, starting the daemon too", MILLIS, cold),
-    ];
+    let origin = server::start();
+    TRANSPORTS.iter().flat_map(|transport| over(transport, &origin)).collect()
+}
 
-    let mut hosts = bridges().map(|(name, mut bridge)| (name, Host::open(&mut bridge)));
+fn over(transport: &Transport, origin: &str) -> [Measure; 4] {
+    let url = format!("{origin}{}", transport.path);
+    let user = logged_in(&url);
+    let mut bridges = vec![(BEARERD, user.bearerd(&["mcp", &url]))];
+    bridges.extend(hyper_mcp_remote(&user, origin).map(|command| (HYPER_MCP_REMOTE, command)));
+    bridges.push((MCP_REMOTE, mcp_remote(&user, &url, transport)));
+    let starts = bridges
+        .iter_mut()
+        .map(|(name, bridge)| turn(name, move || Host::open(bridge).first_reply_millis));
+    let starts = interleave(ROUNDS, starts);
+
+    let mut hosts: Vec<_> =
+        bridges.iter_mut().map(|(name, bridge)| (*name, Host::open(bridge))).collect();
     for (_, host) in &mut hosts {
-        host.call_for(Duration::ZERO, LOADS[0]);
+        host.processor_micros_a_call(Duration::ZERO, SMALL);
     }
-    measures.push(memory("Memory after one call", &hosts));
-    measures.extend(LOADS.map(|load| calls(load, &mut hosts)));
-    measures.push(memory("Memory after all calls", &hosts));
-    measures
+    std::thread::sleep(QUIET);
+    let memory: Vec<_> = hosts
+        .iter()
+        .map(|(name, host)| Series::once(name, host.bridge.mebibytes("VmRSS")))
+        .collect();
+    let small = processor_time(&mut hosts, SMALL);
+    hosts.push((TENFOLD, Host::open(&mut bridges[0].1)));
+    let large = processor_time(&mut hosts, LARGE);
+
+    let measure = |name, unit, series: Vec<Series>, lead| {
+        Measure::new(&format!("{name}{}", transport.suffix), unit, series)
+            .beats(HYPER_MCP_REMOTE, lead)
+    };
+    [
+        measure("First reply", MILLIS, starts, 20.0),
+        measure("Memory after a call", MEBIBYTES, memory, 5.0),
+        measure("Processor time, 256 B", MICROS, small, 4.0),
+        measure("Processor time, 1 MiB", MICROS, large, 3.0).grows_as(Job::Linear),
+    ]
+}
+
+fn processor_time(hosts: &mut [(&str, Host)], size: usize) -> Vec<Series> {
+    let turns = hosts.iter_mut().map(|(name, host)| {
+        let size = if *name == TENFOLD { 10 * size } else { size };
+        if *name == MCP_REMOTE {
+            host.processor_micros_a_call(WARM_UP, size);
+        }
+        turn(name, move || host.processor_micros_a_call(TURN, size))
+    });
+    interleave(ROUNDS, turns)
 }
 
 fn logged_in(url: &str) -> User {
@@ -70,32 +98,21 @@ fn logged_in(url: &str) -> User {
     user
 }
 
+/// It is handed the token, and spared discovery, pings and its log. It has no HTTP+SSE: its
+/// `transport.rs` builds only a Streamable HTTP client.
+fn hyper_mcp_remote(user: &User, origin: &str) -> Option<Command> {
+    let mut command = process::command(process::find(HYPER_MCP_REMOTE)?, user.paths.folder());
+    command.arg(format!("{origin}{STREAMABLE_PATH}")).args(["--no-auth", "--ping-interval-secs=0"]);
+    command.args(["--header", &format!("Authorization: {AUTHORIZATION_VALUE}")]);
+    command.env("RUST_LOG", "off");
+    Some(command)
+}
+
 /// It is handed the token, and spared npx, the probing of transports and its log.
-fn mcp_remote(user: &User, url: &str) -> Command {
+fn mcp_remote(user: &User, url: &str, transport: &Transport) -> Command {
     let mut command = process::command("node", user.paths.folder());
-    command.arg(process::provided("MCP_REMOTE")).args([
-        url,
-        "--transport",
-        "http-only",
-        "--silent",
-    ]);
-    command.args(["--header", &format!("Authorization:{}", server::AUTHORIZATION_VALUE)]);
-    // Node warns of its listeners when several large results wait for the pipe.
-    command.env("NODE_NO_WARNINGS", "1");
+    command.arg(process::provided("MCP_REMOTE")).arg(url);
+    command.args(["--transport", transport.mcp_remote_name, "--silent"]);
+    command.args(["--header", &format!("Authorization:{AUTHORIZATION_VALUE}")]);
     command
-}
-
-fn memory(name: &str, hosts: &Hosts) -> Measure {
-    std::thread::sleep(QUIET);
-    let sizes = hosts.iter().map(|(name, host)| Series::once(name, host.bridge.mebibytes("VmRSS")));
-    Measure::new(name, MEBIBYTES, sizes).beats(MCP_REMOTE, 15.0)
-}
-
-fn calls(load: Load, hosts: &mut Hosts) -> Measure {
-    let turns = hosts.each_mut().map(|(name, host)| {
-        host.call_for(WARM_UP, load);
-        turn(name, move || host.call_for(TURN, load))
-    });
-    Measure::new(&format!("Calls of {}", load.name), PER_SECOND, interleave(ROUNDS, turns))
-        .beats(MCP_REMOTE, 3.0)
 }

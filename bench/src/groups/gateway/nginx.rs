@@ -1,17 +1,15 @@
 //! nginx in front of the origin.
 
 use std::fs;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 
 use crate::caller::Way;
 use crate::daemon::User;
+use crate::peers::NGINX;
 use crate::process::{self, Process, wait_for};
 
-pub const NGINX: &str = "nginx";
-
 pub fn start(user: &User, origin: &str) -> (Process, Way) {
-    let free = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
-    let (address, folder) = (free.expect("a port is free").to_string(), user.paths.folder());
+    let (address, folder) = (process::free_address().to_string(), user.paths.folder());
     let settings =
         include_str!("nginx.conf").replace("@ORIGIN@", origin).replace("@ADDRESS@", &address);
     fs::write(folder.join("nginx.conf"), settings).expect("the folder is writable");

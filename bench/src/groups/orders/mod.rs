@@ -5,15 +5,14 @@ mod link;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::caller::{Caller, ORDER, Way};
+use crate::caller::{Caller, ORDER, REPLY_BYTES, Way};
 use crate::daemon::{BEARERD, User};
 use crate::measure::{MILLIS, Measure};
 use crate::rounds::{interleave, quantile, turn};
 use crate::tls::Authority;
-use crate::wrapped::{self, Wrapped, rows};
+use crate::wrapped::{self, Wrapped};
 
 const UNWRAPPED: &str = "unwrapped";
-const REPLY_BYTES: usize = 1000;
 const ROUND_TRIP: Duration = Duration::from_millis(30);
 const ROUNDS: usize = 9;
 const SHORT_PAUSE: Duration = Duration::from_millis(300);
@@ -25,8 +24,8 @@ const STEADY_ORDERS: u32 = 100;
 /// The words for a way to the gateway, that way, and the lead that it is to have after a short pause.
 type Entrance = (&'static str, fn(&Wrapped) -> Way, f64);
 const ENTRANCES: [Entrance; 2] = [
-    ("by base URL", Wrapped::by_base_url, 2.5),
-    ("through the proxy", Wrapped::through_the_proxy, 2.0),
+    ("By base URL", Wrapped::by_base_url, 2.5),
+    ("Through the proxy", Wrapped::through_the_proxy, 2.0),
 ];
 
 pub fn run() -> Vec<Measure> {
@@ -45,7 +44,7 @@ pub fn run() -> Vec<Measure> {
 
 /// In milliseconds, on a connection of its own.
 fn time_an_order(way: &Way) -> f64 {
-    Caller::new(way.clone(), ORDER, rows(REPLY_BYTES)).time_a_call_anew() / 1e3
+    Caller::new(way, ORDER, REPLY_BYTES).time_a_call_anew() / 1e3
 }
 
 fn after_a_short_pause(user: &User, (words, way, lead): Entrance, direct: &Way) -> Measure {
@@ -57,7 +56,7 @@ fn after_a_short_pause(user: &User, (words, way, lead): Entrance, direct: &Way) 
             time_an_order(&way)
         })
     });
-    Measure::new(&format!("0.3 s after the last, {words}"), MILLIS, interleave(ROUNDS, turns))
+    Measure::new(&format!("{words}, 0.3 s apart"), MILLIS, interleave(ROUNDS, turns))
         .beats(UNWRAPPED, lead)
 }
 
@@ -74,8 +73,7 @@ fn after_quiet(user: &User, direct: &Way) -> [Measure; 2] {
         let ours = turn(BEARERD, move || time_an_order(&ways.pop().expect("one for each round")));
         let times = interleave(ROUNDS, [ours, turn(UNWRAPPED, || time_an_order(direct))]);
         // Both must connect anew, so the best that can be had is a tie.
-        Measure::new(&format!("After 15 s of quiet, {words}"), MILLIS, times)
-            .within(UNWRAPPED, 1.05)
+        Measure::new(&format!("{words}, 15 s apart"), MILLIS, times).level_with(UNWRAPPED)
     })
 }
 
@@ -85,7 +83,7 @@ fn near_the_limit() -> Measure {
     let user = User::usual(&broker);
     let (_daemon, wrapped) = (user.server(), Wrapped::by_bearerd(&user));
     let [mut ours, mut direct] = [wrapped.by_base_url(), Way::plain(broker.address())]
-        .map(|way| Caller::new(way, ORDER, rows(REPLY_BYTES)));
+        .map(|way| Caller::new(&way, ORDER, REPLY_BYTES));
     let start = Instant::now();
     let delay = |number| {
         let due = start + Duration::from_secs_f64(f64::from(number) / ORDERS_PER_SECOND);
@@ -95,6 +93,5 @@ fn near_the_limit() -> Measure {
         due.elapsed().as_secs_f64() * 1e3 - direct.time_a_call() / 1e3
     };
     let delays: Vec<_> = (0..STEADY_ORDERS).map(delay).collect();
-    Measure::alone("Delay added at 97% of the limit, p99", MILLIS, quantile(&delays, 0.99))
-        .at_most(10.0)
+    Measure::alone("Delay at 97% of the limit, p99", MILLIS, quantile(&delays, 0.99)).at_most(10.0)
 }

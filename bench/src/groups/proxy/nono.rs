@@ -8,37 +8,48 @@ use std::process::{Command, Stdio};
 use hyper::StatusCode;
 use tempfile::TempDir;
 
-use crate::caller::{Way, read_head};
+use crate::caller::{REPLY_BYTES, Way, read_head};
+use crate::peers::NONO;
 use crate::process::{self, Process, wait_for};
 use crate::tls::Authority;
 use crate::{daemon, http, wrapped};
 
-pub const NONO: &str = "nono";
 /// It opens TLS only for a name, and only on this port.
 const HOST: &str = "broker.test";
 const PORT: u16 = 443;
+const NO_UPDATE_CHECK: &str = "NONO_NO_UPDATE_CHECK";
 
 pub struct Nono {
     home: TempDir,
+    project: TempDir,
 }
 
 impl Nono {
     pub fn if_installed() -> Option<Self> {
-        process::find(NONO).map(|_| Self { home: daemon::folder() })
+        process::find(NONO).map(|_| Self { home: daemon::folder(), project: daemon::folder() })
     }
 
-    /// It lacks only the program to wrap.
+    /// A sandbox with no proxy and no audit trail, which lacks only the program to wrap. It starts
+    /// in an empty folder, since nono searches that for files to verify.
     pub fn wrapper(&self) -> Command {
         let mut command = process::command(NONO, self.home.path());
-        with_its_rule(command.args(["run", "--silent", "--allow-cwd"]));
+        command.args(["run", "--silent", "--allow-cwd", "--no-audit", "--no-rollback"]);
+        command.env(NO_UPDATE_CHECK, "1").current_dir(self.project.path());
         command
     }
 
-    /// Its proxy alone, in front of an origin of its own that has a reply of this size.
-    pub fn proxy(&self, authority: &Authority, reply_bytes: usize) -> (Process, Way) {
-        let api = wrapped::api(&[reply_bytes]);
+    /// One that opens TLS as `run` does. Naming `roots` spares it reading each from a folder too.
+    pub fn wrapper_with_proxy(&self, roots: &str) -> Command {
+        let mut command = self.wrapper();
+        with_its_rule(command.env("SSL_CERT_FILE", roots));
+        command
+    }
+
+    /// Its proxy alone, in front of an origin of its own.
+    pub fn proxy(&self, authority: &Authority) -> (Process, Way) {
+        let api = wrapped::api(&[REPLY_BYTES]);
         let route =
-            move |request: &_| api(request).or_else(|| Some(http::empty(StatusCode::NOT_FOUND)));
+            move |request: &_| api(request).unwrap_or_else(|| http::empty(StatusCode::NOT_FOUND));
         http::serve_at(PORT, Some(authority.certify(HOST)), route);
         let hosts = self.home.path().join("hosts");
         fs::write(&hosts, format!("127.0.0.1 {HOST}\n")).expect("the folder is writable");
@@ -63,8 +74,8 @@ impl Nono {
 }
 
 fn with_its_rule(command: &mut Command) {
-    command.args(["--allow-domain", &format!("https://{HOST}/api/**")]);
-    command.env("NONO_NO_UPDATE_CHECK", "1");
+    command.args(["--allow-domain", &format!("https://{HOST}/stock/**")]);
+    command.env(NO_UPDATE_CHECK, "1");
 }
 
 /// Where its rule does not apply it makes a blind tunnel, which would be no fair match.
