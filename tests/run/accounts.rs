@@ -187,3 +187,21 @@ fn at_kis_a_program_with_the_real_keys_sends_them_itself_and_only_to_their_marke
     let reply = program.tunnel_post(real, "/oauth2/Approval", "", &body.to_string());
     assert_eq!(reply.json()["approval_key"], "approval-of-the-fake");
 }
+
+#[test]
+fn a_suffixed_account_reaches_a_program_that_reads_the_plain_accounts_variables() {
+    let (real, paper) = (FakeLs::start(), FakeLs::start());
+    let mut home = Home::empty();
+    let of_real = Keys { app_key: "the-real-key".into(), secret: "the-real-secret".into() };
+    home.set_account("", &real, &of_real).set_account("_PAPER", &paper, &Keys::default());
+    let flags = [
+        "--account=ls:paper",
+        "--key-var=LS_APPKEY",
+        "--secret-var=LS_APPSECRETKEY",
+        "--url-var=LS_BASEURL",
+    ];
+    let server = Server::start(&home, &flags);
+    assert!(server.variables.values().all(|value| !value.contains("the-real-")));
+    server.token();
+    assert_eq!((real.arrivals(), paper.arrivals()), (0, 1));
+}

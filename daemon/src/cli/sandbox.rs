@@ -36,7 +36,7 @@ pub struct Sandbox {
     limits: bool,
     /// A shell or a program, which gets the fake's keys in place of yours, and a temporary daemon
     /// [default: print the fake's variables]
-    #[arg(last = true, value_name = "COMMAND")]
+    #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 

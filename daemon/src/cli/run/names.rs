@@ -194,12 +194,17 @@ fn account_name(text: &str) -> Result<String> {
 
 /// For each usual variable that is not set, the alias that has its value.
 fn sources(aliases: &[Alias], config: &Config) -> Result<BTreeMap<String, String>> {
-    let mut sources = BTreeMap::new();
+    let (mut sources, named) = (BTreeMap::new(), Environment::named_accounts(config));
     for Alias { account, role, name, path } in aliases {
         let usual = role.usual_name(&issuer::variables_of(account, config)?).to_owned();
         let is_set = value(&usual).is_some();
         // A server has its own words for markets, and may want a URL for each.
-        let is_settled = is_set && matches!(role, Role::Url | Role::Market);
+        // Where it reads the usual variables of another account, those have that account's keys.
+        let is_anothers = |(other, it): &(String, issuer::Variables)| {
+            other != account && role.usual_name(it) == name
+        };
+        let is_settled =
+            is_set && (matches!(role, Role::Url | Role::Market) || named.iter().any(is_anothers));
         if value(name).is_none() || !path.is_empty() || is_settled {
             continue;
         }
