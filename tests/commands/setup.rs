@@ -179,6 +179,7 @@ fn an_entry_that_cannot_work_is_refused() {
         (&["http://lan.invalid/mcp"][..], "allow_http"),
         (&["--token-var=A=http://lan.invalid", "--", &program], "allow_http"),
         (&["--account=nobody", "--", &program], "no issuer"),
+        (&["--", &program, "docker", "run", "image"], "container"),
         (&["--", &program, "mcp-remote", URL], "bearerd migrate"),
         (&[variable, "--no-proxy", "--", &program], "drop `--no-proxy`"),
     ] {

@@ -9,7 +9,7 @@ use crate::cli::output;
 use crate::cli::run::Names;
 use crate::config::ServerAddress;
 use crate::hosts::entry::{self, Entry, Invocation};
-use crate::hosts::migration::is_mcp_remote;
+use crate::hosts::migration::{check_within_reach, is_mcp_remote};
 use crate::hosts::server_command::ServerCommand;
 use crate::{issuer, lifecycle};
 
@@ -57,6 +57,11 @@ impl Wrapped {
         if !allows_orders && names.no_proxy && names.has_logins() {
             return Err(Error::setup("only the proxy can hold a login's calls to reads")
                 .remedy("drop `--no-proxy`, or add `--allow-orders`"));
+        }
+        if !allows_orders && !names.has_logins() {
+            // The entry would look read-only, and trade with keys that `run` never saw.
+            check_within_reach(command)
+                .map_err(|error| error.remedy("run `bearerd run --read-only` in there instead"))?;
         }
         let mut words = vec![entry::text(&found)?];
         for argument in &command[1..] {

@@ -65,14 +65,22 @@ pub fn has_account(found: &Found, config: &Rc<Config>) -> Result<bool> {
         let names = &half.variables;
         return Err(Error::setup(format!("{} is set, but {} is not", names.key, names.secret)));
     }
+    if !accounts.is_empty() {
+        check_within_reach(&found.command)?;
+    }
+    Ok(!accounts.is_empty())
+}
+
+/// Fails if the calls of `command` could not come through the gateway of `run`.
+pub fn check_within_reach(command: &[String]) -> Result<()> {
     let is_apart =
         |word: &String| ["docker", "podman", "wsl", "ssh"].contains(&&*program_name(word));
-    if !accounts.is_empty() && found.command.iter().any(is_apart) {
+    if command.iter().any(is_apart) {
         return Err(Error::setup(
             "it runs in a container or elsewhere, out of the gateway's reach",
         ));
     }
-    Ok(!accounts.is_empty())
+    Ok(())
 }
 
 /// Each variable that holds a token, with what it needs.
