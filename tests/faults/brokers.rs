@@ -14,7 +14,7 @@ use super::issuers::{LONGEST_REPLY_MS, json_reply};
 use super::ledger::{LIFETIME, Ledger};
 use super::orders::{Arrival, OrderBook, TokenRequest, Verdict};
 use super::world::lock;
-use crate::support::{Broker, FakeBroker, FakeLs};
+use crate::support::{Broker, BrokerSockets, FakeBroker, FakeLs};
 
 /// The LS accounts of the other clients have lower numbers.
 const LS_KEYS: u16 = 100;
@@ -24,6 +24,8 @@ pub struct Api {
     pub name: &'static str,
     /// `None` for LS, whose fake is the sandbox.
     fake: Option<Broker>,
+    /// Of its own origin, which a program names to the proxy.
+    pub authority: &'static str,
     pub token_path: &'static str,
     /// With `KEY` and `SECRET` to fill in.
     pub token_request: &'static str,
@@ -31,17 +33,21 @@ pub struct Api {
     pub order_headers: &'static str,
     pub orders_per_second: usize,
     issues_once_a_minute: bool,
+    /// If its subscriptions hold a token: their authority, and its code for a dead one.
+    pub websocket: Option<(&'static str, &'static str)>,
 }
 
 const LS: Api = Api {
     name: "ls",
     fake: None,
+    authority: "openapi.ls-sec.co.kr:8080",
     token_path: "/oauth2/token",
     token_request: "grant_type=client_credentials&appkey=KEY&appsecretkey=SECRET&scope=oob",
     order_path: "/stock/order",
     order_headers: "tr_cd: CSPAT00601\r\n",
     orders_per_second: 10,
     issues_once_a_minute: false,
+    websocket: Some(("openapi.ls-sec.co.kr:9443", "IGW00121")),
 };
 
 pub const APIS: [Api; 6] = [
@@ -49,6 +55,8 @@ pub const APIS: [Api; 6] = [
     Api {
         name: "kis",
         fake: Some(Broker::KIS),
+        authority: "openapi.koreainvestment.com:9443",
+        websocket: None,
         token_path: "/oauth2/tokenP",
         token_request: r#"{"grant_type":"client_credentials","appkey":"KEY","appsecret":"SECRET"}"#,
         order_path: "/uapi/domestic-stock/v1/trading/order-cash",
@@ -59,6 +67,8 @@ pub const APIS: [Api; 6] = [
     Api {
         name: "kiwoom",
         fake: Some(Broker::KIWOOM),
+        authority: "api.kiwoom.com:443",
+        websocket: None,
         token_request: r#"{"grant_type":"client_credentials","appkey":"KEY","secretkey":"SECRET"}"#,
         order_path: "/api/dostk/ordr",
         order_headers: "api-id: kt10000\r\n",
@@ -68,6 +78,8 @@ pub const APIS: [Api; 6] = [
     Api {
         name: "dbsec",
         fake: Some(Broker::DBSEC),
+        authority: "openapi.dbsec.co.kr:8443",
+        websocket: Some(("openapi.dbsec.co.kr:7070", "IGW00121")),
         order_path: "/api/v1/trading/kr-stock/order",
         order_headers: "",
         issues_once_a_minute: true,
@@ -76,6 +88,8 @@ pub const APIS: [Api; 6] = [
     Api {
         name: "toss",
         fake: Some(Broker::TOSS),
+        authority: "openapi.tossinvest.com:443",
+        websocket: None,
         token_request: "grant_type=client_credentials&client_id=KEY&client_secret=SECRET",
         order_path: "/api/v1/conditional-orders",
         order_headers: "",
@@ -85,6 +99,8 @@ pub const APIS: [Api; 6] = [
     Api {
         name: "nh",
         fake: Some(Broker::NH),
+        authority: "api.nhplug.com:8443",
+        websocket: Some(("api.nhplug.com:7070", "IGW40043")),
         order_path: "/krstock/order/v1/cashBuy",
         order_headers: "",
         orders_per_second: 5,
@@ -138,13 +154,19 @@ impl Brokerage {
             orders_per_second: self.api.orders_per_second,
             issues_once_a_minute: self.api.issues_once_a_minute,
             drops_replies: false,
+            drops_next_reply: false,
+            held_up: Duration::ZERO,
             orders: Vec::new(),
             token_requests: Vec::new(),
-            proven_token: None,
+            proofs: Vec::new(),
         });
+        let mut overslept = Duration::ZERO;
         self.server.script_or_hang_up(move |request| {
+            let began = Instant::now();
             let mut ledger = lock(&ledger);
             let book = &mut ledger.order_books[broker];
+            book.held_up += overslept + began.elapsed();
+            let began = Instant::now();
             let reply = answerer.as_ref().map_or_else(|| sandbox.answer(request), |it| it(request));
             let reply = match request.uri().path() {
                 path if path == token_path => {
@@ -157,13 +179,19 @@ impl Brokerage {
                 _ => take_order(book, request, &reply),
             };
             drop(ledger);
-            sleep(Duration::from_millis(rng.u64(..=LONGEST_REPLY_MS)));
+            let delay = Duration::from_millis(rng.u64(..=LONGEST_REPLY_MS));
+            sleep(delay);
+            overslept = began.elapsed() - delay;
             reply.ok_or_else(|| "dropped".into())
         });
     }
 
     pub fn accepts(&self, token: &str) -> bool {
         self.fake.as_ref().map_or_else(|| self.server.accepts(token), |fake| fake.accepts(token))
+    }
+
+    pub fn take_websockets(&self) -> BrokerSockets {
+        self.server.take_websockets(|_| None)
     }
 
     /// As a rival's issuance or a maintenance does.
@@ -202,10 +230,12 @@ fn take_order(
     };
     if verdict == Verdict::Ran {
         let bearer = request.headers()["authorization"].to_str().unwrap();
-        book.proven_token = bearer.strip_prefix("Bearer ").map(String::from);
+        book.proofs.push((Instant::now(), bearer.strip_prefix("Bearer ").unwrap().into()));
     }
-    let arrival = Arrival { at: Instant::now(), verdict, reply_dropped: book.drops_replies };
+    let reply_dropped = std::mem::take(&mut book.drops_next_reply) || book.drops_replies;
+    let arrival =
+        Arrival { at: Instant::now(), broker_held_up: book.held_up, verdict, reply_dropped };
     book.orders[usize::try_from(number.as_u64().unwrap()).unwrap()].arrivals.push(arrival);
     body["number"] = number;
-    (!book.drops_replies).then(|| json_reply(status, &body))
+    (!reply_dropped).then(|| json_reply(status, &body))
 }

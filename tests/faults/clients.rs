@@ -15,15 +15,28 @@ use fastrand::Rng;
 use url::Url;
 
 use super::bridges::Bridge;
-use super::leaks;
-use super::traders::{self, STEADY, TRADERS, Trader};
-use super::world::{BRIDGES, World, lock};
+use super::ledger::LIFETIME;
+use super::roles::{Job, numbers};
+use super::traders::{self, Trader};
+use super::websockets::Listener;
+use super::world::{BRIDGES, World};
+use super::{calls, leaks, pastes, runs};
 use crate::support::Wire;
 
 const ON_THE_WIRE: usize = 39;
 const WRITERS: usize = 4;
 /// Clients rest between turns, which keeps the run light.
 const REST_MS: Range<u64> = 0..200;
+/// For those whose turns cost more.
+const LONG_REST_MS: Range<u64> = 200..600;
+const LONGEST_REST: Duration = Duration::from_secs(1);
+
+/// Of the forwarded socket.
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Near,
+    Far,
+}
 
 pub fn start<'a>(scope: &'a Scope<'a, '_>, world: &'a World) {
     let (logins, keyed): (Vec<_>, Vec<_>) =
@@ -35,9 +48,19 @@ pub fn start<'a>(scope: &'a Scope<'a, '_>, world: &'a World) {
             use_token(world, &mut wire, account, by_name)
         });
     }
+    for account in 0..world.accounts.len() {
+        let mut wire = None;
+        employ(scope, world, LONG_REST_MS, format!("far caller of account {account}"), move |_| {
+            fetch_from_afar(world, &mut wire, account)
+        });
+    }
+    let account = keyed[0];
+    employ(scope, world, LONG_REST_MS, "far host".into(), move |_| {
+        run_command(world, account, Side::Far)
+    });
     for account in keyed {
         employ(scope, world, REST_MS, format!("host {account}"), move |_| {
-            run_command(world, account)
+            run_command(world, account, Side::Near)
         });
     }
     for number in 0..WRITERS {
@@ -56,18 +79,48 @@ pub fn start<'a>(scope: &'a Scope<'a, '_>, world: &'a World) {
             stay_logged_in(world, account)
         });
     }
-    for number in 0..STEADY {
-        let mut trader = Trader::new(world, number);
-        employ(scope, world, traders::REST_MS, format!("trader {number}"), move |_| trader.trade());
+    start_pasters(scope, world);
+    start_programs(scope, world);
+    employ(scope, world, LONG_REST_MS, "reader of calls".into(), |_| calls::read_latest(world));
+}
+
+fn start_pasters<'a>(scope: &'a Scope<'a, '_>, world: &'a World) {
+    let mut wire = None;
+    employ(scope, world, REST_MS, "paster on the wire".into(), move |_| {
+        pastes::paste_on_the_wire(world, &mut wire)
+    });
+    employ(scope, world, LONG_REST_MS, "paster by command".into(), |_| {
+        pastes::paste_by_command(world)
+    });
+    for login in 0..pastes::LOGINS.len() {
+        let mut wire = None;
+        employ(scope, world, REST_MS, format!("caller of pasted login {login}"), move |_| {
+            pastes::fetch(world, login, &mut wire)
+        });
+    }
+}
+
+fn start_programs<'a>(scope: &'a Scope<'a, '_>, world: &'a World) {
+    for number in numbers(&[Job::Trade, Job::TradeReadOnly, Job::TradeFar]) {
+        let (mut trader, mut kept) = (Trader::new(world, number), None);
+        employ(scope, world, traders::REST_MS, format!("trader {number}"), move |rng| {
+            trader.trade(&mut kept, rng)
+        });
+    }
+    for number in numbers(&[Job::Listen]) {
+        let mut listener = Listener::new(world, number);
+        employ(scope, world, LONG_REST_MS, format!("listener {number}"), move |rng| {
+            listener.turn(scope, rng)
+        });
     }
     // Nobody waits for these to recover, as they are frozen most of the time.
-    for number in STEADY..TRADERS {
+    for number in numbers(&[Job::TradeFrozen]) {
         let (mut trader, mut rng) = (Trader::new(world, number), Rng::with_seed(number as u64));
         scope.spawn(move || {
             while !world.calm.load(SeqCst) {
                 let _ = trader.trade_through_a_freeze(&mut rng);
             }
-            lock(&world.programs[number]).take();
+            runs::finish(world, number);
         });
     }
 }
@@ -89,13 +142,20 @@ fn employ<'a>(
                 Ok(()) => drop(world.ledger().progress.insert(name.clone(), began)),
                 Err(error) => drop(world.ledger().complaints.insert(name.clone(), error.message)),
             }
-            sleep(Duration::from_millis(rng.u64(rest_ms.clone())));
+            // On a busy machine a turn takes long, and as long a rest lets the daemon catch up.
+            let rest = Duration::from_millis(rng.u64(rest_ms.clone()));
+            sleep(rest.max(began.elapsed().min(LONGEST_REST)));
         }
     });
 }
 
 /// Asks for a token by `ask`, and puts the answer on the record.
-fn judged(world: &World, account: usize, ask: impl FnOnce() -> Result<Token>) -> Result<Token> {
+fn judged(
+    world: &World,
+    account: usize,
+    side: Side,
+    ask: impl FnOnce() -> Result<Token>,
+) -> Result<Token> {
     let (began, asked) = (Instant::now(), world.accounts[account].issuer.now());
     let answer = ask();
     let mut ledger = world.ledger();
@@ -103,8 +163,16 @@ fn judged(world: &World, account: usize, ask: impl FnOnce() -> Result<Token>) ->
         Ok(token) if ledger.check_token(account, &token.access_token, asked) => {
             ledger.count("tokens served");
             let attempt = ledger.books[account].origin_of(&token.access_token).unwrap();
-            let end = token.expires_at * SECOND;
+            let mut end = token.expires_at * SECOND;
+            if side == Side::Far {
+                // A far client moves the end by any jump that comes while the reply is on its way.
+                end = end.min(attempt.daemon_time + LIFETIME);
+            }
             attempt.served_until = Some(attempt.served_until.map_or(end, |known| known.min(end)));
+            let is_news = !std::mem::replace(&mut attempt.served_to[side as usize], true);
+            if is_news && attempt.served_to == [true; 2] {
+                ledger.count("tokens shared with the far side");
+            }
         }
         Err(error)
             if error.code == ErrorCode::LoginRequired
@@ -124,14 +192,14 @@ pub fn fetch(world: &World, account: usize, refused: Option<String>) -> Result<T
         attempt.reported_refused = true;
     }
     let request = Request::Token { account: Some(world.accounts[account].id.clone()), refused };
-    judged(world, account, || world.call(&mut None, &request))
+    judged(world, account, Side::Near, || world.call(&mut None, &request))
 }
 
 fn use_token(world: &World, wire: &mut Option<Wire>, account: usize, by_name: bool) -> Result<()> {
     let known = &world.accounts[account];
     let called = if by_name { &known.name } else { &known.id };
     let request = Request::Token { account: Some(called.clone()), refused: None };
-    let token = judged(world, account, || world.call(wire, &request))?.access_token;
+    let token = judged(world, account, Side::Near, || world.call(wire, &request))?.access_token;
     if known.is_login() || known.issuer.accepts(&token) {
         return Ok(());
     }
@@ -139,17 +207,26 @@ fn use_token(world: &World, wire: &mut Option<Wire>, account: usize, by_name: bo
     Err(Error::setup("LS refused the token"))
 }
 
-/// Only these commands have keys. They, the bridges and the traders are all that ever
-/// starts a daemon or a holder.
-fn run_command(world: &World, account: usize) -> Result<()> {
+fn fetch_from_afar(world: &World, wire: &mut Option<Wire>, account: usize) -> Result<()> {
+    let request =
+        Request::Token { account: Some(world.accounts[account].id.clone()), refused: None };
+    judged(world, account, Side::Far, || world.call_at(&world.far.socket, wire, &request)).map(drop)
+}
+
+/// Only these commands have keys. The clients on the wire never start a daemon or a holder.
+fn run_command(world: &World, account: usize, side: Side) -> Result<()> {
     let run = || {
-        let output = world.command(account, &["token", "--json"]).output().unwrap();
+        let mut command = world.command(account, &["token", "--json"]);
+        if side == Side::Far {
+            world.far.move_there(&mut command);
+        }
+        let output = command.output().unwrap();
         for said in [&output.stdout, &output.stderr] {
             leaks::check_reply(world, &String::from_utf8_lossy(said));
         }
         decode_reply(&output.stdout)
     };
-    judged(world, account, run).map(drop)
+    judged(world, account, side, run).map(drop)
 }
 
 /// Logs in only where the server has ended the login, so that one which the daemon lost stays lost.

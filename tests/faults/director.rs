@@ -15,22 +15,26 @@ use super::issuers::LONGEST_REPLY_MS;
 use super::ledger::{Kind, LIFETIME, Mood};
 use super::orders::Order;
 use super::probes::{Usage, await_recovery, check_isolation, pass};
-use super::traders::{self, STEADY};
+use super::roles::{Job, ROLES, numbers};
 use super::world::{BRIDGES, World, lock};
-use super::{bridges, clients, leaks, oracle};
+use super::{bridges, clients, far, leaks, oracle, pastes, runs};
 use crate::support::{Signal, signal, wait_for, wait_until};
 
 /// A name, a weight, and what it does.
 type Fault = (&'static str, usize, fn(&mut Director<'_>));
 
-const FAULTS: [Fault; 21] = [
+const FAULTS: [Fault; 25] = [
     ("fault: kill at rest", 1, |it| it.kill_at_rest()),
     ("fault: kill at any moment", 24, |it| it.kill_daemon()),
     ("fault: kill in flight", 32, |it| it.kill_in_flight(Director::kill_daemon)),
     ("fault: holder killed", 3, |it| it.kill_in_flight(Director::kill_holder)),
     ("fault: bridge killed", 3, |it| it.kill_in_flight(Director::kill_bridge)),
     ("fault: SIGSTOP", 3, |it| it.freeze()),
-    ("fault: run killed", 4, |it| it.kill_run()),
+    ("fault: kill during a paste", 4, |it| pastes::paste_during(it.world, || it.kill_soon())),
+    ("fault: run killed", 6, |it| it.kill_trader()),
+    ("fault: listener killed", 1, |it| runs::kill(it.world, it.any_program(&[Job::Listen]))),
+    ("fault: forwarder killed", 3, |it| far::without_forwarder(it.world, || it.pause(800))),
+    ("fault: forwarder down for long", 1, |it| far::outlast_an_order(it.world)),
     ("fault: SIGSTOP with orders due", 3, |it| it.freeze_briefly()),
     ("fault: brokers end their tokens", 8, |it| it.end_broker_tokens()),
     ("fault: brokers drop replies", 2, |it| it.drop_order_replies()),
@@ -46,6 +50,7 @@ const FAULTS: [Fault; 21] = [
     ("fault: issuer answers nonsense", 2, |it| it.upset_issuer(Mood::Nonsense)),
     ("fault: issuer stalls", 1, |it| check_isolation(it.world, it.any_account())),
 ];
+const STEADY_TRADERS: [Job; 3] = [Job::Trade, Job::TradeReadOnly, Job::TradeFar];
 const FAULTS_BETWEEN_RECOVERIES: u64 = 25;
 /// SQLite's page caches come and go, and the allocator keeps some of what is freed.
 const HEAP_SLACK_KIB: u64 = 1536;
@@ -64,18 +69,21 @@ impl<'a> Director<'a> {
         Self { world, rng: Rng::with_seed(seed), kills: 0, faults: 0, spares_the_daemon: false }
     }
 
-    /// Every fault once, and then any, until the daemon has been killed `kills` times.
-    pub fn storm(&mut self, kills: u64) {
+    /// Every fault once, and then any, until the daemon has been killed `kills` times and `orders`
+    /// have run.
+    pub fn storm(&mut self, kills: u64, orders: u64) {
         await_recovery(self.world);
         let mut deck = FAULTS;
         self.rng.shuffle(&mut deck);
         deck.into_iter().for_each(|fault| self.inflict(fault));
-        while self.kills < kills {
+        let ran = || self.world.ledger().order_books.iter().map(|it| it.proofs.len() as u64).sum();
+        while self.kills < kills || orders > ran() {
             self.inflict_any();
         }
         self.world.calm.store(true, SeqCst);
         await_recovery(self.world);
-        let have_left = || self.world.programs[STEADY..].iter().all(|it| lock(it).is_none());
+        let frozen = numbers(&[Job::TradeFrozen]);
+        let have_left = || frozen.iter().all(|&it| lock(&self.world.programs[it]).is_none());
         wait_until("the frozen traders to leave", have_left);
     }
 
@@ -113,6 +121,7 @@ impl<'a> Director<'a> {
         if self.faults.is_multiple_of(FAULTS_BETWEEN_RECOVERIES) {
             await_recovery(self.world);
             leaks::check_files(self.world);
+            far::check_nothing_started(self.world);
             oracle::judge(&mut self.world.ledger());
         }
         self.world.ledger().assert_clean();
@@ -126,6 +135,10 @@ impl<'a> Director<'a> {
         self.rng.usize(..self.world.accounts.len())
     }
 
+    fn any_program(&mut self, jobs: &[Job]) -> usize {
+        self.rng.choice(numbers(jobs)).unwrap()
+    }
+
     fn daemon(&self) -> u32 {
         wait_for("a client to start a daemon", || self.world.daemon())
     }
@@ -137,6 +150,11 @@ impl<'a> Director<'a> {
         self.kill(self.daemon(), Kind::DaemonKill, "kills of the daemon");
         self.world.ledger().end(Kind::HarmedCache);
         self.kills += 1;
+    }
+
+    fn kill_soon(&mut self) {
+        self.pause(3);
+        self.kill_daemon();
     }
 
     /// No time passes until the next daemon has served every account, so it has no reason to issue.
@@ -193,10 +211,10 @@ impl<'a> Director<'a> {
 
     /// No clock jumps, so the orders that it holds up still have time.
     fn freeze_briefly(&mut self) {
-        let (world, trader) = (self.world, self.rng.usize(..STEADY));
+        let (world, trader) = (self.world, self.any_program(&STEADY_TRADERS));
         let (holder, daemon) = (self.rng.fork().choice(world.holders()), self.daemon());
         let pid = holder.filter(|_| self.rng.bool()).unwrap_or(daemon);
-        traders::with_run_frozen(world, trader, || self.with_frozen(pid, |it| it.pause(1200)));
+        runs::with_frozen(world, trader, || self.with_frozen(pid, |it| it.pause(1200)));
     }
 
     fn with_frozen(&mut self, pid: u32, work: impl FnOnce(&mut Self)) {
@@ -208,14 +226,14 @@ impl<'a> Director<'a> {
     }
 
     /// Strikes when an order is on its way through that `run`.
-    fn kill_run(&mut self) {
-        let trader = self.rng.usize(..STEADY);
+    fn kill_trader(&mut self) {
+        let trader = self.any_program(&STEADY_TRADERS);
         let is_open = |order: &Order| order.trader == trader && order.outcome.is_none();
-        let broker = trader % self.world.brokerages.len();
+        let broker = ROLES[trader].broker;
         briefly(|| {
-            self.world.ledger().order_books[broker].orders.iter().rev().take(4).any(is_open)
+            self.world.ledger().order_books[broker].orders.iter().rev().take(6).any(is_open)
         });
-        traders::kill_run(self.world, trader);
+        runs::kill(self.world, trader);
     }
 
     /// Up to five times in a row, which is more than the daemon answers at once.
@@ -233,6 +251,7 @@ impl<'a> Director<'a> {
     fn drop_order_replies(&mut self) {
         let world = self.world;
         let set = |on| world.ledger().order_books.iter_mut().for_each(|it| it.drops_replies = on);
+        world.ledger().order_books[0].drops_next_reply = true;
         set(true);
         sleep(Duration::from_millis(300));
         set(false);

@@ -3,10 +3,12 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering::SeqCst;
 
 use bearerd::sandbox::Keys;
 
 use super::authority::REFRESH_STEM;
+use super::pastes::PASTED_STEM;
 use super::world::World;
 use crate::secrecy::forms;
 use crate::support::FakeBroker;
@@ -21,9 +23,25 @@ static SECRETS: LazyLock<Vec<String>> =
     LazyLock::new(|| [stem(&Keys::default().secret), forms(&FakeBroker::secret()[..21])].concat());
 static APP_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| stem(&Keys::default().app_key));
 static REFRESH_TOKENS: LazyLock<Vec<String>> = LazyLock::new(|| forms(REFRESH_STEM));
+static PASTED_TOKENS: LazyLock<Vec<String>> = LazyLock::new(|| forms(PASTED_STEM));
+/// How the access tokens of LS, of the other brokers and of the logins begin.
+const TOKEN_STEMS: [&str; 4] =
+    ["eyJ0eXAiOiJKV1Qi", "token-of-a-fake-broker", "accessOfTheFaultRun", PASTED_STEM];
+
+pub fn holds_token(text: &str) -> bool {
+    TOKEN_STEMS.iter().any(|stem| contains(text, stem))
+}
 
 fn holds(text: &str, forms: &[String]) -> bool {
-    forms.iter().any(|form| text.contains(form))
+    forms.iter().any(|form| contains(text, form))
+}
+
+/// `str::contains` would be compiled into this debug build, and take seconds over the files.
+#[expect(unsafe_code)]
+fn contains(text: &str, part: &str) -> bool {
+    let (start, part_start) = (text.as_ptr().cast(), part.as_ptr().cast());
+    // SAFETY: it only reads the two, within their lengths.
+    !unsafe { libc::memmem(start, text.len(), part_start, part.len()) }.is_null()
 }
 
 pub fn check_reply(world: &World, text: &str) {
@@ -32,9 +50,14 @@ pub fn check_reply(world: &World, text: &str) {
     }
 }
 
+/// The call log is read only once the run is over, since it grows large.
 pub fn check_files(world: &World) {
     let paths = world.home.paths();
-    for path in world.home.entries() {
+    for path in [world.home.entries(), world.far.home.entries()].concat() {
+        let is_call_log = path.file_stem().is_some_and(|stem| stem == "calls");
+        if is_call_log && !world.over.load(SeqCst) {
+            continue;
+        }
         // SQLite's journals come and go.
         let Ok(metadata) = fs::metadata(&path) else { continue };
         let bytes = fs::read(&path).unwrap_or_default();
@@ -46,6 +69,8 @@ pub fn check_files(world: &World) {
             (holds(&text, &SECRETS), "holds a secret"),
             (holds(&text, &APP_KEYS), "holds an app key"),
             (!keeps_logins && holds(&text, &REFRESH_TOKENS), "holds a refresh token"),
+            (!keeps_logins && holds(&text, &PASTED_TOKENS), "holds a pasted token"),
+            (is_call_log && holds_token(&text), "holds a token"),
             (is_private && metadata.mode() & 0o077 != 0, "is open to other users"),
         ];
         for (_, flaw) in flaws.into_iter().filter(|&(found, _)| found) {

@@ -6,8 +6,11 @@ use std::time::Instant;
 
 use bearerd::clock::{MINUTE, Millis, SECOND};
 use bearerd::sandbox::Sandbox;
+use bearerd_proto::CallOutcome;
 
 use super::orders::OrderBook;
+use super::pastes::{LOGINS, Pastes};
+use super::websockets::SocketBook;
 use crate::support::WallClock;
 
 /// Of every access token.
@@ -18,6 +21,10 @@ pub struct Ledger {
     pub daemon_clock: WallClock,
     pub books: Vec<Book>,
     pub order_books: Vec<OrderBook>,
+    pub sockets: Vec<SocketBook>,
+    pub pastes: [Pastes; LOGINS.len()],
+    /// What `calls` last said of each row, by its id.
+    pub shown_rows: HashMap<String, CallOutcome>,
     pub events: Vec<Event>,
     pub figures: BTreeMap<&'static str, u64>,
     /// For each client, when it began the last piece of work that succeeded.
@@ -68,6 +75,8 @@ pub struct Attempt {
     /// The earliest end that the daemon has stated for the token, if it has served it.
     pub served_until: Option<Millis>,
     pub reported_refused: bool,
+    /// Whether the near side has got the token, and the far side.
+    pub served_to: [bool; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,9 +92,10 @@ pub enum Kind {
     HarmedCache,
     /// The daemon, a holder or a bridge is stopped.
     Freeze,
-    /// Of the `run` of the trader with this number.
+    /// Of the `run` of the program with this number.
     RunKill(usize),
     RunFreeze(usize),
+    ForwarderDown,
     /// A broker ends its token early.
     TokenEnded,
     /// The machine was too busy to run the test itself.
@@ -126,11 +136,15 @@ impl Ledger {
     pub fn new(daemon_clock: WallClock) -> Self {
         let (books, order_books, events, figures, progress, complaints, violations) =
             Default::default();
+        let (sockets, pastes, shown_rows) = Default::default();
         let began = Instant::now();
         Self {
             daemon_clock,
             books,
             order_books,
+            sockets,
+            pastes,
+            shown_rows,
             events,
             figures,
             progress,
@@ -150,7 +164,7 @@ impl Ledger {
 
     #[track_caller]
     pub fn assert_clean(&self) {
-        let first = &self.violations[..self.violations.len().min(10)];
+        let first = &self.violations[..self.violations.len().min(40)];
         assert!(first.is_empty(), "promises were broken:\n{}", first.join("\n"));
     }
 
@@ -177,6 +191,7 @@ impl Ledger {
             spoiled: book.mood != Mood::Healthy,
             served_until: None,
             reported_refused: false,
+            served_to: [false; 2],
         });
         self.count(if token.is_some() { "tokens issued" } else { "nonsense replies" });
     }

@@ -8,6 +8,7 @@ use bearerd::clock::{self, MINUTE, Millis, SECOND};
 
 use super::ledger::{Event, Kind, Ledger};
 use super::orders::{Answer, Arrival, Order, OrderBook, Outcome, Verdict};
+use super::roles::{Job, ROLES};
 
 /// What an order has in all, from its arrival at the gateway.
 pub const ORDER_TIME: Duration = Duration::from_secs(5);
@@ -15,6 +16,11 @@ pub const ORDER_TIME: Duration = Duration::from_secs(5);
 pub const TRANSIT: Duration = Duration::from_millis(1500);
 /// An order that is refused for lack of time has waited at least this long.
 const NEARLY_ORDER_TIME: Duration = Duration::from_millis(4500);
+/// Half a second, and as much again for a `run` that waits for a processor.
+const EARLY_DATING: Duration = Duration::from_secs(1);
+/// The far side waits about this long for its socket.
+const FAR_PATIENCE: Duration = Duration::from_millis(900);
+const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(2);
 /// A turn counts against a limit for a second and a margin.
 const TURN: Duration = Duration::from_millis(1200);
 /// The longest that the daemon waits between two issuances: a minute, and its jitter.
@@ -30,14 +36,19 @@ pub fn judge(ledger: &mut Ledger) {
             let outcome = order.outcome.as_ref().unwrap();
             let case = Case { book, order, outcome, events: &ledger.events };
             match case.check_arrivals().and_then(|()| case.explain()) {
-                Ok(figure) => *counts.entry(figure).or_default() += 1,
+                Ok(figure) => {
+                    for figure in ["orders placed", figure].into_iter().chain(way_of(order)) {
+                        *counts.entry(figure).or_default() += 1;
+                    }
+                }
                 Err(flaw) => {
                     let since = |time: Instant| time - ledger.began;
                     let seen = order.arrivals.iter().map(|it| (since(it.at), it.verdict));
                     found.push(format!(
-                        "{:.3?}: order {number} at {} {flaw}: {} at {:.3?}; the broker saw {:.3?}",
+                        "{:.3?}: order {number} at {} of {:?} {flaw}: {} at {:.3?}; the broker saw {:.3?}",
                         since(order.placed),
                         book.name,
+ROLES[order.trader],
                         outcome.text,
                         since(outcome.at),
                         seen.collect::<Vec<_>>(),
@@ -48,6 +59,17 @@ pub fn judge(ledger: &mut Ledger) {
     }
     ledger.figures.extend(counts);
     ledger.violations.extend(found);
+}
+
+/// The figures for the way by which an order ran.
+fn way_of(order: &Order) -> impl Iterator<Item = &'static str> {
+    let (role, is_kept) = (ROLES[order.trader], order.on_kept_connection);
+    let ways = [
+        (role.uses_proxy && !is_kept, "orders that ran: by the proxy, on a new connection"),
+        (role.uses_proxy && is_kept, "orders that ran: by the proxy, on a kept connection"),
+        (role.job == Job::TradeFar, "orders that ran: from the far side"),
+    ];
+    ways.into_iter().filter(|(applies, _)| *applies && order.runs() > 0).map(|(_, figure)| figure)
 }
 
 /// What became of an order, or the rule that it broke.
@@ -61,24 +83,31 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
+    fn job(&self) -> Job {
+        ROLES[self.order.trader].job
+    }
+
     /// No fault excuses a breach of these.
     fn check_arrivals(&self) -> Finding<()> {
         let arrivals = &self.order.arrivals;
         let may_repeat =
             |first: &Arrival| first.verdict == Verdict::DeadToken && !first.reply_dropped;
         let is_unsent = matches!(self.outcome.answer, Answer::Unsent | Answer::OverBudget);
-        let is_late = |at: Instant| {
-            let lag = self.length_of(Kind::Lag, self.order.written, at);
-            at > self.order.written + ORDER_TIME + TRANSIT + lag
+        let is_late = |arrival: &Arrival| {
+            let held_up = arrival.broker_held_up - self.order.broker_held_up;
+            let lag = self.length_of(Kind::Lag, self.order.written, arrival.at).max(held_up);
+            arrival.at > self.order.written + ORDER_TIME + TRANSIT + lag
         };
-        if self.order.runs() > 1 {
+        if self.job() == Job::TradeReadOnly && !arrivals.is_empty() {
+            Err("left a read-only run")
+        } else if self.order.runs() > 1 {
             Err("ran twice")
         } else if !arrivals.iter().rev().skip(1).all(may_repeat) {
             Err("was sent again with no proof that it had not run")
         } else if is_unsent && !arrivals.iter().all(|it| may_repeat(it) && it.at < self.outcome.at)
         {
             Err("was sent, though reported unsent")
-        } else if arrivals.iter().any(|arrival| is_late(arrival.at)) {
+        } else if arrivals.iter().any(is_late) {
             Err("was sent past its time")
         } else {
             Ok(())
@@ -103,6 +132,7 @@ impl Case<'_> {
             (Answer::FromBroker, Some(Verdict::DeadToken)) | (Answer::Unsent, _) => {
                 self.why_unsent()
             }
+            (Answer::Blocked, _) => (self.job() == Job::TradeReadOnly).then_some("orders blocked"),
             (Answer::MayHaveRun, _) => last
                 .filter(|arrival| arrival.reply_dropped)
                 .map(|_| "orders in doubt: the broker dropped its reply"),
@@ -119,6 +149,10 @@ impl Case<'_> {
     fn why_unsent(&self) -> Option<&'static str> {
         let waited = self.outcome.at - self.order.placed;
         let delays = [Kind::DaemonKill, Kind::HolderKill, Kind::Freeze, Kind::Lag];
+        // An order is refused at once if its turn would come after its time.
+        let is_queued = self.turns_wanted() > self.book.orders_per_second;
+        let wait_for_turn = if is_queued { LONGEST_WAIT_FOR_TURN } else { Duration::ZERO };
+        let outages = [Kind::ForwarderDown, Kind::DaemonKill];
         // One that is pipelined behind an old order cannot be told from it.
         let freezes = [Kind::RunFreeze(self.order.trader)];
         let mut freezes = self.during(&freezes, self.order.placed, self.outcome.at);
@@ -127,13 +161,24 @@ impl Case<'_> {
             Some("orders refused: run was frozen past their time")
         } else if self.slept() {
             Some("orders refused: a sleep used up their time")
+        } else if self.came_just_after_a_sleep() {
+            Some("orders refused: by the proxy, just after a sleep")
+        } else if self.job() == Job::TradeReadOnly {
+            None
+        } else if self.job() == Job::TradeFar
+            && waited >= FAR_PATIENCE
+            && self.saw(&outages, Duration::ZERO)
+        {
+            Some("orders refused: the forwarded socket was down")
+        } else if self.job() == Job::TradeFar && self.keys_were_lost() {
+            Some("orders refused: the far side lends no keys")
         } else if self.issuance_was_held() {
             Some("orders refused: no token could be asked for")
         } else if self.saw(&[Kind::BadDisk], TRANSIT)
             && self.recently(&[Kind::DaemonKill, Kind::HolderKill])
         {
             Some("orders refused: nothing could start on a bad disk")
-        } else if waited >= NEARLY_ORDER_TIME && self.saw(&delays, TRANSIT) {
+        } else if waited + wait_for_turn >= NEARLY_ORDER_TIME && self.saw(&delays, TRANSIT) {
             Some("orders refused: a fault used up their time")
         } else {
             None
@@ -144,7 +189,9 @@ impl Case<'_> {
     fn turns_wanted(&self) -> usize {
         let rivals = self.book.orders.iter().filter(|other| {
             let end = other.outcome.as_ref().unwrap().at;
-            other.placed <= self.outcome.at && end + TURN >= self.order.placed
+            other.placed <= self.outcome.at
+                && end + TURN >= self.order.placed
+                && ROLES[other.trader].job != Job::TradeReadOnly
         });
         let refusals =
             |it: &Order| it.arrivals.iter().filter(|it| it.verdict == Verdict::DeadToken).count();
@@ -183,6 +230,15 @@ impl Case<'_> {
             || last_grant.is_some_and(|grant| harmed_since(grant.at))
     }
 
+    /// A kill may take the keys, which only the near side can bring back.
+    fn keys_were_lost(&self) -> bool {
+        let last_use = self.book.token_requests.iter().rfind(|it| it.at <= self.order.placed);
+        let kills = [Kind::DaemonKill, Kind::HolderKill];
+        self.outcome.text.contains("has no keys")
+            && last_use
+                .is_some_and(|it| self.during(&kills, it.at - TRANSIT, self.outcome.at).count() > 0)
+    }
+
     /// Whether a jump took the gateway's clock past the order's time.
     fn slept(&self) -> bool {
         let by_the_clock = clock::duration(self.outcome.daemon_time - self.order.daemon_time);
@@ -191,6 +247,14 @@ impl Case<'_> {
         self.saw(&[Kind::SetBack], Duration::ZERO)
             || (was_stopped && self.saw(&[Kind::Jump, Kind::SetBack], TRANSIT))
             || (self.saw(&[Kind::Jump], Duration::ZERO) && by_the_clock >= NEARLY_ORDER_TIME)
+    }
+
+    /// Inside TLS an order is dated up to half a second early, and so may count from before a jump.
+    fn came_just_after_a_sleep(&self) -> bool {
+        let lag = self.length_of(Kind::Lag, self.order.placed - TRANSIT, self.outcome.at);
+        ROLES[self.order.trader].uses_proxy
+            && self.outcome.text.contains("a sleep")
+            && self.saw(&[Kind::Jump, Kind::SetBack], EARLY_DATING + lag)
     }
 
     /// A token that has expired when it arrives is a failure, and a back-off follows.

@@ -1,6 +1,6 @@
 //! The record of every numbered order: what its program was told, and what its broker saw.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bearerd::clock::Millis;
 use bearerd::sandbox::Sandbox;
@@ -15,11 +15,14 @@ pub struct OrderBook {
     pub issues_once_a_minute: bool,
     /// It runs orders, and closes the connection.
     pub drops_replies: bool,
+    pub drops_next_reply: bool,
+    /// How long a busy machine has held the fake up in all. It takes one request at a time.
+    pub held_up: Duration,
     /// An order's number is its place here.
     pub orders: Vec<Order>,
     pub token_requests: Vec<TokenRequest>,
-    /// The token with which an order last ran.
-    pub proven_token: Option<String>,
+    /// When each order ran, and with which token.
+    pub proofs: Vec<(Instant, String)>,
 }
 
 pub struct TokenRequest {
@@ -30,12 +33,17 @@ pub struct TokenRequest {
 
 pub struct Order {
     pub trader: usize,
+    /// Of the trader's program.
+    pub pid: u32,
+    /// An earlier order went over its connection.
+    pub on_kept_connection: bool,
     /// It reached the gateway between these two.
     pub placed: Instant,
     pub written: Instant,
     /// When it was placed.
     pub true_time: Millis,
     pub daemon_time: Millis,
+    pub broker_held_up: Duration,
     pub arrivals: Vec<Arrival>,
     pub outcome: Option<Outcome>,
 }
@@ -43,6 +51,7 @@ pub struct Order {
 /// An order, as it reached the broker.
 pub struct Arrival {
     pub at: Instant,
+    pub broker_held_up: Duration,
     pub verdict: Verdict,
     pub reply_dropped: bool,
 }
@@ -70,6 +79,8 @@ pub enum Answer {
     FromBroker,
     /// The gateway's imitation of "too fast".
     OverBudget,
+    /// The refusal of a read-only run.
+    Blocked,
     /// A 503 that names its cause.
     Unsent,
     /// A 502.

@@ -53,6 +53,7 @@ pub fn record_lag(world: &World) {
 pub fn await_recovery(world: &World) {
     pass(world, LIFETIME);
     let since = Instant::now();
+    let mut next_jump = Duration::from_secs(1);
     loop {
         let ledger = world.ledger();
         ledger.assert_clean();
@@ -62,11 +63,12 @@ pub fn await_recovery(world: &World) {
             return;
         }
         assert!(since.elapsed() < PATIENCE, "these clients did not recover: {stuck:#?}");
-        let is_slow = since.elapsed().as_millis() > 1000;
         drop(ledger);
-        if is_slow {
+        if since.elapsed() > next_jump {
             // A failure that was still on its way may have begun one more pause.
-            pass(world, 2 * SECOND);
+            pass(world, MINUTE);
+            // A jump costs the orders that are open, so they come ever further apart.
+            next_jump = since.elapsed() * 4 / 3 + Duration::from_secs(1);
         }
         sleep(Duration::from_millis(50));
     }

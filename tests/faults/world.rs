@@ -1,5 +1,5 @@
 //! The cast of a run: one home, three LS accounts with a host each, two logins, their issuers,
-//! and five brokers with their traders.
+//! six brokers with their programs, and a second home behind a forwarded socket.
 
 use std::fs::File;
 use std::io::Write;
@@ -16,11 +16,12 @@ use serde::de::DeserializeOwned;
 
 use super::authority::{Authority, as_mcp_server};
 use super::brokers::{APIS, Brokerage};
+use super::far::Far;
 use super::ledger::{Book, LIFETIME, Ledger};
-use super::traders::TRADERS;
+use super::roles::ROLES;
 use super::{issuers, leaks};
 use crate::issuers::program::Program;
-use crate::support::{Disk, FakeLs, Home, WallClock, Wire};
+use crate::support::{self, Disk, FakeLs, Home, WallClock, Wire};
 
 const SUFFIXES: [&str; 3] = ["A", "B", "C"];
 pub const BRIDGES: usize = 4;
@@ -34,18 +35,22 @@ header_variables = { a = "LD_PRELOAD", b = "WALL_CLOCK_FILE" }
 pub struct World {
     pub disk: Option<Disk>,
     pub home: Home,
+    pub far: Far,
     pub accounts: Vec<Account>,
+    /// Nothing needs to ask it: storing a token does not try it.
+    pub server_of_pastes: FakeLs,
     pub bridges: [Mutex<Option<Child>>; BRIDGES],
     pub brokerages: Vec<Brokerage>,
-    /// Each trader's, while its `run` lives.
-    pub programs: [Mutex<Option<Program>>; TRADERS],
-    /// The writers of slots rest, so that the daemon closes its databases.
+    /// That of each role, while its `run` lives.
+    pub programs: Vec<Mutex<Option<Program>>>,
+    /// The writers of slots and the pasters rest, so that the daemon closes its databases.
     pub hushed: AtomicBool,
     /// The traders who are frozen leave, since their bursts fill pools of connections.
     pub calm: AtomicBool,
     pub over: AtomicBool,
     ledger: Arc<Mutex<Ledger>>,
     binary: String,
+    _roots: support::Authority,
 }
 
 pub struct Account {
@@ -69,20 +74,26 @@ impl World {
         let mut home = Home::empty();
         let disk = with_disk.then(|| Disk::require(home.paths().folder()));
         home.set("BEARERD_LOG", "trace").configure(PASS_ON_THE_CLOCK);
+        // Each `run` would otherwise copy all the machine's roots.
+        let roots = support::Authority::generate();
+        home.set("SSL_CERT_FILE", roots.file());
         let ledger = Arc::new(Mutex::new(Ledger::new(WallClock::install(&mut home))));
-        let (accounts, bridges, brokerages, programs, hushed, calm, over) = Default::default();
+        let (accounts, bridges, brokerages, hushed, calm, over) = Default::default();
         let mut world = Self {
             disk,
+            far: Far::of(&home),
             home,
+            server_of_pastes: FakeLs::start(),
             accounts,
             bridges,
             brokerages,
-            programs,
+            programs: ROLES.iter().map(|_| Mutex::default()).collect(),
             hushed,
             calm,
             over,
             ledger,
             binary,
+            _roots: roots,
         };
         let mut rng = Rng::with_seed(seed);
         SUFFIXES.into_iter().for_each(|suffix| world.add_ls(suffix, rng.fork()));
@@ -151,11 +162,20 @@ impl World {
         wire: &mut Option<Wire>,
         request: &Request,
     ) -> Result<T> {
+        self.call_at(&self.home.endpoint(), wire, request)
+    }
+
+    pub fn call_at<T: DeserializeOwned>(
+        &self,
+        socket: &Path,
+        wire: &mut Option<Wire>,
+        request: &Request,
+    ) -> Result<T> {
         let exchange = |mut wire: Wire| {
             wire.stream().write_all(&request.encode()).ok()?;
             wire.line().filter(|line| line.ends_with('\n')).map(|line| (wire, line))
         };
-        let open = wire.take().or_else(|| Wire::connect(&self.home.endpoint()).ok());
+        let open = wire.take().or_else(|| Wire::connect(socket).ok());
         let (kept, line) =
             open.and_then(exchange).ok_or_else(|| Error::new(ErrorCode::NoDaemon, "no daemon"))?;
         *wire = Some(kept);

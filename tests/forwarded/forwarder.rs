@@ -3,7 +3,7 @@
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::{fs, io, thread};
 
 use bearerd_proto::SOCKET_VARIABLE;
@@ -14,7 +14,7 @@ use crate::support::Home;
 pub struct Forwarder {
     socket: PathBuf,
     /// `None` once it is dropped.
-    open: Arc<Mutex<Option<Vec<UnixStream>>>>,
+    open: Arc<Mutex<Option<Vec<Weak<UnixStream>>>>>,
 }
 
 impl Forwarder {
@@ -34,26 +34,27 @@ impl Forwarder {
                 let mut open = open.lock().unwrap();
                 let Some(open) = open.as_mut() else { return };
                 let Ok(daemon) = UnixStream::connect(&target) else { continue };
-                copy(&caller, &daemon);
-                copy(&daemon, &caller);
-                open.push(caller);
+                let (caller, daemon) = (Arc::new(caller), Arc::new(daemon));
+                open.push(Arc::downgrade(&caller));
+                copy(caller.clone(), daemon.clone());
+                copy(daemon, caller);
             }
         });
         forwarder
     }
 }
 
-fn copy(from: &UnixStream, to: &UnixStream) {
-    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+fn copy(from: Arc<UnixStream>, to: Arc<UnixStream>) {
     thread::spawn(move || {
-        let _ = io::copy(&mut from, &mut to);
+        let _ = io::copy(&mut &*from, &mut &*to);
         to.shutdown(Shutdown::Both)
     });
 }
 
 impl Drop for Forwarder {
     fn drop(&mut self) {
-        for stream in self.open.lock().unwrap().take().into_iter().flatten() {
+        let open = self.open.lock().unwrap().take();
+        for stream in open.iter().flatten().filter_map(Weak::upgrade) {
             let _ = stream.shutdown(Shutdown::Both);
         }
         // Wakes the thread that accepts.

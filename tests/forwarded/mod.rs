@@ -16,6 +16,12 @@ pub use forwarder::Forwarder;
 
 use crate::support::{FakeLs, Home};
 
+/// What a daemon or a holder leaves in `home`.
+pub fn files_of_a_daemon(home: &Home) -> [PathBuf; 3] {
+    let paths = home.paths();
+    [paths.lock(), paths.folder().join("holders"), paths.credentials()]
+}
+
 pub struct Scene {
     pub ls: FakeLs,
     pub near: Home,
@@ -46,8 +52,7 @@ impl Scene {
     /// Asserts that no daemon or holder has ever run in the far home.
     #[track_caller]
     pub fn assert_nothing_started(&self) {
-        let paths = self.far.paths();
-        for file in [paths.lock(), paths.folder().join("holders"), paths.credentials()] {
+        for file in files_of_a_daemon(&self.far) {
             assert!(!file.exists(), "{}", file.display());
         }
     }

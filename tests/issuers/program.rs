@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
+use crate::run::tunnel::{Tls, open_tunnel};
 use crate::support::{PATIENCE, Process, shell, wait_for};
 
 /// A variable of the program's own, since a broker's usual one may lead through the proxy.
@@ -19,15 +20,26 @@ pub struct Program {
 
 /// A connection to the gateway, on which requests can be pipelined.
 pub struct Connection {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Box<dyn Stream>>,
     host: String,
 }
 
+trait Stream: Read + Write + Send {}
+
+impl<T: Read + Write + Send> Stream for T {}
+
 impl Program {
     /// `bearerd` is a command with one account and no arguments. It fails with what `run` said.
-    pub fn start(mut bearerd: Command) -> Result<Self, String> {
-        let script = shell("env; echo listed; read line", "set & echo listed & set /p line=");
-        let command = bearerd.args(["run", "--url-var", URL_VARIABLE, "--"]).args(script);
+    pub fn start(bearerd: Command) -> Result<Self, String> {
+        Self::start_with(bearerd, &[])
+    }
+
+    /// The same, with more `flags` for `run`.
+    pub fn start_with(mut bearerd: Command, flags: &[&str]) -> Result<Self, String> {
+        let script =
+            shell("PROGRAM_PID=$$ env; echo listed; read line", "set & echo listed & set /p line=");
+        let command =
+            bearerd.arg("run").args(flags).args(["--url-var", URL_VARIABLE, "--"]).args(script);
         let mut run = Process::spawn_reading(command, Stdio::piped());
         let listing = wait_for("the program to start", || match run.stdout() {
             listing if listing.trim_end().ends_with("listed") => Some(Ok(listing)),
@@ -42,7 +54,20 @@ impl Program {
         let stream = TcpStream::connect(host)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_nodelay(true)?;
-        Ok(Connection { stream: BufReader::new(stream), host: host.into() })
+        Ok(Connection { stream: BufReader::new(Box::new(stream)), host: host.into() })
+    }
+
+    /// TLS to a broker's own `authority`, which the run's proxy answers for.
+    pub fn tunnel(&self, authority: &str) -> io::Result<Tls> {
+        // This file has few roots beside the run's, so it is quick to read.
+        let roots = &self.variables["NODE_EXTRA_CA_CERTS"];
+        open_tunnel(&self.variables["HTTPS_PROXY"], authority, roots)
+    }
+
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the fault run uses it"))]
+    pub fn connect_through_proxy(&self, authority: &str) -> io::Result<Connection> {
+        let stream = Box::new(self.tunnel(authority)?);
+        Ok(Connection { stream: BufReader::new(stream), host: authority.into() })
     }
 }
 

@@ -19,47 +19,71 @@ pub const LS: &str = "openapi.ls-sec.co.kr:8080";
 
 pub type Tls = StreamOwned<ClientConnection, TcpStream>;
 
+/// `USER:PASSWORD` and `HOST:PORT` in a proxy's URL.
+fn split_proxy(url: &str) -> (&str, &str) {
+    url.trim_start_matches("http://").split_once('@').unwrap()
+}
+
+fn ask(proxy: &str, line: &str, credentials: Option<&str>, headers: &str) -> io::Result<TcpStream> {
+    let mut stream = TcpStream::connect(proxy)?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_nodelay(true)?;
+    let proof =
+        credentials.map(|it| format!("proxy-authorization: Basic {}\r\n", STANDARD.encode(it)));
+    write!(stream, "{line} HTTP/1.1\r\n{}{headers}\r\n", proof.unwrap_or_default())?;
+    Ok(stream)
+}
+
+fn connect(
+    proxy: &str,
+    authority: &str,
+    credentials: Option<&str>,
+) -> io::Result<(u16, TcpStream)> {
+    let mut stream = ask(proxy, &format!("CONNECT {authority}"), credentials, "")?;
+    let (mut head, mut byte) = (Vec::new(), [0]);
+    while !head.ends_with(b"\r\n\r\n") {
+        stream.read_exact(&mut byte)?;
+        head.push(byte[0]);
+    }
+    Ok((String::from_utf8_lossy(&head[9..12]).parse().unwrap(), stream))
+}
+
+/// TLS to `authority` through a tunnel of the proxy at `url`, with the roots in `file`.
+pub fn open_tunnel(url: &str, authority: &str, file: &str) -> io::Result<Tls> {
+    let (credentials, proxy) = split_proxy(url);
+    let (status, stream) = connect(proxy, authority, Some(credentials))?;
+    assert_eq!(status, 200);
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_file_iter(file).unwrap().flatten());
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which no test needs")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.unwrap().with_root_certificates(roots).with_no_client_auth();
+    let host = authority.rsplit_once(':').unwrap().0.to_owned().try_into().unwrap();
+    let mut tls = StreamOwned::new(ClientConnection::new(config.into(), host).unwrap(), stream);
+    tls.conn.complete_io(&mut tls.sock).map(|_| tls)
+}
+
 impl Server {
     /// `USER:PASSWORD` and `HOST:PORT` of the proxy.
     pub fn proxy(&self) -> (&str, &str) {
-        self.variables["HTTPS_PROXY"].trim_start_matches("http://").split_once('@').unwrap()
+        split_proxy(&self.variables["HTTPS_PROXY"])
     }
 
     /// Sends the proxy a request line and `headers`, with `credentials` if there are any.
     pub fn ask_proxy(&self, line: &str, credentials: Option<&str>, headers: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(self.proxy().1).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let proof =
-            credentials.map(|it| format!("proxy-authorization: Basic {}\r\n", STANDARD.encode(it)));
-        write!(stream, "{line} HTTP/1.1\r\n{}{headers}\r\n", proof.unwrap_or_default()).unwrap();
-        stream
+        ask(self.proxy().1, line, credentials, headers).unwrap()
     }
 
     /// The status of the reply to a `CONNECT`, and the connection.
     pub fn connect_as(&self, authority: &str, credentials: Option<&str>) -> (u16, TcpStream) {
-        let mut stream = self.ask_proxy(&format!("CONNECT {authority}"), credentials, "");
-        let (mut head, mut byte) = (Vec::new(), [0]);
-        while !head.ends_with(b"\r\n\r\n") {
-            stream.read_exact(&mut byte).unwrap();
-            head.push(byte[0]);
-        }
-        (String::from_utf8_lossy(&head[9..12]).parse().unwrap(), stream)
+        connect(self.proxy().1, authority, credentials).unwrap()
     }
 
     /// TLS to `authority` through a tunnel, with the roots in `file`.
     pub fn open_trusting(&self, authority: &str, file: &str) -> io::Result<Tls> {
-        let (status, stream) = self.connect_as(authority, Some(self.proxy().0));
-        assert_eq!(status, 200);
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(CertificateDer::pem_file_iter(file).unwrap().flatten());
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which no test needs")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let config =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let config = config.unwrap().with_root_certificates(roots).with_no_client_auth();
-        let host = authority.rsplit_once(':').unwrap().0.to_owned().try_into().unwrap();
-        let mut tls = StreamOwned::new(ClientConnection::new(config.into(), host).unwrap(), stream);
-        tls.conn.complete_io(&mut tls.sock).map(|_| tls)
+        open_tunnel(&self.variables["HTTPS_PROXY"], authority, file)
     }
 
     /// The same with the roots that the program was given.

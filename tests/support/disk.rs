@@ -39,6 +39,11 @@ impl Disk {
         &self.0
     }
 
+    /// Gives it another size than its first 16 MiB.
+    pub fn resize(&self, mebibytes: u64) {
+        assert!(mount(&["-o", &format!("remount,size={mebibytes}m")], &self.0));
+    }
+
     /// Takes all the space that is free now.
     pub fn fill(&self) {
         let ballast = self.0.join("ballast");

@@ -1,0 +1,39 @@
+//! Each subscription goes out with the current token. Which that was is known from the orders that
+//! ran just before it and just after.
+
+use super::ledger::{Kind, Ledger};
+
+/// While one of these lasts, or the pause after it, the daemon may have no token to give.
+const TROUBLES: [Kind; 5] =
+    [Kind::DaemonKill, Kind::HolderKill, Kind::BadDisk, Kind::Jump, Kind::SetBack];
+
+pub fn judge(ledger: &mut Ledger) {
+    let (mut found, mut figures) = (Vec::new(), Vec::new());
+    for (book, socket) in ledger.sockets.iter().enumerate() {
+        let proofs = &ledger.order_books[socket.broker].proofs;
+        let mut last_token = None;
+        for (number, frame) in socket.frames.iter().enumerate() {
+            let Some((arrived, token)) = &frame.arrival else { continue };
+            let is_unchanged = last_token.replace(token) == Some(token);
+            let before = proofs[..proofs.partition_point(|(at, _)| *at < frame.sent)].last();
+            let after = proofs.get(proofs.partition_point(|(at, _)| at < arrived));
+            let Some(((from, current), (to, _))) = before.zip(after).filter(|(a, b)| a.1 == b.1)
+            else {
+                continue;
+            };
+            let is_troubled = || ledger.events.iter().any(|it| it.overlaps(&TROUBLES, *from, *to));
+            if token == current {
+                figures.extend((*token != socket.own_token).then_some("stale tokens replaced"));
+            } else if is_unchanged && is_troubled() {
+                figures.push("frames with the last token, for want of a new one");
+            } else {
+                let when = *arrived - ledger.began;
+                found.push(format!(
+                    "{when:.3?}: frame {number} of websocket {book} had an old token"
+                ));
+            }
+        }
+    }
+    figures.into_iter().for_each(|figure| ledger.count(figure));
+    ledger.violations.extend(found);
+}
