@@ -46,7 +46,8 @@ impl Host {
         host.send(&json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}));
         let reply = host.receive();
         host.first_reply_millis = start.elapsed().as_secs_f64() * 1e3;
-        assert_eq!(reply["result"]["serverInfo"]["name"], "benchmark", "{reply}");
+        // hyper-mcp-remote passes on the server's capabilities, but not its name.
+        assert_eq!(reply["result"]["capabilities"], json!({"tools": {}}), "{reply}");
         host.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         host
     }
