@@ -88,7 +88,6 @@ fn no_command_shows_a_key_in_the_path() {
         &["status"],
         &["status", "--json"],
         &["doctor"],
-        &["setup", "cursor"],
         &["logout", &url],
     ] {
         let finished = home.run(arguments);
@@ -97,4 +96,18 @@ fn no_command_shows_a_key_in_the_path() {
     said += &std::fs::read_to_string(home.paths().log()).unwrap();
     assert!(!said.contains(KEY), "{said}");
     assert_says(&said, &["/mcp/****a9Kd/my-notes-server-v2 has a pasted token", "/mcp/****b3Jf/"]);
+}
+
+#[test]
+fn a_masked_url_can_be_copied_if_it_fits_one_login() {
+    let (home, fixed) = (Home::empty(), FixedTokenServer::start());
+    let [url, twin, masked] = ["sk7Qx2Lm9Zp4Rt8Vw1Yb", "zz7Qx2Lm9Zp4Rt8Vw1Yb", "****w1Yb"]
+        .map(|key| format!("{}/{key}", fixed.url));
+    assert_says(&home.run(&["token", &url]).failure(77), &[&format!("login {masked}`")]);
+    paste(&home, &masked, TOKEN).success();
+    assert_eq!(home.run(&["token", &url]).success(), TOKEN);
+    assert_says(&home.run(&["setup", "cursor"]).success(), &[&url]);
+
+    paste(&home, &twin, TOKEN).success();
+    assert_says(&home.run(&["logout", &masked]).failure(78), &["whole URL"]);
 }

@@ -1,5 +1,6 @@
 //! `bearerd login`.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
@@ -32,8 +33,22 @@ pub struct ServerArguments {
 
 impl ServerArguments {
     pub fn address(&self) -> Result<ServerAddress> {
-        lifecycle::usable_address(&self.url, self.label.as_deref())
+        whole_address(&self.url, self.label.as_deref())
     }
+}
+
+/// Takes a URL also as a message has shown it, with a key masked, so that its command can be copied.
+pub fn whole_address(url: &str, label: Option<&str>) -> Result<ServerAddress> {
+    if !url.contains("****") {
+        return lifecycle::usable_address(url, label);
+    }
+    let (shown, Logins { known, missing }) = (ServerAddress::parse(url, label)?.shown(), logins()?);
+    let all = known.iter().chain(&missing).flat_map(|login| ServerAddress::parse(login, None));
+    let mut fitting: BTreeSet<_> = all.filter(|login| login.shown() == shown).collect();
+    let only = fitting.pop_first().filter(|_| fitting.is_empty()).ok_or_else(|| {
+        Error::setup("`****` stands for a key that is not shown").remedy("give the whole URL")
+    })?;
+    lifecycle::usable_address(&only.to_string(), None)
 }
 
 /// Log in to a remote MCP server, once for all your programs
@@ -74,7 +89,7 @@ impl Login {
                 ));
         }
         let Some(url) = &self.url else { return self.renew_all() };
-        let address = lifecycle::usable_address(url, self.label.as_deref())?;
+        let address = whole_address(url, self.label.as_deref())?;
         if self.with_token {
             return paste(&address);
         }

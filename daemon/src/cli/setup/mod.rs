@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bearerd_proto::{Error, Paths, Request, Result, Status, is_server_url, tidy};
 use url::Url;
 
+use super::login::whole_address;
 use super::output;
 use super::run::Names;
 use crate::config::{Config, ServerAddress};
@@ -154,6 +155,10 @@ fn known_servers(config: &Config) -> Result<BTreeSet<ServerAddress>> {
         let address = ServerAddress::parse(&login.id, None)?;
         if !login.id.contains("****") {
             known.insert(address);
+        } else if address.url.query().is_none()
+            && let Ok(whole) = whole_address(&login.id, None)
+        {
+            known.insert(whole);
         } else if !known.iter().any(|known| known.shown() == login.id) {
             output::say(&format!(
                 "{} is left out, as a part of it is hidden; give its URL",
