@@ -155,6 +155,10 @@ fn counter(folder: &Path, field: &str) -> f64 {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // Once it has been waited for, its id may be another process's.
+        if matches!(self.0.try_wait(), Ok(Some(_))) {
+            return;
+        }
         for pid in self.family() {
             let _ = kill_process(pid, Signal::KILL);
         }

@@ -88,6 +88,11 @@ impl Wrapped {
         }
     }
 
+    /// Lets the program end, so that the wrapper clears its files.
+    pub fn finish(mut self) {
+        self.process.0.wait().expect("it is our child");
+    }
+
     pub fn variable(&self, name: &str) -> &str {
         &self.variables[name]
     }

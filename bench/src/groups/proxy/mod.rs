@@ -13,11 +13,11 @@ use crate::peers::NONO;
 use crate::process::Core;
 use crate::rounds::{Series, interleave, millis, turn};
 use crate::tls::Authority;
-use crate::wrapped::{self, SYSTEM_ROOTS, Wrapped};
+use crate::wrapped::{self, Wrapped};
 
 const ROUNDS: usize = 21;
 const CALLS_A_TURN: usize = 20;
-const BARE_NONO: &str = "proxyless nono";
+const BARE_NONO: &str = "`nono wrap`";
 
 pub fn run() -> Vec<Measure> {
     // Before the pinning, since nono starts on several threads.
@@ -82,8 +82,8 @@ fn start() -> [Measure; 2] {
     let mut wrappers: Vec<(_, Box<dyn Fn() -> Command>)> =
         vec![(BEARERD, Box::new(|| user.bearerd(&["run"])))];
     if let Some(nono) = &nono {
-        wrappers.push((NONO, Box::new(|| nono.wrapper_with_proxy(SYSTEM_ROOTS))));
-        wrappers.push((BARE_NONO, Box::new(|| nono.wrapper())));
+        wrappers.push((NONO, Box::new(|| nono.wrapper())));
+        wrappers.push((BARE_NONO, Box::new(|| nono.bare_wrapper())));
     }
     let quiet = |wrapper: &dyn Fn() -> Command| {
         let mut command = wrapper();
@@ -94,13 +94,15 @@ fn start() -> [Measure; 2] {
     let turns = wrappers.iter().map(|(name, wrapper)| {
         turn(name, move || {
             let (command, mut wrapped) = (quiet(wrapper), None);
-            millis(|| wrapped = Some(Wrapped::by(command)))
+            let time = millis(|| wrapped = Some(Wrapped::by(command)));
+            wrapped.expect("it has started").finish();
+            time
         })
     });
     let times = interleave(ROUNDS, turns);
-    let sizes = wrappers.iter().map(|(name, wrapper)| {
+    let sizes = wrappers.iter().filter(|(name, _)| *name != BARE_NONO).map(|(name, wrapper)| {
         Series::once(name, Wrapped::by(quiet(wrapper)).process.own_mebibytes("VmRSS"))
     });
     [Measure::new("Start of `run`", MILLIS, times), Measure::new("Its memory", MEBIBYTES, sizes)]
-        .map(|measure| measure.beats(NONO, 2.0).beats(BARE_NONO, 2.0))
+        .map(|measure| measure.beats(NONO, 2.0))
 }

@@ -12,6 +12,7 @@ use crate::caller::{REPLY_BYTES, Way, read_head};
 use crate::peers::NONO;
 use crate::process::{self, Process, wait_for};
 use crate::tls::Authority;
+use crate::wrapped::SYSTEM_ROOTS;
 use crate::{daemon, http, wrapped};
 
 /// It opens TLS only for a name, and only on this port.
@@ -29,19 +30,26 @@ impl Nono {
         process::find(NONO).map(|_| Self { home: daemon::folder(), project: daemon::folder() })
     }
 
-    /// A sandbox with no proxy and no audit trail, which lacks only the program to wrap. It starts
-    /// in an empty folder, since nono searches that for files to verify.
+    /// Opens TLS as `run` does, and lacks only the program to wrap. It keeps no audit trail, and
+    /// is spared reading each root from a folder too.
     pub fn wrapper(&self) -> Command {
-        let mut command = process::command(NONO, self.home.path());
-        command.args(["run", "--silent", "--allow-cwd", "--no-audit", "--no-rollback"]);
-        command.env(NO_UPDATE_CHECK, "1").current_dir(self.project.path());
+        let mut command = self.sandbox("run");
+        with_its_rule(command.args(["--no-audit", "--no-rollback"]));
+        command.env("SSL_CERT_FILE", SYSTEM_ROOTS);
         command
     }
 
-    /// One that opens TLS as `run` does. Naming `roots` spares it reading each from a folder too.
-    pub fn wrapper_with_proxy(&self, roots: &str) -> Command {
-        let mut command = self.wrapper();
-        with_its_rule(command.env("SSL_CERT_FILE", roots));
+    /// Its quickest start, which has no proxy and becomes the program.
+    pub fn bare_wrapper(&self) -> Command {
+        self.sandbox("wrap")
+    }
+
+    /// `nono run` searches the working folder for files to verify, and copies its own binary to
+    /// `TMPDIR`. So the one is empty, and the other is in memory.
+    fn sandbox(&self, subcommand: &str) -> Command {
+        let mut command = process::command(NONO, self.home.path());
+        command.args([subcommand, "--silent", "--allow-cwd"]).current_dir(self.project.path());
+        command.env(NO_UPDATE_CHECK, "1").env("TMPDIR", "/dev/shm");
         command
     }
 
