@@ -4,6 +4,8 @@ mod calls_and_moves;
 mod migration;
 #[cfg(target_os = "linux")]
 mod records;
+#[cfg(target_os = "linux")]
+mod with_turns;
 
 const ORIGIN: &str = "http://127.0.0.1:1";
 
