@@ -3,6 +3,7 @@
 //! None of them publishes the answer to a dead token. It is taken to have either the code of a
 //! refused call, or a message that says so.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::issuer::api::{Api, Rejection};
@@ -51,12 +52,33 @@ impl Dialect for Subscriptions {
 
 /// Whether a program's message only starts a feed, ends one, or keeps the connection open.
 pub fn is_read(message: &[u8]) -> bool {
-    let Ok(json) = serde_json::from_slice(message) else {
+    // Unlike a `Value`, these refuse a message that has a field twice.
+    #[derive(Deserialize)]
+    struct Message {
+        header: Option<Part>,
+        body: Option<Part>,
+    }
+    #[derive(Deserialize)]
+    struct Part {
+        tr_type: Option<Value>,
+        tr_cd: Option<Value>,
+    }
+    let Ok(Message { header, body }) = serde_json::from_slice(message) else {
         return message.trim_ascii().eq_ignore_ascii_case(b"ping");
     };
-    let Subject { action, feed, .. } = subject(&json);
-    // pydbsec subscribes with 0.
-    (ACTIONS.contains(&action.as_str()) || action == "0") && feed.len() <= LONGEST_FEED
+    // A server may read either part, and any element of a list.
+    let values = |field: fn(&Part) -> &Option<Value>| -> Vec<_> {
+        let fields = header.iter().chain(&body).flat_map(field);
+        fields.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), |it| it)).collect()
+    };
+    let (actions, feeds) = (values(|part| &part.tr_type), values(|part| &part.tr_cd));
+    let is_plain = |value: &&Value| !value.is_array() && !value.is_object();
+    let mut named = actions.iter().map(|it| text_of(it)).filter(|it| !it.is_empty()).peekable();
+    actions.iter().chain(&feeds).all(is_plain)
+        && feeds.iter().all(|feed| text_of(feed).len() <= LONGEST_FEED)
+        && named.peek().is_some()
+        // pydbsec subscribes with 0.
+        && named.all(|action| ACTIONS.contains(&action.as_str()) || action == "0")
 }
 
 /// A request has the feed in its body. An answer may have it there or in its header, and NH's has
