@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{URL, parsed, remote, save, servers, settings, with_servers, write};
+use super::{URL, parsed, remote, save, servers, settings, token, with_servers, write};
 use crate::support::assert_says;
 
 #[track_caller]
@@ -41,15 +41,17 @@ fn a_self_hosted_services_token_is_not_filed_under_the_public_one() {
 #[test]
 fn a_key_header_beside_oauth_stays_in_the_entry() {
     let key = ["--header", "X-Api-Key:hush"];
-    for (flags, is_cached) in [
-        (&["--header", "Ocp-Apim-Subscription-Key:hush"][..], false),
-        (&[key[0], key[1], "--auth-timeout", "9"], false),
-        (&[key[0], key[1], "3334"], false),
-        (&key, true),
+    for (flags, cached) in [
+        (&["--header", "Ocp-Apim-Subscription-Key:hush"][..], None),
+        (&[key[0], key[1], "--auth-timeout", "9"], None),
+        (&[key[0], key[1], "3334"], None),
+        // mcp-remote's digests of the URL alone, and with this header.
+        (&key, Some("988ac45b6aa2ed2ba880bb7cf1d0e15d")),
+        (&key, Some("466f2004420411e1dff28b33689846db")),
     ] {
         let home = with_servers(&json!({ "a": remote(flags) }));
-        if is_cached {
-            save(&home, ".mcp-auth/mcp-remote-v1/0a_tokens.json", "");
+        if let Some(digest) = cached {
+            save(&home, &format!(".mcp-auth/mcp-remote-v1/{digest}_tokens.json"), "");
         }
         assert_says(&write(&home), &["the host logs in when it starts"]);
         let settings = &settings(&home)[URL];
@@ -58,6 +60,33 @@ fn a_key_header_beside_oauth_stays_in_the_entry() {
         assert_eq!(settings.get("token_header"), None);
     }
     assert_plan(&remote(&key), &["moves into the store", "also wants a browser login"]);
+}
+
+#[test]
+fn another_servers_cached_login_keeps_no_key_in_the_entry() {
+    let home = with_servers(&json!({ "a": remote(&["--header", "X-Api-Key: hush"]) }));
+    save(&home, ".mcp-auth/mcp-remote-v1/0123456789abcdef0123456789abcdef_tokens.json", "");
+    write(&home);
+    assert!(!servers(&home).to_string().contains("hush"));
+    assert_eq!(token(&home, URL), "hush");
+}
+
+#[test]
+fn a_value_that_is_no_token_or_no_url_is_not_moved() {
+    let beside = |token, url| local("x", &[("X_PAT", token), ("X_URL", url)]);
+    for switch in ["true", "False", "off", "1", "null"] {
+        assert_plan(&beside(switch, "false"), &["has no token to move"]);
+        assert_plan(&beside(switch, URL), &["has no token to move"]);
+    }
+    for place in ["/run/secrets/x", "~/.x", "./x", r"C:\x", "op://vault/x", "$X", "%X%"] {
+        assert_plan(&beside(place, URL), &["stays  a: X_PAT does not hold a token"]);
+    }
+    for url in ["false", "3000", "1.5", "/api", "./x.json"] {
+        assert_plan(&beside("hush", url), &["stays  a: X_URL does not hold a URL"]);
+    }
+    assert_plan(&beside("hush", "own:8443/api"), &["X_PAT=https://own:8443/api"]);
+    let entry = json!({ "url": URL, "headers": { "X-Use-Auth": "true" } });
+    assert_plan(&entry, &["config.toml sets headers"]);
 }
 
 #[test]

@@ -30,6 +30,10 @@ impl SettingsFile {
             real => real.unwrap_or_else(|_| path.into()),
         };
         let text = read_text(&path)?;
+        Self::with_text(path, text, format)
+    }
+
+    pub fn with_text(path: PathBuf, text: Option<String>, format: Format) -> Result<Self> {
         let value = format.parse(text.as_deref().unwrap_or_default());
         Ok(Self { value: value.map_err(|error| about(&path, error))?, path, text, format })
     }

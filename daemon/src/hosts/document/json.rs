@@ -3,13 +3,22 @@
 use std::collections::HashMap;
 
 use bearerd_proto::{Error, Result};
-use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
+use jsonc_parser::{ParseOptions, Scanner};
 use serde_json::Value;
 
 use super::edit::{Edit, Fields, common_end, in_usual_order, lost};
 
+/// Each takes a few hundred bytes of the tree that keeps comments and layout.
+const MAX_TOKENS: usize = 1_000_000;
+
 pub fn parse(text: &str) -> Result<Value> {
+    let mut scanner = Scanner::new(text, &Default::default());
+    let tokens = std::iter::from_fn(|| scanner.scan().ok()?).take(MAX_TOKENS + 1);
+    if tokens.count() + text.lines().count() > MAX_TOKENS {
+        let cause = "it has more than 1,000,000 words, signs and lines";
+        return Err(Error::setup(cause).remedy("shorten it"));
+    }
     match tree(text)?.to_serde_value() {
         None => Ok(Fields::new().into()),
         Some(value) if value.is_object() => Ok(value),

@@ -9,7 +9,14 @@ use toml_parser::lexer::TokenKind;
 
 use super::edit::{Edit, Fields, common_end, in_usual_order, lost};
 
+/// Each takes up to a thousand bytes of the tree that keeps comments and layout.
+const MAX_TOKENS: usize = 250_000;
+
 pub fn parse(text: &str) -> Result<Value> {
+    if toml_parser::Source::new(text).lex().nth(MAX_TOKENS).is_some() {
+        let cause = "it has more than 250,000 words, signs and lines";
+        return Err(Error::setup(cause).remedy("shorten it"));
+    }
     Ok(read(tree(text)?.as_item()))
 }
 

@@ -97,11 +97,25 @@ pub fn is_our_program(word: &str) -> bool {
     program_name(word) == "bearerd" || detached::program() == Path::new(word)
 }
 
+/// Whether `value` turns something on or off, is a small number, or stands for nothing. It is then
+/// no secret and no address, whatever its name.
+pub fn is_switch(value: &str) -> bool {
+    let words = ["true", "false", "yes", "no", "on", "off", "enabled", "disabled", "auto"];
+    let blanks = ["", "none", "null", "nil", "undefined"];
+    let value = tidy(value);
+    words.iter().chain(&blanks).any(|word| word.eq_ignore_ascii_case(value))
+        || (value.len() <= 3 && value.parse::<f32>().is_ok())
+}
+
 /// The token in `value`, which `place` holds.
 pub fn token(value: &str, place: &str) -> Result<String> {
     let token = tidy(value);
     let is_example = token.starts_with('<') || token.to_lowercase().starts_with("your");
-    if token.is_empty() || is_example || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+    // A path, a variable or a password manager's URL says where the token is.
+    let is_reference = token.starts_with(['/', '~', '.', '$', '%'])
+        || ["://", ":\\"].iter().any(|mark| token.contains(mark));
+    let is_visible = token.bytes().all(|byte| byte.is_ascii_graphic());
+    if is_switch(token) || is_example || is_reference || !is_visible {
         return Err(Error::setup(format!("{place} does not hold a token")));
     }
     Ok(token.into())

@@ -85,7 +85,7 @@ pub fn check_within_reach(command: &[String]) -> Result<()> {
 
 /// Each variable that holds a token, with what it needs.
 pub fn tokens(found: &Found) -> Result<Vec<(String, Need)>> {
-    let is_literal = |value: &str| !tidy(value).is_empty() && !found.is_supplied(value);
+    let is_literal = |value: &str| !found::is_switch(value) && !found.is_supplied(value);
     // As in `docker run -e NAME=VALUE`, where the variable of `run` would be ignored.
     for (name, value) in found.command.iter().filter_map(|word| word.split_once('=')) {
         if stem(name).is_some() && is_literal(value) {
@@ -129,10 +129,8 @@ fn service(found: &Found, name: &str, stem: &str) -> Result<String> {
     };
     let given =
         found.named_values().filter(|(place, url)| is_certain(place) && !tidy(url).is_empty());
-    let mut given = given.map(|(place, url)| match tidy(url) {
-        url if url.contains("://") => (place, url.to_owned()),
-        host => (place, format!("https://{host}")),
-    });
+    let given = given.map(|(place, value)| Ok((place, url_in(found, place, tidy(value))?)));
+    let mut given = given.collect::<Result<Vec<_>>>()?.into_iter();
     if let Some((first, url)) = given.next() {
         let host = |url: &str| url.split('/').nth(2).map(str::to_lowercase);
         return match given.find(|(_, other)| host(other) != host(&url)) {
@@ -157,4 +155,18 @@ fn service(found: &Found, name: &str, stem: &str) -> Result<String> {
         Some((place, _)) => Err(unknown(format!("{place} may name another host for {name}"))),
         None => Ok((*public).into()),
     }
+}
+
+/// A bare host counts only if no other kind of value is written like it.
+fn url_in(found: &Found, place: &str, value: &str) -> Result<String> {
+    if value.contains("://") || found.is_supplied(value) {
+        return Ok(value.into());
+    }
+    let authority = value.split('/').next().unwrap_or_default();
+    let (host, port) = authority.rsplit_once(':').unwrap_or((authority, ""));
+    let is_name = host.trim_matches('.').contains('.') || port.parse::<u16>().is_ok();
+    if (is_name || host == "localhost") && host.parse::<f32>().is_err() {
+        return Ok(format!("https://{value}"));
+    }
+    Err(Error::setup(format!("{place} does not hold a URL")).remedy("write it as https://HOST"))
 }

@@ -1,12 +1,13 @@
 //! An entry that starts mcp-remote.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bearerd_proto::{Error, Result, tidy};
 use serde_json::Value;
 
 use super::found::{Found, program_name};
+use super::mcp_remote_cache::{self, CACHE_VARIABLE};
 use super::need::{EntrySecret, Need, in_order_of_claim};
 use crate::hosts::file::read_text;
 use crate::hosts::host::Host;
@@ -40,23 +41,11 @@ const LAUNCHERS: [&str; 24] = [
     "--prefer-offline",
 ];
 
-const CACHE_VARIABLE: &str = "MCP_REMOTE_CONFIG_DIR";
+/// Of a file that a flag names, and of a value with its variables filled in.
+const MAX_TEXT_BYTES: usize = 64 << 10;
 /// The flags of OAuth that may leave no setting.
 const OAUTH_FLAGS: [&str; 4] =
     ["--auth-success-url", "--auth-timeout", "--device-code", "--static-oauth-client-metadata"];
-
-/// Whether mcp-remote has an OAuth login to any server. No file is read. A name does not rule a
-/// server out, since it is a hash that changes with the flags and the headers' values.
-fn has_cached_login(folder: Option<&str>) -> bool {
-    let usual = || Some(std::env::home_dir()?.join(".mcp-auth"));
-    let folder = folder
-        .map(Into::into)
-        .or_else(|| std::env::var_os(CACHE_VARIABLE).map(Into::into))
-        .or_else(usual);
-    let list = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files = folder.into_iter().flat_map(list).flat_map(|version| list(version.path()));
-    files.any(|file| file.file_name().to_string_lossy().ends_with("_tokens.json"))
-}
 
 /// Whether `word` is the package, its program, or its script.
 pub fn is_mcp_remote(word: &str) -> bool {
@@ -123,10 +112,13 @@ pub fn read(found: &Found) -> Result<Option<Need>> {
     }
     let folder = found.env.get(CACHE_VARIABLE).map(|it| tidy(it)).filter(|it| !it.is_empty());
     reader.need.cache_folder = folder.map(String::from);
-    reader.need.hints_at_oauth =
-        !has("--no-oauth") && (OAUTH_FLAGS.into_iter().any(has) || has_cached_login(folder));
     port.into_iter().for_each(|port| reader.need.set("redirect_port", port));
     flags.iter().try_for_each(|(flag, value)| reader.read_flag(flag, value))?;
+    let sent = reader.add_headers()?;
+    let is_known = !sent.values().any(|value| found.is_supplied(value));
+    let is_cached = || mcp_remote_cache::has_login(folder, url, is_known.then_some(&sent));
+    reader.need.hints_at_oauth =
+        !has("--no-oauth") && (OAUTH_FLAGS.into_iter().any(has) || is_cached());
     reader.finish().map(Some)
 }
 
@@ -221,15 +213,25 @@ impl Reader<'_> {
                 return Err(Error::setup("it uses a variable that its `env` does not set")
                     .remedy("set it there"));
             }
+            if expanded.len() > MAX_TEXT_BYTES {
+                return Err(Error::setup("its variables make a value larger than 64 KiB"));
+            }
         }
         Ok((expanded, variable))
     }
 
-    fn finish(mut self) -> Result<Need> {
+    /// Gives the headers as mcp-remote sends them.
+    fn add_headers(&mut self) -> Result<BTreeMap<String, String>> {
+        let mut sent = BTreeMap::new();
         for (name, value) in in_order_of_claim(std::mem::take(&mut self.headers)) {
-            let (value, variable) = self.expand(&value)?;
+            let (value, variable) = self.expand(value.trim_start())?;
             self.need.add_header(self.found, &name, &value, variable)?;
+            sent.insert(name, value);
         }
+        Ok(sent)
+    }
+
+    fn finish(mut self) -> Result<Need> {
         let (need, env) = (&mut self.need, &self.found.env);
         if env.get("NODE_TLS_REJECT_UNAUTHORIZED").is_some_and(|value| value == "0") {
             return Err(Error::setup("it turns the check of certificates off")
@@ -248,7 +250,8 @@ impl Reader<'_> {
 fn file(flag: &str, path: &str) -> Result<String> {
     let text = Path::new(path).is_absolute().then(|| read_text(path.as_ref())).transpose()?;
     let missing = || Error::setup(format!("the file of its {flag} is not at an absolute path"));
-    text.flatten().ok_or_else(missing)
+    let text = Some(text.flatten().ok_or_else(missing)?).filter(|it| it.len() <= MAX_TEXT_BYTES);
+    text.ok_or_else(|| Error::setup(format!("the file of its {flag} is larger than 64 KiB")))
 }
 
 /// The JSON in `value`, or in the file that it names after an `@`.

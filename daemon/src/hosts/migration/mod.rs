@@ -1,9 +1,12 @@
 //! The move of hosts' entries to bearerd: a [`Plan`], and its writing.
 
 mod found;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod local;
 mod logins;
 mod mcp_remote;
+mod mcp_remote_cache;
 mod native;
 mod need;
 mod plan;

@@ -90,7 +90,7 @@ impl Need {
     ) -> Result<()> {
         let (name, value, lower) = (name.trim(), tidy(value), name.trim().to_lowercase());
         let is_supplied = found.is_supplied(value);
-        let is_key = KEY_WORDS.iter().any(|word| lower.contains(word));
+        let is_key = KEY_WORDS.iter().any(|word| lower.contains(word)) && !found::is_switch(value);
         if lower == "authorization" {
             return self.add_authorization(value, is_supplied);
         }

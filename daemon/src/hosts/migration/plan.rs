@@ -1,7 +1,7 @@
 //! All that a move would do, and doing all of it or none.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bearerd_proto::{Error, ErrorCode, LoggedOut, Paths, Request, Result};
 use serde_json::Value;
@@ -21,6 +21,8 @@ use crate::issuer;
 use crate::lifecycle::{self, Target};
 
 const MAX_ENTRIES: usize = 1000;
+/// An edit takes time in the square of an entry's values.
+const MAX_VALUES_OF_AN_ENTRY: usize = 1000;
 
 pub struct Plan {
     pub files: Vec<FilePlan>,
@@ -54,7 +56,8 @@ impl Plan {
         let (mut files, mut changes, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (is_of_project, host, path) in candidates {
             if path.canonicalize().is_ok_and(|real| seen.insert(real)) {
-                let entries = plan_file(&mut rewriter, host, &path, &mut changes);
+                let entries = SettingsFile::read(&path, host.format())
+                    .and_then(|file| plan_file(&mut rewriter, host, file, &mut changes));
                 files.push(FilePlan { host, path, is_of_project, entries });
             }
         }
@@ -117,17 +120,16 @@ impl Plan {
     }
 }
 
-fn plan_file(
+pub(super) fn plan_file(
     rewriter: &mut Rewriter,
     host: Host,
-    path: &Path,
+    file: SettingsFile,
     changes: &mut Vec<Change>,
 ) -> Result<Vec<(String, Result<Outcome>)>> {
-    let file = SettingsFile::read(path, host.format())?;
     let entries = entries(host, &file.value);
     if entries.len() > MAX_ENTRIES {
         return Err(about(
-            path,
+            &file.path,
             Error::setup("it has more than 1000 servers").remedy("remove some"),
         ));
     }
@@ -142,7 +144,11 @@ fn plan_file(
             rewriter.servers.table = table_at(host, &entries, parent);
         }
         let name = &keys[keys.len() - 1];
-        let outcome = Found::new(host, name, before).and_then(|found| rewriter.rewrite(&found));
+        let outcome = if before.values().map(count_values).sum::<usize>() > MAX_VALUES_OF_AN_ENTRY {
+            Err(Error::setup("it has more than 1000 values"))
+        } else {
+            Found::new(host, name, before).and_then(|found| rewriter.rewrite(&found))
+        };
         let shown =
             if keys[0] == "projects" { format!("{name} (in {})", keys[1]) } else { name.clone() };
         if let Ok(Outcome::Moves { fields, .. }) = &outcome {
@@ -154,6 +160,14 @@ fn plan_file(
         changes.push(Change { host, file, edits });
     }
     Ok(outcomes)
+}
+
+fn count_values(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(values) => values.iter().map(count_values).sum(),
+        Value::Object(fields) => fields.values().map(count_values).sum(),
+        _ => 0,
+    }
 }
 
 fn table_at(host: Host, entries: &[(Vec<String>, &Fields)], parent: &[String]) -> Table {

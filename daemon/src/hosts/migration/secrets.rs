@@ -3,7 +3,7 @@
 use bearerd_proto::tidy;
 use url::Url;
 
-use super::found::Found;
+use super::found::{Found, is_switch};
 use crate::config::ServerAddress;
 
 const WORDS: [&str; 13] = [
@@ -39,7 +39,7 @@ pub fn places(found: &Found, moved: &[String]) -> Vec<String> {
         };
         let is_named = has_word(name, &WORDS) || name.to_lowercase().ends_with("key");
         (is_named || is_in_value)
-            && !["", "true", "false"].contains(&value)
+            && !is_switch(value)
             && !found.is_supplied(value)
             && !moved.iter().any(|it| it == name)
     };
