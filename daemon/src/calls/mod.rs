@@ -1,6 +1,8 @@
 //! The calls that programs make with a credential's token: when each may be sent, and their log.
 
 mod budgets;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod history;
 mod journal;
 mod log;

@@ -5,6 +5,8 @@ mod completions;
 mod demo;
 mod doctor;
 mod forget;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzz;
 mod headers;
 mod hold;
 mod login;

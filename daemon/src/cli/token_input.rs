@@ -16,15 +16,19 @@ pub fn read(address: &ServerAddress) -> Result<Zeroizing<String>> {
     let text = Zeroizing::new(match io::stdin().is_terminal() {
         true => rpassword::prompt_password(format!("Token for {} (hidden): ", address.shown()))
             .map_err(unreadable)?,
-        false => read_stdin()?,
+        false => read_all(io::stdin())?,
     });
-    let token = without_header(tidy(&text));
+    token_in(&text)
+}
+
+pub fn token_in(text: &str) -> Result<Zeroizing<String>> {
+    let token = without_header(tidy(text));
     pasted::check(token).map(|()| Zeroizing::new(token.into()))
 }
 
-fn read_stdin() -> Result<String> {
+pub fn read_all(input: impl Read) -> Result<String> {
     let mut bytes = Zeroizing::new(Vec::new());
-    io::stdin().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    input.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() > MAX_INPUT_BYTES {
         return Err(pasted::too_long());
     }

@@ -27,6 +27,8 @@ mod context;
 mod daemon_link;
 mod deadline;
 mod endpoint;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod headers;
 mod inbound;
 mod keys;

@@ -36,7 +36,7 @@ pub struct Metadata {
 
 impl Metadata {
     /// A field of no use counts as absent.
-    fn read(document: &Value, url: &Url) -> Option<Self> {
+    pub(super) fn read(document: &Value, url: &Url) -> Option<Self> {
         let pkce = list(&document["code_challenge_methods_supported"]);
         Some(Self {
             issuer: text(&document["issuer"])?,
@@ -158,7 +158,7 @@ pub(super) fn is_same_url(one: &str, other: &str) -> bool {
     plain(one).is_some_and(|one| Some(one) == plain(other))
 }
 
-fn is_same_issuer(asked: &str, claimed: &str) -> bool {
+pub(super) fn is_same_issuer(asked: &str, claimed: &str) -> bool {
     is_same_url(asked, claimed)
         || fills_in(claimed.trim_end_matches('/'), asked.trim_end_matches('/'))
 }

@@ -9,6 +9,8 @@ mod dialect;
 mod discovery;
 mod document;
 mod environment;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod lifetime;
 mod metadata;
 mod page;

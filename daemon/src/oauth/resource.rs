@@ -64,7 +64,7 @@ fn another_resource(claimed: &str) -> Error {
 }
 
 /// Whether a token for `resource` is one for `server`, and not for somebody else's API.
-fn covers(resource: &str, server: &Url) -> bool {
+pub(super) fn covers(resource: &str, server: &Url) -> bool {
     Url::parse(resource).is_ok_and(|resource| {
         let below = plain_path(server).strip_prefix(plain_path(&resource));
         resource.origin() == server.origin()

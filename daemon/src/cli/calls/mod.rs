@@ -2,7 +2,7 @@
 
 mod follower;
 mod printer;
-mod times;
+pub(super) mod times;
 
 use std::time::Duration;
 

@@ -25,7 +25,7 @@ pub fn local(time: Millis) -> ZonedDateTime {
     Timestamp::from_millisecond(time).unwrap_or_default().to_zoned_datetime(TimeZone::system())
 }
 
-fn parse(text: &str, now: &ZonedDateTime, is_end: bool) -> Option<Millis> {
+pub fn parse(text: &str, now: &ZonedDateTime, is_end: bool) -> Option<Millis> {
     let text = tidy(text).to_lowercase();
     if let Ok(exact) = text.parse::<Timestamp>() {
         return Some(exact.as_millisecond());

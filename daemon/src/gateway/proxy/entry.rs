@@ -3,18 +3,16 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use bearerd_proto::{Error, Result};
 use hyper::body::Incoming;
-use hyper::header::{HeaderMap, HeaderValue, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
-use hyper::http::request::Parts;
+use hyper::header::{HeaderValue, PROXY_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
 use tokio_rustls::TlsAcceptor;
 use url::Url;
 
 use super::authority;
 use super::elsewhere::{self, BlindTunnel};
+use super::head::{has_password, origin_of};
 use super::logins::AtOrigin;
 use super::opened::Opened;
 use crate::gateway::accounts::Accounts;
@@ -23,10 +21,10 @@ use crate::gateway::body::Reply;
 use crate::gateway::context::Progress;
 use crate::gateway::inbound::{ActiveRequest, Inbound};
 use crate::gateway::login::Login;
-use crate::gateway::{headers, listener, replies};
+use crate::gateway::{listener, replies};
 use crate::http::RUN_PROXY_USER;
 use crate::issuer::Site;
-use crate::secret::{self, random_bytes};
+use crate::secret::random_bytes;
 
 pub struct Proxy {
     /// With the password in it.
@@ -97,7 +95,7 @@ impl Proxy {
         tunnel: &Cell<Option<Tunnel<'a>>>,
     ) -> Reply {
         let (head, body) = request.into_parts();
-        if !self.has_password(&head.headers) {
+        if !has_password(&head, &self.credentials) {
             let cause = "this proxy is only for the program under `bearerd run`";
             let mut reply = replies::own(StatusCode::PROXY_AUTHENTICATION_REQUIRED, cause);
             // Some clients send the password only when asked for it.
@@ -105,7 +103,7 @@ impl Proxy {
             reply.headers_mut().insert(PROXY_AUTHENTICATE, challenge);
             return reply;
         }
-        let origin = match self.origin_of(&head) {
+        let origin = match origin_of(&head).and_then(|it| self.check_likeness(&it).map(|()| it)) {
             Ok(origin) => origin,
             Err(error) => return replies::own(StatusCode::FORBIDDEN, &error.message),
         };
@@ -155,25 +153,6 @@ impl Proxy {
     /// Whether it must be the program's proxy for plain HTTP too.
     pub fn has_plain_origin(&self) -> bool {
         self.logins.iter().any(|login| login.url.scheme() == "http")
-    }
-
-    fn has_password(&self, headers: &HeaderMap) -> bool {
-        let given = headers::credentials(headers.get(PROXY_AUTHORIZATION), "Basic");
-        let given = given.and_then(|text| STANDARD.decode(text).ok()).unwrap_or_default();
-        secret::is_same(&given, self.credentials.as_bytes())
-    }
-
-    /// Where the request wants to go.
-    fn origin_of(&self, head: &Parts) -> Result<Url> {
-        let no_host = || Error::setup("this is a proxy").remedy("ask it for a host and a port");
-        let authority = head.uri.authority().filter(|it| !it.as_str().contains('@'));
-        let (authority, scheme) = (authority.ok_or_else(no_host)?, head.uri.scheme_str());
-        // With a final dot it is the same host.
-        let host = authority.host().trim_end_matches('.');
-        let port = authority.port().map(|port| format!(":{port}")).unwrap_or_default();
-        let origin = Url::parse(&format!("{}://{host}{port}", scheme.unwrap_or("https")));
-        let origin = origin.map_err(|_| no_host())?;
-        self.check_likeness(&origin).map(|()| origin)
     }
 
     /// Stops an origin that a program may have meant for a broker's, and that we would not open.

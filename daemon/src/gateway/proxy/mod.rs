@@ -7,6 +7,7 @@
 mod authority;
 mod elsewhere;
 mod entry;
+pub(super) mod head;
 mod logins;
 mod opened;
 

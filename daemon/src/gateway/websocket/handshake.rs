@@ -24,7 +24,7 @@ use crate::http::{self, Connector};
 use crate::issuer::Rejection;
 
 /// The SDK pydbsec has its token in the query too.
-const TOKEN_PARAMETER: &str = "token=";
+const TOKEN_PARAMETER: &str = "token";
 
 /// An open websocket to the broker.
 pub struct Connection {
@@ -40,7 +40,7 @@ pub enum Outcome {
 }
 
 pub struct Handshake {
-    head: Parts,
+    pub head: Parts,
     /// The owner of the token in it, if it has one.
     pub account: Option<Rc<Account>>,
 }
@@ -60,9 +60,7 @@ impl Handshake {
             head.headers.remove(name);
         }
         head.headers.remove(header::CONTENT_LENGTH);
-        let parameters = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
-        let mut parameters = parameters.filter(|(name, _)| name == "token");
-        let in_query = parameters.next().map(|(_, token)| token.into_owned());
+        let in_query = head.uri.query().unwrap_or_default().split('&').find_map(token_in);
         let account = match headers::authorization(&head.headers, "Bearer").or(in_query.as_deref())
         {
             Some(token) => Some(owners.of(token).await?),
@@ -134,13 +132,12 @@ impl Handshake {
         outcome.map_err(|_| no_websocket(origin, "no answer came in time"))?
     }
 
-    fn request(&self, origin: &Url, key: &str, token: &str) -> Option<Request<Relayed>> {
+    pub fn request(&self, origin: &Url, key: &str, token: &str) -> Option<Request<Relayed>> {
         let mut head = self.head.clone();
         if let Some(query) = head.uri.query() {
             let encoded: String = form_urlencoded::byte_serialize(token.as_bytes()).collect();
-            let ours = format!("{TOKEN_PARAMETER}{encoded}");
-            let replaced =
-                |pair| if str::starts_with(pair, TOKEN_PARAMETER) { &ours } else { pair };
+            let ours = format!("{TOKEN_PARAMETER}={encoded}");
+            let replaced = |pair| if token_in(pair).is_some() { &ours } else { pair };
             let pairs: Vec<&str> = query.split('&').map(replaced).collect();
             head.uri = format!("{}?{}", head.uri.path(), pairs.join("&")).parse().ok()?;
         }
@@ -161,6 +158,12 @@ impl Handshake {
         fields.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(http::USER_AGENT));
         Some(Request::from_parts(head, Relayed::default()))
     }
+}
+
+/// The value of one parameter of a query, if that is the token.
+fn token_in(pair: &str) -> Option<String> {
+    let (name, value) = form_urlencoded::parse(pair.as_bytes()).next()?;
+    (name == TOKEN_PARAMETER).then(|| value.into())
 }
 
 /// A websocket's server need not explain its 401 in JSON, as the API's does.

@@ -6,6 +6,8 @@
 //! where it may go, and [`requests`] which token a refusal is about.
 
 mod frames;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod handshake;
 mod opening;
 mod relay;

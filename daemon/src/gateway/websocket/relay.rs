@@ -90,6 +90,14 @@ async fn finish(reader: &mut Reader, writer: &mut Writer) {
     let _ = timeout(CLOSING_TIME, both).await;
 }
 
+/// `text` with `token` in place of its own, and every other byte as it was. `None` if it has none.
+pub fn with_token(dialect: &'static dyn Dialect, text: &[u8], token: &str) -> Option<Vec<u8>> {
+    let (own, place) = dialect.find_token(text)?;
+    let scheme = if own.starts_with(SCHEME) { SCHEME } else { "" };
+    let quoted = Value::from(format!("{scheme}{token}")).to_string();
+    Some([&text[..place.start], quoted.as_bytes(), &text[place.end..]].concat())
+}
+
 /// The program gets the refusals of the requests that can no longer be sent again.
 fn release_refusals(requests: &RefCell<Requests>, program: &mut Writer) {
     requests.borrow_mut().refused.drain(..).for_each(|refused| program.queue(&refused.refusal));
@@ -325,7 +333,7 @@ impl Relay<'_> {
         Ok(())
     }
 
-    /// Queues `message` with `token` in place of its own, and every other byte as it was.
+    /// Queues `message` with `token` in place of its own.
     fn queue_request(
         &self,
         broker: &mut Writer,
@@ -336,10 +344,7 @@ impl Relay<'_> {
     ) {
         let (dialect, text) = (self.dialect.expect("it has a token"), &message.payload);
         account.note_sending(&token);
-        let (own, place) = dialect.find_token(text).expect("it has a token");
-        let scheme = if own.starts_with(SCHEME) { SCHEME } else { "" };
-        let quoted = Value::from(format!("{scheme}{token}")).to_string();
-        let payload = [&text[..place.start], quoted.as_bytes(), &text[place.end..]].concat();
+        let payload = with_token(dialect, text, &token).expect("it has a token");
         broker.queue(&Message { opcode: message.opcode, payload: payload.into() });
 
         let is_short = text.len() <= LONGEST_KEPT;
