@@ -11,7 +11,7 @@ use crate::support::{FakeLs, Home, assert_says};
 #[test]
 fn each_bad_request_is_explained_and_the_connection_goes_on() {
     let ls = FakeLs::start();
-    let home = Home::with_keys(&ls);
+    let home = Home::with_keys(&ls).capped();
     let _daemon = home.serve();
     let mut wire = home.wire();
     let deep = "[".repeat(100_000);
@@ -38,7 +38,7 @@ fn each_bad_request_is_explained_and_the_connection_goes_on() {
 #[test]
 fn requests_sent_together_are_answered_in_order() {
     let ls = FakeLs::start();
-    let home = Home::with_keys(&ls);
+    let home = Home::with_keys(&ls).capped();
     let _daemon = home.serve();
     let mut wire = home.wire();
     wire.send("{\"v\":1,\"op\":\"token\",\"new\":[]}\r\nnonsense\n{\"v\":1,\"op\":\"status\"}\n");
@@ -50,7 +50,7 @@ fn requests_sent_together_are_answered_in_order() {
 #[test]
 fn a_line_may_fill_the_limit_and_not_pass_it() {
     let ls = FakeLs::start();
-    let home = Home::with_keys(&ls);
+    let home = Home::with_keys(&ls).capped();
     let _daemon = home.serve();
     let mut wire = home.wire();
     let status = r#"{"v":1,"op":"status"}"#;
@@ -68,7 +68,7 @@ fn a_line_may_fill_the_limit_and_not_pass_it() {
 #[test]
 fn an_oversized_reply_is_refused() {
     let (ls, other) = (FakeLs::start(), FakeLs::start());
-    let mut home = Home::with_keys(&ls);
+    let mut home = Home::with_keys(&ls).capped();
     home.add_account("_OTHER", &other, 2);
     let body = json!({"access_token": "t".repeat(64 << 10), "expires_in": 3600});
     ls.reply_with(200, &[], body.to_string());
@@ -79,7 +79,7 @@ fn an_oversized_reply_is_refused() {
 #[test]
 fn a_wrong_key_or_secret_names_its_variable_and_spares_other_accounts() {
     let ls = FakeLs::start();
-    let mut home = Home::with_keys(&ls);
+    let mut home = Home::with_keys(&ls).capped();
     home.set_account("_A", &ls, &Keys::numbered(2));
     home.add_account("_B", &ls, 3);
     home.set("LS_APPSECRETKEY_B", "aSecretWithATypoInIt");

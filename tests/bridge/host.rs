@@ -18,7 +18,7 @@ pub struct Host {
 
 impl Host {
     pub fn start(server: &Server) -> Self {
-        Self::start_in(Home::empty(), &server.url())
+        Self::start_in(Home::empty().capped(), &server.url())
     }
 
     pub fn start_in(home: Home, url: &str) -> Self {

@@ -118,7 +118,7 @@ fn the_limit_on_a_token_reply_counts_decoded_bytes() {
         }
         None
     });
-    let (mut home, url) = (Home::empty(), server.url());
+    let (mut home, url) = (Home::empty().capped(), server.url());
     home.set("OURS", "a-long-fixed-secret");
     let settings = "machine = true\nclient_id = 'us'\nclient_secret_variable = 'OURS'";
     home.configure(format!("[server.'{url}']\n{settings}\n"));

@@ -80,7 +80,7 @@ fn start_daemon(home: &Home) {
 
 /// A home whose daemon runs, and has these records.
 fn home_with(calls: &[Value]) -> Home {
-    let home = Home::empty();
+    let home = Home::empty().capped();
     start_daemon(&home);
     calls.chunks(500).for_each(|batch| assert!(report(&home, batch, 0)));
     home

@@ -19,7 +19,7 @@ pub struct Scene {
 
 impl Scene {
     pub fn new() -> Self {
-        let (home, server) = (Home::empty(), ProtectedServer::start());
+        let (home, server) = (Home::empty().capped(), ProtectedServer::start());
         let (url, file) = (server.url(), home.root().join("login.json"));
         Self { home, server, url, file }
     }

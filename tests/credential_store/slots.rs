@@ -37,7 +37,7 @@ fn an_empty_slot_is_neither_empty_text_nor_a_failure() {
 
 #[test]
 fn what_is_refused_leaves_the_slot_as_it_was() {
-    let home = Home::empty();
+    let home = Home::empty().capped();
     let save = |name: &str, text: &[u8]| {
         Process::spawn_with_input(&mut home.command(&["store", "save", name]), text).finish()
     };

@@ -9,7 +9,7 @@ use crate::credential_store::scene::{Scene, file_store};
 use crate::support::{Home, assert_says};
 
 fn pasted() -> (Home, FixedTokenServer) {
-    let (home, server) = (Home::empty(), FixedTokenServer::start());
+    let (home, server) = (Home::empty().capped(), FixedTokenServer::start());
     assert_says(&paste(&home, &server.url, TOKEN).failure(0), &["stored the token"]);
     (home, server)
 }

@@ -126,7 +126,7 @@ fn a_file_that_is_broken_or_past_a_limit_is_refused_and_the_others_move() {
         (" ".repeat(33 << 20), "32 MiB"),
         (json!({ "mcpServers": many }).to_string(), "more than 1000 servers"),
     ] {
-        let home = Home::empty();
+        let home = Home::empty().capped();
         save(&home, CURSOR, &content);
         save(&home, CODEX, CODEX_SAMPLE);
         let refusal = home.run(&["migrate", "--write"]).failure(78);

@@ -30,7 +30,7 @@ use server::Server;
 /// A wrapped server that has its token.
 fn scene() -> (FakeLs, Home, Server, String) {
     let ls = FakeLs::start();
-    let home = Home::with_keys(&ls);
+    let home = Home::with_keys(&ls).capped();
     let server = Server::start(&home, &[]);
     let token = server.token();
     (ls, home, server, token)

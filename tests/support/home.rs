@@ -23,6 +23,7 @@ pub struct Home {
     root: TempDir,
     paths: Paths,
     variables: BTreeMap<String, OsString>,
+    is_capped: bool,
 }
 
 impl Home {
@@ -40,7 +41,13 @@ impl Home {
             // Without it, a login would open the real browser of whoever runs the tests.
             variables.insert("SSH_CONNECTION".into(), "so there is no display".into());
         }
-        Self { root, paths, variables }
+        Self { root, paths, variables, is_capped: false }
+    }
+
+    /// On Linux, each `bearerd` to come, and what it starts, dies of 512 MiB of data or 20 s of CPU.
+    pub fn capped(mut self) -> Self {
+        self.is_capped = true;
+        self
     }
 
     /// A home whose account `ls` has the default keys of `ls`.
@@ -102,6 +109,9 @@ impl Home {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.program(BEARERD);
         command.args(arguments);
+        if self.is_capped {
+            process::cap(&mut command);
+        }
         command
     }
 

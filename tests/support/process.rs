@@ -145,6 +145,22 @@ fn text(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+pub(super) fn cap(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{Resource, Rlimit, setrlimit};
+
+    let set = |(resource, most)| setrlimit(resource, Rlimit { current: most, maximum: most });
+    let caps = [(Resource::Data, Some(512 << 20)), (Resource::Cpu, Some(20))];
+    // SAFETY: it only makes system calls, which take no lock and allocate nothing.
+    unsafe { command.pre_exec(move || Ok(caps.into_iter().try_for_each(set)?)) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn cap(_: &mut Command) {}
+
 /// Signals a process that this test started. One that has gone is no failure.
 #[cfg(unix)]
 pub fn signal(pid: u32, signal: Signal) {

@@ -15,7 +15,7 @@ fn peak_mebibytes(pid: u32) -> u64 {
 #[test]
 fn unfinished_lines_share_one_budget() {
     let ls = FakeLs::start();
-    let home = Home::with_keys(&ls);
+    let home = Home::with_keys(&ls).capped();
     let daemon = home.serve();
     let mut bystander = home.wire();
     let token = bystander.token("ls").unwrap().access_token;
@@ -32,7 +32,7 @@ fn unfinished_lines_share_one_budget() {
 
 #[test]
 fn urls_without_a_login_are_not_kept() {
-    let home = Home::empty();
+    let home = Home::empty().capped();
     let daemon = home.serve();
     let (mut wire, path) = (home.wire(), "p".repeat(4000));
     let mut ask = |numbers: std::ops::Range<u32>| {

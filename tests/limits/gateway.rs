@@ -1,0 +1,79 @@
+//! Requests to `run`'s base URL and proxy.
+
+use std::io::Read;
+use std::net::TcpStream;
+use std::thread;
+
+use bearerd::sandbox::{ORDER_PATH, TOKEN_PATH};
+
+use super::{nested, write_without_end};
+use crate::run::server::{FINE, ORDER, Server};
+use crate::run::websockets::program::{LS, close_of, open};
+use crate::support::{FakeLs, Home, PATIENCE};
+
+fn scene(flags: &[&str]) -> (FakeLs, Home, Server) {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls).capped();
+    let server = Server::start(&home, flags);
+    (ls, home, server)
+}
+
+/// The status of the reply to a request without end.
+fn status(address: &str, start: String, filler: &'static str) -> String {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let (writer, mut line) = (stream.try_clone().unwrap(), [0; 12]);
+    thread::spawn(move || write_without_end(writer, &start, filler));
+    stream.read_exact(&mut line).unwrap();
+    String::from_utf8_lossy(&line[9..]).into()
+}
+
+#[test]
+fn a_head_without_end_is_refused() {
+    let (_ls, _home, server) = scene(&[]);
+    for address in [&server.host, server.proxy().1] {
+        for (start, filler) in
+            [("GET /", "a"), ("GET / HTTP/1.1\r\na: ", "a"), ("GET / HTTP/1.1\r\n", "a: b\r\n")]
+        {
+            assert_eq!(status(address, start.into(), filler), "431");
+        }
+    }
+    assert_eq!(server.call(ORDER, &server.token()), FINE);
+}
+
+#[test]
+fn a_body_without_end_gets_its_refusal_and_is_not_sent() {
+    let (ls, _home, server) = scene(&["--read-only"]);
+    let (token, before) = (server.token(), ls.arrivals());
+    for (path, refusal) in [(TOKEN_PATH, "403"), (ORDER_PATH, "400")] {
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nhost: {}\r\nauthorization: Bearer {token}\r\ntr_cd: {ORDER}\r\n\
+             transfer-encoding: chunked\r\n\r\n",
+            server.host
+        );
+        assert_eq!(status(&server.host, head, "10\r\n[[[[[[[[[[[[[[[[\r\n"), refusal);
+    }
+    assert_eq!(ls.arrivals(), before);
+    assert_eq!(server.call("t1102", &token), FINE);
+}
+
+#[test]
+fn deep_nesting_is_no_key_and_no_read() {
+    let (_ls, _home, server) = scene(&["--read-only"]);
+    let body = format!(r#"{{"a":{}"#, "[".repeat(16_000));
+    assert_eq!(server.post(TOKEN_PATH, "", &body).reply().status, 403);
+    let mut socket = open(&server, LS);
+    let message =
+        format!(r#"{{"header":{{"tr_type":"3"}},"body":{{"tr_cd":{}"#, &nested()[..200_000]);
+    socket.send(message.into()).unwrap();
+    assert_eq!(close_of(&mut socket).0, 1008);
+    assert_eq!(server.call("t1102", &server.token()), FINE);
+}
+
+#[test]
+fn a_port_that_is_out_of_range_is_not_taken_for_the_usual_one() {
+    let (_ls, _home, server) = scene(&[]);
+    for authority in ["127.0.0.1:99999", "127.0.0.1:port"] {
+        assert_eq!(server.connect_as(authority, Some(server.proxy().0)).0, 403);
+    }
+}
