@@ -51,6 +51,22 @@ fn a_cookie_goes_back_to_its_server() {
 }
 
 #[test]
+fn cookies_do_not_pile_up() {
+    let server = Server::start();
+    let mut host = opened(&server);
+    for (round, sent) in [0, 80, 160, 60].into_iter().enumerate() {
+        host.send(&request(1, "ping", json!({})));
+        let call = server.expect("ping");
+        assert_eq!(call.header("cookie").unwrap_or_default().matches('=').count(), sent);
+        let too_long = format!("long={}", "x".repeat(4096));
+        let set: Vec<_> = (0..80).map(|it| format!("c{round}-{it}=1")).chain([too_long]).collect();
+        let headers: Vec<_> = set.iter().map(|cookie| ("set-cookie", &**cookie)).collect();
+        call.respond(200, &headers, &reply(1, json!({})).to_string());
+        assert_eq!(host.receive(), reply(1, json!({})));
+    }
+}
+
+#[test]
 fn a_reply_that_is_compressed_unasked_is_decoded() {
     let server = Server::start();
     let mut host = opened(&server);

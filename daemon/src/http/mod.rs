@@ -5,6 +5,7 @@
 
 mod address;
 mod connector;
+mod cookies;
 mod enclosing_run;
 mod failure;
 mod reply;

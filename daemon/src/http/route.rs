@@ -19,6 +19,7 @@ use rustls_platform_verifier::Verifier;
 use url::{Host, Url};
 
 use super::address::{RemoteOnly, is_local, is_loopback, is_plain_http};
+use super::cookies::BoundedJar;
 use super::failure::{cannot_talk, failed};
 use crate::errors::stopping;
 
@@ -105,7 +106,7 @@ impl Route {
 
     /// A client to keep, with a cookie jar in memory: a load balancer may find a session by a cookie.
     pub fn build_with_cookies(self, url: &Url) -> Result<Client> {
-        self.build(url, Client::builder().cookie_store(true))
+        self.build(url, Client::builder().cookie_provider(Arc::<BoundedJar>::default()))
     }
 
     fn build(self, url: &Url, builder: ClientBuilder) -> Result<Client> {
