@@ -158,7 +158,7 @@ impl Brokerage {
             held_up: Duration::ZERO,
             orders: Vec::new(),
             token_requests: Vec::new(),
-            proofs: Vec::new(),
+            proven_tokens: Vec::new(),
         });
         let mut overslept = Duration::ZERO;
         self.server.script_or_hang_up(move |request| {
@@ -230,7 +230,7 @@ fn take_order(
     };
     if verdict == Verdict::Ran {
         let bearer = request.headers()["authorization"].to_str().unwrap();
-        book.proofs.push((Instant::now(), bearer.strip_prefix("Bearer ").unwrap().into()));
+        book.proven_tokens.extend(bearer.strip_prefix("Bearer ").map(String::from));
     }
     let reply_dropped = std::mem::take(&mut book.drops_next_reply) || book.drops_replies;
     let arrival =

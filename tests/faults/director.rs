@@ -76,7 +76,8 @@ impl<'a> Director<'a> {
         let mut deck = FAULTS;
         self.rng.shuffle(&mut deck);
         deck.into_iter().for_each(|fault| self.inflict(fault));
-        let ran = || self.world.ledger().order_books.iter().map(|it| it.proofs.len() as u64).sum();
+        let ran =
+            || self.world.ledger().order_books.iter().map(|it| it.proven_tokens.len() as u64).sum();
         while self.kills < kills || orders > ran() {
             self.inflict_any();
         }
@@ -117,11 +118,11 @@ impl<'a> Director<'a> {
         self.world.ledger().count(name);
         fault(self);
         self.pause(300);
+        far::check_nothing_started(self.world);
         self.faults += 1;
         if self.faults.is_multiple_of(FAULTS_BETWEEN_RECOVERIES) {
             await_recovery(self.world);
             leaks::check_files(self.world);
-            far::check_nothing_started(self.world);
             oracle::judge(&mut self.world.ledger());
         }
         self.world.ledger().assert_clean();

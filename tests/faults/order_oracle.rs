@@ -107,11 +107,19 @@ impl Case<'_> {
         } else if is_unsent && !arrivals.iter().all(|it| may_repeat(it) && it.at < self.outcome.at)
         {
             Err("was sent, though reported unsent")
-        } else if arrivals.iter().any(is_late) {
+        } else if arrivals.iter().any(is_late) || (!arrivals.is_empty() && self.lay_unread()) {
             Err("was sent past its time")
         } else {
             Ok(())
         }
+    }
+
+    /// Whether it was written to a frozen `run` that stayed so past its time. No lag excuses that.
+    fn lay_unread(&self) -> bool {
+        let (freezes, written) = ([Kind::RunFreeze(self.order.trader)], self.order.written);
+        let outlasts = |it: &Event| it.to > Some(written + ORDER_TIME + TRANSIT);
+        // Only this trader's own orders are known to come after the signal.
+        self.job() == Job::TradeFrozen && self.during(&freezes, written, written).any(outlasts)
     }
 
     fn explain(&self) -> Finding {

@@ -21,8 +21,8 @@ pub struct OrderBook {
     /// An order's number is its place here.
     pub orders: Vec<Order>,
     pub token_requests: Vec<TokenRequest>,
-    /// When each order ran, and with which token.
-    pub proofs: Vec<(Instant, String)>,
+    /// The token of each order that ran.
+    pub proven_tokens: Vec<String>,
 }
 
 pub struct TokenRequest {

@@ -78,7 +78,7 @@ impl<'a> Trader<'a> {
         let mut ledger = self.0.world.ledger();
         let daemon_time = ledger.daemon_clock.now();
         let (book, now) = (&mut ledger.order_books[self.0.role.broker], Instant::now());
-        let proven_token = book.proofs.last().map(|(_, token)| token.clone());
+        let proven_token = book.proven_tokens.last().cloned();
         let placed = Placed { number: book.orders.len(), proven_token };
         let headers = format!("{JSON}authorization: Bearer {token}\r\n{}", api.order_headers);
         // A failure shows when the answer is read.

@@ -1,5 +1,5 @@
-//! Each subscription goes out with the current token. Which that was is known from the orders that
-//! ran just before it and just after.
+//! Each subscription goes out with the current token. Which that was is known from what the
+//! daemon served just before it and just after.
 
 use super::ledger::{Kind, Ledger};
 
@@ -10,13 +10,13 @@ const TROUBLES: [Kind; 5] =
 pub fn judge(ledger: &mut Ledger) {
     let (mut found, mut figures) = (Vec::new(), Vec::new());
     for (book, socket) in ledger.sockets.iter().enumerate() {
-        let proofs = &ledger.order_books[socket.broker].proofs;
+        let served = &socket.served;
         let mut last_token = None;
         for (number, frame) in socket.frames.iter().enumerate() {
             let Some((arrived, token)) = &frame.arrival else { continue };
             let is_unchanged = last_token.replace(token) == Some(token);
-            let before = proofs[..proofs.partition_point(|(at, _)| *at < frame.sent)].last();
-            let after = proofs.get(proofs.partition_point(|(at, _)| at < arrived));
+            let before = served[..served.partition_point(|(at, _)| *at < frame.sent)].last();
+            let after = served.get(served.partition_point(|(at, _)| at < arrived));
             let Some(((from, current), (to, _))) = before.zip(after).filter(|(a, b)| a.1 == b.1)
             else {
                 continue;

@@ -8,7 +8,7 @@ use std::net::TcpStream;
 use std::thread::Scope;
 use std::time::Instant;
 
-use bearerd_proto::{Error, Result};
+use bearerd_proto::{Error, Request, Result, Token};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{self, Message, WebSocket};
@@ -28,6 +28,8 @@ pub struct SocketBook {
     pub own_token: String,
     /// Those of the program. A frame's number is its place here.
     pub frames: Vec<Frame>,
+    /// The tokens that the daemon gave the test between frames, and when.
+    pub served: Vec<(Instant, String)>,
     /// How many of them have reached the broker.
     arrived: usize,
 }
@@ -81,8 +83,13 @@ impl<'a> Listener<'a> {
     pub fn turn(&mut self, scope: &'a Scope<'a, '_>, rng: &mut Rng) -> Result<()> {
         let world = self.program.world;
         let mut open = self.open.take().map_or_else(|| self.connect(scope), Ok)?;
+        // Otherwise the relay may be the first to ask for a new token.
+        if rng.bool() {
+            self.note_current_token(&open);
+        }
         let cause = match open.exchange(world, rng.usize(3..=5)) {
             Ok(is_taken) => {
+                self.note_current_token(&open);
                 self.open = Some(open);
                 return is_taken.then_some(()).ok_or_else(|| Error::setup("a token was refused"));
             }
@@ -99,6 +106,14 @@ impl<'a> Listener<'a> {
         Err(Error::setup(cause))
     }
 
+    fn note_current_token(&self, open: &Open) {
+        let (world, name) = (self.program.world, self.program.brokerage().api.name);
+        let request = Request::Token { account: Some(name.into()), refused: None };
+        if let Ok(Token { access_token, .. }) = world.call(&mut None, &request) {
+            world.ledger().sockets[open.book].served.push((Instant::now(), access_token));
+        }
+    }
+
     fn connect(&mut self, scope: &'a Scope<'a, '_>) -> Result<Open> {
         self.program.ready()?;
         let Wrapped { world, role, ref token, .. } = self.program;
@@ -111,6 +126,7 @@ impl<'a> Listener<'a> {
             broker: role.broker,
             own_token,
             frames: vec![],
+            served: vec![],
             arrived: 0,
         });
         drop(ledger);
