@@ -110,11 +110,12 @@ impl<D: Io> Requester<D> {
             return Ok(token);
         };
         let request = Request::Token { account: Some(id.clone()), refused: refused.clone() };
+        let asked = now();
         match self.call(&request).await {
             Err(error) if error.start_may_help() => {
                 Ok(self.token_by_command(id, refused).await?.token)
             }
-            answer => answer.map(|token| self.on_own_clock(token)),
+            answer => answer.map(|token| self.on_own_clock(token, asked)),
         }
     }
 
@@ -122,12 +123,12 @@ impl<D: Io> Requester<D> {
         lock(&self.pool).is_given()
     }
 
-    /// A token that has just come, with its end on this machine's clock.
-    fn on_own_clock(&self, token: Token) -> Token {
+    /// A token that was `asked` for at that time, with its end on this machine's clock.
+    fn on_own_clock(&self, token: Token, asked: SystemTime) -> Token {
         if !self.is_given() {
             return token;
         }
-        let since_epoch = now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let since_epoch = asked.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         token.on_own_clock(since_epoch.as_secs().try_into().unwrap_or_default())
     }
 
@@ -167,8 +168,9 @@ impl<D: Io> Requester<D> {
     async fn turn(&self, request: PaceRequest, stopwatch: &Stopwatch) -> Result<Token> {
         let waited_ms = || Some(stopwatch.waited_ms());
         let timed = || Request::Pace(PaceRequest { waited_ms: waited_ms(), ..request.clone() });
+        let asked = now();
         let turn: Turn = self.call_about(&request.account, timed).await?;
-        Ok(self.on_own_clock(stopwatch.take(turn)?))
+        Ok(self.on_own_clock(stopwatch.take(turn)?, asked))
     }
 
     /// Sends a request about the account `id`, and brings the daemon its keys if that may help.
@@ -206,7 +208,8 @@ impl<D: Io> Requester<D> {
     ) -> Result<TokenOutput> {
         if self.pool()?.is_given() {
             let request = Request::Token { account: Some(given::resolve(&account)), refused };
-            let token = self.on_own_clock(self.call(&request).await?);
+            let asked = now();
+            let token = self.on_own_clock(self.call(&request).await?, asked);
             given::check(&account, &token)?;
             return Ok(TokenOutput { token, variables: None });
         }

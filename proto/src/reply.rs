@@ -52,10 +52,11 @@ impl Token {
         }
     }
 
-    /// A token that has just arrived, with its end on the clock that shows `now` in Unix seconds.
+    /// The token with its end on the clock that showed `asked`, in Unix seconds, as it was asked for.
+    /// Counted from the reply's arrival, a sleep in between would lengthen its life.
     #[must_use]
-    pub fn on_own_clock(self, now: i64) -> Self {
-        Self { expires_at: end_on_own_clock(self.expires_at, self.expires_in, now), ..self }
+    pub fn on_own_clock(self, asked: i64) -> Self {
+        Self { expires_at: end_on_own_clock(self.expires_at, self.expires_in, asked), ..self }
     }
 }
 

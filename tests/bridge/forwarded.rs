@@ -38,3 +38,27 @@ fn the_last_token_bridges_an_outage_though_the_clock_is_past_its_end() {
     drop(forwarder);
     call(2);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_sleep_before_the_daemons_reply_is_read_does_not_lengthen_the_token() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let (server, mut far) = (protected(), Home::empty());
+    let near = super::login::logged_in(&server);
+    let socket = std::os::unix::net::UnixListener::bind(Forwarder::point(&mut far)).unwrap();
+    let clock = crate::support::WallClock::install(&mut far);
+    let mut host = Host::start_in(far, &server.url());
+    host.send(&request(1, "tools/call", json!({})));
+    let (mut bridge, mut asked) = (BufReader::new(socket.accept().unwrap().0), String::new());
+    bridge.read_line(&mut asked).unwrap();
+    let reply = near.home.wire().ask(asked.trim_end());
+    clock.advance(30 * bearerd::clock::HOUR);
+    writeln!(bridge.get_mut(), "{reply}").unwrap();
+    with_token(&server, Some("access-1")).answer(json!({}));
+    host.receive();
+
+    drop((bridge, socket));
+    host.send(&request(2, "tools/call", json!({})));
+    assert_says(&host.error(2), &["try later"]);
+}

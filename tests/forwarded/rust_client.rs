@@ -1,6 +1,9 @@
 //! The Rust client on the far side, where there is no program to run.
 
-use std::env;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixListener;
+use std::time::Duration;
+use std::{env, thread};
 
 use bearerd_client::{Client, CredentialStore, DaemonStore, ErrorCode, Launcher};
 use bearerd_proto::SOCKET_VARIABLE;
@@ -68,4 +71,19 @@ fn a_name_must_fit_the_variables() {
     let stand_ins = format!("other={id} ");
     let wrapped = [("LS_APPKEY", "other"), ("BEARERD_STAND_INS", &stand_ins), gateway];
     assert_says(&fetch(&wrapped), &[&scene.token]);
+}
+
+#[test]
+fn a_reply_that_comes_late_does_not_lengthen_the_token() {
+    let mut scene = Scene::start();
+    scene.cut();
+    let (socket, client) = (UnixListener::bind(&scene.socket).unwrap(), client(&scene));
+    let fetch = thread::spawn(move || client.token("ls").unwrap());
+    let (mut caller, mut asked) = (BufReader::new(socket.accept().unwrap().0), String::new());
+    caller.read_line(&mut asked).unwrap();
+    let reply = scene.near.wire().ask(asked.trim_end());
+    // Longer than two clocks may differ and still count as one.
+    thread::sleep(Duration::from_secs(4));
+    writeln!(caller.get_mut(), "{reply}").unwrap();
+    assert!(fetch.join().unwrap().expires_at <= reply["expires_at"].as_i64().unwrap());
 }

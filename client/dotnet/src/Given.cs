@@ -33,11 +33,12 @@ internal static class Given
         if (flaw is not null) throw new BearerdException(ErrorCode.BadSetup, $"{Variable} {flaw}");
     }
 
-    /// <summary>The token of a line that has just come, with its end on this machine's clock.</summary>
-    public static Token OnOwnClock(Token token, ReadOnlyMemory<byte> line)
+    /// <summary>The token of a line, with its end on this machine's clock.</summary>
+    /// <remarks>Counted from the line's arrival, a sleep since it was asked for would lengthen its life.</remarks>
+    public static Token OnOwnClock(Token token, ReadOnlyMemory<byte> line, DateTimeOffset asked)
     {
         if (Wire.Number(line, "expires_in") is not { } left) return token;
-        var own = DateTimeOffset.UtcNow.ToUnixTimeSeconds() + left;
+        var own = asked.ToUnixTimeSeconds() + left;
         var isOff = Math.Abs(own - token.ExpiresAt.ToUnixTimeSeconds()) > ClockToleranceSeconds;
         return isOff ? token with { ExpiresAt = DateTimeOffset.FromUnixTimeSeconds(own) } : token;
     }

@@ -47,9 +47,10 @@ internal sealed class Pool : IDisposable
             try
             {
                 connection ??= await OpenAsync(patience, cancel).ConfigureAwait(false);
+                var asked = DateTimeOffset.UtcNow;
                 var line = await connection.ExchangeAsync(request.Bytes, patience, cancel).ConfigureAwait(false);
                 var reply = read(line);
-                if (IsGiven && reply is Token token) reply = (T)(object)Given.OnOwnClock(token, line);
+                if (IsGiven && reply is Token token) reply = (T)(object)Given.OnOwnClock(token, line, asked);
                 if (Keep(connection)) connection = null;
                 return reply;
             }

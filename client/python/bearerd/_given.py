@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import sys
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -70,11 +69,12 @@ def explain(variables: Mapping[str, str], error: Error) -> Error:
     return error
 
 
-def on_own_clock(token: Token, line: bytes) -> Token:
-    """The `token` of a `line` that has just come, with its end on this machine's clock."""
+def on_own_clock(token: Token, line: bytes, asked_at: float) -> Token:
+    """The `token` of a `line`, with its end on this machine's clock. Counted from the line's
+    arrival, a sleep since `asked_at` would lengthen its life."""
     if not isinstance(left := decode(line).get("expires_in"), int):
         return token
-    own = int(time.time()) + left
+    own = int(asked_at) + left
     is_off = abs(own - token.expires_at) > CLOCK_TOLERANCE
     return replace(token, expires_at=own) if is_off else token
 

@@ -287,12 +287,13 @@ class Requester:
             try:
                 connection, begun = begun or self._take_idle() or await self.connect(), None
                 asked = request if isinstance(request, bytes) else request()
+                asked_at = time.time()
                 line = await connection.ask(asked, min(patience, deadline - time.monotonic()))
                 # After `busy` the daemon has closed it, and the handler below drops it.
                 self._keep(connection)
                 answer = read(line)
                 if self.is_given and isinstance(answer, Token):
-                    return cast(T, _given.on_own_clock(answer, line))
+                    return cast(T, _given.on_own_clock(answer, line, asked_at))
                 return answer
             except Error as failure:
                 error, outage = failure, patience

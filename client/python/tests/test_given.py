@@ -6,10 +6,12 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 import bearerd
+from bearerd._connection import Connection
 from bearerd.errors import BadSetupError, BusyError, UnknownAccountError
 
 
@@ -94,3 +96,16 @@ def test_a_clock_that_differs_changes_nothing(world, far, connect, monkeypatch, 
     client.fetch("ls", refused=tokens[0])
     for token in [*tokens, next(watch)]:
         assert token.expires_at - time.time() == pytest.approx(3600, abs=200)
+
+
+def test_a_sleep_before_the_reply_is_read_does_not_lengthen_the_token(far, connect, monkeypatch):
+    client = connect(env=far)
+    end, now, ask = client.fetch("ls").expires_at, time.time, Connection.ask
+
+    async def ask_and_sleep(*arguments: Any) -> bytes:
+        line = await ask(*arguments)
+        monkeypatch.setattr(time, "time", lambda: now() + 7200)
+        return line
+
+    monkeypatch.setattr(Connection, "ask", ask_and_sleep)
+    assert client.fetch("ls").expires_at <= end

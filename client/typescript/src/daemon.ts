@@ -79,12 +79,13 @@ export class Daemon {
       try {
         const connection = this.#takeIdle() ?? (await this.open());
         const line = typeof request === "string" ? request : request();
+        const askedAt = Date.now();
         const reply = await (signal
           ? askUnlessAborted(connection, line, patience, signal)
           : connection.ask(line, patience));
         hasCode(reply, "busy") ? connection.close() : this.#release(connection);
         if (reply instanceof BearerdError) throw reply;
-        return this.givenEndpoint ? onOwnClock(reply) : reply;
+        return this.givenEndpoint ? onOwnClock(reply, askedAt) : reply;
       } catch (error) {
         const given = this.givenEndpoint;
         // A forwarder whose far end is down drops every connection.

@@ -55,10 +55,13 @@ export function explain(endpoint: string, error: unknown): unknown {
   return new BearerdError(code, `no daemon answers at ${place}; ${remedy}`, { retryAfter: 1 });
 }
 
-/** A reply that has just come, with its token's end on this machine's clock. */
-export function onOwnClock(reply: Reply): Reply {
+/**
+ * A reply with its token's end on this machine's clock. Counted from the reply's arrival, a sleep
+ * since `askedAt` would lengthen its life.
+ */
+export function onOwnClock(reply: Reply, askedAt: number): Reply {
   if (typeof reply.expires_in !== "number") return reply;
-  const own = Math.floor(Date.now() / 1000) + reply.expires_in;
+  const own = Math.floor(askedAt / 1000) + reply.expires_in;
   const isOff = Math.abs(own - Number(reply.expires_at)) > CLOCK_TOLERANCE;
   return isOff ? { ...reply, expires_at: own } : reply;
 }

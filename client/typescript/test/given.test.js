@@ -6,6 +6,7 @@ import { createServer } from "node:net";
 import { test } from "node:test";
 import { Client } from "bearerd";
 import { setUp } from "./support/real.js";
+import { examples, lines, scripted } from "./support/scripted.js";
 
 const LATER = { code: "busy", retryAfter: 1, message: /BEARERD_SOCKET names; try later/ };
 
@@ -79,4 +80,14 @@ test("a clock that differs changes nothing", async (t) => {
     assert.ok(Math.abs(token.expiresAt - expiresAt - skew) < 60);
     clock.mock.restore();
   }
+});
+
+test("a sleep before the reply is read does not lengthen the token", async (t) => {
+  const now = Date.now;
+  const { endpoint, first } = await scripted(t, (_, socket) => {
+    t.mock.method(Date, "now", () => now() + 7_200_000);
+    socket.write(lines({ ...examples.command.reply, expires_in: 3600 }));
+  });
+  const client = new Client({ env: { BEARERD_SOCKET: endpoint } });
+  assert.ok((await client.tokenInfo(first.id)).expiresAt <= now() / 1000 + 3602);
 });

@@ -111,8 +111,9 @@ impl LoginTokens {
             return Ok(last.as_ref().map(|token| token.access_token.clone()));
         }
         self.sent.set(self.sent.get() + 1);
-        let may_reuse = refused.is_none()
-            && last.as_ref().is_some_and(|token| token.expires_at > clock::now().wall / SECOND);
+        let asked = clock::now().wall / SECOND;
+        let may_reuse =
+            refused.is_none() && last.as_ref().is_some_and(|token| token.expires_at > asked);
         let request = Request::Token { account: Some(self.account.clone()), refused };
         let answer: Result<Token> = match initiator {
             Initiator::Host => self.call(request).await,
@@ -125,7 +126,7 @@ impl LoginTokens {
                 if last.as_ref().is_none_or(|last| last.access_token != token.access_token) {
                     self.changed.notify_waiters();
                 }
-                *last = Some(token.on_own_clock(clock::now().wall / SECOND));
+                *last = Some(token.on_own_clock(asked));
             }
             Err(error) if error.code == ErrorCode::LoginRequired => {
                 self.no_login_until.set(Some(Instant::now() + NO_LOGIN_MEMORY));
