@@ -27,7 +27,7 @@ pub struct Group {
 }
 
 pub const GROUPS: [Group; 15] = [
-    Group { name: "orders", title: "Orders under `run`", run: orders::run },
+    Group { name: "orders", title: "Orders on a 30 ms link", run: orders::run },
     Group { name: "proxy", title: "The proxy", run: proxy::run },
     Group { name: "gateway", title: "By base URL", run: gateway::run },
     Group { name: "websocket", title: "A websocket", run: websocket::run },
