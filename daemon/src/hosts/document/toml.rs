@@ -21,6 +21,8 @@ pub fn parse(text: &str) -> Result<Value> {
 }
 
 fn tree(text: &str) -> Result<DocumentMut> {
+    // TOML lets either end of a line stand for the other, also in a string of several lines.
+    let text = text.replace("\r\n", "\n");
     text.parse().map_err(|error: toml_edit::TomlError| {
         let start = error.span().map_or(0, |span| span.start);
         let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
@@ -120,6 +122,10 @@ fn written(value: &Value) -> toml_edit::Value {
         Value::Bool(value) => (*value).into(),
         Value::Number(number) => {
             number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into)
+        }
+        // The library would write several lines, whose ends would then become the file's.
+        Value::String(text) if text.contains('\n') => {
+            value.to_string().replace('\x7f', r"\u007F").parse().unwrap_or_else(|_| text.into())
         }
         Value::String(text) => text.into(),
         Value::Array(values) => values.iter().map(written).collect(),
