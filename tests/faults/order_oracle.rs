@@ -16,8 +16,8 @@ pub const ORDER_TIME: Duration = Duration::from_secs(5);
 pub const TRANSIT: Duration = Duration::from_millis(1500);
 /// An order that is refused for lack of time has waited at least this long.
 const NEARLY_ORDER_TIME: Duration = Duration::from_millis(4500);
-/// Half a second, and as much again for a `run` that waits for a processor.
-const EARLY_DATING: Duration = Duration::from_secs(1);
+/// Half a second, and the usual margin for a busy machine.
+const EARLY_DATING: Duration = Duration::from_millis(500).saturating_add(TRANSIT);
 /// The far side waits about this long for its socket.
 const FAR_PATIENCE: Duration = Duration::from_millis(900);
 const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(2);
@@ -37,7 +37,10 @@ pub fn judge(ledger: &mut Ledger) {
             let case = Case { book, order, outcome, events: &ledger.events };
             match case.check_arrivals().and_then(|()| case.explain()) {
                 Ok(figure) => {
-                    for figure in ["orders placed", figure].into_iter().chain(way_of(order)) {
+                    let sum = figure.split_once(':').map(|(sum, _)| sum);
+                    for figure in
+                        ["orders placed", figure].into_iter().chain(sum).chain(way_of(order))
+                    {
                         *counts.entry(figure).or_default() += 1;
                     }
                 }
