@@ -56,8 +56,11 @@ const MUST_HAPPEN: [&str; 20] = [
     "orders that ran: from the far side",
 ];
 /// These take luck, which a run of [`LONG_RUN`] kills has.
-const MUST_HAPPEN_IN_A_LONG_RUN: [&str; 2] =
-    ["pastes cut off by a kill", "frames repeated after a refusal"];
+const MUST_HAPPEN_IN_A_LONG_RUN: [&str; 3] = [
+    "pastes cut off by a kill",
+    "frames repeated after a refusal",
+    "orders that lay in a frozen proxy",
+];
 const LONG_RUN: u64 = 300;
 
 fn number(variable: &str, default: u64) -> u64 {

@@ -35,6 +35,9 @@ pub fn judge(ledger: &mut Ledger) {
         for (number, order) in book.orders.iter().enumerate() {
             let outcome = order.outcome.as_ref().unwrap();
             let case = Case { book, order, outcome, events: &ledger.events };
+            if ROLES[order.trader].uses_proxy && case.lay_unread() {
+                *counts.entry("orders that lay in a frozen proxy").or_default() += 1;
+            }
             match case.check_arrivals().and_then(|()| case.explain()) {
                 Ok(figure) => {
                     let sum = figure.split_once(':').map(|(sum, _)| sum);

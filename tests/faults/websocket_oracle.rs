@@ -11,10 +11,8 @@ pub fn judge(ledger: &mut Ledger) {
     let (mut found, mut figures) = (Vec::new(), Vec::new());
     for (book, socket) in ledger.sockets.iter().enumerate() {
         let served = &socket.served;
-        let mut last_token = None;
         for (number, frame) in socket.frames.iter().enumerate() {
             let Some((arrived, token)) = &frame.arrival else { continue };
-            let is_unchanged = last_token.replace(token) == Some(token);
             let before = served[..served.partition_point(|(at, _)| *at < frame.sent)].last();
             let after = served.get(served.partition_point(|(at, _)| at < arrived));
             let Some(((from, current), (to, _))) = before.zip(after).filter(|(a, b)| a.1 == b.1)
@@ -24,12 +22,15 @@ pub fn judge(ledger: &mut Ledger) {
             let is_troubled = || ledger.events.iter().any(|it| it.overlaps(&TROUBLES, *from, *to));
             if token == current {
                 figures.extend((*token != socket.own_token).then_some("stale tokens replaced"));
-            } else if is_unchanged && is_troubled() {
+            } else if frame.has_last_token && is_troubled() {
                 figures.push("frames with the last token, for want of a new one");
             } else {
-                let when = *arrived - ledger.began;
+                let [from, when, to] = [from, arrived, to].map(|at| *at - ledger.began);
+                let (broker, is_last) =
+                    (ledger.order_books[socket.broker].name, frame.has_last_token);
                 found.push(format!(
-                    "{when:.3?}: frame {number} of websocket {book} had an old token"
+                    "{when:.3?}: frame {number} of websocket {book} at {broker} had {token} (as the \
+                     last: {is_last}), though {current} was served at {from:.3?} and {to:.3?}"
                 ));
             }
         }

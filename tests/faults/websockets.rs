@@ -32,12 +32,15 @@ pub struct SocketBook {
     pub served: Vec<(Instant, String)>,
     /// How many of them have reached the broker.
     arrived: usize,
+    last_token: Option<String>,
 }
 
 pub struct Frame {
     pub sent: Instant,
     /// When it first reached the broker, and with which token, if it is a subscription.
     pub arrival: Option<(Instant, String)>,
+    /// That token was also the last to come before it, in a repeated frame too.
+    pub has_last_token: bool,
     /// The broker's code for each time that it came.
     codes: Vec<&'static str>,
 }
@@ -128,6 +131,7 @@ impl<'a> Listener<'a> {
             frames: vec![],
             served: vec![],
             arrived: 0,
+            last_token: None,
         });
         drop(ledger);
         let path = format!("/websocket?book={book}");
@@ -148,7 +152,12 @@ impl Open {
         let book = &mut ledger.sockets[self.book];
         let mut unanswered: BTreeSet<_> = (book.frames.len()..).take(count).collect();
         let (sent, token) = (Instant::now(), book.own_token.clone());
-        book.frames.extend((0..count).map(|_| Frame { sent, arrival: None, codes: Vec::new() }));
+        book.frames.extend((0..count).map(|_| Frame {
+            sent,
+            arrival: None,
+            has_last_token: false,
+            codes: Vec::new(),
+        }));
         drop(ledger);
         for &number in &unanswered {
             self.socket.send(frame_text(number, &token).into()).map_err(|it| it.to_string())?;
@@ -228,10 +237,12 @@ impl SocketBook {
     ) -> Result<&'static str, &'static str> {
         let frame = self.frames.get_mut(number).ok_or("a frame that was never sent")?;
         frame.codes.push(code);
+        let last_token = token.and_then(|token| self.last_token.replace(token.into()));
         match frame.codes[..] {
             [_] if number != self.arrived => Err("a frame out of order"),
             [_] => {
                 self.arrived += 1;
+                frame.has_last_token = last_token.as_deref() == token;
                 frame.arrival = token.map(|token| (Instant::now(), token.into()));
                 Ok("frames to a broker")
             }
