@@ -1,5 +1,8 @@
 //! The secret goes only to the origin that was named, and only once that has proved who it is.
 
+use std::io::Read;
+use std::net::TcpListener;
+
 use crate::support::{Authority, FakeLs, Home};
 
 const TRY_LATER: i32 = 75;
@@ -39,6 +42,20 @@ fn a_relative_path_to_the_roots_means_the_callers_folder() {
         std::fs::copy(authority.file(), home.root().join("roots/ca.pem")).unwrap();
         assert!(ls.accepts(&home.set(variable, path).token()));
     }
+}
+
+#[test]
+fn the_first_key_share_is_x25519_which_no_server_asks_to_have_replaced() {
+    let (ls, origin) = (FakeLs::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut home = Home::with_keys(&ls);
+    home.set("LS_BASEURL", format!("https://{}", origin.local_addr().unwrap()));
+    let _token = home.spawn(&["token"]);
+    let (mut stream, mut head) = (origin.accept().unwrap().0, [0; 5]);
+    stream.read_exact(&mut head).unwrap();
+    let mut hello = vec![0; u16::from_be_bytes([head[3], head[4]]).into()];
+    stream.read_exact(&mut hello).unwrap();
+    // The extension `key_share` (51), with only a key of the group 29, of 32 bytes.
+    assert!(memchr::memmem::find(&hello, &[0, 51, 0, 38, 0, 36, 0, 29, 0, 32]).is_some());
 }
 
 #[test]

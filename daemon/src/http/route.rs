@@ -12,6 +12,7 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{Client, ClientBuilder, Proxy};
 use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -223,5 +224,8 @@ pub fn crypto_provider() -> Arc<CryptoProvider> {
         deprecated,
         reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
     )]
-    Arc::new(rustls::crypto::ring::default_provider())
+    let provider = rustls::crypto::ring::default_provider();
+    // The library puts P-384 first. That takes many times as long, and costs a round trip at each
+    // server that wants one of the usual two.
+    Arc::new(CryptoProvider { kx_groups: vec![X25519, SECP256R1, SECP384R1], ..provider })
 }
