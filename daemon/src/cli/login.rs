@@ -217,7 +217,9 @@ fn logins() -> Result<Logins> {
 fn paste(address: &ServerAddress) -> Result<()> {
     let (token, shown) = (token_input::read(address)?, address.shown());
     let known = logins()?.known;
-    lifecycle::paste(address, &token)?;
+    let target = Target::no_account()?;
+    target.lend()?;
+    target.paste(address, &token)?;
     if known.contains(&address.to_string()) {
         output::say(&format!("stored the token for {shown}, in place of any earlier one"));
     } else {

@@ -182,6 +182,13 @@ impl Target {
         Ok(offers.environment.filter(|_| self.can_lend()))
     }
 
+    /// Stores `token` as the login to `address`. [`lend`](Self::lend) first, once for any number.
+    pub fn paste(&self, address: &ServerAddress, token: &str) -> Result<()> {
+        pasted::check(token)?;
+        let request = Request::Paste { account: address.to_string(), token: token.into() };
+        self.call(&request).map(|Done {}| ())
+    }
+
     /// Sends `request`, and once more after bringing the daemon this environment's keys
     /// if that may help.
     pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
@@ -218,14 +225,6 @@ pub fn usable_address(url: &str, label: Option<&str>) -> Result<ServerAddress> {
         address.check_transport(settings.allow_http)?;
     }
     Ok(address)
-}
-
-/// Stores `token` as the login to `address`, starting the daemon if need be.
-pub fn paste(address: &ServerAddress, token: &str) -> Result<()> {
-    pasted::check(token)?;
-    let (target, account) = (Target::no_account()?, address.to_string());
-    target.lend()?;
-    target.call(&Request::Paste { account, token: token.into() }).map(|Done {}| ())
 }
 
 /// Sends `request` about `login` from an event loop. It starts the daemon if there is none, and

@@ -25,7 +25,7 @@ mod stop;
 mod supervisor;
 
 pub use browser::{has_browser, open_browser};
-pub use fetch::{Target, call_about_login, is_daemon_unreachable, paste, usable_address};
+pub use fetch::{Target, call_about_login, is_daemon_unreachable, usable_address};
 pub use installation::{install, uninstall};
 pub use program::{lasting_program, refuse_in_sandbox};
 pub use reach::{client, managed_paths, status};

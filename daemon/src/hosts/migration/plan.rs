@@ -99,6 +99,8 @@ impl Plan {
     }
 
     fn paste<'a>(&'a self, pasted: &mut Vec<&'a ServerAddress>) -> Result<()> {
+        let target = Target::no_account()?;
+        target.lend()?;
         for (address, token) in &self.servers.tokens {
             let Some(token) = token.as_ref().filter(|_| !self.servers.logins.has(address)) else {
                 continue;
@@ -113,7 +115,7 @@ impl Plan {
                 Err(error) if error.code == ErrorCode::LoginRequired => {}
                 Err(error) => return Err(error),
             }
-            lifecycle::paste(address, token)?;
+            target.paste(address, token)?;
             pasted.push(address);
         }
         Ok(())
