@@ -173,7 +173,7 @@ impl Dispatcher {
 
     async fn forward(&self, message: &Message) -> Result<Option<Message>> {
         if !message.is_request() {
-            return self.forward_one_way(message).await.map(|()| None);
+            return Box::pin(self.forward_one_way(message)).await.map(|()| None);
         }
         let mut cancellation = self.cancellations.add(message.key());
         let call = async {

@@ -40,8 +40,9 @@ pub fn raw(value: &(impl Serialize + ?Sized)) -> Raw {
 
 /// An id, spelled one way however its sender escaped it.
 pub fn key(id: &RawValue) -> String {
-    serde_json::from_str::<String>(id.get())
-        .map_or_else(|_| id.get().to_owned(), |text| Value::from(text).to_string())
+    let escaped = Some(id.get()).filter(|text| text.contains('\\'));
+    let unescaped = escaped.and_then(|text| serde_json::from_str::<String>(text).ok());
+    unescaped.map_or_else(|| id.get().to_owned(), |text| Value::from(text).to_string())
 }
 
 /// One level of a JSON object. Anything else reads as an empty one.
@@ -140,7 +141,7 @@ impl Message {
     pub fn parse(mut text: Vec<u8>) -> Result<Self, Unreadable> {
         let not_json = || Unreadable { code: PARSE_ERROR, id: None };
         let invalid = || Unreadable { code: INVALID_REQUEST, id: Fragment::of(&text).request_id() };
-        let json = str::from_utf8(&text).map_err(|_| not_json())?;
+        let json = simdutf8::basic::from_utf8(&text).map_err(|_| not_json())?;
         let Envelope { id, method, params, result, error } = serde_json::from_str(json)
             .map_err(|error| if error.is_data() { invalid() } else { not_json() })?;
         let body = if method.is_some() { params } else { error.or(result) };

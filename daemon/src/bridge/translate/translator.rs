@@ -55,14 +55,17 @@ impl Translator {
         self.opened.borrow().clone()
     }
 
+    /// Each way is boxed, since a call's task would otherwise be as large as the largest.
     pub async fn call(&self, request: &Message) -> Result<Message> {
         if request.method() == INITIALIZE {
-            return self.initialize(request).await;
+            return Box::pin(self.initialize(request)).await;
         }
         match self.opened() {
-            Opened::Translated(old_host) => old_host.call(request).await,
-            Opened::No if revision_of(request).is_some() => self.call_statelessly(request).await,
-            _ => self.session.call(request, &self.host.outbox).await,
+            Opened::Translated(old_host) => Box::pin(old_host.call(request)).await,
+            Opened::No if revision_of(request).is_some() => {
+                Box::pin(self.call_statelessly(request)).await
+            }
+            _ => Box::pin(self.session.call(request, &self.host.outbox)).await,
         }
     }
 

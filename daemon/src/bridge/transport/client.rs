@@ -104,6 +104,9 @@ impl HttpClient {
         let (mut reported, mut logins) = (false, 0);
         loop {
             let response = self.attempt(&method, url, headers, body, token.as_deref()).await?;
+            if !response.status().is_client_error() {
+                return Ok(response);
+            }
             let challenge = http::challenge(response.headers());
             let unauthorized = response.status() == StatusCode::UNAUTHORIZED;
             let lacks_scope = response.status() == StatusCode::FORBIDDEN
@@ -135,7 +138,7 @@ impl HttpClient {
                 return Err(self.tokens.login_required(&why));
             }
             logins += 1;
-            self.tokens.log_in(challenge, token).await?;
+            Box::pin(self.tokens.log_in(challenge, token)).await?;
             token = self.tokens.fetch(None, initiator).await?;
         }
     }

@@ -167,12 +167,12 @@ impl Session {
         self.idle_reopenings.set(0);
         let mut link = self.link();
         if matches!(&*link, Link::Sse(link) if link.has_ended()) {
-            self.reopen(&link, Initiator::Host).await?;
+            Box::pin(self.reopen(&link, Initiator::Host)).await?;
             link = self.link();
         }
         let mut answer = link.exchange(request, outbox, Initiator::Host).await?;
         if link.names_session() && says_session_is_lost(&answer) {
-            self.reopen(&link, Initiator::Host).await?;
+            Box::pin(self.reopen(&link, Initiator::Host)).await?;
             answer = self.link().exchange(request, outbox, Initiator::Host).await?;
         }
         if !answer.reply.is_error {

@@ -87,16 +87,22 @@ impl AsyncRead for Polled {
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
         loop {
-            let read = ready!(self.end.poll_read_ready(context))?.try_io(|end| {
+            let mut readiness = ready!(self.end.poll_read_ready(context))?;
+            let read = readiness.try_io(|end| {
                 let space = buffer.initialize_unfilled();
                 Ok(match self.is_socket {
                     true => recv(end, space, RecvFlags::DONTWAIT)?.0,
                     false => rustix::io::read(end, space)?,
                 })
             });
-            if let Ok(count) = read {
-                return Poll::Ready(count.map(|count| buffer.advance(count)));
+            let Ok(count) = read else { continue };
+            let count = count?;
+            // A short read has emptied the stream, so another would only fail.
+            if (1..buffer.remaining()).contains(&count) {
+                readiness.clear_ready();
             }
+            buffer.advance(count);
+            return Poll::Ready(Ok(()));
         }
     }
 }

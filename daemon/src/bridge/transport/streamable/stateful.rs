@@ -43,7 +43,7 @@ impl StreamableLink {
 
     pub async fn exchange(&self, request: &Message, outbox: &Outbox) -> Result<Answer> {
         if request.method() == INITIALIZE {
-            return self.handshake(request, outbox).await;
+            return Box::pin(self.handshake(request, outbox)).await;
         }
         let mut on_get_stream = self.calls.add(request.key());
         let on_post = async {
@@ -95,7 +95,7 @@ impl StreamableLink {
             }
             sleep(stream.pause(failures)).await;
             failures += 1;
-            match self.get(&stream).await {
+            match Box::pin(self.get(&stream)).await {
                 Ok(response) if is_open(&response) => {
                     // A server that names a pause is being polled, and may have no news for long.
                     failures = if stream.retry.is_some() { 0 } else { failures };
