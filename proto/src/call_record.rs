@@ -97,10 +97,10 @@ impl CallRecord {
     /// The record with its texts bounded, safe in a terminal, and rid of what looks like a key.
     pub fn cleaned(self) -> Self {
         Self {
-            program: bounded(&self.program, LONGEST_NAME_BYTES),
-            account: bounded(&self.account, LONGEST_NAME_BYTES),
-            account_id: bounded(&self.account_id, LONGEST_NAME_BYTES),
-            call: bounded(&without_keys(&self.call), LONGEST_CALL_BYTES),
+            program: bounded(self.program, LONGEST_NAME_BYTES),
+            account: bounded(self.account, LONGEST_NAME_BYTES),
+            account_id: bounded(self.account_id, LONGEST_NAME_BYTES),
+            call: bounded(without_keys(&self.call), LONGEST_CALL_BYTES),
             ..self
         }
     }
@@ -109,7 +109,7 @@ impl CallRecord {
 impl ProgramStatus {
     /// The program with its name as the log would have it.
     pub fn cleaned(self) -> Self {
-        Self { name: bounded(&self.name, LONGEST_NAME_BYTES), ..self }
+        Self { name: bounded(self.name, LONGEST_NAME_BYTES), ..self }
     }
 }
 
@@ -154,7 +154,10 @@ pub struct Recorded {
     pub saved: bool,
 }
 
-fn bounded(text: &str, most_bytes: usize) -> String {
+fn bounded(text: String, most_bytes: usize) -> String {
+    if text.len() <= most_bytes && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text;
+    }
     let end = (0..=most_bytes).rfind(|&end| text.is_char_boundary(end));
     printable(&text[..end.unwrap_or(0)])
 }

@@ -1,5 +1,6 @@
 //! What a client can ask.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -147,11 +148,26 @@ pub enum Request {
     Unknown,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Envelope<R> {
+#[derive(Serialize)]
+struct Envelope<'a> {
     v: u32,
     #[serde(flatten)]
-    request: R,
+    request: &'a Request,
+}
+
+/// What every request has.
+#[derive(Deserialize)]
+struct Head<'a> {
+    v: u32,
+    #[serde(borrow)]
+    op: Cow<'a, str>,
+}
+
+/// The fields of [`Request::Token`].
+#[derive(Deserialize)]
+struct Fetch {
+    account: Option<String>,
+    refused: Option<String>,
 }
 
 impl Request {
@@ -188,14 +204,28 @@ impl Request {
 
     /// Reads a line. The error never repeats any of it: a confused client may have sent a secret.
     pub fn decode(line: &[u8]) -> Result<Self> {
-        match serde_json::from_slice(line) {
-            Ok(Envelope { v: PROTOCOL_VERSION, request: Self::Unknown }) => {
-                Err(bad_request("unknown `op`")
-                    .remedy("check its spelling, or run `bearerd restart` if you have upgraded"))
-            }
-            Ok(Envelope { v: PROTOCOL_VERSION, request }) => Ok(request),
-            _ => Err(explain(line)),
+        match Self::parse(line) {
+            Some(Self::Unknown) => Err(bad_request("unknown `op`")
+                .remedy("check its spelling, or run `bearerd restart` if you have upgraded")),
+            request => request.ok_or_else(|| explain(line)),
         }
+    }
+
+    /// serde copies every field of a tagged enum before it reads one, so the two requests that come
+    /// with each call are read as plain structs.
+    fn parse(line: &[u8]) -> Option<Self> {
+        // serde would take an array for a struct too.
+        let text = str::from_utf8(line).ok().filter(|text| text.trim_start().starts_with('{'))?;
+        let Head { v: PROTOCOL_VERSION, op } = serde_json::from_str(text).ok()? else {
+            return None;
+        };
+        let request = match &*op {
+            "token" => serde_json::from_str(text)
+                .map(|Fetch { account, refused }| Self::Token { account, refused }),
+            "pace" => serde_json::from_str(text).map(Self::Pace),
+            _ => serde_json::from_str(text),
+        };
+        request.ok()
     }
 }
 

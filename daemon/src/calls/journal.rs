@@ -24,7 +24,7 @@ pub struct Journal {
     /// `None` if it could not be opened.
     file: Option<File>,
     opened: Instant,
-    /// The index of the record to write next.
+    /// The index of the record to write next, which is where the file stands.
     next: Cell<usize>,
     /// The turns of earlier daemons, oldest first, until their limit is first used.
     inherited: RefCell<HashMap<u64, Vec<Instant>>>,
@@ -64,6 +64,7 @@ impl Journal {
             let at = now.checked_sub(clock::duration(wall - time));
             self.inherited.get_mut().entry(key).or_default().extend(at);
         }
+        file.seek(SeekFrom::Start((self.next.get() * RECORD_BYTES) as u64))?;
         self.file = Some(file);
         Ok(())
     }
@@ -91,8 +92,11 @@ impl Journal {
         // Rounded up, so that the turn never counts for too short a time.
         let time = clock::now().wall.unsigned_abs() + 1;
         let record = (u128::from(key) << 64 | u128::from(time)).to_le_bytes();
-        let index = self.next.replace((self.next.get() + 1) % RECORDS);
-        let place = SeekFrom::Start((index * RECORD_BYTES) as u64);
-        let _ = file.seek(place).and_then(|_| file.write_all(&record));
+        if file.write_all(&record).is_ok() {
+            self.next.set((self.next.get() + 1) % RECORDS);
+            if self.next.get() == 0 {
+                let _ = file.rewind();
+            }
+        }
     }
 }

@@ -57,7 +57,8 @@ impl TokenLines {
         }
         let Encoded { beginning, login, .. } =
             encoded.entry(Rc::as_ptr(token)).or_insert_with(|| Encoded::new(token));
-        let header = login.as_ref().and_then(|it| self.config.server(it).ok()?.token_header);
+        let header =
+            login.as_ref().and_then(|it| self.config.recent().server(it).ok()?.token_header);
         let expires_in = token.expires_at - clock::now().wall / SECOND;
         let ending =
             Ending { expires_in, token_header: header.as_deref().map(str::trim), time_limit_ms };

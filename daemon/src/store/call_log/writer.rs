@@ -112,11 +112,7 @@ fn write(connection: &mut Connection, batch: &CallBatch, now: Millis) -> rusqlit
             params![NO_ROOM, batch.source.cast_signed(), batch.lost, now],
         )?;
     }
-    transaction.execute(
-        "DELETE FROM calls WHERE revision IN (SELECT revision FROM calls WHERE time < ?1 LIMIT ?2)",
-        [now - KEPT_FOR, MOST_EXPIRED_AT_ONCE],
-    )?;
-    transaction.execute("DELETE FROM losses WHERE until < ?1", [now - KEPT_FOR])?;
+    drop_expired(&transaction, now - KEPT_FOR)?;
     for (share, name, most) in BOUNDS {
         drop_oldest(&transaction, share as i64, name, most)?;
     }
@@ -125,7 +121,7 @@ fn write(connection: &mut Connection, batch: &CallBatch, now: Millis) -> rusqlit
 
 /// The condition is that of [`CallRecord::supersedes`].
 fn put(connection: &Connection, records: &[CallRecord]) -> rusqlite::Result<()> {
-    let mut upsert = connection.prepare(
+    let mut upsert = connection.prepare_cached(
         "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
          ON CONFLICT (source, number) DO UPDATE SET
              revision = (SELECT max(revision) + 1 FROM calls), outcome = excluded.outcome,
@@ -152,11 +148,17 @@ fn put(connection: &Connection, records: &[CallRecord]) -> rusqlite::Result<()> 
     Ok(())
 }
 
+fn drop_expired(connection: &Connection, before: Millis) -> rusqlite::Result<()> {
+    let calls =
+        "DELETE FROM calls WHERE revision IN (SELECT revision FROM calls WHERE time < ?1 LIMIT ?2)";
+    connection.prepare_cached(calls)?.execute([before, MOST_EXPIRED_AT_ONCE])?;
+    connection.prepare_cached("DELETE FROM losses WHERE until < ?1")?.execute([before]).map(drop)
+}
+
 /// Cuts a share down to `most` rows, and notes what that has cost.
 fn drop_oldest(connection: &Connection, share: i64, name: &str, most: i64) -> rusqlite::Result<()> {
-    let size: i64 =
-        connection
-            .query_row("SELECT size FROM shares WHERE share = ?1", [share], |row| row.get(0))?;
+    let mut select = connection.prepare_cached("SELECT size FROM shares WHERE share = ?1")?;
+    let size: i64 = select.query_row([share], |row| row.get(0))?;
     if size <= most {
         return Ok(());
     }
