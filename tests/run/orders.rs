@@ -190,7 +190,7 @@ mod in_a_stopped_run {
 
     #[test]
     fn an_order_that_lay_unread_is_not_sent_whatever_comes_behind_it() {
-        let (ls, _home, server, token) = scene();
+        let (ls, home, server, token) = scene();
         let (tell, sent) = std::sync::mpsc::channel();
         ls.script(move |request| {
             tell.send(request.uri().query().unwrap_or("quote").to_owned()).unwrap();
@@ -227,6 +227,10 @@ mod in_a_stopped_run {
         assert_eq!(fresh.reply().status, if cfg!(target_os = "linux") { 200 } else { 503 });
         assert_eq!(place(&server, &token).status, 200);
         assert!(sent.try_iter().all(|number| number != "late"));
+        wait_until("the late orders' rows", || {
+            let rows = home.run(&["calls", "--json"]).success();
+            rows.matches(r#""outcome":"unsent""#).count() >= late.len()
+        });
     }
 
     #[cfg(target_os = "linux")]

@@ -59,6 +59,8 @@ pub struct Account {
     censor: RefCell<Option<Rc<Censor>>>,
     /// The ends of the real tokens that a read-only run has sent, newest first.
     sent_tokens: RefCell<Vec<String>>,
+    /// The token that was last sent, and its header.
+    bearer: RefCell<Option<(String, HeaderValue)>>,
     pub(super) daemon: Rc<DaemonLink>,
     pub(super) admitted: AdmittedTokens,
     pub(super) upstream: Rc<Upstream>,
@@ -97,6 +99,7 @@ impl Account {
             signature: key_pair.as_ref().map_or(Ok(HeaderMap::new()), |it| signature(api, it))?,
             censor: RefCell::new(censor.map(Rc::new)),
             sent_tokens: RefCell::default(),
+            bearer: RefCell::default(),
             admitted: AdmittedTokens::new(daemon.clone()),
             upstream: Upstream::new(&identity.origin, context.descriptors.clone())?,
             lane_queues: RefCell::default(),
@@ -125,6 +128,22 @@ impl Account {
 
     pub(super) fn may_censor(&self) -> bool {
         self.context.is_read_only || self.censor.borrow().is_some()
+    }
+
+    /// The `Authorization` of a call that is about to be sent with `token`.
+    pub(super) fn authorization(&self, token: &str) -> Result<HeaderValue> {
+        self.note_sending(token);
+        let mut last = self.bearer.borrow_mut();
+        if let Some((_, header)) = last.as_ref().filter(|(sent, _)| sent == token) {
+            return Ok(header.clone());
+        }
+        let mut header = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| {
+            let cause = "the daemon's token cannot go into a header";
+            Error::setup(cause).remedy("run `bearerd restart`")
+        })?;
+        header.set_sensitive(true);
+        *last = Some((token.into(), header.clone()));
+        Ok(header)
     }
 
     /// To be called before `token` is sent.

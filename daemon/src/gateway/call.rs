@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use bearerd_proto::{ErrorCode, HttpCall, PaceRequest, Result, Token};
+use bearerd_proto::{ErrorCode, HttpCall, PaceRequest, Result};
 use hyper::http::request::Parts;
 use tokio::time::timeout;
 
@@ -76,7 +76,7 @@ impl<'a> Call<'a> {
     }
 
     /// Waits for the call's turn. Gives the token, and a connection to send on at once.
-    pub async fn turn(&self) -> Result<(Connection, Token)> {
+    pub async fn turn(&self) -> Result<(Connection, String)> {
         let Account { daemon, upstream, .. } = &**self.account;
         self.deadline.delay.set(Delay::OTHER_CALLS);
         let mut _place_in_lane = None;
@@ -114,7 +114,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    async fn ask_for_turn(&self) -> Result<Token> {
+    async fn ask_for_turn(&self) -> Result<String> {
         let waited_ms = || self.deadline.time_used().try_into().ok();
         let request = || PaceRequest {
             waited_ms: waited_ms(),

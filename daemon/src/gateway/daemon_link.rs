@@ -12,6 +12,7 @@ use bearerd_proto::{
     CallFeedback, Done, ErrorCode, Evidence, Identified, Identity, PaceRequest, Recognition,
     Request, Result, Token,
 };
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Semaphore};
 
@@ -56,12 +57,14 @@ impl DaemonLink {
     /// The current token, which is another than the one that the broker has `refused`.
     pub async fn token(self: &Rc<Self>, refused: Option<String>) -> Result<Token> {
         let request = Request::Token { account: Some(self.account.clone()), refused };
-        Ok(self.ask::<Token>(request).await?.on_own_clock(clock::now().wall / SECOND))
+        let asked = clock::now().wall / SECOND;
+        Ok(self.ask::<Token>(request).await?.on_own_clock(asked))
     }
 
     pub async fn recognize(self: &Rc<Self>, token: &str) -> Result<Recognition> {
         let request = Request::Recognize { account: self.account.clone(), token: token.into() };
-        Ok(self.ask::<Recognition>(request).await?.on_own_clock(clock::now().wall / SECOND))
+        let asked = clock::now().wall / SECOND;
+        Ok(self.ask::<Recognition>(request).await?.on_own_clock(asked))
     }
 
     /// The daemon's accounts that `evidence` points to, or all of them.
@@ -71,12 +74,16 @@ impl DaemonLink {
 
     /// Waits for a call's turn, and gives the token to make it with. The request is made anew for
     /// each daemon that is asked, since it says how long the call has waited.
-    pub async fn turn(self: &Rc<Self>, request: impl Fn() -> PaceRequest) -> Result<Token> {
+    pub async fn turn(self: &Rc<Self>, request: impl Fn() -> PaceRequest) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Granted {
+            access_token: String,
+        }
         let turn = self.ask_or_start(|| Request::Pace(request())).await;
         if turn.as_ref().err().is_none_or(|error| error.over_budget) {
             self.pacing.set(Some(Countdown::new(clock::now(), LONGEST_GAP_IN_PACING)));
         }
-        turn
+        turn.map(|Granted { access_token }| access_token)
     }
 
     /// Whether it is the budget that holds up queued calls, and not a daemon or issuer that hangs.

@@ -63,18 +63,25 @@ impl<'a> Deadline<'a> {
 
     /// The outcome of `work`, if that comes while the call may still be sent.
     pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let left = self.time_left();
-        if left <= 0 {
+        if self.time_left() <= 0 {
             return Err(Delay::STALL.error());
         }
+        let outcome = self.bounded(work).await?;
+        if self.time_left() <= 0 { Err(Delay::STALL.error()) } else { Ok(outcome) }
+    }
+
+    /// The same for work that sends nothing, and so counts however late it is, if it needs no wait.
+    pub async fn bounded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let left = self.time_left();
         let work = async {
             if self.is_order { work.await } else { self.active.unless_evicted(work).await }
         };
         match timeout(clock::duration(left + DAEMON_GRACE), work).await {
-            Ok(Ok(_)) if self.time_left() <= 0 => Err(Delay::STALL.error()),
             Ok(outcome) => outcome,
             // A timer that fires so late was itself held up.
-            Err(_) if self.time_left() < -DAEMON_GRACE - CALL_GRACE => Err(Delay::STALL.error()),
+            Err(_) if left <= 0 || self.time_left() < -DAEMON_GRACE - CALL_GRACE => {
+                Err(Delay::STALL.error())
+            }
             Err(_) => Err(self.delay.get().error()),
         }
     }

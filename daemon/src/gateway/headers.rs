@@ -68,7 +68,8 @@ pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
     if headers.contains_key(header::TRANSFER_ENCODING) {
         headers.remove(header::CONTENT_LENGTH);
     }
-    for name in listed.iter().chain(&HOP_BY_HOP) {
+    let found = headers.keys().filter(|name| HOP_BY_HOP.contains(name)).cloned();
+    for name in found.chain(listed).collect::<Vec<_>>() {
         headers.remove(name);
     }
 }
@@ -87,13 +88,18 @@ pub fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str
 }
 
 pub fn last_word_of_authorization(headers: &HeaderMap) -> Option<&str> {
-    headers.get(header::AUTHORIZATION)?.to_str().ok()?.split(' ').next_back()
+    ascii(headers.get(header::AUTHORIZATION)?)?.split(' ').next_back()
 }
 
 /// What follows `scheme` in a header like `Authorization`.
 pub fn credentials<'a>(header: Option<&'a HeaderValue>, scheme: &str) -> Option<&'a str> {
-    let (named, rest) = header?.to_str().ok()?.split_once(' ')?;
+    let (named, rest) = ascii(header?)?.split_once(' ')?;
     named.eq_ignore_ascii_case(scheme).then(|| rest.trim())
+}
+
+/// `to_str` looks at one byte at a time, and a token is long.
+fn ascii(value: &HeaderValue) -> Option<&str> {
+    str::from_utf8(value.as_bytes()).ok().filter(|text| text.is_ascii())
 }
 
 pub fn is_compressed(headers: &HeaderMap) -> bool {

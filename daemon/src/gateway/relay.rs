@@ -8,7 +8,7 @@ use bearerd_proto::{CallOutcome, Error, ErrorCode, Result, Token, printable};
 use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::ext::ReasonPhrase;
-use hyper::header::{self, HeaderValue};
+use hyper::header;
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
 use tokio::task::JoinHandle;
@@ -100,23 +100,18 @@ async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, 
             let cause = "the caller of an order has gone, so it was not sent";
             return Err(Error::new(ErrorCode::NoAnswer, cause));
         }
-        let mut bearer = HeaderValue::try_from(token.authorization()).map_err(|_| {
-            let cause = "the daemon's token cannot go into a header";
-            Error::setup(cause).remedy("run `bearerd restart`")
-        })?;
-        bearer.set_sensitive(true);
-        call.account.note_sending(&token.access_token);
-        request.headers_mut().insert(header::AUTHORIZATION, bearer);
+        request.headers_mut().insert(header::AUTHORIZATION, call.account.authorization(&token)?);
         call.deadline.active.protect();
         let (account, was_used) = (call.account.clone(), connection.was_used);
         let (name, lane) = (call.pace.call.clone(), call.lane.name.clone());
         let record = call.record.clone();
-        let round_trip = async move {
+        // Boxed, since it is large and is moved several times on its way into a task.
+        let round_trip = Box::pin(async move {
             let may_be_refusal = |status, start: &[u8]| refusal::may_be(&account, status, start);
             let reply = account.upstream.send(connection, request, may_be_refusal);
             let reply = record.sending(reply, outcome_of).await;
             Ok(reply.map(|reply| (tell_daemon(&account, &reply, &name, &lane, token), reply)))
-        };
+        });
         match call.account.upstream.outlasting(round_trip, |_, _| ()).await? {
             Ok((report, reply)) => return Ok((pass_on(call.account, reply), report)),
             // The broker may close a kept connection at any time.
@@ -140,7 +135,7 @@ fn tell_daemon(
     reply: &Reply,
     call: &str,
     lane: &str,
-    token: Token,
+    token: String,
 ) -> Option<Report> {
     let rejection = account.api.rejection(reply.status().as_u16(), reply.body().start());
     let too_fast = rejection == Some(Rejection::TooFast);
@@ -152,7 +147,7 @@ fn tell_daemon(
     }
     let daemon = account.daemon.clone();
     daemon.give_feedback(call, lane, account.api.stated_limit(reply.headers()), too_fast);
-    let report = async move { daemon.token(Some(token.access_token)).await };
+    let report = async move { daemon.token(Some(token)).await };
     (rejection == Some(Rejection::DeadToken)).then(|| tokio::task::spawn_local(report))
 }
 

@@ -83,7 +83,7 @@ impl Router<'_> {
             active.protect();
         }
         let Admission { account, epoch } =
-            match deadline.in_time(self.admit(&head, &deadline)).await? {
+            match deadline.bounded(self.admit(&head, &deadline)).await? {
                 Ok(admission) => admission,
                 Err(refusal) => return Ok(refusal),
             };

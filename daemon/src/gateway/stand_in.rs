@@ -1,7 +1,7 @@
 //! The key, the secret and the token that a wrapped program gets. Only the gateway accepts them.
 
 use hkdf::Hkdf;
-use memchr::memmem;
+use memchr::memmem::Finder;
 use sha2::Sha256;
 
 use crate::issuer::KeyPair;
@@ -18,6 +18,8 @@ pub struct StandIns {
     pub secret: String,
     /// Only a read-only run hands it out. Any run admits it, since programs cache their token.
     pub(super) token: String,
+    /// For the key and the secret.
+    finders: Box<[Finder<'static>; 2]>,
 }
 
 impl StandIns {
@@ -46,7 +48,9 @@ impl StandIns {
                 .collect()
         };
         let token = TOKEN_PREFIX.to_owned() + &like(TOKEN_LETTERS, "token");
-        Self { key: like(key.len(), "key"), secret: like(secret.len(), "secret"), token }
+        let (key, secret) = (like(key.len(), "key"), like(secret.len(), "secret"));
+        let finders = Box::new([&key, &secret].map(|text| Finder::new(text).into_owned()));
+        Self { key, secret, token, finders }
     }
 
     pub(super) fn pair(&self) -> (&str, &str) {
@@ -55,8 +59,6 @@ impl StandIns {
 
     /// Whether `text` holds the key or the secret.
     pub(super) fn show_in(&self, text: &[u8]) -> bool {
-        [&self.key, &self.secret]
-            .iter()
-            .any(|own| text.len() >= own.len() && memmem::find(text, own.as_bytes()).is_some())
+        self.finders.iter().any(|finder| finder.find(text).is_some())
     }
 }

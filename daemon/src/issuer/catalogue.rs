@@ -59,6 +59,8 @@ pub struct Catalogue {
     calls: BTreeMap<String, Vec<Listed>>,
     /// The names that have a `*`.
     patterns: Vec<String>,
+    /// By each path that takes no reads, in lower case: the gravest kind that it takes.
+    changes: BTreeMap<String, CallKind>,
     has_codes: bool,
     is_named_as_order: NamingRule,
 }
@@ -87,7 +89,13 @@ impl Catalogue {
             }
         }
         let patterns = calls.keys().filter(|name| name.contains('*')).cloned().collect();
-        Self { calls, patterns, has_codes, is_named_as_order }
+        Self {
+            changes: changes_by_path(calls.values().flatten()),
+            calls,
+            patterns,
+            has_codes,
+            is_named_as_order,
+        }
     }
 
     fn tidy(&self, call: &str) -> String {
@@ -127,11 +135,20 @@ impl Catalogue {
     /// What a request may do whatever its method and header say, since a server may go by the path
     /// alone. `None` if the path is unknown, or takes reads too.
     pub fn change_at(&self, path: &str) -> Option<CallKind> {
-        let here = self.calls.values().flatten().filter(|it| it.path.eq_ignore_ascii_case(path));
-        let kinds: Vec<_> = here.map(|listed| listed.kind).collect();
-        let change = [CallKind::Order, CallKind::Other].into_iter().find(|it| kinds.contains(it));
-        change.filter(|_| !kinds.contains(&CallKind::Read))
+        self.changes.get(&path.to_ascii_lowercase()).copied()
     }
+}
+
+fn changes_by_path<'a>(calls: impl Iterator<Item = &'a Listed>) -> BTreeMap<String, CallKind> {
+    let mut kinds = BTreeMap::<_, Vec<_>>::new();
+    for listed in calls {
+        kinds.entry(listed.path.to_ascii_lowercase()).or_default().push(listed.kind);
+    }
+    kinds.retain(|_, kinds| !kinds.contains(&CallKind::Read));
+    let gravest = |kinds: Vec<_>| {
+        if kinds.contains(&CallKind::Order) { CallKind::Order } else { CallKind::Other }
+    };
+    kinds.into_iter().map(|(path, kinds)| (path, gravest(kinds))).collect()
 }
 
 fn fits(pattern: &str, path: &str) -> bool {

@@ -19,7 +19,7 @@ pub fn patience(lane: &Lane) -> Duration {
 
 /// As much of a call's name as the daemon takes.
 pub fn shortened(mut call: String) -> String {
-    let end = (0..=MAX_CALL_NAME_BYTES).rfind(|&end| call.is_char_boundary(end));
+    let end = (0..=MAX_CALL_NAME_BYTES.min(call.len())).rfind(|&end| call.is_char_boundary(end));
     call.truncate(end.unwrap_or(0));
     call
 }
