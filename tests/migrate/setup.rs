@@ -114,4 +114,67 @@ mod existing {
         assert_eq!([&after["old"]["args"][1], &after["new"]["args"][1]], ["--read-only"; 2]);
         assert_eq!(after["alike"], alike);
     }
+
+    #[test]
+    fn a_server_of_another_folder_or_repository_is_left_alone() {
+        let home = Home::empty();
+        let (uv, uvx) = (executable(&home, "uv"), executable(&home, "uvx"));
+        let [ours, other] = ["ls", "weather"].map(|name| {
+            let file = save(&home, &format!("{name}/server.py"), "");
+            file.parent().unwrap().to_str().unwrap().to_owned()
+        });
+        let in_folder = |folder| vec![&*uv, "--directory", folder, "run", "server"];
+        let repositories = ["git+ssh://git@a.invalid/ls", "git+ssh://git@a.invalid/weather"];
+        for (asked, present, folder, is_same) in [
+            (in_folder(&ours), in_folder(&other), ".", false),
+            (in_folder(&ours), vec![&*uv, "run", "server"], &*other, false),
+            (in_folder(&ours), vec![&*uv, "run", "server"], &*ours, true),
+            (vec![&*uvx, repositories[0]], vec![&*uvx, repositories[1]], ".", false),
+            (vec![&*uvx, "ls-mcp"], vec![&*uvx, "ls-mcp@2"], &*other, true),
+        ] {
+            let entry = json!({ "command": present[0], "args": present[1..], "cwd": folder });
+            save(&home, CURSOR, &json!({ "mcpServers": { "old": entry } }).to_string());
+            home.run(&[&["setup", "cursor", "--write", "--"], &asked[..]].concat()).success();
+            assert_eq!(servers(&home)["old"] != entry, is_same, "{present:?} in {folder}");
+        }
+    }
+
+    fn executable(home: &Home, name: &str) -> String {
+        let path = home.root().join(name);
+        std::os::unix::fs::symlink("/bin/sh", &path).unwrap();
+        path.to_str().unwrap().into()
+    }
+
+    #[test]
+    fn no_flag_of_a_wrapped_entry_is_dropped() {
+        let before = json!({ "mine": wrapped(&["--key-var=KEY", "--account=ls"]) });
+        let home = with_servers(&before);
+        assert_says(&setup(&home, "cursor", &["--account=ls"]).failure(78), &["--key-var"]);
+        assert_eq!(servers(&home), before);
+        setup(&home, "cursor", &["--account=ls", "--key-var=OTHER"]).success();
+        assert_eq!(servers(&home)["mine"]["args"][3], "--key-var=OTHER");
+    }
+
+    #[test]
+    fn an_entry_without_two_dashes_is_found() {
+        let arguments = ["run", "--account", "ls", "sh", "ls/server.sh"];
+        let home = with_servers(&json!({ "mine": { "command": BEARERD, "args": arguments } }));
+        setup(&home, "cursor", &[]).success();
+        let expected = wrapped(&["--read-only", "--account", "ls"]);
+        assert_eq!(servers(&home)["mine"]["args"], expected["args"]);
+    }
+
+    #[test]
+    fn the_account_of_a_new_entry_is_not_given_to_an_old_one() {
+        let home = with_servers(&json!({ "real": unwrapped() }));
+        let said = setup(&home, "cursor", &["--name", "paper", "--account=ls:paper"]).failure(0);
+        assert_says(&said, &["`real`", "can still trade"]);
+        assert_eq!(servers(&home)["real"], unwrapped());
+    }
+
+    #[test]
+    fn a_container_that_a_shell_starts_is_not_called_read_only() {
+        let arguments = ["setup", "cursor", "--", "sh", "-c", "cd /srv && docker run -i server"];
+        assert_says(&Home::empty().run(&arguments).failure(78), &["container"]);
+    }
 }

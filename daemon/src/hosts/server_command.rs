@@ -12,7 +12,9 @@ const RUNNERS: [&str; 16] = [
     "bash", "bun", "bunx", "cmd", "deno", "dnx", "dotnet", "node", "npx", "pipx", "pnpm", "py",
     "python", "sh", "uv", "uvx",
 ];
-/// Their words that make no difference to which server that is.
+/// Words by which a package is fetched, so that the folder makes no difference to it.
+const FETCHERS: [&str; 6] = ["bunx", "dlx", "dnx", "npx", "pipx", "uvx"];
+/// The runners' words that make no difference to which server that is.
 const FILLERS: [&str; 9] = ["run", "dlx", "/c", "-y", "--yes", "-m", "-u", "-q", "--quiet"];
 /// Their flags that take the next word.
 const FLAGS_WITH_VALUES: [&str; 8] =
@@ -44,6 +46,8 @@ pub struct ServerCommand {
     server: PathBuf,
     /// The runner's flags that may matter, and then the server's arguments.
     arguments: Vec<PathBuf>,
+    /// Where it starts, if that decides which server it is, as for `python -m server` or `npm start`.
+    folder: Option<PathBuf>,
 }
 
 impl ServerCommand {
@@ -72,13 +76,20 @@ impl ServerCommand {
             }
         };
         arguments.extend(rest.filter(|word| *word != "--yes").map(read));
-        Some(Self { server: locate(server, &folder_of_server), arguments })
+        let is_fetched = words.iter().any(|word| FETCHERS.contains(&&*program_name(word)));
+        let is_file = existing(server, &folder_of_server).is_some_and(|file| file.is_file());
+        let is_task =
+            is_known_runner(server) || words.iter().any(|word| word == "run" || word == "start");
+        let is_of_folder = !is_fetched && if *server == words[0] { is_task } else { !is_file };
+        let server = locate(server, &folder_of_server);
+        Some(Self { server, arguments, folder: is_of_folder.then_some(folder_of_server) })
     }
 
     /// Whether both start one server with the same arguments.
     pub fn is_same(&self, other: &Self) -> bool {
         let real = |command: &Self| -> Vec<_> {
             let words = [&command.server].into_iter().chain(&command.arguments);
+            let words = words.chain(&command.folder);
             words.map(|word| word.canonicalize().unwrap_or_else(|_| word.clone())).collect()
         };
         real(self) == real(other)
@@ -120,7 +131,9 @@ fn runs_code(arguments: &[String]) -> bool {
 
 /// A file, a program on `PATH`, or a package without its version.
 fn locate(server: &str, folder: &Path) -> PathBuf {
-    let version = server.char_indices().skip(1).find(|(_, it)| ['@', '='].contains(it));
+    // An earlier `@` begins a scope, or ends the user's name in a URL.
+    let start = server.rfind('/').unwrap_or(0);
+    let version = server.char_indices().find(|(at, it)| *at > start && ['@', '='].contains(it));
     let package = version.map_or(server, |(at, _)| &server[..at]);
     let file = existing(server, folder).filter(|file| file.is_file());
     file.or_else(|| which::which(package).ok()).unwrap_or_else(|| package.into())

@@ -15,6 +15,9 @@ use crate::hosts::migration::{self, Found, is_our_program};
 use crate::hosts::server_command::ServerCommand;
 use crate::hosts::{Host, places};
 
+/// The flags of `run` that take no value.
+const SWITCHES: [&str; 2] = [READ_ONLY, "--no-proxy"];
+
 #[derive(Default)]
 pub struct Existing {
     /// Whether one of them is the entry that the user asked for, so that none is to be added.
@@ -37,7 +40,8 @@ struct Local {
 
 /// Wraps the entries of `server` where they are, with their names, commands and variables.
 /// `changes` begins with the user's file, and gets the host's others. With a `name`, an entry of
-/// another name may be for another account, so it changes only if it is not wrapped at all.
+/// another name may be for another account, so it changes only if it is not wrapped at all and the
+/// user's flags name no account.
 pub fn wrap(
     paths: &Paths,
     server: &Wrapped,
@@ -71,13 +75,14 @@ pub fn wrap(
         let cause = format!("`{}` all start that server", meant.join("`, `"));
         return Err(Error::setup(cause).remedy("say which one you mean, with `--name`"));
     }
+    let names_account = |it: &String| it.starts_with("--account") || it.matches('=').count() > 1;
+    let suits_others = !server.allows_orders && !server.flags.iter().any(names_account);
     let mut notes = Vec::new();
     for local in &all {
         let name = local.name();
         let is_read_only = local.flags.iter().flatten().any(|flag| flag == READ_ONLY);
-        if is_meant(local) || (is_same(local) && local.flags.is_none() && !server.allows_orders) {
-            let flags = local.flags.as_ref().filter(|_| server.flags.is_empty());
-            let run = Invocation::new(paths, server.run_arguments(flags.unwrap_or(&server.flags)))?;
+        if is_meant(local) || (is_same(local) && local.flags.is_none() && suits_others) {
+            let run = Invocation::new(paths, server.run_arguments(local.flags_for(server)?))?;
             let mut after = local.fields.clone();
             host.set_command(&run, &local.words, &mut after)?;
             if after != local.fields {
@@ -107,6 +112,24 @@ fn locals(host: Host, changes: &[Change]) -> Vec<Local> {
     entries.collect()
 }
 
+/// The flags of `run` and the server's command, which need no `--` between them.
+fn split_flags(words: &[String]) -> (&[String], &[String]) {
+    let mut end = 0;
+    while let Some(flag) = words.get(end).filter(|word| word.starts_with('-')) {
+        if flag == "--" {
+            return (&words[..end], &words[end + 1..]);
+        }
+        end += if flag.contains('=') || SWITCHES.contains(&flag.as_str()) { 1 } else { 2 };
+    }
+    words.split_at(end.min(words.len()))
+}
+
+/// The names of those of `flags` that take a value.
+fn options(flags: &[String]) -> impl Iterator<Item = &str> {
+    let names = flags.iter().filter_map(|flag| flag.split('=').next());
+    names.filter(|name| name.starts_with("--") && !SWITCHES.contains(name))
+}
+
 impl Local {
     fn new(host: Host, file: usize, keys: Vec<String>, fields: &Fields) -> Option<Self> {
         let mut words = Found::new(host, "", fields).ok()?.command;
@@ -115,16 +138,29 @@ impl Local {
             && is_our_program(program)
             && verb == "run"
         {
-            let (own, of_server) = match rest.iter().position(|word| word == "--") {
-                Some(end) => (&rest[..end], &rest[end + 1..]),
-                None => rest.split_at(rest.iter().take_while(|word| word.starts_with('-')).count()),
-            };
+            let (own, of_server) = split_flags(rest);
             (flags, words) = (Some(own.to_vec()), of_server.to_vec());
         }
         let of_project = (keys[0] == "projects").then(|| keys[1].as_str());
         let folder = fields.get("cwd").and_then(Value::as_str).filter(|it| !host.expands(it));
         let command = ServerCommand::new(&words, Path::new(folder.or(of_project).unwrap_or(".")))?;
         Some(Self { file, keys, fields: fields.clone(), flags, words, command })
+    }
+
+    /// The user's flags, or else its own. Without one that it has, its server could get a real key,
+    /// or another account.
+    fn flags_for<'a>(&'a self, server: &'a Wrapped) -> Result<&'a [String]> {
+        let own = self.flags.as_deref().unwrap_or_default();
+        if server.flags.is_empty() {
+            return Ok(own);
+        }
+        match options(own).find(|old| options(&server.flags).all(|new| new != *old)) {
+            None => Ok(&server.flags),
+            Some(lost) => {
+                Err(Error::setup(format!("those flags would drop the {lost} of `{}`", self.name()))
+                    .remedy("give that too, or remove it from the entry first"))
+            }
+        }
     }
 
     fn name(&self) -> &str {

@@ -73,9 +73,12 @@ pub fn has_account(found: &Found, config: &Rc<Config>) -> Result<bool> {
 
 /// Fails if the calls of `command` could not come through the gateway of `run`.
 pub fn check_within_reach(command: &[String]) -> Result<()> {
-    let is_apart =
-        |word: &String| ["docker", "podman", "wsl", "ssh"].contains(&&*program_name(word));
-    if command.iter().any(is_apart) {
+    let is_apart = |word: &str| ["docker", "podman", "wsl", "ssh"].contains(&&*program_name(word));
+    let takes_script =
+        |flag: &str| ["-c", "-lc", "/c", "-command"].contains(&&*flag.to_lowercase());
+    let scripts = command.windows(2).filter(|pair| takes_script(&pair[0]));
+    let in_scripts = scripts.flat_map(|pair| pair[1].split([' ', '\t', '\n', ';', '&', '|']));
+    if command.iter().map(String::as_str).chain(in_scripts).any(is_apart) {
         return Err(Error::setup(
             "it runs in a container or elsewhere, out of the gateway's reach",
         ));
