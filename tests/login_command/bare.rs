@@ -111,3 +111,28 @@ fn a_masked_url_can_be_copied_if_it_fits_one_login() {
     paste(&home, &twin, TOKEN).success();
     assert_says(&home.run(&["logout", &masked]).failure(78), &["whole URL"]);
 }
+
+#[test]
+fn a_masked_query_does_not_replace_the_token_of_the_one_login_that_fits() {
+    let (home, fixed) = (Home::empty(), FixedTokenServer::start());
+    let [url, masked] = ["key=first", "****"].map(|query| format!("{}?{query}", fixed.url));
+    paste(&home, &url, TOKEN).success();
+    assert_says(&paste(&home, &masked, "of-another-login").failure(78), &["whole URL"]);
+    assert_eq!(home.run(&["token", &url]).success(), TOKEN);
+}
+
+#[test]
+fn a_fetch_by_a_masked_url_names_the_cause_and_does_not_count_as_a_login() {
+    let (home, fixed) = (Home::empty(), FixedTokenServer::start());
+    let [url, masked] =
+        ["sk7Qx2Lm9Zp4Rt8Vw1Yb", "****w1Yb"].map(|key| format!("{}/{key}", fixed.url));
+    paste(&home, &url, TOKEN).success();
+    assert_says(&home.run(&["token", &masked]).failure(77), &["whole URL"]);
+    assert_says(&home.run(&["logout", &masked]).failure(0), &["logged out"]);
+}
+
+#[test]
+fn the_advice_on_plain_http_does_not_pass_a_masked_url_off_as_the_entry() {
+    let refused = paste(&Home::empty(), "http://a.invalid/sk7Qx2Lm9Zp4Rt8Vw1Yb", TOKEN);
+    assert_says(&refused.failure(78), &["allow_http", "whole URL"]);
+}

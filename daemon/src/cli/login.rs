@@ -45,9 +45,8 @@ pub fn whole_address(url: &str, label: Option<&str>) -> Result<ServerAddress> {
     let (shown, Logins { known, missing }) = (ServerAddress::parse(url, label)?.shown(), logins()?);
     let all = known.iter().chain(&missing).flat_map(|login| ServerAddress::parse(login, None));
     let mut fitting: BTreeSet<_> = all.filter(|login| login.shown() == shown).collect();
-    let only = fitting.pop_first().filter(|_| fitting.is_empty()).ok_or_else(|| {
-        Error::setup("`****` stands for a key that is not shown").remedy("give the whole URL")
-    })?;
+    let only = fitting.pop_first().filter(|_| fitting.is_empty());
+    let only = only.ok_or_else(|| ServerAddress::not_whole(ErrorCode::BadSetup))?;
     lifecycle::usable_address(&only.to_string(), None)
 }
 
@@ -89,6 +88,10 @@ impl Login {
                 ));
         }
         let Some(url) = &self.url else { return self.renew_all() };
+        // All queries look alike when masked, so the token could replace another login's.
+        if self.with_token && url.contains("?****") {
+            return Err(ServerAddress::not_whole(ErrorCode::BadSetup));
+        }
         let address = whole_address(url, self.label.as_deref())?;
         if self.with_token {
             return paste(&address);

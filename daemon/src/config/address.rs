@@ -51,12 +51,13 @@ impl ServerAddress {
         let path = Paths::from_env().map(|paths| paths.config().display().to_string());
         let (path, entry) = (path.unwrap_or("config.toml".into()), self.unlabelled().shown());
         let own = if self.label.is_some() { ", or under this label's own entry" } else { "" };
+        let whole = if entry.contains("****") { ", with the whole URL," } else { "" };
         Err(Error::setup(
             "the server's address is plain http, which others on the network can read",
         )
         .remedy(format!(
             "use https, or if you trust the network, put `allow_http = true` under \
-                 `[server.\"{entry}\"]` in {path}{own}"
+                 `[server.\"{entry}\"]`{whole} in {path}{own}"
         )))
     }
 
@@ -84,6 +85,16 @@ impl ServerAddress {
         shown.url.set_path(&without_keys(self.url.path()));
         shown.url.set_query(self.url.query().map(|_| "****"));
         shown.to_string()
+    }
+
+    /// Whether it was copied from what [`shown`](Self::shown) gave for another address.
+    pub fn is_masked(&self) -> bool {
+        self.url.as_str().contains("****")
+    }
+
+    /// The error for a masked address, where that does not tell which login is meant.
+    pub fn not_whole(code: ErrorCode) -> Error {
+        Error::new(code, "`****` stands for a key that is not shown").remedy("give the whole URL")
     }
 
     /// The error that asks for this login. `reason` says why there is no token. Some hosts hide

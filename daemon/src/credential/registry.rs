@@ -161,6 +161,9 @@ impl Registry {
             CredentialId::Login(address)
                 if error.code == ErrorCode::LoginRequired && credential.source.is_blank() =>
             {
+                if address.is_masked() {
+                    return ServerAddress::not_whole(error.code);
+                }
                 self.missing.note(address);
                 address.never_logged_in(error.cause(), &self.logins().known)
             }
