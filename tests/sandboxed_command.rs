@@ -109,3 +109,30 @@ fn nothing_that_outlasts_it_is_written_from_inside() {
     }
     assert_eq!(fs::read_to_string(file).unwrap(), text);
 }
+
+#[cfg(unix)]
+#[test]
+fn another_daemon_that_a_start_up_file_names_is_refused() {
+    let home = with_own_temporary_folder(Home::empty());
+    let (folder, endpoint) = (home.paths().folder().to_owned(), home.paths().socket());
+    for (name, path) in [("BEARERD_HOME", folder), ("BEARERD_SOCKET", endpoint)] {
+        let script = format!("{name}='{}' '{BEARERD}' token", path.display());
+        assert_says(&inside(&home, &["sh", "-c", &script]).failure(78), &[name, "--norc"]);
+    }
+    inside(&home, &[BEARERD, "run", "--read-only", "--", BEARERD, "token"]).success();
+    assert_nothing_is_left(&home);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_folder_that_a_setting_names_stays_in_other_paths() {
+    let mut home = Home::empty();
+    home.configure(
+        "[server.'http://127.0.0.1:9/mcp']\n\
+         store = { load = ['true'], save = ['true'], variables = ['VAULT'] }",
+    );
+    let folder = home.root().to_owned();
+    let file = format!("{}/file", folder.display());
+    home.set("VAULT", folder);
+    assert_eq!(inside(&home, &["sh", "-c", "echo $VAULT$0", &file]).success(), file);
+}

@@ -95,6 +95,9 @@ pub fn main() -> ExitCode {
     if !matches!(command, Command::Demo(_)) {
         crate::http::leave_enclosing_run();
     }
+    if let Err(error) = sandbox::check_own_daemon() {
+        return output::fail(&error);
+    }
     let outcome = match command {
         Command::Token(command) => command.run(),
         Command::Headers(command) => command.run(),

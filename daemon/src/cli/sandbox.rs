@@ -1,6 +1,8 @@
 //! `bearerd sandbox`.
 
+use std::env;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitStatus;
 
 use bearerd_proto::{Error, HOME_VARIABLE, Paths, Result, SOCKET_VARIABLE};
@@ -96,18 +98,42 @@ pub fn temporary_home() -> Result<(TempDir, Paths)> {
     Ok((folder, paths))
 }
 
+/// Fails in a sandbox whose variables now lead to another daemon, as a shell's start-up file can
+/// make them. The fake's account would take the real one's name there.
+pub fn check_own_daemon() -> Result<()> {
+    let Some(own) = env::var_os(IN_SANDBOX).filter(|folder| !folder.is_empty()) else {
+        return Ok(());
+    };
+    let paths = Paths::from_env()?;
+    // A read-only run has an endpoint of its own.
+    let is_given = paths.given_endpoint().is_some() && env::var_os(STAND_INS).is_none();
+    if paths.folder() == own && !is_given {
+        return Ok(());
+    }
+    let variable = if is_given { SOCKET_VARIABLE } else { HOME_VARIABLE };
+    Err(Error::setup(format!("{variable} leads to another daemon, and this is `bearerd sandbox`"))
+        .remedy("start its shell without your settings: `bash --norc`, or `pwsh -NoProfile`")
+        .variable(variable))
+}
+
 /// Runs `words` with the fake's account and none of the user's, and leaves nothing behind.
 async fn run_inside(words: &[OsString], origin: &str) -> Result<ExitStatus> {
     let config = issuer::config_file(&Paths::from_env()?).current();
     let mut variables = Variables::of_process();
     let keys = Environment::key_variables(&config)?;
     for name in keys.iter().map(String::as_str).chain(config.variables()) {
-        variables.remove_everywhere(name);
+        // A store may name a folder such as XDG_RUNTIME_DIR, which other paths must keep.
+        let is_path = |value: &str| Path::new(value).is_absolute() && Path::new(value).exists();
+        if variables.text(name).is_some_and(is_path) {
+            variables.set(name, None);
+        } else {
+            variables.remove_everywhere(name);
+        }
     }
     let (_folder, paths) = temporary_home()?;
     let mut command = variables.command(words);
     command.env_remove(SOCKET_VARIABLE).env_remove(STAND_INS).envs(account_variables(origin));
-    command.env(HOME_VARIABLE, paths.folder()).env(IN_SANDBOX, "1");
+    command.env(HOME_VARIABLE, paths.folder()).env(IN_SANDBOX, paths.folder());
     output::say(&format!(
         "the sandbox has a fake LS at {origin} and a daemon of its own, until `{}` exits",
         words[0].display()

@@ -19,7 +19,7 @@ use crate::secret::{SealingKey, Secret};
 const MAX_VALUE_BYTES: usize = 4096;
 /// Set by `run` for its server: `KEY=ID` for each stand-in key, with spaces between.
 pub const STAND_INS: &str = "BEARERD_STAND_INS";
-/// Set by `sandbox` for its command.
+/// Set by `sandbox` for its command: the folder of its daemon.
 pub const IN_SANDBOX: &str = "BEARERD_SANDBOX";
 
 /// A copy of the process's environment.
