@@ -60,6 +60,26 @@ fn stdin_and_stdout_keep_their_flags_while_the_bridge_runs_and_however_it_ends()
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn lines_that_wait_together_in_a_terminal_are_all_read() {
+    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let mut keyboard = File::from(openpt(flags).unwrap());
+    unlockpt(&keyboard).unwrap();
+    let terminal = ioctl_tiocgptpeer(&keyboard, flags).unwrap();
+    fcntl_setfl(&terminal, OFlags::NONBLOCK).unwrap();
+    (1..=3).for_each(|id| writeln!(keyboard, "{}", request(id, "ping", json!({}))).unwrap());
+
+    let (server, home) = (Server::start(), Home::empty());
+    let mut command = home.command(&["mcp", &server.url()]);
+    let mut bridge = command.stdin(terminal).stdout(std::process::Stdio::null()).spawn().unwrap();
+    (1..=3).for_each(|_| server.expect("ping").answer(json!({})));
+    bridge.kill().unwrap();
+    bridge.wait().unwrap();
+}
+
 #[test]
 fn a_watch_and_a_wrapped_program_leave_them_blocking_too() {
     let ls = FakeLs::start();

@@ -59,6 +59,8 @@ struct Polled {
     end: AsyncFd<OwnedFd>,
     /// A socket is told with each call not to wait.
     is_socket: bool,
+    /// A pipe is, which saves a read that would only fail. A terminal gives one line at a time.
+    is_emptied_by_short_read: bool,
 }
 
 impl Polled {
@@ -76,7 +78,8 @@ impl Polled {
         } else {
             return None;
         };
-        Some(Self { end: register(end, interest)?, is_socket })
+        let is_emptied_by_short_read = target.starts_with("pipe:");
+        Some(Self { end: register(end, interest)?, is_socket, is_emptied_by_short_read })
     }
 }
 
@@ -97,8 +100,7 @@ impl AsyncRead for Polled {
             });
             let Ok(count) = read else { continue };
             let count = count?;
-            // A short read has emptied the stream, so another would only fail.
-            if (1..buffer.remaining()).contains(&count) {
+            if self.is_emptied_by_short_read && (1..buffer.remaining()).contains(&count) {
                 readiness.clear_ready();
             }
             buffer.advance(count);
