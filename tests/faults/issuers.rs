@@ -32,7 +32,14 @@ pub fn serve(
         let mood = ledger.books[account].mood;
         if mood == Mood::Nonsense {
             ledger.attempt(account, None, is_login(request));
-            return Ok(nonsense(request, &mut rng));
+            let reply = nonsense(request, &mut rng);
+            // An OAuth error in any words is the server's refusal of the grant.
+            let is_refresh = field(request, "refresh_token").is_some();
+            if reply.status() == 400 && is_refresh {
+                ledger.books[account].logged_in = None;
+                ledger.count("logins that the server refused in its own words");
+            }
+            return Ok(reply);
         }
         let reply = answer(&mut ledger, request);
         drop(ledger);
