@@ -24,7 +24,7 @@ pub fn avoid_nss_modules() {
 /// Faulting it in again for each adds a fifth or more to the processor time of relaying it.
 pub fn keep_freed_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 8 << 20), (libc::M_TRIM_THRESHOLD, 32 << 20)]
+    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 64 << 20)]
     {
         #[expect(unsafe_code)]
         // SAFETY: it takes two numbers, and holds the allocator's lock.
