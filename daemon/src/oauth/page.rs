@@ -2,9 +2,9 @@
 
 use bearerd_proto::Result;
 use bytes::Bytes;
-use html_escape::encode_text;
 use http_body_util::Full;
 use hyper::{Response, StatusCode, header};
+use quick_xml::escape::partial_escape;
 
 const STYLE: &str = "
 :root { color-scheme: light dark; font: 17px/1.5 system-ui, sans-serif }
@@ -28,7 +28,7 @@ pub fn render(server: &str, outcome: &Result<()>) -> hyper::http::Result<Respons
             (StatusCode::BAD_REQUEST, "failed", "✕", "The login failed", error.message.as_str())
         }
     };
-    let (server, text) = (encode_text(server), encode_text(text));
+    let (server, text) = (partial_escape(server), partial_escape(text));
     let page = format!(
         "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport \
          content=\"width=device-width\"><title>{title}</title><style>{STYLE}</style><main \

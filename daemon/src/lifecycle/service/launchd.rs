@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bearerd_proto::Result;
-use html_escape::{decode_html_entities, encode_text};
+use quick_xml::escape::{partial_escape, unescape};
 
 use super::manager::{File, Manager, Service, refuse_env_file, remove_file};
 use super::template::{between, fill, text};
@@ -40,17 +40,17 @@ impl Manager for Launchd {
         let socket = service.paths.socket();
         let values = [
             ("NAME", service.name.as_str()),
-            ("PROGRAM", &encode_text(text(detached::program())?)),
+            ("PROGRAM", &partial_escape(text(detached::program())?)),
             ("VARIABLE", variable),
-            ("VALUE", &encode_text(text(value)?)),
-            ("SOCKET", &encode_text(text(&socket)?)),
+            ("VALUE", &partial_escape(text(value)?)),
+            ("SOCKET", &partial_escape(text(&socket)?)),
         ];
         Ok(vec![File { path: file(service), text: fill(PLIST, &values) }])
     }
 
     fn program(&self, file: &[u8]) -> Option<PathBuf> {
         let arguments = between(str::from_utf8(file).ok()?, "ProgramArguments", "</array>")?;
-        Some(decode_html_entities(between(arguments, "<string>", "</string>")?).into_owned().into())
+        Some(unescape(between(arguments, "<string>", "</string>")?).ok()?.into_owned().into())
     }
 
     fn reach(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bearerd_proto::{Paths, Result};
-use html_escape::{decode_html_entities, encode_text};
+use quick_xml::escape::{partial_escape, unescape};
 
 use super::manager::{File, Manager, Service, refuse_env_file, remove_file};
 use super::template::{between, fill, text, unfit};
@@ -30,7 +30,7 @@ impl Manager for Scheduler {
         if arguments.matches('%').count() > 1 || arguments.contains("$(") {
             return Err(unfit(Path::new(&arguments), "`%…%` or `$(` in it"));
         }
-        let values = [("USER", &*Service::user()?), ("ARGUMENTS", &encode_text(&arguments))];
+        let values = [("USER", &*Service::user()?), ("ARGUMENTS", &partial_escape(&arguments))];
         Ok(vec![File { path: file(service), text: fill(TASK, &values) }])
     }
 
@@ -38,7 +38,7 @@ impl Manager for Scheduler {
         let units: Vec<_> = file.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
         let xml = String::from_utf16(&units).ok()?;
         let arguments = between(&xml, "<Arguments>", "</Arguments>")?;
-        Some(decode_html_entities(between(arguments, "\"", "\"")?).into_owned().into())
+        Some(unescape(between(arguments, "\"", "\"")?).ok()?.into_owned().into())
     }
 
     /// schtasks reads UTF-16 with a byte order mark, whatever the code page.
