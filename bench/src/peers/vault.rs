@@ -1,6 +1,8 @@
 //! Vault's caching proxy, in front of a development server that leases the token as a secret.
 
 use std::fs;
+use std::io::{BufReader, Write};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,6 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::Peer;
+use crate::caller::read_head;
 use crate::contender::{Contender, Server};
 use crate::daemon::folder;
 use crate::issuer::{self, USUAL};
@@ -63,7 +66,8 @@ impl Peer for Vault {
         let logged_in = home.join("sink");
         let _ = fs::remove_file(&logged_in);
         let process = Process::listening(&mut vault(home, "proxy -config=proxy.json"), &socket);
-        wait_for("the proxy's login", || logged_in.exists());
+        // It writes the file a moment before it uses the login itself.
+        wait_for("the proxy's login", || logged_in.exists() && grants_request(&socket));
         // Each answer of the server has a new id, so only the cache can repeat this reply.
         let contender = Contender::learn(VAULT, socket, REQUEST.into(), &issuer::token(USUAL));
         Server { contender, process }
@@ -74,6 +78,12 @@ impl Peer for Vault {
         command.env("VAULT_ADDR", format!("unix://{}", socket(self.home.path()).display()));
         command
     }
+}
+
+fn grants_request(socket: &Path) -> bool {
+    let mut stream = UnixStream::connect(socket).expect("the proxy listens");
+    stream.write_all(REQUEST.as_ref()).expect("the proxy reads");
+    read_head(&mut BufReader::new(stream)).starts_with("http/1.1 200")
 }
 
 fn socket(home: &Path) -> PathBuf {
