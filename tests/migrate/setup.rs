@@ -139,6 +139,57 @@ mod existing {
         }
     }
 
+    #[test]
+    fn a_script_that_is_not_there_is_refused() {
+        let home = with_servers(&json!({}));
+        let uv = executable(&home, "uv");
+        save(&home, "proj/server.py", "");
+        let setup =
+            |command: &[&str]| home.run(&[&["setup", "cursor", "--write", "--"], command].concat());
+        for command in
+            [&["sh", "server.py"][..], &[&uv, "--directory", "other", "run", "server.py"]]
+        {
+            assert_says(&setup(command).failure(78), &["cannot find `server.py`"]);
+        }
+        assert_eq!(servers(&home), json!({}));
+        setup(&[&uv, "--directory", "proj", "run", "server.py"]).success();
+        setup(&["sh", "-c", "cd proj && python3 ls.py"]).success();
+        setup(&[&executable(&home, "npx"), "chart.js"]).success();
+    }
+
+    #[test]
+    fn no_entry_is_added_beside_an_unwrapped_one_with_keys_unless_it_is_named() {
+        for arguments in [&["my proj/server.sh"][..], &["-m", "ls_mcp"]] {
+            let keys = json!({ "LS_APPKEY": "k", "LS_APPSECRETKEY": "s" });
+            let before = json!({ "old": { "command": "sh", "args": arguments, "env": keys } });
+            let home = with_servers(&before);
+            save(&home, "my proj/server.sh", "");
+            let said = setup(&home, "cursor", &[]).failure(78);
+            assert_says(&said, &["`old`", "--name NEW"]);
+            assert_eq!(servers(&home), before);
+
+            let noted = setup(&home, "cursor", &["--name", "new"]).failure(0);
+            assert_says(&noted, &["`old`", "can still trade"]);
+            assert_eq!(servers(&home)["old"], before["old"]);
+
+            let advised = said.split('`').find_map(|part| part.strip_prefix("bearerd setup "));
+            let script = format!("'{BEARERD}' setup {}", advised.unwrap());
+            assert!(home.program("sh").args(["-c", &script]).output().unwrap().status.success());
+            assert_eq!(servers(&home)["old"]["args"][1], "--read-only");
+        }
+    }
+
+    #[test]
+    fn a_refusal_repeats_no_command_with_a_secret_or_a_variable_of_the_host() {
+        for arguments in [&["other.sh", "--app-secret", "hidden"][..], &["${userHome}/hidden.sh"]] {
+            let mut entry = unwrapped();
+            entry["args"] = json!(arguments);
+            let said = setup(&with_servers(&json!({ "old": entry })), "cursor", &[]).failure(78);
+            assert_says(&said, &["`old`", "put `bearerd run --read-only --` before"]);
+            assert!(!said.contains("hidden"), "{said}");
+        }
+    }
+
     fn executable(home: &Home, name: &str) -> String {
         let path = home.root().join(name);
         std::os::unix::fs::symlink("/bin/sh", &path).unwrap();

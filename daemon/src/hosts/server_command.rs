@@ -48,6 +48,8 @@ pub struct ServerCommand {
     arguments: Vec<PathBuf>,
     /// Where it starts, if that decides which server it is, as for `python -m server` or `npm start`.
     folder: Option<PathBuf>,
+    /// The word that names its script, if there is no such file.
+    pub missing_script: Option<String>,
 }
 
 impl ServerCommand {
@@ -81,8 +83,12 @@ impl ServerCommand {
         let is_task =
             is_known_runner(server) || words.iter().any(|word| word == "run" || word == "start");
         let is_of_folder = !is_fetched && if *server == words[0] { is_task } else { !is_file };
+        let script = Some(server.clone()).filter(|it| !is_fetched && names_script(it, words));
         let server = locate(server, &folder_of_server);
-        Some(Self { server, arguments, folder: is_of_folder.then_some(folder_of_server) })
+        let missing_script =
+            script.filter(|it| !folder_of_server.join(it).exists() && !server.exists());
+        let folder = is_of_folder.then_some(folder_of_server);
+        Some(Self { server, arguments, folder, missing_script })
     }
 
     /// Whether both start one server with the same arguments.
@@ -124,9 +130,19 @@ fn is_known_runner(word: &str) -> bool {
 /// the first of its `arguments`.
 fn runs_code(arguments: &[String]) -> bool {
     let first = arguments.iter().find(|word| !word.starts_with('-') && *word != "run");
-    first.is_some_and(|word| {
-        word.starts_with('@') || word.rsplit_once('.').is_some_and(|it| EXTENSIONS.contains(&it.1))
-    })
+    first.is_some_and(|word| word.starts_with('@') || has_code_extension(word))
+}
+
+fn has_code_extension(word: &str) -> bool {
+    word.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
+}
+
+/// Whether `word`, one of `words`, can only be a file: no module, shell line, URL or host's variable.
+fn names_script(word: &str, words: &[String]) -> bool {
+    let mut before = words.iter().take_while(|it| *it != word);
+    has_code_extension(word)
+        && !before.any(|flag| ["-m", "-c", "-lc", "-ec", "/c"].contains(&flag.as_str()))
+        && !["://", "npm:", "jsr:", "${"].iter().any(|mark| word.contains(mark))
 }
 
 /// A file, a program on `PATH`, or a package without its version.

@@ -71,6 +71,10 @@ impl Wrapped {
             words.push(file.map_or_else(|| Ok(argument.clone()), |file| entry::text(&file))?);
         }
         let command = ServerCommand::new(&words, Path::new(".")).expect("it has a word");
+        if let Some(script) = &command.missing_script {
+            return Err(Error::setup(format!("cannot find `{script}`"))
+                .remedy("run this in its folder, or give its whole path"));
+        }
         Ok(Self { command, allows_orders, flags, words, logins })
     }
 

@@ -8,7 +8,7 @@ use super::found::{self, Found, program_name};
 use super::need::Need;
 use super::secrets::has_word;
 use crate::config::Config;
-use crate::issuer::Environment;
+use crate::issuer::{Environment, EnvironmentAccount};
 
 /// A token's variable, its service, and the variable or flag that names another server of that service.
 const WELL_KNOWN: [(&str, &str, &[&str]); 13] = [
@@ -54,13 +54,8 @@ const HOST_WORDS: [&str; 11] = [
 
 /// Whether the entry has a broker's keys. It fails if `run` could not wrap them.
 pub fn has_account(found: &Found, config: &Rc<Config>) -> Result<bool> {
-    // In the place of what the host supplies: a word that passes for a key and for a market.
-    let known =
-        |value: &String| if found.is_supplied(value) { "real".into() } else { value.clone() };
-    let variables = found.env.iter().map(|(name, value)| (name.clone(), known(value))).collect();
     config.check_issuers()?;
-    let accounts =
-        Environment::of_variables(variables, config.clone()).unless_mistaken(|_| true)?.accounts;
+    let accounts = accounts(found, config)?;
     if let Some(half) = accounts.iter().find(|account| account.key_pair.is_none()) {
         let names = &half.variables;
         return Err(Error::setup(format!("{} is set, but {} is not", names.key, names.secret)));
@@ -69,6 +64,19 @@ pub fn has_account(found: &Found, config: &Rc<Config>) -> Result<bool> {
         check_within_reach(&found.command)?;
     }
     Ok(!accounts.is_empty())
+}
+
+/// Whether the entry's variables have anything of an account, even one that `run` would refuse.
+pub fn has_keys(found: &Found, config: &Rc<Config>) -> bool {
+    !accounts(found, config).is_ok_and(|accounts| accounts.is_empty())
+}
+
+fn accounts(found: &Found, config: &Rc<Config>) -> Result<Vec<EnvironmentAccount>> {
+    // In the place of what the host supplies: a word that passes for a key and for a market.
+    let known =
+        |value: &String| if found.is_supplied(value) { "real".into() } else { value.clone() };
+    let variables = found.env.iter().map(|(name, value)| (name.clone(), known(value))).collect();
+    Ok(Environment::of_variables(variables, config.clone()).unless_mistaken(|_| true)?.accounts)
 }
 
 /// Fails if the calls of `command` could not come through the gateway of `run`.

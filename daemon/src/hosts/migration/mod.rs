@@ -15,7 +15,7 @@ mod secrets;
 mod servers;
 
 pub use found::{Found, is_our_program, program_name};
-pub use local::check_within_reach;
+pub use local::{check_within_reach, has_keys};
 pub use logins::Logins;
 pub use mcp_remote::is_mcp_remote;
 pub use native::is_connection_key;
