@@ -98,7 +98,10 @@ fn a_program_that_never_calls_is_told_of_and_one_that_does_is_not() {
     let said = |flags: &[&str]| {
         home.run(&[&["run"], flags, &["--", BEARERD, "--version"]].concat()).stderr
     };
-    assert_says(&said(&[]), &["no request", "ignores HTTPS_PROXY", "--url-var"]);
+    assert_says(
+        &said(&[]),
+        &["no request", "without a client library", "ignores HTTPS_PROXY", "--url-var"],
+    );
     assert_says(&said(&["--no-proxy"]), &["no request", "hard-coded", "drop `--no-proxy`"]);
 
     let server = Server::start(&home, &[]);
@@ -147,4 +150,15 @@ fn a_bot_that_makes_no_call_is_told_of_once_while_it_runs_and_an_idle_mcp_server
     assert_eq!(server.run.stderr().trim(), "listed");
     fs::write(home.root().join("stop"), "").unwrap();
     assert_eq!(bot.finish().stderr.lines().count(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_program_that_a_signal_ends_is_not_told_of() {
+    let ls = FakeLs::start();
+    let home = Home::with_keys(&ls);
+    for (script, is_told) in [("kill -TERM $$", false), ("exit 130", false), ("exit 1", true)] {
+        let said = home.run(&["run", "--", "sh", "-c", script]).stderr;
+        assert_eq!(said.contains("no request"), is_told, "{script}: {said}");
+    }
 }

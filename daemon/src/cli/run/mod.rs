@@ -110,7 +110,7 @@ impl Run {
             }
         }?;
         context.records.flush(&context.starter).await.inspect(|warning| output::say(warning));
-        if reported != Some(context.progress.get()) {
+        if reported != Some(context.progress.get()) && !program::was_interrupted(status) {
             self.warn_if_missed(context.progress.get(), "");
         }
         Ok(status)
@@ -156,7 +156,10 @@ impl Run {
             "it did so in a way that ignores HTTPS_PROXY, as Java, Node before 22.21 and Python's \
              http.client do: change that, or name its variable for the base URL with `--url-var NAME`"
         };
-        output::say(&format!("{seen}{when}. If it called a broker, {advice}"));
+        // A client library asks the daemon itself, and may be given an origin that needs no proxy.
+        output::say(&format!(
+            "{seen}{when}. If it called a broker without a client library of bearerd, {advice}"
+        ));
     }
 }
 

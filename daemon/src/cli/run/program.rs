@@ -19,3 +19,10 @@ pub async fn wait(child: SupervisedChild) -> Result<ExitStatus> {
         .unwrap_or_else(|error| Err(error.into()))
         .map_err(|error| Error::setup(format!("cannot wait for the program: {error}")))
 }
+
+/// Whether a signal or Ctrl-C ended it.
+pub fn was_interrupted(status: ExitStatus) -> bool {
+    // What a shell or a launcher exits with after SIGINT and SIGTERM, and Windows's code for Ctrl-C.
+    const CODES: [u32; 3] = [130, 143, 0xC000_013A];
+    status.code().is_none_or(|code| CODES.contains(&code.cast_unsigned()))
+}
