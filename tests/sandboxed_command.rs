@@ -136,3 +136,9 @@ fn a_folder_that_a_setting_names_stays_in_other_paths() {
     home.set("VAULT", folder);
     assert_eq!(inside(&home, &["sh", "-c", "echo $VAULT$0", &file]).success(), file);
 }
+
+#[test]
+fn a_sandbox_in_a_sandbox_is_refused() {
+    let nested = inside(&Home::empty(), &[BEARERD, "sandbox", "--", BEARERD, "--version"]);
+    assert_says(&nested.failure(78), &["a sandbox already"]);
+}

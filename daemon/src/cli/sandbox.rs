@@ -44,6 +44,10 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn run(self) -> Result<()> {
+        if !self.command.is_empty() && folder_of_sandbox().is_some() {
+            return Err(Error::setup("this is a sandbox already")
+                .remedy("run the command by itself, or leave with `exit` first"));
+        }
         let lifetime = self.lifetime.map(|seconds| Millis::from(seconds) * SECOND);
         let fake = sandbox::Sandbox::new(Habits {
             lifetime,
@@ -98,10 +102,15 @@ pub fn temporary_home() -> Result<(TempDir, Paths)> {
     Ok((folder, paths))
 }
 
+/// The daemon's folder in the sandbox that this process is in, if it is in one.
+fn folder_of_sandbox() -> Option<OsString> {
+    env::var_os(IN_SANDBOX).filter(|folder| !folder.is_empty())
+}
+
 /// Fails in a sandbox whose variables now lead to another daemon, as a shell's start-up file can
 /// make them. The fake's account would take the real one's name there.
 pub fn check_own_daemon() -> Result<()> {
-    let Some(own) = env::var_os(IN_SANDBOX).filter(|folder| !folder.is_empty()) else {
+    let Some(own) = folder_of_sandbox() else {
         return Ok(());
     };
     let paths = Paths::from_env()?;
