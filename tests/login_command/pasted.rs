@@ -4,9 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{FixedTokenServer, TOKEN, call_tool, paste};
+use super::{FixedTokenServer, TOKEN, call_tool, consent, paste};
 use crate::credential_store::scene::{Scene, file_store};
-use crate::support::{Home, assert_says};
+use crate::support::{Home, ProtectedServer, assert_says};
 
 fn pasted() -> (Home, FixedTokenServer) {
     let (home, server) = (Home::empty().capped(), FixedTokenServer::start());
@@ -192,4 +192,30 @@ fn headers_and_its_check_use_the_token_header() {
     }
     assert_eq!(home.wire().token(&server.url).unwrap().header(), ("X-API-Key", TOKEN.into()));
     assert_says(&call_tool(&home, &server.url), &["it ran"]);
+}
+
+#[test]
+fn a_login_is_not_judged_by_another_that_looks_alike_when_masked() {
+    let server = FixedTokenServer::start();
+    let urls = ["a", "b"].map(|key| format!("{}?key={key}", server.url));
+    for ended in &urls {
+        let home = Home::empty();
+        for url in &urls {
+            paste(&home, url, if url == ended { "revoked" } else { TOKEN }).success();
+        }
+        home.run_with_input(&["token", ended, "--refused"], "revoked").failure(77);
+        let entry = home.run(&["setup", "claude-code", ended]).success();
+        assert!(!entry.contains("headersHelper"), "{entry}");
+    }
+}
+
+#[test]
+fn an_oauth_login_is_not_called_pasted_for_another_that_looks_alike() {
+    let (home, server) = (Home::empty(), ProtectedServer::start());
+    let [with_oauth, fixed] = ["a", "b"].map(|key| format!("{}?key={key}", server.url()));
+    let login = home.spawn(&["login", &with_oauth]);
+    consent(&home, &login, &with_oauth, 0);
+    login.finish().success();
+    paste(&home, &fixed, TOKEN).success();
+    assert_says(&home.run(&["login", &with_oauth]).failure(0), &["no new consent"]);
 }

@@ -12,6 +12,7 @@ use bearerd_proto::{
 
 use super::{output, token_input};
 use crate::config::ServerAddress;
+use crate::hosts::migration;
 use crate::issuer;
 use crate::lifecycle::{self, Target};
 
@@ -200,8 +201,7 @@ impl Login {
 }
 
 fn is_pasted(address: &ServerAddress) -> Result<bool> {
-    let logins = lifecycle::status(&Paths::from_env()?)?.accounts;
-    Ok(logins.iter().any(|login| login.pasted && login.id == address.shown()))
+    Ok(migration::Logins::if_running(&Paths::from_env()?).is_pasted(address))
 }
 
 /// A client's secret is often set only in a host's entry, whose bridge then makes the login.

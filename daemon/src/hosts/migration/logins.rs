@@ -1,6 +1,6 @@
 //! The logins that the daemon has already.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use bearerd_proto::{AccountState, AccountStatus, Paths, Request, Result, Status, Token};
 
@@ -10,8 +10,8 @@ use crate::lifecycle::{self, Target};
 #[derive(Default)]
 pub struct Logins {
     known: BTreeSet<String>,
-    /// By the address as `status` shows it.
-    statuses: BTreeMap<String, AccountStatus>,
+    /// Their ids are masked, so those of several logins may be equal.
+    statuses: Vec<AccountStatus>,
 }
 
 impl Logins {
@@ -29,7 +29,6 @@ impl Logins {
         let client = lifecycle::client(paths)?;
         let known = client.call::<bearerd_proto::Logins>(&Request::Logins)?.known;
         let statuses = client.call::<Status>(&Request::Status)?.accounts;
-        let statuses = statuses.into_iter().map(|it| (it.id.clone(), it)).collect();
         Ok(Self { known: known.into_iter().collect(), statuses })
     }
 
@@ -38,24 +37,32 @@ impl Logins {
         self.known.contains(&address.to_string())
     }
 
-    fn status(&self, address: &ServerAddress) -> Option<&AccountStatus> {
-        self.statuses.get(&address.shown()).filter(|_| self.has(address))
+    /// Whether the login is there, and `fact` holds for every status that could be its own.
+    fn is_certain(&self, address: &ServerAddress, fact: impl Fn(&AccountStatus) -> bool) -> bool {
+        let shown = address.shown();
+        let known = self.known.iter().flat_map(|login| ServerAddress::parse(login, None));
+        let statuses: Vec<_> = self.statuses.iter().filter(|it| it.id == shown).collect();
+        self.has(address)
+            && statuses.len() >= known.filter(|login| login.shown() == shown).count()
+            && statuses.into_iter().all(fact)
     }
 
     pub fn works(&self, address: &ServerAddress) -> bool {
-        let state = self.status(address).map(|login| login.state);
-        matches!(state, Some(AccountState::Ready | AccountState::Idle))
+        self.is_certain(address, |it| matches!(it.state, AccountState::Ready | AccountState::Idle))
     }
 
-    pub fn is_oauth(&self, address: &ServerAddress) -> bool {
-        self.status(address).is_some_and(|login| !login.pasted)
+    pub fn is_pasted(&self, address: &ServerAddress) -> bool {
+        self.is_certain(address, |login| login.pasted)
+    }
+
+    pub fn may_be_oauth(&self, address: &ServerAddress) -> bool {
+        self.has(address) && !self.is_pasted(address)
     }
 
     /// Only a pasted login is asked for its token, since asking another may refresh it.
     pub fn holds(&self, address: &ServerAddress, token: &str) -> bool {
         let request = Request::Token { account: Some(address.to_string()), refused: None };
         let fetch = || lifecycle::client(&Paths::from_env()?)?.call::<Token>(&request);
-        self.status(address).is_some_and(|login| login.pasted)
-            && fetch().is_ok_and(|held| held.access_token == token)
+        self.is_pasted(address) && fetch().is_ok_and(|held| held.access_token == token)
     }
 }

@@ -108,7 +108,7 @@ impl Servers {
         need.hints_at_oauth
             || need.secrets.iter().any(|secret| secret.header.is_none())
             || keys.any(|key| !NOT_OF_OAUTH.contains(&key.as_str()))
-            || self.logins.is_oauth(&need.address)
+            || self.logins.may_be_oauth(&need.address)
     }
 
     pub fn is_in_config(&self, address: &ServerAddress) -> bool {
@@ -179,7 +179,7 @@ impl Servers {
                 || !self.logins.has(address) && self.settings(address).is_none_or(is_for_token);
             // The other users of an OAuth login lack this entry's variables.
             let would_break_others = need.secrets.iter().any(|secret| secret.header.is_some())
-                && self.logins.is_oauth(address)
+                && self.logins.may_be_oauth(address)
                 && self.settings(address).is_none_or(|it| !it.contains_key(HEADER_VARIABLES));
             !self.tokens.contains_key(address)
                 && !is_taken(address)
