@@ -16,7 +16,7 @@ use crate::{bridge, calls, cli, credential, gateway, http, issuer, oauth};
 pub type Target = fn(&[u8]);
 
 /// Each by the name of its folder in `fuzz/seeds`.
-pub const TARGETS: [(&str, Target); 23] = [
+pub const TARGETS: [(&str, Target); 25] = [
     ("call", issuer::fuzz::call),
     ("censor", gateway::fuzz::censor),
     ("challenge", challenge),
@@ -31,6 +31,7 @@ pub const TARGETS: [(&str, Target); 23] = [
     ("journal", calls::fuzz::journal),
     ("mcp-remote", migration::fuzz::mcp_remote),
     ("message", bridge::fuzz::message),
+    ("names", cli::fuzz::names),
     ("oauth", oauth::fuzz::reply),
     ("pasted", cli::fuzz::pasted),
     ("proxy", gateway::fuzz::proxy),
@@ -38,6 +39,7 @@ pub const TARGETS: [(&str, Target); 23] = [
     ("stored", credential::fuzz::stored),
     ("subscription", gateway::fuzz::subscription),
     ("time", cli::fuzz::time),
+    ("tools", bridge::fuzz::tools),
     ("variables", issuer::fuzz::variables),
     ("wire", wire),
 ];

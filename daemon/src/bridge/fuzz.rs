@@ -1,14 +1,17 @@
-//! Any bytes as a message or an event stream. What comes out is one line of JSON, also
-//! after an edit.
+//! Any bytes as a message, an event stream or a glob of `hide_tools`. What comes out is one line
+//! of JSON, also after an edit.
 
 use reqwest::header::CONTENT_TYPE;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::fragment::Fragment;
+use super::hidden_tools::HiddenTools;
 use super::mcp::{REVISION, end_of_subscription, revision_of};
 use super::message::{Message, own_id};
 use super::transport::response::MessageStream;
 use super::transport::streamable::headers;
+use crate::fuzz::split_at;
 use crate::http::within_origin;
 
 pub fn message(input: &[u8]) {
@@ -39,6 +42,36 @@ pub fn events(input: &[u8]) {
     );
     let _ = stream.last_event_id();
     assert!(!stream.pause(0).is_zero());
+}
+
+/// The lines are a glob and a tool's name. If they match, the tool is neither listed nor called.
+pub fn tools(input: &[u8]) {
+    let [glob, name] = <[_; 2]>::from(split_at(input, b"\n")).map(String::from_utf8_lossy);
+    let hidden = HiddenTools::new(&[glob.to_string()]);
+    let parse = |value: Value| Message::parse(value.to_string().into()).ok().expect("we wrote it");
+    let call = parse(json!({ "id": 1, "method": "tools/call", "params": { "name": name } }));
+    let list = parse(json!({ "id": 1, "method": "tools/list" }));
+    let reply = parse(json!({ "id": 1, "result": { "tools": [{ "name": name }] } }));
+    let listed = hidden.filter(&list, reply).body().get::<Vec<Value>>("tools");
+
+    let is_hidden = matches_by_table(&glob.to_lowercase(), &name.trim().to_lowercase());
+    assert_eq!(hidden.forbids(&call), is_hidden);
+    assert_eq!(listed.map(|tools| tools.is_empty()), Some(is_hidden));
+}
+
+/// The textbook algorithm, which shares nothing with the product's.
+fn matches_by_table(glob: &str, name: &str) -> bool {
+    // Whether the glob so far matches the name's first bytes, by their count.
+    let mut matched: Vec<_> = (0..=name.len()).map(|count| count == 0).collect();
+    for wanted in glob.bytes() {
+        let before = std::mem::replace(&mut matched, Vec::with_capacity(name.len() + 1));
+        matched.push(wanted == b'*' && before[0]);
+        for (at, byte) in name.bytes().enumerate() {
+            let is_in_star = matched[at] || before[at + 1];
+            matched.push(if wanted == b'*' { is_in_star } else { before[at] && byte == wanted });
+        }
+    }
+    matched[name.len()]
 }
 
 fn edit(message: &Message) {

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::calls::times;
+pub use super::run::fuzz::names;
 use super::token_input::{read_all, token_in};
 use crate::fuzz::assert_printable;
 use crate::http;

@@ -1,6 +1,8 @@
 //! `bearerd run`.
 
 mod accounts;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod names;
 pub mod program;
 mod proxying;

@@ -162,7 +162,7 @@ impl Names {
 
 impl Alias {
     /// The error does not repeat `text`, in which someone may have put a secret.
-    fn parse(role: Role, text: &str) -> Result<Self> {
+    pub(super) fn parse(role: Role, text: &str) -> Result<Self> {
         let (account, rest) = tidy(text).split_once('=').unwrap_or(("", tidy(text)));
         let (name, path) = rest.trim().split_at(rest.trim().find('/').unwrap_or(rest.trim().len()));
         if !is_variable_name(name)
