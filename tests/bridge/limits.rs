@@ -84,3 +84,17 @@ fn a_flood_of_calls_is_refused_unsent_and_can_be_cancelled() {
     call.answer(json!({}));
     assert_eq!(host.receive(), reply(id, json!({})));
 }
+
+#[test]
+fn a_flood_of_large_calls_stops_at_256_mib() {
+    let server = Server::start();
+    let mut host = Host::start(&server);
+    host.send(&request(0, "initialize", json!({})));
+    let _handshake = server.expect("initialize");
+    let text = "x".repeat(8 << 20);
+    for id in 1..=40 {
+        host.write(&format!("{{\"id\":{id},\"method\":\"a\",\"params\":{{\"a\":\"{text}\"}}}}\n"));
+    }
+    (33..=40).for_each(|id| assert_says(&host.error(id), &["too many calls", "was not sent"]));
+    server.assert_no_more();
+}

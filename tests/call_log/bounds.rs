@@ -32,6 +32,25 @@ fn a_full_share_drops_its_own_oldest_rows_and_says_so() {
 }
 
 #[test]
+#[ignore = "takes half a minute; .ci/privileged runs it"]
+fn a_million_orders_make_room_for_new_ones() {
+    let home = home_with(&[record(1, json!({ "outcome": "blocked" }))]);
+    let fill = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 1000000)
+        INSERT INTO calls SELECT NULL, 2, n, ?1 + n, 'bot', 7, 'ls', 'ls@1', 'old' || n, 'order', 'sent',
+        12, 1, 0 FROM numbers";
+    let database = home.database(file(&home));
+    database.execute(fill, [clock::now().wall - DAY]).unwrap();
+    let new: Vec<_> = (2..502).map(|number| record(number, json!({}))).collect();
+    assert!(report(&home, &new, 0));
+
+    let oldest = "SELECT count(*), min(number) FILTER (WHERE source = 2) FROM calls";
+    let kept = database.query_row(oldest, [], |row| Ok((row.get(0)?, row.get(1)?)));
+    assert_eq!(kept, Ok((1_000_001, 501)));
+    assert_eq!(column(&logged(&home, &["-n", "1"]), "call"), ["c501"]);
+    assert_says(&home.run(&["calls", "--until", "12h"]).stderr, &["500 orders were dropped"]);
+}
+
+#[test]
 fn records_that_a_gateway_had_no_room_for_are_told_once() {
     let home = home_with(&[]);
     assert!(report(&home, &[], 4) && report(&home, &[], 4));

@@ -4,12 +4,11 @@ use std::io::Write;
 
 use bearerd_proto::{Done, ErrorCode, MAX_LINE_BYTES};
 
+use super::kibibytes;
 use crate::support::{FakeLs, Home};
 
 fn peak_mebibytes(pid: u32) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim_end_matches("kB").trim().parse::<u64>().unwrap() >> 10
+    kibibytes(pid, "VmHWM:") >> 10
 }
 
 #[test]

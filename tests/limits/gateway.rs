@@ -1,12 +1,12 @@
 //! Requests to `run`'s base URL and proxy.
 
-use std::io::Read;
-use std::net::TcpStream;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::thread;
 
 use bearerd::sandbox::{ORDER_PATH, TOKEN_PATH};
 
-use super::{nested, write_without_end};
+use super::{kibibytes, nested, write_without_end};
 use crate::run::server::{FINE, ORDER, Server};
 use crate::run::websockets::program::{LS, close_of, open};
 use crate::support::{FakeLs, Home, PATIENCE};
@@ -76,4 +76,25 @@ fn a_port_that_is_out_of_range_is_not_taken_for_the_usual_one() {
     for authority in ["127.0.0.1:99999", "127.0.0.1:port"] {
         assert_eq!(server.connect_as(authority, Some(server.proxy().0)).0, 403);
     }
+}
+
+#[test]
+fn the_most_tunnels_would_fit_in_half_the_cap() {
+    // Few machines allow the 49,152 descriptors that the most tunnels need.
+    const MOST: u64 = 4096;
+    const OPENED: u64 = 64;
+    let (_ls, _home, server) = scene(&[]);
+    let host = TcpListener::bind("127.0.0.1:0").unwrap();
+    let open = |_| {
+        let authority = host.local_addr().unwrap().to_string();
+        let (status, mut program) = server.connect_as(&authority, Some(server.proxy().0));
+        assert_eq!(status, 200);
+        let (mut far_end, _) = host.accept().unwrap();
+        far_end.write_all(b"x").and_then(|()| program.read_exact(&mut [0])).unwrap();
+        (program, far_end)
+    };
+    let (_first, before) = (open(0), kibibytes(server.run.pid(), "VmData:"));
+    let _tunnels: Vec<_> = (0..OPENED).map(open).collect();
+    let grown = kibibytes(server.run.pid(), "VmData:") - before;
+    assert!(grown * (MOST / OPENED) < 256 << 10, "{} KiB for each", grown / OPENED);
 }

@@ -18,7 +18,8 @@ use crate::gateway::upstream::Upstream;
 use crate::gateway::{headers, replies};
 use crate::http::{self, Connector};
 
-const BUFFER_BYTES: usize = 64 << 10;
+/// One TLS record. Each tunnel keeps two such buffers, and there may be thousands of tunnels.
+const BUFFER_BYTES: usize = 16 << 10;
 
 /// A connection to a host, whose TLS is between that host and the program.
 pub struct BlindTunnel {
