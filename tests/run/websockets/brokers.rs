@@ -164,12 +164,11 @@ fn a_certificate_with_an_unknown_issuer_is_explained_and_the_fix_works() {
 }
 
 #[test]
-#[cfg_attr(target_os = "linux", ignore = "Linux has no certificate store")]
-fn the_advice_on_an_unknown_issuer_names_no_variable_that_the_platform_ignores() {
+fn the_advice_on_an_unknown_issuer_names_the_variable_only_where_it_is_read() {
     let ls = FakeLs::over_tls(Authority::generate().certify("127.0.0.1"));
     let home = Home::with_keys(&ls);
     let mut server = Server::start(&home, &[]);
     assert_eq!(try_open(&server, super::program::LS, &[]).err().unwrap().status(), 503);
     server.run.wait_for_message("certificate");
-    assert!(!server.run.stderr().contains("SSL_CERT_FILE"));
+    assert_eq!(server.run.stderr().contains("SSL_CERT_FILE"), cfg!(target_os = "linux"));
 }
