@@ -45,7 +45,7 @@ fn a_relative_path_to_the_roots_means_the_callers_folder() {
 }
 
 #[test]
-fn the_first_key_share_is_x25519_which_no_server_asks_to_have_replaced() {
+fn the_first_key_share_is_p_384_which_rustls_ranks_strongest() {
     let (ls, origin) = (FakeLs::start(), TcpListener::bind("127.0.0.1:0").unwrap());
     let mut home = Home::with_keys(&ls);
     home.set("LS_BASEURL", format!("https://{}", origin.local_addr().unwrap()));
@@ -54,8 +54,8 @@ fn the_first_key_share_is_x25519_which_no_server_asks_to_have_replaced() {
     stream.read_exact(&mut head).unwrap();
     let mut hello = vec![0; u16::from_be_bytes([head[3], head[4]]).into()];
     stream.read_exact(&mut hello).unwrap();
-    // The extension `key_share` (51), with only a key of the group 29, of 32 bytes.
-    assert!(memchr::memmem::find(&hello, &[0, 51, 0, 38, 0, 36, 0, 29, 0, 32]).is_some());
+    // The extension `key_share` (51), with only a key of the group 24, of 97 bytes.
+    assert!(memchr::memmem::find(&hello, &[0, 51, 0, 103, 0, 101, 0, 24, 0, 97]).is_some());
 }
 
 #[test]

@@ -23,6 +23,13 @@ fn a_program_with_a_hard_coded_origin_shares_the_token_and_recovers_from_a_rival
 }
 
 #[test]
+fn the_proxy_takes_the_usual_key_exchange_though_p_384_is_offered() {
+    let (_ls, _home, server, _) = scene();
+    let group = server.open(LS).conn.negotiated_key_exchange_group().unwrap();
+    assert_eq!(group.name(), rustls::NamedGroup::X25519);
+}
+
+#[test]
 fn the_same_host_in_another_spelling_is_opened_too() {
     let (_ls, _home, server, token) = scene();
     for authority in ["OpenAPI.LS-SEC.co.kr:8080", "openapi.ls-sec.co.kr.:8080"] {

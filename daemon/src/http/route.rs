@@ -12,7 +12,6 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{Client, ClientBuilder, Proxy};
 use rustls::crypto::CryptoProvider;
-use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -200,7 +199,7 @@ fn tls(
     used: bool,
     extra_roots: Option<Vec<CertificateDer<'static>>>,
 ) -> Result<ClientConfig, rustls::Error> {
-    let provider = crypto_provider();
+    let provider = Arc::new(crypto_provider());
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()?;
     let verifier = match extra_roots {
@@ -219,13 +218,11 @@ fn tls(
     Ok(config)
 }
 
-pub fn crypto_provider() -> Arc<CryptoProvider> {
+/// The order of its key exchanges stays the library's, which ranks the faster curves as weaker.
+pub fn crypto_provider() -> CryptoProvider {
     #[expect(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but builds anywhere with a C compiler"
     )]
-    let provider = rustls::crypto::ring::default_provider();
-    // The library puts P-384 first. That takes many times as long, and costs a round trip at each
-    // server that wants one of the usual two.
-    Arc::new(CryptoProvider { kx_groups: vec![X25519, SECP256R1, SECP384R1], ..provider })
+    rustls::crypto::ring::default_provider()
 }

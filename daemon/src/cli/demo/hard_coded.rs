@@ -32,7 +32,7 @@ fn build() -> Result<Client, Box<dyn StdError>> {
     // Of the files that `run` names, this one has no roots but its own.
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(env::var("NODE_EXTRA_CA_CERTS")?)?)?;
-    let tls = ClientConfig::builder_with_provider(http::crypto_provider())
+    let tls = ClientConfig::builder_with_provider(http::crypto_provider().into())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();

@@ -12,6 +12,8 @@ use rcgen::{
     SignatureAlgorithm,
 };
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group::{SECP256R1, X25519};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::TlsAcceptor;
 use zeroize::Zeroizing;
@@ -43,7 +45,10 @@ pub fn certify<'a>(hosts: impl Iterator<Item = &'a str>) -> Result<(String, TlsA
     let leaf_key = KeyPair::generate_for(ALGORITHM)?;
     let chain = vec![leaf.signed_by(&leaf_key, &root)?.into()];
 
-    let mut tls = ServerConfig::builder_with_provider(http::crypto_provider())
+    // rustls would make each program repeat its hello for P-384, which takes many times as long.
+    // These connections never leave loopback.
+    let provider = CryptoProvider { kx_groups: vec![X25519, SECP256R1], ..http::crypto_provider() };
+    let mut tls = ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, PrivatePkcs8KeyDer::from(leaf_key).into())?;
