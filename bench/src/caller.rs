@@ -10,7 +10,7 @@ use std::time::Instant;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rustls::client::Resumption;
-use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
+use rustls::crypto::ring::kx_group::X25519;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -51,15 +51,15 @@ impl Way {
         Self { authority: authority.into(), tls: None, proxy: None, token: issuer::token(USUAL) }
     }
 
-    /// It prefers X25519 and resumes no session, like Python's and Node's usual clients.
+    /// It uses X25519 and resumes no session, like Python's and Node's usual clients.
     pub fn over_tls(authority: &str, roots: &Path) -> Self {
         let mut store = RootCertStore::empty();
         let roots = CertificateDer::pem_file_iter(roots).expect("the roots are there");
         store.add_parsable_certificates(roots.flatten());
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, as in the product")]
         let mut provider = rustls::crypto::ring::default_provider();
-        // Its own first choice is P-384, whose handshake takes many times as long.
-        provider.kx_groups = vec![X25519, SECP256R1, SECP384R1];
+        // If it offered P-384 too, a rustls server would insist on that, in a second round trip.
+        provider.kx_groups = vec![X25519];
         let builder = ClientConfig::builder_with_provider(provider.into());
         let builder = builder.with_safe_default_protocol_versions().expect("ring has them");
         let mut config = builder.with_root_certificates(store).with_no_client_auth();

@@ -7,6 +7,7 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
 };
 use rustls::ServerConfig;
+use rustls::crypto::ring::kx_group::X25519;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tempfile::NamedTempFile;
 use tokio_rustls::TlsAcceptor;
@@ -48,12 +49,14 @@ impl Authority {
         params.use_authority_key_identifier_extension = true;
         let chain = vec![params.signed_by(&key, &self.root).unwrap().der().clone()];
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which no test needs")]
-        let config =
-            ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-                .with_safe_default_protocol_versions()
-                .unwrap()
-                .with_no_client_auth()
-                .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into());
+        let mut provider = rustls::crypto::ring::default_provider();
+        // With P-384 too, rustls would cost the usual client a round trip that OpenSSL does not.
+        provider.kx_groups = vec![X25519];
+        let config = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into());
         Arc::new(config.unwrap()).into()
     }
 }
