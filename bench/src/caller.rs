@@ -51,7 +51,7 @@ impl Way {
         Self { authority: authority.into(), tls: None, proxy: None, token: issuer::token(USUAL) }
     }
 
-    /// It uses X25519 and resumes no session, like Python's and Node's usual clients.
+    /// It uses X25519, the fastest key exchange for every contender, and resumes no session.
     pub fn over_tls(authority: &str, roots: &Path) -> Self {
         let mut store = RootCertStore::empty();
         let roots = CertificateDer::pem_file_iter(roots).expect("the roots are there");

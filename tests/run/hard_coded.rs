@@ -3,10 +3,12 @@
 use std::io::{Read, Write};
 
 use bearerd::sandbox::{Keys, ORDER_PATH, QUOTE_PATH, TOKEN_PATH};
+use rustls::HandshakeKind;
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 
 use super::scene;
 use super::server::{FINE, ORDER, Reply, Server};
-use super::tunnel::LS;
+use super::tunnel::{LS, open_offering};
 use crate::support::{Authority, FakeLs, Home, assert_says, wait_until};
 
 #[test]
@@ -23,10 +25,19 @@ fn a_program_with_a_hard_coded_origin_shares_the_token_and_recovers_from_a_rival
 }
 
 #[test]
-fn the_proxy_takes_the_usual_key_exchange_though_p_384_is_offered() {
+fn a_program_gets_its_first_choice_of_key_exchange_without_a_second_hello() {
     let (_ls, _home, server, _) = scene();
-    let group = server.open(LS).conn.negotiated_key_exchange_group().unwrap();
-    assert_eq!(group.name(), rustls::NamedGroup::X25519);
+    let [proxy, roots] = ["HTTPS_PROXY", "SSL_CERT_FILE"].map(|name| &server.variables[name]);
+    for groups in [
+        &[X25519, SECP256R1, SECP384R1][..],
+        &[SECP256R1, SECP384R1],
+        &[SECP384R1, X25519],
+        &[SECP384R1],
+    ] {
+        let tls = open_offering(proxy, LS, roots, groups).unwrap().conn;
+        let group = tls.negotiated_key_exchange_group().unwrap().name();
+        assert_eq!((group, tls.handshake_kind()), (groups[0].name(), Some(HandshakeKind::Full)));
+    }
 }
 
 #[test]

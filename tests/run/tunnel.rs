@@ -7,6 +7,8 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bearerd::sandbox::{ORDER_PATH, QUOTE_PATH, TOKEN_PATH};
+use rustls::crypto::SupportedKxGroup;
+use rustls::crypto::ring::DEFAULT_KX_GROUPS;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -50,15 +52,26 @@ fn connect(
 
 /// TLS to `authority` through a tunnel of the proxy at `url`, with the roots in `file`.
 pub fn open_tunnel(url: &str, authority: &str, file: &str) -> io::Result<Tls> {
+    open_offering(url, authority, file, DEFAULT_KX_GROUPS)
+}
+
+/// The same, from a program that has these key exchanges, in this order.
+pub fn open_offering(
+    url: &str,
+    authority: &str,
+    file: &str,
+    groups: &[&'static dyn SupportedKxGroup],
+) -> io::Result<Tls> {
     let (credentials, proxy) = split_proxy(url);
     let (status, stream) = connect(proxy, authority, Some(credentials))?;
     assert_eq!(status, 200);
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_file_iter(file).unwrap().flatten());
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which no test needs")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups = groups.to_vec();
+    let config = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions();
     let config = config.unwrap().with_root_certificates(roots).with_no_client_auth();
     let host = authority.rsplit_once(':').unwrap().0.to_owned().try_into().unwrap();
     let mut tls = StreamOwned::new(ClientConnection::new(config.into(), host).unwrap(), stream);

@@ -4,21 +4,16 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, CidrSubnet, DistinguishedName, DnType,
     ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, KeyPair, KeyUsagePurpose, NameConstraints,
     SignatureAlgorithm,
 };
-use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
-use rustls::crypto::ring::kx_group::{SECP256R1, X25519};
 use rustls::pki_types::PrivatePkcs8KeyDer;
-use tokio_rustls::TlsAcceptor;
 use zeroize::Zeroizing;
 
-use crate::http;
+use super::tls::Tls;
 
 /// Several times as fast as the library's default, P-384, in each handshake.
 const ALGORITHM: &SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
@@ -27,7 +22,7 @@ type Failure = Box<dyn std::error::Error>;
 
 /// Gives the authority's certificate as PEM, and the TLS of a server for each of `hosts`, which are
 /// names or addresses.
-pub fn certify<'a>(hosts: impl Iterator<Item = &'a str>) -> Result<(String, TlsAcceptor), Failure> {
+pub fn certify<'a>(hosts: impl Iterator<Item = &'a str>) -> Result<(String, Tls), Failure> {
     let hosts = Vec::from_iter(hosts.map(String::from).collect::<BTreeSet<_>>());
     let mut root = CertificateParams::default();
     root.distinguished_name = named("bearerd run authority");
@@ -43,17 +38,8 @@ pub fn certify<'a>(hosts: impl Iterator<Item = &'a str>) -> Result<(String, TlsA
     // Python refuses a certificate without it, since 3.13.
     leaf.use_authority_key_identifier_extension = true;
     let leaf_key = KeyPair::generate_for(ALGORITHM)?;
-    let chain = vec![leaf.signed_by(&leaf_key, &root)?.into()];
-
-    // rustls would make each program repeat its hello for P-384, which takes many times as long.
-    // These connections never leave loopback.
-    let provider = CryptoProvider { kx_groups: vec![X25519, SECP256R1], ..http::crypto_provider() };
-    let mut tls = ServerConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(chain, PrivatePkcs8KeyDer::from(leaf_key).into())?;
-    tls.alpn_protocols = vec![b"http/1.1".into()];
-    Ok((root.pem(), Arc::new(tls).into()))
+    let certificate = leaf.signed_by(&leaf_key, &root)?.into();
+    Ok((root.pem(), Tls::new(certificate, PrivatePkcs8KeyDer::from(leaf_key).into())?))
 }
 
 fn named(common_name: &str) -> DistinguishedName {

@@ -7,7 +7,6 @@ use bearerd_proto::{Error, Result};
 use hyper::body::Incoming;
 use hyper::header::{HeaderValue, PROXY_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
-use tokio_rustls::TlsAcceptor;
 use url::Url;
 
 use super::authority;
@@ -15,6 +14,7 @@ use super::elsewhere::{self, BlindTunnel};
 use super::head::{has_password, origin_of};
 use super::logins::AtOrigin;
 use super::opened::Opened;
+use super::tls::Tls;
 use crate::gateway::accounts::Accounts;
 use crate::gateway::arrival::TimedStream;
 use crate::gateway::body::Reply;
@@ -38,7 +38,7 @@ pub struct Proxy {
     accounts: Rc<Accounts>,
     /// `USER:PASSWORD`.
     credentials: String,
-    tls: TlsAcceptor,
+    tls: Tls,
 }
 
 /// What a connection becomes once its `CONNECT` has been answered.

@@ -10,10 +10,10 @@ use hyper::header::UPGRADE;
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
 use tokio::io::AsyncWriteExt;
-use tokio_rustls::TlsAcceptor;
 
 use super::elsewhere::BlindTunnel;
 use super::opened::is_alert;
+use super::tls::Tls;
 use crate::gateway::body::{Relayed, Reply};
 use crate::gateway::context::Context;
 use crate::gateway::headers;
@@ -31,7 +31,7 @@ pub struct AtOrigin<'a> {
 }
 
 impl AtOrigin<'_> {
-    pub async fn serve(&self, stream: impl Stream, tls: &TlsAcceptor, inbound: &Rc<Inbound>) {
+    pub async fn serve(&self, stream: impl Stream, tls: &Tls, inbound: &Rc<Inbound>) {
         // Node asks for a tunnel to a plain origin too.
         if self.logins[0].url.scheme() == "http" {
             return self.answer_all(stream, inbound).await;

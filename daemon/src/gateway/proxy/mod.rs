@@ -10,5 +10,6 @@ mod entry;
 pub(super) mod head;
 mod logins;
 mod opened;
+mod tls;
 
 pub use entry::Proxy;

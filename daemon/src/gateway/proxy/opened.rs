@@ -9,9 +9,9 @@ use hyper::header::{AUTHORIZATION, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
 use tokio::io::AsyncWriteExt;
-use tokio_rustls::TlsAcceptor;
 
 use super::elsewhere;
+use super::tls::Tls;
 use crate::gateway::accounts::Accounts;
 use crate::gateway::body::Reply;
 use crate::gateway::context::Progress;
@@ -36,7 +36,7 @@ pub struct Opened<'a> {
 }
 
 impl Opened<'_> {
-    pub async fn serve(&self, stream: impl Stream, tls: &TlsAcceptor, inbound: &Rc<Inbound>) {
+    pub async fn serve(&self, stream: impl Stream, tls: &Tls, inbound: &Rc<Inbound>) {
         inbound.note_encrypted();
         let handshake = tokio::select! {
             handshake = tls.accept(stream) => handshake,
