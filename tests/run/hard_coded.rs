@@ -41,6 +41,15 @@ fn a_program_gets_its_first_choice_of_key_exchange_without_a_second_hello() {
 }
 
 #[test]
+fn a_handshake_that_the_proxy_refuses_is_not_blamed_on_the_certificate() {
+    let (_ls, _home, mut server, _) = scene();
+    let (_, mut tunnel) = server.connect_as(LS, Some(server.proxy().0));
+    tunnel.write_all(b"GET / HTTP/1.1\r\n\r\n").unwrap();
+    server.run.wait_for_message("TLS handshake was refused");
+    assert!(!server.run.stderr().contains("trust"));
+}
+
+#[test]
 fn the_same_host_in_another_spelling_is_opened_too() {
     let (_ls, _home, server, token) = scene();
     for authority in ["OpenAPI.LS-SEC.co.kr:8080", "openapi.ls-sec.co.kr.:8080"] {

@@ -12,8 +12,7 @@ use hyper::{Request, StatusCode};
 use tokio::io::AsyncWriteExt;
 
 use super::elsewhere::BlindTunnel;
-use super::opened::is_alert;
-use super::tls::Tls;
+use super::tls::{self, Tls};
 use crate::gateway::body::{Relayed, Reply};
 use crate::gateway::context::Context;
 use crate::gateway::headers;
@@ -43,8 +42,11 @@ impl AtOrigin<'_> {
         };
         match handshake {
             Ok(stream) => self.answer_all(stream, inbound).await,
-            Err(error) if is_alert(&error) => self.logins[0].warn(DISTRUST),
-            Err(_) => {}
+            Err(error) => {
+                if let Some(failure) = tls::explain(&error, DISTRUST) {
+                    self.logins[0].warn(&failure);
+                }
+            }
         }
     }
 

@@ -1,7 +1,6 @@
 //! A tunnel to a site, whose TLS ends here.
 
 use std::cell::Cell;
-use std::io;
 use std::rc::Rc;
 
 use hyper::body::Incoming;
@@ -11,7 +10,7 @@ use hyper::{Request, StatusCode};
 use tokio::io::AsyncWriteExt;
 
 use super::elsewhere;
-use super::tls::Tls;
+use super::tls::{self, Tls};
 use crate::gateway::accounts::Accounts;
 use crate::gateway::body::Reply;
 use crate::gateway::context::Progress;
@@ -42,8 +41,8 @@ impl Opened<'_> {
             handshake = tls.accept(stream) => handshake,
             () = inbound.evicted_while_idle() => return,
         };
-        let (is_refused, was_used) = (handshake.as_ref().is_err_and(is_alert), Cell::new(false));
-        let accepted = Cell::new(None);
+        let failure = handshake.as_ref().err().and_then(|error| tls::explain(error, DISTRUST));
+        let (was_used, accepted) = (Cell::new(false), Cell::new(None));
         let answer = async |request: Request<Incoming>, active: &_| {
             was_used.set(true);
             let (head, body) = request.into_parts();
@@ -66,9 +65,9 @@ impl Opened<'_> {
             }
         }
         let context = &self.accounts.context;
-        if is_refused || (!was_used.get() && context.progress.get() != Progress::Seen) {
+        if failure.is_some() || (!was_used.get() && context.progress.get() != Progress::Seen) {
             context.note(Progress::Seen);
-            context.warn(self.site.origin.authority(), if is_refused { DISTRUST } else { UNUSED });
+            context.warn(self.site.origin.authority(), failure.as_deref().unwrap_or(UNUSED));
         }
     }
 
@@ -106,9 +105,4 @@ fn hosts(site: &Site) -> [String; 3] {
     let (host, port) = (site.origin.host_str(), site.origin.port_or_known_default());
     let (host, port) = (host.unwrap_or_default(), port.unwrap_or_default());
     [format!("{host}:{port}"), format!("{host}.:{port}"), host.into()]
-}
-
-pub fn is_alert(error: &io::Error) -> bool {
-    let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
-    matches!(cause, Some(rustls::Error::AlertReceived(_)))
 }

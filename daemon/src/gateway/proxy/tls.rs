@@ -50,3 +50,15 @@ impl Tls {
         start.into_stream(preferred.unwrap_or(&self.0[0]).clone()).await
     }
 }
+
+/// What to say of a handshake that failed, unless its connection just closed. An alert from the
+/// program is taken for `distrust` of the certificate.
+pub fn explain(error: &io::Error, distrust: &str) -> Option<String> {
+    Some(match error.get_ref()?.downcast_ref()? {
+        rustls::Error::AlertReceived(_) => distrust.into(),
+        other => format!(
+            "the program's TLS handshake was refused ({other}); it needs TLS 1.2 or 1.3, with \
+             X25519, P-256 or P-384"
+        ),
+    })
+}
