@@ -8,11 +8,11 @@ use crate::peers::{HYPER_MCP_REMOTE, MCP_REMOTE, NONO, OIDC_AGENT, REDIS, VAULT}
 /// The README's words for a measure, its name in the table, and whom it is set beside.
 const LINES: [(&str, &str, &[&str]); 7] = [
     (
-        "An order on a 30 ms link, from a program that connects for each",
+        "Orders 0.3 s apart on a 30 ms link, from a program that connects for each",
         "Through the proxy, 0.3 s apart",
         &["unwrapped"],
     ),
-    ("A call through `run`'s proxy, on a kept connection", "Call, kept connection", &[NONO]),
+    ("A call through `run`'s proxy, on a new connection", "Call, new connection", &[NONO]),
     ("The bridge's first reply", "First reply", &[HYPER_MCP_REMOTE, MCP_REMOTE]),
     ("The bridge's memory", "Memory after a call", &[HYPER_MCP_REMOTE, MCP_REMOTE]),
     ("`bearerd token`, above `true`", "`token`, above `true`", &[OIDC_AGENT, VAULT]),

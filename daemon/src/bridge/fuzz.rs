@@ -48,7 +48,7 @@ pub fn events(input: &[u8]) {
 pub fn tools(input: &[u8]) {
     let [glob, name] = <[_; 2]>::from(split_at(input, b"\n")).map(String::from_utf8_lossy);
     let hidden = HiddenTools::new(&[glob.to_string()]);
-    let parse = |value: Value| Message::parse(value.to_string().into()).ok().expect("we wrote it");
+    let parse = |value: Value| Message::parse(value.to_string().into()).expect("we wrote it");
     let call = parse(json!({ "id": 1, "method": "tools/call", "params": { "name": name } }));
     let list = parse(json!({ "id": 1, "method": "tools/list" }));
     let reply = parse(json!({ "id": 1, "result": { "tools": [{ "name": name }] } }));

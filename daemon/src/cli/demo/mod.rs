@@ -7,7 +7,7 @@ mod steps;
 
 use bearerd_proto::Result;
 
-/// See what bearerd does, in ten seconds and with no keys
+/// See what bearerd does, in fifteen seconds and with no keys
 #[derive(clap::Args)]
 #[command(disable_help_subcommand = true)]
 pub struct Demo {
