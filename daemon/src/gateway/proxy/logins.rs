@@ -43,7 +43,7 @@ impl AtOrigin<'_> {
         match handshake {
             Ok(stream) => self.answer_all(stream, inbound).await,
             Err(error) => {
-                if let Some(failure) = tls::explain(&error, DISTRUST) {
+                if let Some(failure) = tls::warning_of(&error, DISTRUST) {
                     self.logins[0].warn(&failure);
                 }
             }

@@ -41,7 +41,7 @@ impl Opened<'_> {
             handshake = tls.accept(stream) => handshake,
             () = inbound.evicted_while_idle() => return,
         };
-        let failure = handshake.as_ref().err().and_then(|error| tls::explain(error, DISTRUST));
+        let failure = handshake.as_ref().err().and_then(|error| tls::warning_of(error, DISTRUST));
         let (was_used, accepted) = (Cell::new(false), Cell::new(None));
         let answer = async |request: Request<Incoming>, active: &_| {
             was_used.set(true);

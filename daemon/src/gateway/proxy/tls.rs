@@ -53,7 +53,7 @@ impl Tls {
 
 /// What to say of a handshake that failed, unless its connection just closed. An alert from the
 /// program is taken for `distrust` of the certificate.
-pub fn explain(error: &io::Error, distrust: &str) -> Option<String> {
+pub fn warning_of(error: &io::Error, distrust: &str) -> Option<String> {
     Some(match error.get_ref()?.downcast_ref()? {
         rustls::Error::AlertReceived(_) => distrust.into(),
         other => format!(
