@@ -238,10 +238,19 @@ impl Case<'_> {
     /// A token that went with the cache stays lost until the next grant, however far the clock jumps.
     fn token_was_lost(&self) -> bool {
         let mut requests = self.book.token_requests.iter();
-        let last_grant = requests.rfind(|it| it.granted && it.at <= self.order.placed);
+        let last_grant = requests
+            .rfind(|it| it.granted && it.at <= self.order.placed && !self.was_unsaved(it.at));
         let harmed_since = |at| self.during(&[Kind::HarmedCache], at, self.outcome.at).count() > 0;
         self.recently(&[Kind::HarmedCache, Kind::BadDisk])
             || last_grant.is_some_and(|grant| harmed_since(grant.at))
+    }
+
+    /// Whether a kill followed the grant `at` that time, and no order has shown that it was served.
+    fn was_unsaved(&self, at: Instant) -> bool {
+        let mut arrivals = self.book.orders.iter().flat_map(|order| &order.arrivals);
+        self.during(&[Kind::DaemonKill, Kind::HolderKill], at, at + TRANSIT).next().is_some()
+            && !arrivals
+                .any(|it| it.verdict == Verdict::Ran && (at..self.outcome.at).contains(&it.at))
     }
 
     /// A kill may take the keys, which only the near side can bring back.

@@ -19,11 +19,20 @@ pub fn judge(ledger: &mut Ledger) {
             else {
                 continue;
             };
-            let is_troubled = || ledger.events.iter().any(|it| it.overlaps(&TROUBLES, *from, *to));
+            let saw =
+                |kinds: &[Kind]| ledger.events.iter().any(|it| it.overlaps(kinds, *from, *to));
+            // A cache that has lost its WAL shows the next daemon an earlier token.
+            let is_rolled_back = || {
+                saw(&[Kind::HarmedCache])
+                    && saw(&[Kind::DaemonKill])
+                    && served.iter().any(|(at, earlier)| at < from && earlier == token)
+            };
             if token == current {
                 figures.extend((*token != socket.own_token).then_some("stale tokens replaced"));
-            } else if frame.has_last_token && is_troubled() {
+            } else if frame.has_last_token && saw(&TROUBLES) {
                 figures.push("frames with the last token, for want of a new one");
+            } else if is_rolled_back() {
+                figures.push("frames with an earlier token, from a damaged cache");
             } else {
                 let [from, when, to] = [from, arrived, to].map(|at| *at - ledger.began);
                 let (broker, is_last) =
