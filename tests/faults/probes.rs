@@ -13,7 +13,7 @@ use bearerd_proto::Request;
 use super::clients::fetch;
 use super::ledger::{Event, Kind, LIFETIME};
 use super::world::World;
-use crate::support::{PATIENCE, Wire, wait_for, wait_until};
+use crate::support::{PATIENCE, Wire, memory_kib, wait_for, wait_until};
 
 /// The daemon gives up on an issuer after this long. Whoever is answered sooner did not
 /// wait for it.
@@ -121,9 +121,7 @@ impl Usage {
     pub fn of(pid: u32) -> Self {
         let readings = [(); 10].map(|()| {
             sleep(Duration::from_millis(20));
-            let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-            let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
-            let heap_kib = line.split_whitespace().nth(1).unwrap().parse().unwrap();
+            let heap_kib = memory_kib(pid, "RssAnon:");
             (heap_kib, fs::read_dir(format!("/proc/{pid}/fd")).ok().map(Iterator::count))
         });
         let heap_kib = readings.iter().map(|reading| reading.0).min().unwrap();

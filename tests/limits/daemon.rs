@@ -4,11 +4,10 @@ use std::io::Write;
 
 use bearerd_proto::{Done, ErrorCode, MAX_LINE_BYTES};
 
-use super::kibibytes;
-use crate::support::{FakeLs, Home};
+use crate::support::{FakeLs, Home, memory_kib};
 
 fn peak_mebibytes(pid: u32) -> u64 {
-    kibibytes(pid, "VmHWM:") >> 10
+    memory_kib(pid, "VmHWM:") >> 10
 }
 
 #[test]

@@ -6,10 +6,10 @@ use std::thread;
 
 use bearerd::sandbox::{ORDER_PATH, TOKEN_PATH};
 
-use super::{kibibytes, nested, write_without_end};
+use super::{nested, write_without_end};
 use crate::run::server::{FINE, ORDER, Server};
 use crate::run::websockets::program::{LS, close_of, open};
-use crate::support::{FakeLs, Home, PATIENCE};
+use crate::support::{FakeLs, Home, PATIENCE, memory_kib};
 
 fn scene(flags: &[&str]) -> (FakeLs, Home, Server) {
     let ls = FakeLs::start();
@@ -80,7 +80,7 @@ fn a_port_that_is_out_of_range_is_not_taken_for_the_usual_one() {
 
 #[test]
 fn the_most_tunnels_would_fit_in_half_the_cap() {
-    // Few machines allow the 49,152 descriptors that the most tunnels need.
+    // Not every machine allows the 49,152 descriptors that the most tunnels need.
     const MOST: u64 = 4096;
     const OPENED: u64 = 64;
     let (_ls, _home, server) = scene(&[]);
@@ -93,8 +93,8 @@ fn the_most_tunnels_would_fit_in_half_the_cap() {
         far_end.write_all(b"x").and_then(|()| program.read_exact(&mut [0])).unwrap();
         (program, far_end)
     };
-    let (_first, before) = (open(0), kibibytes(server.run.pid(), "VmData:"));
+    let (_first, before) = (open(0), memory_kib(server.run.pid(), "VmData:"));
     let _tunnels: Vec<_> = (0..OPENED).map(open).collect();
-    let grown = kibibytes(server.run.pid(), "VmData:") - before;
+    let grown = memory_kib(server.run.pid(), "VmData:") - before;
     assert!(grown * (MOST / OPENED) < 256 << 10, "{} KiB for each", grown / OPENED);
 }

@@ -19,10 +19,3 @@ fn write_without_end(mut stream: impl Write, start: &str, filler: &str) {
 fn nested() -> String {
     "[".repeat(300_000) + &"]".repeat(300_000)
 }
-
-/// A figure of a process's memory, by the start of its line in `/proc`.
-fn kibibytes(pid: u32, field: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    line.trim_end_matches("kB").trim().parse().unwrap()
-}

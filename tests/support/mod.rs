@@ -36,6 +36,8 @@ pub use home::{BEARERD, Home};
 #[cfg(target_os = "linux")]
 pub use network::{Front, isolated};
 pub use oauth::{OAuth, ProtectedServer};
+#[cfg(target_os = "linux")]
+pub use process::memory_kib;
 pub use process::{Finished, Process, kill, shell};
 #[cfg(unix)]
 pub use process::{Signal, signal};

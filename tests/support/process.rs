@@ -161,6 +161,14 @@ pub(super) fn cap(command: &mut Command) {
 #[cfg(not(target_os = "linux"))]
 pub(super) fn cap(_: &mut Command) {}
 
+/// A figure of a process's memory, by the start of its line in `/proc/PID/status`.
+#[cfg(target_os = "linux")]
+pub fn memory_kib(pid: u32, field: &str) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    line.trim_end_matches("kB").trim().parse().unwrap()
+}
+
 /// Signals a process that this test started. One that has gone is no failure.
 #[cfg(unix)]
 pub fn signal(pid: u32, signal: Signal) {

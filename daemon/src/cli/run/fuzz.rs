@@ -9,8 +9,8 @@ use crate::fuzz::assert_printable;
 
 const FLAGS: [&str; 5] = ["--key-var", "--secret-var", "--url-var", "--market-var", "--token-var"];
 
-/// What passes can be set in an environment, and means the same to the `run` that `setup` writes.
-/// A refusal does not repeat a value, which may be a secret.
+/// Flags that pass are unchanged when `setup` writes them out for `run`. A name that passes can be
+/// set in an environment, and the refusal of one does not repeat it, since it may be a secret.
 pub fn names(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     for flag in FLAGS {
