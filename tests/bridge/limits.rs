@@ -97,4 +97,10 @@ fn a_flood_of_large_calls_stops_at_256_mib() {
     }
     (33..=40).for_each(|id| assert_says(&host.error(id), &["too many calls", "was not sent"]));
     server.assert_no_more();
+    #[cfg(target_os = "linux")]
+    {
+        // The backlog, and a buffer of up to twice the length for the line that is being read.
+        let mebibytes = crate::support::memory_kib(host.child.id(), "VmData:") >> 10;
+        assert!(mebibytes < 256 + 48, "the bridge has {mebibytes} MiB");
+    }
 }

@@ -103,6 +103,8 @@ pub async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Op
         line.drain(..3);
     }
     line.truncate(line.trim_ascii_end().len());
+    // It grew by doubling, and the limit on unanswered messages counts only their length.
+    line.shrink_to_fit();
     Ok(Some(InputLine::Whole(line)))
 }
 
