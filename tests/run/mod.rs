@@ -4,6 +4,7 @@ mod accounts;
 mod admission;
 mod child;
 mod connections;
+mod echoes;
 #[cfg(unix)]
 mod forwarded;
 mod hard_coded;

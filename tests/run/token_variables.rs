@@ -11,15 +11,15 @@ use crate::credential_store::scene::Scene;
 use crate::support::{Authority, FakeLs, OAuth, assert_says, response};
 
 /// An OAuth login to an API that repeats what it is sent, and refuses the tokens in `dead`.
-struct Api {
+pub struct Api {
     scene: Scene,
-    port: FakeLs,
+    pub port: FakeLs,
     dead: Arc<Mutex<Vec<String>>>,
     _authority: Authority,
 }
 
 impl Api {
-    fn start(has_tls: bool) -> Self {
+    pub fn start(has_tls: bool) -> Self {
         let authority = Authority::generate();
         let port = if has_tls {
             FakeLs::over_tls(authority.certify("127.0.0.1"))
@@ -52,7 +52,7 @@ impl Api {
         Self { scene, port, dead, _authority: authority }
     }
 
-    fn wrap(&self, flags: &[&str]) -> (Server, String) {
+    pub fn wrap(&self, flags: &[&str]) -> (Server, String) {
         let variable = format!("API_TOKEN={}", self.scene.url);
         let server =
             Server::start(&self.scene.home, &[&["--token-var", &variable], flags].concat());
@@ -64,11 +64,11 @@ impl Api {
         self.port.origin().split("//").nth(1).unwrap()
     }
 
-    fn current(&self) -> String {
+    pub fn current(&self) -> String {
         self.scene.token().success().trim().into()
     }
 
-    fn call(&self, server: &Server, line: &str, header: &str) -> Reply {
+    pub fn call(&self, server: &Server, line: &str, header: &str) -> Reply {
         let head = format!("{line} HTTP/1.1\r\nhost: {}\r\n{header}\r\n", self.authority());
         server.tunnel_raw(self.authority(), &head, "")
     }

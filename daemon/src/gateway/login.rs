@@ -21,7 +21,7 @@ use super::records::Record;
 use super::relay::{LONGEST_KEPT_BODY, outcome_of};
 use super::stand_in::StandIns;
 use super::upstream::{SendError, Upstream};
-use super::{headers, read_only, replies};
+use super::{headers, read_only, replies, sanitize};
 use crate::config::ServerAddress;
 use crate::issuer::{self, lane};
 use crate::lifecycle;
@@ -149,6 +149,9 @@ impl Login {
         };
         headers::drop_hop_by_hop(&mut head.headers);
         head.headers.remove(header::EXPECT);
+        if self.context.is_read_only {
+            sanitize::ask_for_whole_reply(&mut head.headers);
+        }
         let both_tries = async {
             let (body, token) = (body?, active.unless_evicted(self.token_for(&head)).await?);
             let copy = body.whole();
@@ -181,7 +184,7 @@ impl Login {
         let mut request = hyper::Request::from_parts(self.signed(head, token)?, body);
         let _descriptor = active.unless_evicted(active.reserve_descriptors(false)).await?;
         active.protect();
-        let mut reply = loop {
+        let reply = loop {
             let connection = match self.upstream.take(false) {
                 Some(connection) => connection,
                 None => self.upstream.connect().await?,
@@ -192,27 +195,16 @@ impl Login {
                 Ok(reply) => break reply,
                 // The server may close a kept connection at any time.
                 Err(SendError::Unsent(unsent)) if was_used => request = *unsent,
-                Err(_) => {
-                    let message =
-                        "no whole reply came; the call may have run, and was not sent again";
-                    self.warn(message);
-                    return Ok(replies::own(StatusCode::BAD_GATEWAY, message));
-                }
+                Err(_) => return Ok(self.may_have_run("no whole reply came")),
             }
         };
-        headers::drop_hop_by_hop(reply.headers_mut());
-        if self.context.is_read_only
-            && let Some(censor) = Censor::of([censor::end_of_token(token)])
-        {
-            if headers::is_compressed(reply.headers()) {
-                let cause =
-                    "the reply is compressed unasked, so it cannot be checked for the token";
-                return Ok(replies::own(StatusCode::BAD_GATEWAY, cause));
-            }
-            censor.drop_headers(reply.headers_mut());
-            reply.body_mut().censor(Rc::new(censor));
-        }
-        Ok(reply)
+        let hidden = self.context.is_read_only.then(|| censor::end_of_token(token));
+        let reply = sanitize::reply(reply, Censor::of(hidden).map(Rc::new));
+        Ok(reply.unwrap_or_else(|cause| self.may_have_run(cause)))
+    }
+
+    fn may_have_run(&self, cause: &str) -> Reply {
+        replies::may_have_run(cause, |message| self.warn(message))
     }
 
     pub(super) fn unsent(&self, error: &Error) -> Reply {

@@ -41,6 +41,7 @@ mod refusal;
 mod relay;
 mod replies;
 mod router;
+mod sanitize;
 mod stand_in;
 mod upstream;
 mod websocket;

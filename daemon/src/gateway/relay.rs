@@ -6,11 +6,10 @@
 
 use bearerd_proto::{CallOutcome, Error, ErrorCode, Result, Token, printable};
 use bytes::Bytes;
+use hyper::Request;
 use hyper::body::Incoming;
-use hyper::ext::ReasonPhrase;
 use hyper::header;
 use hyper::http::request::Parts;
-use hyper::{Request, StatusCode};
 use tokio::task::JoinHandle;
 
 use super::account::Account;
@@ -19,7 +18,7 @@ use super::call::Call;
 use super::deadline::Delay;
 use super::inbound::ActiveRequest;
 use super::upstream::SendError;
-use super::{headers, refusal, replies};
+use super::{headers, refusal, replies, sanitize};
 use crate::errors::stopping;
 use crate::issuer::Rejection;
 
@@ -85,8 +84,7 @@ fn rewrite(account: &Account, head: &mut Parts, body: &Relayed) -> Result<()> {
     fields.remove(header::EXPECT);
     headers::drop_where(fields, |value| account.has_stand_in_in(value));
     if account.may_censor() {
-        // A reply in slices could carry the secret past the censor.
-        fields.remove(header::RANGE);
+        sanitize::ask_for_whole_reply(fields);
     }
     fields.extend(account.signature.clone());
     Ok(())
@@ -153,23 +151,11 @@ fn tell_daemon(
 
 /// The broker's reply, as the program may see it.
 fn pass_on(account: &Account, mut reply: Reply) -> Reply {
-    if let Some(censor) = account.censor() {
-        if headers::is_compressed(reply.headers()) {
-            let cause = "the broker compressed its reply unasked, so it cannot be checked for the \
-                         secret and is withheld";
-            return may_have_run(account, cause);
-        }
-        censor.drop_headers(reply.headers_mut());
-        reply.body_mut().censor(censor);
-    }
-    headers::drop_hop_by_hop(reply.headers_mut());
     if reply.status().is_redirection() {
         // The program would follow it, with its token, past the gateway.
         reply.headers_mut().remove(header::LOCATION);
     }
-    // It could repeat what was sent, and the censor does not see it.
-    reply.extensions_mut().remove::<ReasonPhrase>();
-    reply
+    sanitize::reply(reply, account.censor()).unwrap_or_else(|cause| may_have_run(account, cause))
 }
 
 /// An error for a request that was not sent, and a 502 for one that was.
@@ -184,7 +170,5 @@ fn failed(account: &Account, error: SendError) -> Result<Reply> {
 }
 
 fn may_have_run(account: &Account, cause: &str) -> Reply {
-    let message = format!("{cause}; the call may have run, and was not sent again");
-    account.warn(&message);
-    replies::own(StatusCode::BAD_GATEWAY, &message)
+    replies::may_have_run(cause, |message| account.warn(message))
 }

@@ -36,6 +36,13 @@ pub fn own(status: StatusCode, message: &str) -> Reply {
     json(status, &json!({ "error": "bearerd", "error_description": message }))
 }
 
+/// For a call that was sent, and has no reply to pass on. The user is told too, through `warn`.
+pub fn may_have_run(cause: &str, warn: impl FnOnce(&str)) -> Reply {
+    let message = format!("{cause}; the call may have run, and was not sent again");
+    warn(&message);
+    own(StatusCode::BAD_GATEWAY, &message)
+}
+
 /// For a request that was not sent.
 pub fn unsent(api: &dyn Api, error: &Error) -> Reply {
     let mut reply = match error.code {

@@ -35,11 +35,7 @@ impl AtOrigin<'_> {
         if self.logins[0].url.scheme() == "http" {
             return self.answer_all(stream, inbound).await;
         }
-        inbound.note_encrypted();
-        let handshake = tokio::select! {
-            handshake = tls.accept(stream) => handshake,
-            () = inbound.evicted_while_idle() => return,
-        };
+        let Some(handshake) = tls.accept(stream, inbound).await else { return };
         match handshake {
             Ok(stream) => self.answer_all(stream, inbound).await,
             Err(error) => {

@@ -36,11 +36,7 @@ pub struct Opened<'a> {
 
 impl Opened<'_> {
     pub async fn serve(&self, stream: impl Stream, tls: &Tls, inbound: &Rc<Inbound>) {
-        inbound.note_encrypted();
-        let handshake = tokio::select! {
-            handshake = tls.accept(stream) => handshake,
-            () = inbound.evicted_while_idle() => return,
-        };
+        let Some(handshake) = tls.accept(stream, inbound).await else { return };
         let failure = handshake.as_ref().err().and_then(|error| tls::warning_of(error, DISTRUST));
         let (was_used, accepted) = (Cell::new(false), Cell::new(None));
         let answer = async |request: Request<Incoming>, active: &_| {

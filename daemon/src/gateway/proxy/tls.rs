@@ -14,6 +14,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_rustls::LazyConfigAcceptor;
 use tokio_rustls::server::TlsStream;
 
+use crate::gateway::inbound::Inbound;
 use crate::gateway::listener::Stream;
 use crate::http;
 
@@ -40,7 +41,20 @@ impl Tls {
         all.kx_groups.iter().map(config_with).collect::<Result<_, _>>().map(Self)
     }
 
-    pub async fn accept<S: Stream>(&self, stream: S) -> io::Result<TlsStream<S>> {
+    /// `None` if the connection is evicted before the handshake ends.
+    pub async fn accept<S: Stream>(
+        &self,
+        stream: S,
+        inbound: &Inbound,
+    ) -> Option<io::Result<TlsStream<S>>> {
+        inbound.note_encrypted();
+        tokio::select! {
+            handshake = self.handshake(stream) => Some(handshake),
+            () = inbound.evicted_while_idle() => None,
+        }
+    }
+
+    async fn handshake<S: Stream>(&self, stream: S) -> io::Result<TlsStream<S>> {
         let start = LazyConfigAcceptor::new(Acceptor::default(), stream).await?;
         let offered = start.client_hello().named_groups().unwrap_or_default();
         let preferred = offered.iter().find_map(|&group| {

@@ -19,7 +19,7 @@ use super::tokens::{self, Owners, Report};
 use crate::errors::unavailable;
 use crate::gateway::account::Account;
 use crate::gateway::body::{Relayed, Reply};
-use crate::gateway::headers;
+use crate::gateway::{headers, replies, sanitize};
 use crate::http::{self, Connector};
 use crate::issuer::Rejection;
 
@@ -60,6 +60,7 @@ impl Handshake {
             head.headers.remove(name);
         }
         head.headers.remove(header::CONTENT_LENGTH);
+        sanitize::ask_for_whole_reply(&mut head.headers);
         let in_query = head.uri.query().unwrap_or_default().split('&').find_map(token_in);
         let account = match headers::authorization(&head.headers, "Bearer").or(in_query.as_deref())
         {
@@ -74,16 +75,7 @@ impl Handshake {
         let Some(account) = &self.account else { return self.send(origin, "").await };
         let attempt = async |token: String| {
             account.note_sending(&token);
-            let mut outcome = self.send(origin, &token).await?;
-            if let Some(censor) = account.censor() {
-                match &mut outcome {
-                    Outcome::Accepted(_, fields) => censor.drop_headers(fields),
-                    Outcome::Refused(reply) => {
-                        censor.drop_headers(reply.headers_mut());
-                        reply.body_mut().censor(censor);
-                    }
-                }
-            }
+            let outcome = self.send(origin, &token).await?;
             let is_dead =
                 matches!(&outcome, Outcome::Refused(reply) if refuses_token(account, reply));
             Ok::<_, Error>((outcome, is_dead.then(|| Report::of(account, &token))))
@@ -107,12 +99,18 @@ impl Handshake {
             let (mut sender, connection) = client.handshake(stream).await.map_err(failed)?;
             let connection = tokio::task::spawn_local(connection.without_shutdown());
             let (mut head, body) = sender.send_request(request).await.map_err(failed)?.into_parts();
-            headers::drop_hop_by_hop(&mut head.headers);
+            let censor = self.account.as_ref().and_then(|account| account.censor());
             if head.status != StatusCode::SWITCHING_PROTOCOLS {
                 // The program would follow it, with its token, past the gateway.
                 head.headers.remove(header::LOCATION);
                 let body = Relayed::read_while(body, LONGEST_REFUSAL, |_| true).await;
-                return Ok(Outcome::Refused(Reply::from_parts(head, body.map_err(failed)?)));
+                let reply = sanitize::reply(Reply::from_parts(head, body.map_err(failed)?), censor);
+                let withheld = |cause| replies::own(StatusCode::BAD_GATEWAY, cause);
+                return Ok(Outcome::Refused(reply.unwrap_or_else(withheld)));
+            }
+            headers::drop_hop_by_hop(&mut head.headers);
+            if let Some(censor) = censor {
+                censor.drop_headers(&mut head.headers);
             }
             let accept = head.headers.remove(header::SEC_WEBSOCKET_ACCEPT);
             if accept.is_none_or(|accept| accept != derive_accept_key(key.as_bytes()))
