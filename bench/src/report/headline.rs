@@ -1,7 +1,7 @@
 //! The README's few figures.
 
 use super::table::figure;
-use super::times;
+use super::times_beside;
 use crate::measure::Measure;
 use crate::peers::{HYPER_MCP_REMOTE, MCP_REMOTE, NONO, OIDC_AGENT, REDIS, VAULT};
 
@@ -25,8 +25,7 @@ pub fn render(measures: &[&Measure]) -> String {
         let measure = measures.iter().find(|measure| measure.name == name);
         let measure = measure.unwrap_or_else(|| panic!("no measure is called {name}"));
         let peers = peers.iter().filter_map(|peer| measure.against(peer));
-        let leads: Vec<_> =
-            peers.map(|peer| format!("{} than {}", times(peer.lead), peer.name)).collect();
+        let leads: Vec<_> = peers.map(|peer| times_beside(peer.lead, &peer.name)).collect();
         format!("| {words} | {} | {} |\n", figure(measure.ours, measure.unit), leads.join(", "))
     };
     format!("| | bearerd | In the same run |\n|---|---|---|\n{}", LINES.map(line).concat())

@@ -96,10 +96,20 @@ fn number(value: f64) -> String {
     }
 }
 
+/// The leads that would round to 1.00×.
+const TOO_SMALL_TO_SHOW: std::ops::Range<f64> = 1.0 / 1.005..1.005;
+
 /// A lead, in words.
 fn times(lead: f64) -> String {
     match lead {
+        _ if TOO_SMALL_TO_SHOW.contains(&lead) => "the same".into(),
         1.0.. => format!("{}× better", number(lead)),
         _ => format!("{}× worse", number(1.0 / lead)),
     }
+}
+
+/// A lead over `other`, in words.
+fn times_beside(lead: f64, other: &str) -> String {
+    let word = if TOO_SMALL_TO_SHOW.contains(&lead) { "as" } else { "than" };
+    format!("{} {word} {other}", times(lead))
 }

@@ -1,6 +1,6 @@
 //! The figures as one Markdown table for the docs, and with more detail for a terminal.
 
-use super::{Section, number, times};
+use super::{Section, number, times, times_beside};
 use crate::measure::{Comparison, Measure, TENFOLD, Unit};
 
 /// One line for each measure.
@@ -13,7 +13,7 @@ pub fn markdown(sections: &[Section]) -> String {
             let compared = |other: &Comparison| {
                 let ratio = match other.name.as_str() {
                     TENFOLD => format!("{TENFOLD}: {}", ratio(other)),
-                    name if other.has_ratio() => format!("{} than {name}", ratio(other)),
+                    name if other.has_ratio() => times_beside(other.lead, name),
                     name => format!("{name} {}", figure(other.theirs, measure.unit)),
                 };
                 ratio + &verdict_on(other)
