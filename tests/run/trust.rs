@@ -105,6 +105,11 @@ fn a_program_that_never_calls_is_told_of_and_one_that_does_is_not() {
     assert_says(&said(&["--no-proxy"]), &["no request", "hard-coded", "drop `--no-proxy`"]);
 
     let server = Server::start(&home, &[]);
+    let _unused = server.open(LS);
+    let said = server.run.finish_input().stderr;
+    assert!(said.contains("but sent no call") && !said.contains("ignores"), "{said}");
+
+    let server = Server::start(&home, &[]);
     let token = server.tunnel_token(&server.stand_ins());
     assert_says(&server.run.finish_input().stderr, &["logged in, but no call"]);
 

@@ -18,6 +18,8 @@ const REMEMBERED_WARNINGS: usize = 8;
 pub enum Progress {
     #[default]
     Nothing,
+    /// It has opened a tunnel to a broker, and sent no request through it.
+    Connected,
     /// It has got a token, and made no call with it.
     LoggedIn,
     /// It has made a call, or the user has been told why a request of its failed.

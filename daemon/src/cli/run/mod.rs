@@ -148,6 +148,12 @@ impl Run {
     fn warn_if_missed(&self, progress: Progress, when: &str) {
         let seen = match progress {
             Progress::Nothing => "no request of the program reached the gateway",
+            Progress::Connected => {
+                return output::say(&format!(
+                    "the program connected to a broker through the proxy, but sent no call{when}. If \
+                     it does not trust this run's certificate, have it use the roots in SSL_CERT_FILE"
+                ));
+            }
             Progress::LoggedIn => "the program logged in, but no call of it reached the gateway",
             Progress::Seen => return,
         };

@@ -36,11 +36,17 @@ pub struct Opened<'a> {
 
 impl Opened<'_> {
     pub async fn serve(&self, stream: impl Stream, tls: &Tls, inbound: &Rc<Inbound>) {
+        let context = &self.accounts.context;
+        context.note(Progress::Connected);
         let Some(handshake) = tls.accept(stream, inbound).await else { return };
         let failure = handshake.as_ref().err().and_then(|error| tls::warning_of(error, DISTRUST));
         let (was_used, accepted) = (Cell::new(false), Cell::new(None));
         let answer = async |request: Request<Incoming>, active: &_| {
             was_used.set(true);
+            // If this is only for a public document, the program's calls may still go round us.
+            context
+                .progress
+                .update(|it| if it == Progress::Connected { Progress::Nothing } else { it });
             let (head, body) = request.into_parts();
             if !websocket::is_handshake(&head)
                 || headers::check_addressee(&head, &hosts(self.site)).is_err()
@@ -60,7 +66,6 @@ impl Opened<'_> {
                 None => drop(stream.shutdown().await),
             }
         }
-        let context = &self.accounts.context;
         if failure.is_some() || (!was_used.get() && context.progress.get() != Progress::Seen) {
             context.note(Progress::Seen);
             context.warn(self.site.origin.authority(), failure.as_deref().unwrap_or(UNUSED));
