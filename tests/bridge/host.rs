@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 
 use serde_json::Value;
 
@@ -22,11 +22,17 @@ impl Host {
     }
 
     pub fn start_in(home: Home, url: &str) -> Self {
+        Self::reading_ahead(100_000, home, url)
+    }
+
+    /// A host that leaves the bridge's output unread once it has this many lines in store.
+    pub fn reading_ahead(lines: usize, home: Home, url: &str) -> Self {
         let mut command = home.command(&["mcp", url]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(File::create(home.root().join("stderr")).unwrap());
         let mut child = command.spawn().unwrap();
-        let (stdout, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), channel());
+        let stdout = BufReader::new(child.stdout.take().unwrap());
+        let (sender, lines) = sync_channel(lines);
         std::thread::spawn(move || stdout.lines().try_for_each(|line| sender.send(line.unwrap())));
         Self { child, lines, home }
     }

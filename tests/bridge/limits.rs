@@ -1,9 +1,12 @@
 //! Input past a limit gets a refusal, and the bridge carries on.
 
+use std::sync::mpsc::channel;
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{Host, Server, notification, opened, reply, request};
-use crate::support::assert_says;
+use crate::support::{Home, assert_says};
 
 #[test]
 fn a_batch_may_have_a_thousand_messages() {
@@ -103,4 +106,28 @@ fn a_flood_of_large_calls_stops_at_256_mib() {
         let mebibytes = crate::support::memory_kib(host.child.id(), "VmData:") >> 10;
         assert!(mebibytes < 256 + 48, "the bridge has {mebibytes} MiB");
     }
+}
+
+#[test]
+fn a_server_with_large_messages_waits_for_a_host_that_does_not_read() {
+    const COUNT: usize = 12;
+    let server = Server::start();
+    let mut host = Host::reading_ahead(0, Home::empty().capped(), &server.url());
+    host.send(&request(1, "a", json!({})));
+    let (call, (progress, sent)) = (server.expect("a").stream(), channel());
+    let text = "x".repeat(16 << 20);
+    let log = move |number| format!(r#"{{"method":"log","params":[{number},"{text}"]}}"#);
+    let expected = log.clone();
+    std::thread::spawn(move || {
+        for number in 0..COUNT {
+            call.write(&format!("data: {}\n\n", log(number)));
+            let _ = progress.send(());
+        }
+        call.event(&reply(1, json!({})));
+    });
+    // One each in the host, the bridge's output, its queue and its input, and the sockets' buffers.
+    let taken = std::iter::from_fn(|| sent.recv_timeout(Duration::from_secs(2)).ok()).count();
+    assert!(taken <= 8, "the bridge took {taken} messages");
+    (0..COUNT).for_each(|number| assert!(host.line() == expected(number)));
+    assert_eq!(host.receive(), reply(1, json!({})));
 }

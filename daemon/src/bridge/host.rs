@@ -16,6 +16,8 @@ use crate::os;
 
 /// Past this many unread messages, the server is made to wait for the host.
 const MAX_QUEUED: usize = 32;
+/// A longer message waits for an empty queue, so that a queue never holds two such.
+const LARGE_BYTES: usize = 1 << 20;
 pub const BUFFER_BYTES: usize = 64 << 10;
 /// A host keeps its bridges for hours, so after this long without a message their memory goes back.
 const IDLE_TIME: Duration = Duration::from_millis(500);
@@ -28,6 +30,14 @@ pub type Outbox = mpsc::Sender<Message>;
 
 pub fn channel() -> (Outbox, mpsc::Receiver<Message>) {
     mpsc::channel(MAX_QUEUED)
+}
+
+/// Waits for room in the queue. If nobody reads it any more, its call or the bridge is ending.
+pub async fn enqueue(outbox: &Outbox, message: Message) {
+    let places = if message.text.len() > LARGE_BYTES { MAX_QUEUED } else { 1 };
+    if let Some(place) = outbox.reserve_many(places).await.ok().and_then(|mut it| it.next()) {
+        place.send(message);
+    }
 }
 
 /// The MCP host that started this bridge.
@@ -44,8 +54,7 @@ impl Host {
     }
 
     pub async fn send(&self, message: Message) {
-        // If the host has stopped reading, the bridge is ending.
-        let _ = self.outbox.send(message).await;
+        enqueue(&self.outbox, message).await;
     }
 
     pub fn close_input(&self) {

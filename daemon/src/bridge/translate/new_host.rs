@@ -114,7 +114,7 @@ impl NewHostAdapter {
         while let Some(message) = messages.recv().await {
             let input_call = self.input_calls.borrow().iter().rev().find_map(WeakSender::upgrade);
             match input_call {
-                Some(call) if message.is_request() => drop(call.send(message).await),
+                Some(call) if message.is_request() => host::enqueue(&call, message).await,
                 _ => self.handle_outside_call(message).await,
             }
         }
@@ -190,7 +190,7 @@ impl NewHostAdapter {
         let (session, cancellation) = (self.session.clone(), Some(request.cancellation()));
         let task = Task::spawn(async move {
             let reply = session.call(&request, &outbox).await;
-            let _ = outbox.send(reply.unwrap_or_else(|error| request.fail(&error))).await;
+            host::enqueue(&outbox, reply.unwrap_or_else(|error| request.fail(&error))).await;
         });
         Call { session: self.session.clone(), cancellation, messages, _task: task }
     }

@@ -10,7 +10,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Response, StatusCode};
 use sse_core::{SseDecoder, SseEvent};
 
-use crate::bridge::host::Outbox;
+use crate::bridge::host::{Outbox, enqueue};
 use crate::bridge::mcp::{DISCOVER, INITIALIZE};
 use crate::bridge::message::{MAX_BYTES, Message, TOO_LARGE};
 use crate::errors::unavailable;
@@ -191,7 +191,7 @@ impl MessageStream {
         }
         while let Some(message) = self.next().await? {
             if !message.is_reply() {
-                let _ = outbox.send(message).await;
+                enqueue(outbox, message).await;
             } else if message.key() == request.key() {
                 self.drain_in_background();
                 return Ok(Some(Answer::new(message, status)));

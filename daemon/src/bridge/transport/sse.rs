@@ -15,7 +15,7 @@ use url::Url;
 
 use super::client::HttpClient;
 use super::response::{Answer, MessageStream, is_open, may_have_run};
-use crate::bridge::host::Outbox;
+use crate::bridge::host::{Outbox, enqueue};
 use crate::bridge::message::{Message, Object, Raw, key};
 use crate::bridge::tasks::{Task, Waiters};
 use crate::bridge::tokens::Initiator;
@@ -162,8 +162,10 @@ impl Recipients {
                     drop(self.replies.deliver(&reply.key(), reply))
                 }
                 Ok(Some(message)) => match self.outbox_of_call(&message) {
-                    Some(call) => drop(call.send_timeout(message, NOTIFICATION_TIMEOUT).await),
-                    None => drop(self.outbox.send(message).await),
+                    Some(call) => {
+                        drop(timeout(NOTIFICATION_TIMEOUT, enqueue(&call, message)).await)
+                    }
+                    None => enqueue(&self.outbox, message).await,
                 },
                 Ok(None) => return stream_ended(),
                 Err(error) => return error,

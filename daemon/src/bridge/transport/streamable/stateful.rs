@@ -9,7 +9,7 @@ use reqwest::{Method, Response, StatusCode};
 use tokio::time::sleep;
 
 use super::headers::{PROTOCOL_VERSION, SESSION_ID};
-use crate::bridge::host::Outbox;
+use crate::bridge::host::{Outbox, enqueue};
 use crate::bridge::mcp::INITIALIZE;
 use crate::bridge::message::Message;
 use crate::bridge::tasks::Waiters;
@@ -150,7 +150,7 @@ impl StreamableLink {
         while let Some(next) = stream.next().await.transpose() {
             match next {
                 Ok(reply) if reply.is_reply() => drop(self.calls.deliver(&reply.key(), reply)),
-                Ok(message) => drop(outbox.send(message).await),
+                Ok(message) => enqueue(outbox, message).await,
                 Err(error) => (self.http.say)(&error.message),
             }
         }
