@@ -3,9 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{Host, SUBSCRIPTION_ID, Server, VERSION, initialize, notification, reply, request};
+use crate::support::Home;
 
 fn translated(server: &Server, capabilities: Value) -> Host {
-    let mut host = Host::start(server);
+    translated_for(Host::start(server), server, capabilities)
+}
+
+fn translated_for(mut host: Host, server: &Server, capabilities: Value) -> Host {
     host.send(&initialize());
     server.expect("initialize").refuse(400, -32020, "Mcp-Method is missing");
     let info = json!({ "name": "new", "version": "2" });
@@ -110,6 +114,27 @@ fn a_question_that_gets_no_answer_ends_its_call() {
     assert!(host.error(3).contains("keep stdin open"));
     host.finish();
     server.assert_no_more();
+}
+
+#[test]
+fn a_question_is_withdrawn_though_the_hosts_queue_is_full() {
+    let server = Server::start();
+    let host = Host::reading_ahead(0, Home::empty(), &server.url());
+    let mut host = translated_for(host, &server, json!({}));
+    host.send(&request(1, "tools/call", json!({})));
+    server.expect("tools/call").answer(asking_for_a_sample());
+    let question = host.receive()["id"].clone();
+    for id in 2..50 {
+        host.send(&request(id, "tools/call", json!({})));
+        server.expect("tools/call").answer(json!({ "text": "x".repeat(64 << 10) }));
+    }
+    host.send(&notification("notifications/cancelled", json!({ "requestId": 1 })));
+    // The bridge reads its input in order, so this call shows that it has read the cancellation.
+    host.send(&request(50, "tools/call", json!({})));
+    server.expect("tools/call").answer(json!({}));
+    let messages: Vec<_> = (0..50).map(|_| host.receive()).collect();
+    let withdrawal = notification("notifications/cancelled", json!({ "requestId": question }));
+    assert!(messages.contains(&withdrawal));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! A server that speaks only the HTTP+SSE transport of 2024-11-05.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::server::Call;
 use super::{Host, Server, initialize, new_request, notification, reply, request};
-use crate::support::assert_says;
+use crate::support::{Home, assert_says};
 
 /// Refuses what the bridge tries first, and gives the GET that follows.
 pub fn fall_back(server: &Server, status: u16) -> Call {
@@ -161,21 +163,66 @@ fn a_call_that_finds_its_session_lost_goes_to_a_new_one() {
     assert_eq!(host.receive(), reply(1, json!({})));
 }
 
-#[test]
-fn a_new_host_gets_the_progress_and_the_question_of_its_call() {
-    let server = Server::with(Some);
-    let mut host = Host::start(&server);
+/// A newer host's first call, which asks for progress. Gives the stream and the server's id of it.
+fn call_of_new_host(server: &Server, host: &mut Host) -> (Call, Value) {
     let params = json!({ "name": "t", "_meta": { "progressToken": "p" } });
     host.send(&new_request(1, "tools/call", params));
     for method in ["tools/call", "server/discover", "initialize"] {
         server.expect(method).respond(405, &[], "");
     }
-    let stream = open_session(&server, server.expect("GET"), "one");
-    accept(&server, "tools/call", "one");
-    let progress = json!({ "progressToken": "p", "progress": 1 });
-    let progress = notification("notifications/progress", progress);
-    stream.event(&progress);
-    assert_eq!(host.receive(), progress);
+    (open_session(server, server.expect("GET"), "one"), accept(server, "tools/call", "one"))
+}
+
+fn progress(number: usize, text: &str) -> Value {
+    let params = json!({ "progressToken": "p", "progress": number, "message": text });
+    notification("notifications/progress", params)
+}
+
+#[test]
+fn a_new_host_gets_the_progress_and_the_question_of_its_call() {
+    let server = Server::with(Some);
+    let mut host = Host::start(&server);
+    let (stream, _) = call_of_new_host(&server, &mut host);
+    stream.event(&progress(1, ""));
+    assert_eq!(host.receive(), progress(1, ""));
     stream.event(&request(7, "elicitation/create", json!({ "message": "Sure?" })));
     assert_eq!(host.receive()["result"]["resultType"], "input_required");
+}
+
+#[test]
+fn a_new_host_that_pauses_loses_no_progress() {
+    const COUNT: usize = 100;
+    let server = Server::with(Some);
+    let mut host = Host::reading_ahead(0, Home::empty(), &server.url());
+    let (stream, id) = call_of_new_host(&server, &mut host);
+    let text = "x".repeat(64 << 10);
+    std::thread::spawn(move || {
+        (0..COUNT).for_each(|number| stream.event(&progress(number, &text)));
+        stream.event(&reply(id, json!({})));
+    });
+    std::thread::sleep(Duration::from_secs(3));
+    let numbers = std::iter::from_fn(|| host.receive()["params"]["progress"].as_u64());
+    assert_eq!(Vec::from_iter(numbers), Vec::from_iter(0..COUNT as u64));
+}
+
+#[test]
+fn a_call_that_waits_for_input_does_not_hold_up_the_others() {
+    let server = Server::with(Some);
+    let mut host = Host::start(&server);
+    let (stream, id) = call_of_new_host(&server, &mut host);
+    stream.event(&request(7, "elicitation/create", json!({ "message": "Sure?" })));
+    let state = host.receive()["result"]["requestState"].clone();
+    (0..500).for_each(|number| stream.event(&progress(number, "")));
+    host.send(&new_request(2, "tools/list", json!({})));
+    stream.event(&reply(accept(&server, "tools/list", "one"), json!({})));
+    assert_eq!(host.receive()["id"], 2);
+
+    let answers = json!({ "input": { "action": "accept" } });
+    let meta = json!({ "progressToken": "p" });
+    let params = json!({ "requestState": state, "inputResponses": answers, "_meta": meta });
+    host.send(&new_request(3, "tools/call", params));
+    accept(&server, "POST", "one");
+    (0..32).for_each(|number| assert_eq!(host.receive(), progress(number, "")));
+    stream.event(&reply(id, json!({})));
+    assert_eq!(host.receive()["id"], 3);
 }

@@ -7,38 +7,20 @@ use bearerd_proto::{Error, Result};
 use tokio::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter,
 };
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio::time::sleep;
 
 use super::message::{MAX_BYTES, Message, Object};
+use super::outbox::{Outbox, Receiver};
 use super::tasks::Waiters;
 use crate::os;
 
-/// Past this many unread messages, the server is made to wait for the host.
-const MAX_QUEUED: usize = 32;
-/// A longer message waits for an empty queue, so that a queue never holds two such.
-const LARGE_BYTES: usize = 1 << 20;
 pub const BUFFER_BYTES: usize = 64 << 10;
 /// A host keeps its bridges for hours, so after this long without a message their memory goes back.
 const IDLE_TIME: Duration = Duration::from_millis(500);
 
 /// Writes a line to stderr, for the person who reads the host's log.
 pub type Say = fn(&str);
-
-/// The sending end of a queue of messages on their way to the host.
-pub type Outbox = mpsc::Sender<Message>;
-
-pub fn channel() -> (Outbox, mpsc::Receiver<Message>) {
-    mpsc::channel(MAX_QUEUED)
-}
-
-/// Waits for room in the queue. If nobody reads it any more, its call or the bridge is ending.
-pub async fn enqueue(outbox: &Outbox, message: Message) {
-    let places = if message.text.len() > LARGE_BYTES { MAX_QUEUED } else { 1 };
-    if let Some(place) = outbox.reserve_many(places).await.ok().and_then(|mut it| it.next()) {
-        place.send(message);
-    }
-}
 
 /// The MCP host that started this bridge.
 pub struct Host {
@@ -54,7 +36,7 @@ impl Host {
     }
 
     pub async fn send(&self, message: Message) {
-        enqueue(&self.outbox, message).await;
+        self.outbox.send(message).await;
     }
 
     pub fn close_input(&self) {
@@ -87,7 +69,9 @@ struct CancelOnDrop<'a>(&'a Outbox, Option<Message>);
 
 impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        let _ = self.1.take().map(|cancellation| self.0.try_send(cancellation));
+        if let Some(cancellation) = self.1.take() {
+            self.0.send_at_once(cancellation);
+        }
     }
 }
 
@@ -135,7 +119,7 @@ pub async fn skip_line(
 /// The only writer, so that a cancelled call cannot leave half a line. Once `finished`, it writes
 /// what is queued and ends.
 pub async fn write_lines(
-    mut messages: mpsc::Receiver<Message>,
+    mut messages: Receiver,
     mut finished: oneshot::Receiver<()>,
     output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {

@@ -13,6 +13,7 @@ mod hidden_tools;
 mod host;
 mod mcp;
 mod message;
+mod outbox;
 mod run;
 mod tasks;
 mod tokens;

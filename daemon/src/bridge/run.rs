@@ -11,6 +11,7 @@ use tokio::time::timeout;
 use super::dispatch::Dispatcher;
 use super::hidden_tools::HiddenTools;
 use super::host::{self, BUFFER_BYTES, Host, Say};
+use super::outbox;
 use super::transport::HttpClient;
 use crate::config::ServerAddress;
 use crate::os;
@@ -28,7 +29,7 @@ pub async fn run(address: ServerAddress, say: Say) -> Result<()> {
     os::keep_freed_memory();
     let stop = os::stop_signal().map_err(unusable)?;
     let input = BufReader::with_capacity(BUFFER_BYTES, os::stdin());
-    let (outbox, messages) = host::channel();
+    let (outbox, messages) = outbox::channel();
     let (finish, finished) = tokio::sync::oneshot::channel();
     let writer = tokio::task::spawn_local(host::write_lines(messages, finished, os::stdout()));
     let dispatcher =

@@ -5,18 +5,17 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use bearerd_proto::Result;
 use serde_json::json;
 use tokio::sync::OnceCell;
-use tokio::sync::mpsc::{Receiver, WeakSender};
 use tokio::task::spawn_local;
 
 use super::subscriptions::Subscriptions;
 use super::url_elicitation::{self, URL_ELICITATION_REQUIRED};
-use crate::bridge::host::{self, Host};
+use crate::bridge::host::Host;
 use crate::bridge::mcp::{
     CAPABILITIES, CLIENT_INFO, DISCOVER, INITIALIZE, INITIALIZED, INPUT_METHODS, LISTEN, LOG_LEVEL,
     OLD_REVISIONS, REVISION, SERVER_INFO, VERSION, input_required,
@@ -25,6 +24,7 @@ use crate::bridge::message::{
     CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, RESOURCE_NOT_FOUND, Raw, key,
     own_id, raw,
 };
+use crate::bridge::outbox::{self, Receiver, Sender};
 use crate::bridge::tasks::Task;
 use crate::bridge::transport::{HttpClient, Session, no_reply};
 
@@ -42,7 +42,7 @@ pub struct NewHostAdapter {
     server: Object,
     subscriptions: Subscriptions,
     /// The calls that can carry a question which the server asks outside any call.
-    input_calls: RefCell<Vec<WeakSender<Message>>>,
+    input_calls: RefCell<Vec<Weak<Sender>>>,
     /// By the `requestState` that the host was given.
     awaiting_input: RefCell<HashMap<String, AwaitingInput>>,
     logs_everything: OnceCell<()>,
@@ -53,7 +53,7 @@ struct Call {
     session: Rc<Session>,
     /// Sent when it is dropped, unless the reply has come.
     cancellation: Option<Message>,
-    messages: Receiver<Message>,
+    messages: Receiver,
     _task: Task,
 }
 
@@ -85,7 +85,7 @@ impl NewHostAdapter {
         params.set("protocolVersion", OLD_REVISIONS[0]);
         params.set("capabilities", &meta.child(CAPABILITIES));
         params.set("clientInfo", &meta.get(CLIENT_INFO).unwrap_or_else(ours));
-        let (outbox, outside_calls) = host::channel();
+        let (outbox, outside_calls) = outbox::channel();
         let session = Session::new(http, outbox);
         let initialize = Message::request(INITIALIZE, &params);
         let answer = session.open(&initialize).await?;
@@ -110,11 +110,11 @@ impl NewHostAdapter {
 
     /// Takes what the server sends outside any call. A request goes to the newest call that can ask
     /// the host for input.
-    async fn relay(self: Rc<Self>, mut messages: Receiver<Message>) {
+    async fn relay(self: Rc<Self>, mut messages: Receiver) {
         while let Some(message) = messages.recv().await {
-            let input_call = self.input_calls.borrow().iter().rev().find_map(WeakSender::upgrade);
+            let input_call = self.input_calls.borrow().iter().rev().find_map(Weak::upgrade);
             match input_call {
-                Some(call) if message.is_request() => host::enqueue(&call, message).await,
+                Some(call) if message.is_request() => call.send(message).await,
                 _ => self.handle_outside_call(message).await,
             }
         }
@@ -183,14 +183,15 @@ impl NewHostAdapter {
     /// The call gets an id of our own, since it can outlast the host's request.
     fn begin(&self, request: Message) -> Call {
         let request = request.with_id(Some(&own_id()));
-        let (outbox, messages) = host::channel();
+        let (outbox, messages) = outbox::channel();
         let mut input_calls = self.input_calls.borrow_mut();
         input_calls.retain(|input_call| input_call.strong_count() > 0);
-        input_calls.extend(MAY_NEED_INPUT.contains(&request.method()).then(|| outbox.downgrade()));
+        input_calls
+            .extend(MAY_NEED_INPUT.contains(&request.method()).then(|| Rc::downgrade(&outbox)));
         let (session, cancellation) = (self.session.clone(), Some(request.cancellation()));
         let task = Task::spawn(async move {
             let reply = session.call(&request, &outbox).await;
-            host::enqueue(&outbox, reply.unwrap_or_else(|error| request.fail(&error))).await;
+            outbox.send(reply.unwrap_or_else(|error| request.fail(&error))).await;
         });
         Call { session: self.session.clone(), cancellation, messages, _task: task }
     }
@@ -205,6 +206,7 @@ impl NewHostAdapter {
         let rank = |level: Option<String>| {
             LOG_LEVELS.iter().position(|name| Some(*name) == level.as_deref())
         };
+        call.messages.set_paused(false);
         loop {
             let message = call.messages.recv().await.ok_or_else(no_reply)?;
             match message.method() {
@@ -241,6 +243,7 @@ impl NewHostAdapter {
 
     /// The reply that puts `question` to the host. `call` is kept until the host comes back.
     fn ask_for_input(self: &Rc<Self>, request: &Message, call: Call, question: Message) -> Message {
+        call.messages.set_paused(true);
         let state = key(&own_id()).replace('"', "");
         let input = ("input".into(), question.method(), question.body());
         let reply = input_required(request, &state, [input]);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::{sleep, timeout};
 
-use crate::bridge::host::{self, Host};
+use crate::bridge::host::Host;
 use crate::bridge::mcp::{
     ACKNOWLEDGED, CAPABILITIES, CLIENT_INFO, DISCOVER, INPUT_METHODS, LISTEN, LISTS, LOG_LEVEL,
     OLD_REVISIONS, REVISION, SERVER_INFO, SUBSCRIPTION_ID, VERSION, own_request,
@@ -19,6 +19,7 @@ use crate::bridge::mcp::{
 use crate::bridge::message::{
     CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, own_id, raw,
 };
+use crate::bridge::outbox;
 use crate::bridge::tasks::Task;
 use crate::bridge::transport::{StatelessClient, back_off};
 use crate::errors::unavailable;
@@ -165,7 +166,7 @@ impl OldHostAdapter {
         let params = Object::default().with("notifications", &filter);
         loop {
             let request = own_request(LISTEN, params.clone(), &self.meta.borrow());
-            let (outbox, mut messages) = host::channel();
+            let (outbox, mut messages) = outbox::channel();
             let server = &self.server;
             let call = async move { server.call(&request, &outbox).await };
             let pass_on = async {

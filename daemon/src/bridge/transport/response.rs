@@ -10,9 +10,9 @@ use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Response, StatusCode};
 use sse_core::{SseDecoder, SseEvent};
 
-use crate::bridge::host::{Outbox, enqueue};
 use crate::bridge::mcp::{DISCOVER, INITIALIZE};
 use crate::bridge::message::{MAX_BYTES, Message, TOO_LARGE};
+use crate::bridge::outbox::Outbox;
 use crate::errors::unavailable;
 
 /// What a stream may have besides a message of the largest size: field names, ids and keep-alives.
@@ -191,7 +191,7 @@ impl MessageStream {
         }
         while let Some(message) = self.next().await? {
             if !message.is_reply() {
-                enqueue(outbox, message).await;
+                outbox.send(message).await;
             } else if message.key() == request.key() {
                 self.drain_in_background();
                 return Ok(Some(Answer::new(message, status)));

@@ -14,11 +14,11 @@ use super::client::HttpClient;
 use super::response::{Answer, back_off};
 use super::sse::SseLink;
 use super::streamable::stateful::StreamableLink;
-use crate::bridge::host::Outbox;
 use crate::bridge::mcp::INITIALIZED;
 use crate::bridge::message::{
     INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, RESOURCE_NOT_FOUND, own_id,
 };
+use crate::bridge::outbox::Outbox;
 use crate::bridge::tasks::{Task, Waiters};
 use crate::bridge::tokens::Initiator;
 use crate::errors::unavailable;

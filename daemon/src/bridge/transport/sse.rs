@@ -15,15 +15,12 @@ use url::Url;
 
 use super::client::HttpClient;
 use super::response::{Answer, MessageStream, is_open, may_have_run};
-use crate::bridge::host::{Outbox, enqueue};
 use crate::bridge::message::{Message, Object, Raw, key};
+use crate::bridge::outbox::Outbox;
 use crate::bridge::tasks::{Task, Waiters};
 use crate::bridge::tokens::Initiator;
 use crate::http;
 
-/// How long a call that takes no notifications, as while it waits for the host's input, may hold up
-/// the stream that all calls share.
-const NOTIFICATION_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a POST may take after the stream's end, to say that it found no session and so did not
 /// run. Some servers never answer it.
 const LATE_POST_TIMEOUT: Duration = Duration::from_secs(2);
@@ -162,10 +159,9 @@ impl Recipients {
                     drop(self.replies.deliver(&reply.key(), reply))
                 }
                 Ok(Some(message)) => match self.outbox_of_call(&message) {
-                    Some(call) => {
-                        drop(timeout(NOTIFICATION_TIMEOUT, enqueue(&call, message)).await)
-                    }
-                    None => enqueue(&self.outbox, message).await,
+                    // One that waits for the host's input must not hold up the other calls' stream.
+                    Some(call) => call.send_unless_paused(message).await,
+                    None => self.outbox.send(message).await,
                 },
                 Ok(None) => return stream_ended(),
                 Err(error) => return error,
@@ -186,7 +182,7 @@ impl Recipients {
             "notifications/message" => calls.next()?,
             _ => return None,
         };
-        Some(call.outbox.clone()).filter(|outbox| !outbox.same_channel(&self.outbox))
+        Some(call.outbox.clone()).filter(|outbox| !Rc::ptr_eq(outbox, &self.outbox))
     }
 }
 

@@ -9,9 +9,9 @@ use reqwest::{Method, Response, StatusCode};
 use tokio::time::sleep;
 
 use super::headers::{PROTOCOL_VERSION, SESSION_ID};
-use crate::bridge::host::{Outbox, enqueue};
 use crate::bridge::mcp::INITIALIZE;
 use crate::bridge::message::Message;
+use crate::bridge::outbox::Outbox;
 use crate::bridge::tasks::Waiters;
 use crate::bridge::tokens::Initiator;
 use crate::bridge::transport::client::HttpClient;
@@ -150,7 +150,7 @@ impl StreamableLink {
         while let Some(next) = stream.next().await.transpose() {
             match next {
                 Ok(reply) if reply.is_reply() => drop(self.calls.deliver(&reply.key(), reply)),
-                Ok(message) => enqueue(outbox, message).await,
+                Ok(message) => outbox.send(message).await,
                 Err(error) => (self.http.say)(&error.message),
             }
         }

@@ -8,9 +8,9 @@ use bearerd_proto::Result;
 use reqwest::header::HeaderMap;
 
 use super::headers::{self, ArgumentHeader};
-use crate::bridge::host::Outbox;
 use crate::bridge::mcp::{HEADER_MISMATCH, REVISION, VERSION, own_request};
 use crate::bridge::message::{Message, Object, Raw};
+use crate::bridge::outbox::Outbox;
 use crate::bridge::transport::client::HttpClient;
 use crate::bridge::transport::response::{Answer, MessageStream, no_reply};
 
