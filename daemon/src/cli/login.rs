@@ -148,7 +148,7 @@ impl Login {
         let missing = missing.iter().flat_map(|login| ServerAddress::parse(login, None));
         for address in missing.filter(|missing| all.iter().all(|(tried, _)| *tried != missing)) {
             output::say(&format!(
-                "a program has asked for a login that you have not made; if you want it, run `{}`",
+                "a program has asked for a login that you have not made; if its server needs one and you want it, run `{}`",
                 address.login_command()
             ));
         }
