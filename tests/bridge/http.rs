@@ -1,4 +1,4 @@
-//! Cookies and compressed replies.
+//! Cookies, and the codings of replies.
 
 use std::io::Write;
 
@@ -99,6 +99,25 @@ fn each_event_of_a_compressed_stream_arrives_before_the_next_is_sent() {
         let event = notification("notifications/message", json!({ "data": "x".repeat(size) }));
         write!(gzip, "data: {event}\n\n").and_then(|()| gzip.flush()).unwrap();
         assert!(host.receive() == event, "{size}");
+    }
+}
+
+#[test]
+fn a_stream_is_decoded_across_its_chunks_and_outlasts_an_invalid_byte() {
+    let server = Server::start();
+    let mut host = opened(&server);
+    host.send(&request(1, "tools/call", json!({})));
+    let call = server.expect("tools/call").stream();
+    let log = |text| notification("log", json!([text]));
+    let write = |parts: &[&[u8]]| (&call.stream).write_all(&parts.concat()).unwrap();
+    let event = format!("data: {}\r\n\r\n", log("가"));
+    let (start, end) = event.as_bytes().split_at(event.find('가').unwrap() + 1);
+    write(&["\u{feff}".as_bytes(), event.as_bytes(), start]);
+    // The first event shows that the bridge has read the second's start.
+    assert_eq!(host.receive(), log("가"));
+    write(&[end, start, b"\xff", &end[2..], event.as_bytes()]);
+    for text in ["가", "\u{fffd}\u{fffd}", "가"] {
+        assert_eq!(host.receive(), log(text));
     }
 }
 

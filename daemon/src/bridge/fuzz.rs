@@ -27,7 +27,7 @@ pub fn message(input: &[u8]) {
 pub fn events(input: &[u8]) {
     let response = hyper::Response::builder().header(CONTENT_TYPE, "text/event-stream");
     let response = response.body(input.to_vec()).expect("its header is valid");
-    let mut stream = MessageStream::new(Some(response.into()));
+    let mut stream = MessageStream::new(response.into());
     tokio::runtime::Builder::new_current_thread().build().expect("it needs no driver").block_on(
         async {
             let base = "https://server.test/sse".parse().expect("it is a URL");

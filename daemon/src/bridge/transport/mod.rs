@@ -2,6 +2,7 @@
 //! is the handshake over either, and `client` and `response` are the HTTP that both need.
 
 mod client;
+mod events;
 pub mod response;
 mod session;
 mod sse;

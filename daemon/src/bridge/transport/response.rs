@@ -1,15 +1,14 @@
 //! The messages in the server's responses: one JSON body, or a stream of events.
 
 use std::collections::VecDeque;
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use bearerd_proto::{Error, Result};
-use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Response, StatusCode};
-use sse_core::{SseDecoder, SseEvent};
+use sse_stream::Sse;
 
+use super::events::{Events, PastLimit, next_chunk};
 use crate::bridge::mcp::{DISCOVER, INITIALIZE};
 use crate::bridge::message::{MAX_BYTES, Message, TOO_LARGE};
 use crate::bridge::outbox::Outbox;
@@ -74,37 +73,34 @@ enum Event {
 }
 
 /// One stream, which may span several responses.
+#[derive(Default)]
 pub struct MessageStream {
-    response: Option<Response>,
-    decoder: SseDecoder,
-    unread: Bytes,
+    /// The current response, if its body is one JSON text.
+    whole: Option<Response>,
+    events: Option<Events>,
     ready: VecDeque<Message>,
-    /// The bytes read since the last message. Compressed, a stream can go on for ever without one.
-    bytes_since_message: usize,
+    last_event_id: Option<String>,
     /// The pause that the server asks for before a reconnection.
     pub retry: Option<Duration>,
 }
 
 impl MessageStream {
-    pub fn new(response: Option<Response>) -> Self {
-        let decoder = SseDecoder::with_limit(const { NonZeroUsize::new(MAX_BYTES).unwrap() });
-        Self {
-            response,
-            decoder,
-            unread: Bytes::new(),
-            ready: VecDeque::new(),
-            bytes_since_message: 0,
-            retry: None,
-        }
+    pub fn new(response: Response) -> Self {
+        let mut stream = Self::default();
+        stream.resume(response);
+        stream
     }
 
     pub fn resume(&mut self, response: Response) {
-        self.decoder.reconnect();
-        (self.response, self.unread) = (Some(response), Bytes::new());
+        (self.whole, self.events) = match is_event_stream(&response) {
+            // Compressed, a stream can go on for ever without a message.
+            true => (None, Some(Events::new(response, MAX_BYTES + MAX_FRAMING_BYTES))),
+            false => (Some(response), None),
+        };
     }
 
     pub fn last_event_id(&self) -> Option<HeaderValue> {
-        self.decoder.last_event_id().filter(|id| !id.is_empty())?.parse().ok()
+        self.last_event_id.as_ref().filter(|id| !id.is_empty())?.parse().ok()
     }
 
     /// How long to wait before connecting again.
@@ -134,7 +130,7 @@ impl MessageStream {
             let texts = Message::split_batch(&text).unwrap_or_else(|| vec![text]);
             self.ready.extend(texts.into_iter().flat_map(Message::parse));
         }
-        self.bytes_since_message = 0;
+        self.events.iter().for_each(Events::reset_limit);
         Ok(None)
     }
 
@@ -144,35 +140,22 @@ impl MessageStream {
     }
 
     async fn next_event(&mut self) -> Result<Option<Event>> {
-        if let Some(mut whole) = self.response.take_if(|response| !is_event_stream(response)) {
+        if let Some(mut whole) = self.whole.take() {
             return read_body(&mut whole, MAX_BYTES).await.map(|body| Some(Event::Text(body)));
         }
-        while let Some(response) = &mut self.response {
-            match self.decoder.next(&mut self.unread) {
-                Some(Ok(SseEvent::Message(event))) if event.event == "message" => {
-                    return Ok(Some(Event::Text(event.data.into_bytes())));
-                }
-                Some(Ok(SseEvent::Message(event))) if event.event == "endpoint" => {
-                    return Ok(Some(Event::Endpoint(event.data)));
-                }
-                Some(Ok(SseEvent::Message(_))) => {}
-                Some(Ok(SseEvent::Retry(pause))) => {
-                    self.retry = Some(Duration::from_millis(pause.into()));
-                }
-                Some(Err(_)) => return Err(too_large()),
-                None if self.bytes_since_message > MAX_BYTES + MAX_FRAMING_BYTES => {
-                    (self.response, self.bytes_since_message) = (None, 0);
-                    return Err(too_large());
-                }
-                None => match next_chunk(response).await {
-                    Ok(Some(chunk)) => {
-                        self.bytes_since_message += chunk.len();
-                        self.unread = chunk;
-                    }
-                    _ => self.response = None,
-                },
+        while let Some(events) = &mut self.events {
+            let Some(event) = events.next().await else { break };
+            let Sse { event, data, id, retry } = event.map_err(|PastLimit| too_large())?;
+            self.last_event_id = id.or(self.last_event_id.take());
+            self.retry = retry.map(Duration::from_millis).or(self.retry);
+            match (event.as_deref().unwrap_or_default(), data) {
+                (_, Some(data)) if data.len() > MAX_BYTES => return Err(too_large()),
+                ("" | "message", Some(data)) => return Ok(Some(Event::Text(data.into_bytes()))),
+                ("endpoint", Some(data)) => return Ok(Some(Event::Endpoint(data))),
+                _ => {}
             }
         }
+        self.events = None;
         Ok(None)
     }
 
@@ -203,9 +186,8 @@ impl MessageStream {
     }
 
     fn drain_in_background(&mut self) {
-        if let Some(mut response) = self.response.take() {
-            let to_the_end =
-                async move { while let Ok(Some(_)) = next_chunk(&mut response).await {} };
+        if let Some(mut events) = self.events.take() {
+            let to_the_end = async move { while events.next().await.is_some() {} };
             tokio::task::spawn_local(tokio::time::timeout(DRAIN_TIMEOUT, to_the_end));
         }
     }
@@ -225,12 +207,6 @@ fn is_event_stream(response: &Response) -> bool {
     let wanted = b"text/event-stream";
     kind.and_then(|kind| kind.get(..wanted.len()))
         .is_some_and(|kind| kind.eq_ignore_ascii_case(wanted))
-}
-
-/// Decoded. A few compressed bytes can make many chunks with no wait between, so other tasks get a turn.
-async fn next_chunk(response: &mut Response) -> reqwest::Result<Option<Bytes>> {
-    tokio::task::consume_budget().await;
-    response.chunk().await
 }
 
 async fn read_body(response: &mut Response, limit: usize) -> Result<Vec<u8>> {

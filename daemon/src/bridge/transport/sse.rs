@@ -61,7 +61,7 @@ impl SseLink {
             return Ok(None);
         }
         let base = response.url().clone();
-        let mut stream = MessageStream::new(Some(response));
+        let mut stream = MessageStream::new(response);
         let named = timeout(http::TIMEOUT, stream.endpoint()).await.unwrap_or(Ok(None))?;
         let Some(named) = named else { return Ok(None) };
         let endpoint = http::within_origin(&base, &named).ok_or_else(|| {
@@ -106,7 +106,7 @@ impl SseLink {
                 return Ok(Answer::refusal(request, response).await);
             }
             // Some servers reply here. Reading the body also frees its connection.
-            match MessageStream::new(Some(response)).answer_to(request, status, outbox).await? {
+            match MessageStream::new(response).answer_to(request, status, outbox).await? {
                 Some(answer) => Ok(answer),
                 None => Err(self.ended().await),
             }

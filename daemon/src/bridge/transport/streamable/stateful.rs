@@ -80,7 +80,7 @@ impl StreamableLink {
         if !status.is_success() {
             return Ok(Answer::refusal(request, response).await);
         }
-        let mut stream = MessageStream::new(Some(response));
+        let mut stream = MessageStream::new(response);
         let (mut seen, mut failures) = (None, 0);
         loop {
             if let Some(answer) = stream.answer_to(request, status, outbox).await? {
@@ -121,7 +121,7 @@ impl StreamableLink {
 
     /// Keeps the GET stream open for as long as the server offers one in this session.
     pub async fn listen(&self, outbox: &Outbox) {
-        let (mut stream, mut failures) = (MessageStream::new(None), 0);
+        let (mut stream, mut failures) = (MessageStream::default(), 0);
         loop {
             match self.get(&stream).await {
                 Ok(response) if is_open(&response) => {
@@ -133,7 +133,7 @@ impl StreamableLink {
                 Ok(response)
                     if is_lasting_refusal(&response) && stream.last_event_id().is_some() =>
                 {
-                    stream = MessageStream::new(None);
+                    stream = MessageStream::default();
                 }
                 Ok(response) if is_lasting_refusal(&response) => return,
                 Err(error) if error.code == ErrorCode::LoginRequired => {

@@ -78,7 +78,7 @@ impl StatelessClient {
         if !status.is_success() {
             return Ok(Answer::refusal(request, response).await);
         }
-        let answer = MessageStream::new(Some(response)).answer_to(request, status, outbox).await?;
+        let answer = MessageStream::new(response).answer_to(request, status, outbox).await?;
         let mut answer = answer.ok_or_else(no_reply)?;
         if request.method() == "tools/list" {
             answer.reply = self.learn_tools(answer.reply);

@@ -1,0 +1,57 @@
+//! The server-sent events in the body of one response.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use futures_util::stream::{self, LocalBoxStream, StreamExt};
+use reqwest::Response;
+use sse_stream::{Sse, SseByteStream};
+
+/// More bytes came than the limit allows.
+#[derive(Debug, thiserror::Error)]
+#[error("too many bytes")]
+pub struct PastLimit;
+
+pub struct Events {
+    events: SseByteStream<LocalBoxStream<'static, Result<Bytes, PastLimit>>>,
+    bytes_read: Rc<Cell<usize>>,
+}
+
+impl Events {
+    /// It fails and ends once `limit` bytes have come since [`reset_limit`](Self::reset_limit).
+    pub fn new(response: Response, limit: usize) -> Self {
+        let bytes_read = Rc::new(Cell::new(0));
+        let count = bytes_read.clone();
+        // The standard replaces invalid bytes before it parses. The parser would end at one.
+        let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
+        let decoded = move |chunk: Bytes| {
+            let longest = decoder.max_utf8_buffer_length(chunk.len());
+            let mut text = String::with_capacity(longest.filter(|_| count.get() <= limit)?);
+            let _ = decoder.decode_to_string(&chunk, &mut text, false);
+            count.update(|count| count + text.len());
+            Some(Bytes::from(text))
+        };
+        let chunks = stream::unfold(response, async |mut response| {
+            Some((next_chunk(&mut response).await.ok()??, response))
+        });
+        let text = chunks.map(decoded).map(|text| text.ok_or(PastLimit));
+        Self { events: SseByteStream::new(text.boxed_local()), bytes_read }
+    }
+
+    /// `None` when the response has ended or broken.
+    pub async fn next(&mut self) -> Option<Result<Sse, PastLimit>> {
+        Some(self.events.next().await?.map_err(|_| PastLimit))
+    }
+
+    pub fn reset_limit(&self) {
+        self.bytes_read.set(0);
+    }
+}
+
+/// Decompressed. A few compressed bytes can make many chunks with no wait between, so other tasks
+/// get a turn.
+pub async fn next_chunk(response: &mut Response) -> reqwest::Result<Option<Bytes>> {
+    tokio::task::consume_budget().await;
+    response.chunk().await
+}
