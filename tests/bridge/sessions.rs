@@ -69,7 +69,9 @@ fn a_broken_stream_is_resumed_after_the_pause_that_the_server_names() {
     server.expect("GET").respond(405, &[], "");
     host.send(&request(1, "tools/call", json!({})));
     let call = server.expect("tools/call").stream();
-    call.write("id: e1\nretry: 700\ndata:\n\nid: half\ndata: {");
+    call.write("id: e1\nretry: 18446744073709551615\ndata:\n\n");
+    // Of an event that is cut off, only a whole `retry` line counts.
+    call.write(&format!("id: half\nretry: 700\ndata: {}\nretry: 1", reply(1, json!("cut off"))));
     let broken = Instant::now();
     drop(call);
     let resumed = server.expect("GET").stream();

@@ -206,6 +206,20 @@ fn a_new_host_that_pauses_loses_no_progress() {
 }
 
 #[test]
+fn the_stream_is_read_while_the_server_has_yet_to_take_our_reply() {
+    let server = Server::with(Some);
+    let mut host = Host::start(&server);
+    let (stream, _) = call_of_new_host(&server, &mut host);
+    stream.event(&request(7, "ping", json!({})));
+    let unanswered = server.expect("POST");
+    assert_eq!(unanswered.json, reply(7, json!({})));
+    for number in 0..100 {
+        stream.event(&progress(number, ""));
+        assert_eq!(host.receive(), progress(number, ""));
+    }
+}
+
+#[test]
 fn a_call_that_waits_for_input_does_not_hold_up_the_others() {
     let server = Server::with(Some);
     let mut host = Host::start(&server);
@@ -213,6 +227,10 @@ fn a_call_that_waits_for_input_does_not_hold_up_the_others() {
     stream.event(&request(7, "elicitation/create", json!({ "message": "Sure?" })));
     let state = host.receive()["result"]["requestState"].clone();
     (0..500).for_each(|number| stream.event(&progress(number, "")));
+    stream.event(&request(8, "elicitation/create", json!({ "message": "Really?" })));
+    assert_eq!(accept(&server, "POST", "one"), 8);
+    stream.event(&request(9, "ping", json!({})));
+    assert_eq!(accept(&server, "POST", "one"), 9);
     host.send(&new_request(2, "tools/list", json!({})));
     stream.event(&reply(accept(&server, "tools/list", "one"), json!({})));
     assert_eq!(host.receive()["id"], 2);

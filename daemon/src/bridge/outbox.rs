@@ -39,20 +39,25 @@ pub fn channel() -> (Outbox, Receiver) {
 impl Sender {
     /// Waits for room. If nobody reads the queue any more, its call or the bridge is ending.
     pub async fn send(&self, message: Message) {
-        let bytes = message.text.len().clamp(MAX_QUEUED_BYTES / MAX_QUEUED, MAX_QUEUED_BYTES);
-        let room = self.room.clone().acquire_many_owned(bytes as u32).await;
-        let _ = self.messages.send((message, room.ok()));
+        let room = self.room_for(&message).await;
+        let _ = self.messages.send((message, room));
     }
 
-    /// The same, but a paused queue that has no room drops `message`.
-    pub async fn send_unless_paused(&self, message: Message) {
+    /// The same, but a paused queue that has no room gives `message` back.
+    pub async fn send_unless_paused(&self, message: Message) -> Result<(), Message> {
         let mut is_paused = self.is_paused.clone();
-        tokio::select! {
+        let room = tokio::select! {
             biased;
             // tokio would otherwise say "pending" of a queue that has room, to be fair.
-            () = tokio::task::coop::unconstrained(self.send(message)) => {}
-            _ = is_paused.wait_for(|&is_paused| is_paused) => {}
-        }
+            room = tokio::task::coop::unconstrained(self.room_for(&message)) => room,
+            _ = is_paused.wait_for(|&is_paused| is_paused) => return Err(message),
+        };
+        self.messages.send((message, room)).map_err(|unsent| unsent.0.0)
+    }
+
+    async fn room_for(&self, message: &Message) -> Option<OwnedSemaphorePermit> {
+        let bytes = message.text.len().clamp(MAX_QUEUED_BYTES / MAX_QUEUED, MAX_QUEUED_BYTES);
+        self.room.clone().acquire_many_owned(bytes as u32).await.ok()
     }
 
     /// Needs no room, so it is only for small messages whose number is limited elsewhere.

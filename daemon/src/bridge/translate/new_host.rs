@@ -6,11 +6,12 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bearerd_proto::Result;
 use serde_json::json;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio::task::spawn_local;
 
 use super::subscriptions::Subscriptions;
@@ -30,6 +31,8 @@ use crate::bridge::transport::{HttpClient, Session, no_reply};
 
 /// How long a call waits for the host to come back with an answer.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(3600);
+/// Past this many of our own replies on their way to the server, its next request waits.
+const MAX_OWN_REPLIES: usize = 32;
 const MAY_NEED_INPUT: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
 const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
@@ -46,6 +49,7 @@ pub struct NewHostAdapter {
     /// By the `requestState` that the host was given.
     awaiting_input: RefCell<HashMap<String, AwaitingInput>>,
     logs_everything: OnceCell<()>,
+    own_replies: Arc<Semaphore>,
 }
 
 /// A call to the server. Dropping one that has no reply yet cancels it.
@@ -103,19 +107,23 @@ impl NewHostAdapter {
             input_calls: RefCell::default(),
             awaiting_input: RefCell::default(),
             logs_everything: OnceCell::new(),
+            own_replies: Arc::new(Semaphore::new(MAX_OWN_REPLIES)),
         });
         spawn_local(this.clone().relay(outside_calls));
         Ok(Some(this))
     }
 
-    /// Takes what the server sends outside any call. A request goes to the newest call that can ask
-    /// the host for input.
+    /// Takes what the server sends outside any call. A question goes to the newest call that can
+    /// ask the host for input.
     async fn relay(self: Rc<Self>, mut messages: Receiver) {
         while let Some(message) = messages.recv().await {
             let input_call = self.input_calls.borrow().iter().rev().find_map(Weak::upgrade);
-            match input_call {
-                Some(call) if message.is_request() => call.send(message).await,
-                _ => self.handle_outside_call(message).await,
+            let unsent = match input_call.filter(|_| INPUT_METHODS.contains(&message.method())) {
+                Some(call) => call.send_unless_paused(message).await,
+                None => Err(message),
+            };
+            if let Err(message) = unsent {
+                self.handle_outside_call(message).await;
             }
         }
     }
@@ -129,8 +137,11 @@ impl NewHostAdapter {
             "ping" => message.reply(&Object::default()),
             _ => message.refuse(METHOD_NOT_FOUND, "this client takes requests only during a call"),
         };
-        // A server that cannot be told gives up by itself.
-        let _ = self.session.send_one_way(&reply).await;
+        let (session, permit) =
+            (self.session.clone(), self.own_replies.clone().acquire_owned().await);
+        // The server may take the reply only once we have read more of its stream. One that cannot
+        // be told gives up by itself.
+        spawn_local(async move { drop((session.send_one_way(&reply).await, permit)) });
     }
 
     pub async fn call(self: &Rc<Self>, request: &Message) -> Result<Message> {

@@ -8,6 +8,9 @@ use futures_util::stream::{self, LocalBoxStream, StreamExt};
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
 
+/// Put after the body. It spoils a line that was cut off, and then ends the event.
+const CLOSING: &[u8] = b"?\n\n";
+
 /// More bytes came than the limit allows.
 #[derive(Debug, thiserror::Error)]
 #[error("too many bytes")]
@@ -16,6 +19,7 @@ pub struct PastLimit;
 pub struct Events {
     events: SseByteStream<LocalBoxStream<'static, Result<Bytes, PastLimit>>>,
     bytes_read: Rc<Cell<usize>>,
+    has_body_ended: Rc<Cell<bool>>,
 }
 
 impl Events {
@@ -36,12 +40,19 @@ impl Events {
             Some((next_chunk(&mut response).await.ok()??, response))
         });
         let text = chunks.map(decoded).map(|text| text.ok_or(PastLimit));
-        Self { events: SseByteStream::new(text.boxed_local()), bytes_read }
+        let has_body_ended = Rc::new(Cell::new(false));
+        let has_ended = has_body_ended.clone();
+        let closing = stream::iter([Ok(CLOSING.into())]).inspect(move |_| has_ended.set(true));
+        let events = SseByteStream::new(text.chain(closing).boxed_local());
+        Self { events, bytes_read, has_body_ended }
     }
 
     /// `None` when the response has ended or broken.
     pub async fn next(&mut self) -> Option<Result<Sse, PastLimit>> {
-        Some(self.events.next().await?.map_err(|_| PastLimit))
+        let Ok(event) = self.events.next().await? else { return Some(Err(PastLimit)) };
+        // Of an event that was cut off, the standard keeps only a whole `retry` line.
+        let cut_off = Sse { retry: event.retry, ..Sse::default() };
+        Some(Ok(if self.has_body_ended.get() { cut_off } else { event }))
     }
 
     pub fn reset_limit(&self) {

@@ -160,7 +160,7 @@ impl Recipients {
                 }
                 Ok(Some(message)) => match self.outbox_of_call(&message) {
                     // One that waits for the host's input must not hold up the other calls' stream.
-                    Some(call) => call.send_unless_paused(message).await,
+                    Some(call) => drop(call.send_unless_paused(message).await),
                     None => self.outbox.send(message).await,
                 },
                 Ok(None) => return stream_ended(),
