@@ -238,6 +238,9 @@ fn stay_logged_in(world: &World, account: usize) -> Result<()> {
     let login = LoginRequest { account: server.clone(), by_user: true, ..LoginRequest::default() };
     let LoginStep::Browser { url, .. } = world.call(wire, &Request::Login(login))? else {
         // An earlier try got through unacknowledged, so it may not be on disk.
+        // The user ends that grant. If a bad disk keeps the logout from clearing the store, the
+        // daemon tries the older refresh token in it, and that is no lost rotation.
+        world.ledger().books[account].live_refresh = None;
         let LoggedOut { .. } = world.call(wire, &Request::Logout { account: server })?;
         return Err(Error::setup("no consent was asked for"));
     };
