@@ -21,7 +21,8 @@ pub fn proxy(input: &[u8]) {
     let Some((head, _)) = http_request(input) else { return };
     if has_password(&head, "bearerd:0123") {
         let given = head.headers[header::PROXY_AUTHORIZATION].as_bytes();
-        assert!(given.ends_with(format!(" {}", STANDARD.encode("bearerd:0123")).as_bytes()));
+        let last_word = given.rsplit(u8::is_ascii_whitespace).next();
+        assert_eq!(last_word, Some(STANDARD.encode("bearerd:0123").as_bytes()));
     }
     let Ok(origin) = origin_of(&head) else { return };
     let asked = head.uri.authority().expect("it names a host").as_str();

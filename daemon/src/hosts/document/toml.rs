@@ -22,7 +22,8 @@ pub fn parse(text: &str) -> Result<Value> {
 
 fn tree(text: &str) -> Result<DocumentMut> {
     // TOML lets either end of a line stand for the other, also in a string of several lines.
-    let text = text.replace("\r\n", "\n");
+    // A CR before a CRLF is a mistake, which that would hide from the parser.
+    let text = if text.contains("\r\r\n") { text.into() } else { text.replace("\r\n", "\n") };
     text.parse().map_err(|error: toml_edit::TomlError| {
         let start = error.span().map_or(0, |span| span.start);
         let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
