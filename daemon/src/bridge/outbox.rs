@@ -8,7 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use super::message::Message;
 
 const MAX_QUEUED: usize = 32;
-/// A longer message waits for an empty queue.
+/// Each message counts as at least an equal share of this. A longer one waits for an empty queue.
 const MAX_QUEUED_BYTES: usize = 32 << 20;
 
 /// A message, and the room that it takes until it is received.

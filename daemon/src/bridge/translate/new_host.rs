@@ -49,6 +49,7 @@ pub struct NewHostAdapter {
     /// By the `requestState` that the host was given.
     awaiting_input: RefCell<HashMap<String, AwaitingInput>>,
     logs_everything: OnceCell<()>,
+    /// A permit for each reply that the bridge itself is posting to the server.
     own_replies: Arc<Semaphore>,
 }
 

@@ -147,6 +147,7 @@ impl MessageStream {
             let Some(event) = events.next().await else { break };
             let Sse { event, data, id, retry } = event.map_err(|PastLimit| too_large())?;
             self.last_event_id = id.or(self.last_event_id.take());
+            // A pause of over 49 days is a mistake, and the call would never be resumed.
             let retry = retry.filter(|&pause| pause <= u32::MAX.into());
             self.retry = retry.map(Duration::from_millis).or(self.retry);
             match (event.as_deref().unwrap_or_default(), data) {

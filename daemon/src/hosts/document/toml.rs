@@ -22,7 +22,7 @@ pub fn parse(text: &str) -> Result<Value> {
 
 fn tree(text: &str) -> Result<DocumentMut> {
     // TOML lets either end of a line stand for the other, also in a string of several lines.
-    // A CR before a CRLF is a mistake, which that would hide from the parser.
+    // A CR before a CRLF is not TOML, and replacing would hide it from the parser.
     let text = if text.contains("\r\r\n") { text.into() } else { text.replace("\r\n", "\n") };
     text.parse().map_err(|error: toml_edit::TomlError| {
         let start = error.span().map_or(0, |span| span.start);
