@@ -56,3 +56,19 @@ fn records_that_a_gateway_had_no_room_for_are_told_once() {
     assert!(report(&home, &[], 4) && report(&home, &[], 4));
     assert_says(&home.run(&["calls", "--json"]).stderr, &[" 4 records were lost"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_daemons_memory_does_not_grow_with_the_log() {
+    let home = crate::support::Home::empty().capped();
+    let daemon = home.serve();
+    let heap_after = |batches: std::ops::Range<u64>| {
+        for batch in batches {
+            let calls: Vec<_> = (0..100).map(|it| record(batch * 100 + it, json!({}))).collect();
+            assert!(report(&home, &calls, 0));
+        }
+        crate::support::memory_kib(daemon.pid(), "RssAnon:")
+    };
+    let (before, after) = (heap_after(0..10), heap_after(10..150));
+    assert!(after < before + 512, "from {before} to {after} KiB");
+}

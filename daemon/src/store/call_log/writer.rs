@@ -17,6 +17,9 @@ use crate::store::database::{Database, DatabaseFile, Fault, LOCKED_LIMIT};
 const MOST_QUEUED_BATCHES: usize = 32;
 /// More than a batch adds, and few enough that no write takes long.
 const MOST_EXPIRED_AT_ONCE: i64 = 5000;
+/// Rows are added at the ends of the table and its indexes. SQLite's default of 2 MB would only fill
+/// with pages that are not read again.
+const PAGE_CACHE_KIB: i64 = 256;
 const NO_ROOM: &str = "records were lost while the log could not be written";
 const DAMAGED: &str = "damaged log was set aside as calls.db.damaged";
 
@@ -96,6 +99,7 @@ impl CallFile {
         let is_set_up = format::is_set_up(&connection)?;
         // A commit is not synced: it outlasts a crash of the process, if not of the machine.
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+        connection.pragma_update(None, "cache_size", -PAGE_CACHE_KIB)?;
         if !is_set_up {
             connection.execute_batch(SCHEMA)?;
         }
