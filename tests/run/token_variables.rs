@@ -115,6 +115,18 @@ fn a_refused_token_is_renewed_and_the_call_is_sent_once_more() {
 }
 
 #[test]
+#[cfg_attr(all(windows, target_env = "gnu"), ignore = "Wine 8 takes no extra roots")]
+fn a_call_is_not_repeated_after_a_dropped_connection() {
+    let api = Api::start(true);
+    let (server, given) = api.wrap(&[]);
+    let before = api.port.arrivals();
+    api.port.hang_up();
+    let reply = api.call(&server, "POST /api/a", &format!("authorization: Bearer {given}"));
+    assert_eq!((reply.status, api.port.arrivals()), (502, before + 1));
+    assert_says(&reply.body, &["no whole reply came from the server", "may have run"]);
+}
+
+#[test]
 fn a_plain_origin_goes_through_the_proxy_too() {
     let api = Api::start(false);
     let (server, given) = api.wrap(&[]);

@@ -18,7 +18,7 @@ use super::censor::{self, Censor};
 use super::context::Context;
 use super::inbound::ActiveRequest;
 use super::records::Record;
-use super::relay::{LONGEST_KEPT_BODY, outcome_of};
+use super::relay::{LONGEST_KEPT_BODY, failed, outcome_of};
 use super::stand_in::StandIns;
 use super::upstream::{SendError, Upstream};
 use super::{headers, read_only, replies, sanitize};
@@ -184,6 +184,7 @@ impl Login {
         let mut request = hyper::Request::from_parts(self.signed(head, token)?, body);
         let _descriptor = active.unless_evicted(active.reserve_descriptors(false)).await?;
         active.protect();
+        let warn = |message: &str| self.warn(message);
         let reply = loop {
             let connection = match self.upstream.take(false) {
                 Some(connection) => connection,
@@ -195,16 +196,12 @@ impl Login {
                 Ok(reply) => break reply,
                 // The server may close a kept connection at any time.
                 Err(SendError::Unsent(unsent)) if was_used => request = *unsent,
-                Err(_) => return Ok(self.may_have_run("no whole reply came")),
+                Err(error) => return failed(error, warn),
             }
         };
         let hidden = self.context.is_read_only.then(|| censor::end_of_token(token));
         let reply = sanitize::reply(reply, Censor::of(hidden).map(Rc::new));
-        Ok(reply.unwrap_or_else(|cause| self.may_have_run(cause)))
-    }
-
-    fn may_have_run(&self, cause: &str) -> Reply {
-        replies::may_have_run(cause, |message| self.warn(message))
+        Ok(reply.unwrap_or_else(|cause| replies::may_have_run(cause, warn)))
     }
 
     pub(super) fn unsent(&self, error: &Error) -> Reply {

@@ -67,7 +67,7 @@ pub async fn approval(
     let connection = account.upstream.connect().await?;
     match account.upstream.send(connection, request, |_, _| false).await {
         Ok(reply) => Ok(pass_on(account, reply)),
-        Err(error) => failed(account, error),
+        Err(error) => failed(error, |message| account.warn(message)),
     }
 }
 
@@ -114,7 +114,7 @@ async fn send(call: &Call<'_>, mut request: Request<Relayed>) -> Result<(Reply, 
             Ok((report, reply)) => return Ok((pass_on(call.account, reply), report)),
             // The broker may close a kept connection at any time.
             Err(SendError::Unsent(unsent)) if was_used => request = *unsent,
-            Err(error) => return Ok((failed(call.account, error)?, None)),
+            Err(error) => return Ok((failed(error, |it| call.account.warn(it))?, None)),
         }
     }
 }
@@ -155,20 +155,17 @@ fn pass_on(account: &Account, mut reply: Reply) -> Reply {
         // The program would follow it, with its token, past the gateway.
         reply.headers_mut().remove(header::LOCATION);
     }
-    sanitize::reply(reply, account.censor()).unwrap_or_else(|cause| may_have_run(account, cause))
+    sanitize::reply(reply, account.censor())
+        .unwrap_or_else(|cause| replies::may_have_run(cause, |message| account.warn(message)))
 }
 
-/// An error for a request that was not sent, and a 502 for one that was.
-fn failed(account: &Account, error: SendError) -> Result<Reply> {
+/// An error for a request that was not sent. One that was gets a 502, and a warning through `warn`.
+pub fn failed(error: SendError, warn: impl FnOnce(&str)) -> Result<Reply> {
     let SendError::Broken(error) = error else {
-        let cause = "a call was not sent: the broker closed a new connection at once";
+        let cause = "a call was not sent: the server closed a new connection at once";
         let error = Error::new(ErrorCode::IssuerUnavailable, cause);
         return Err(error.remedy("try again").retry_after(1));
     };
-    let cause = format!("no whole reply came from the broker ({})", printable(&error.to_string()));
-    Ok(may_have_run(account, &cause))
-}
-
-fn may_have_run(account: &Account, cause: &str) -> Reply {
-    replies::may_have_run(cause, |message| account.warn(message))
+    let cause = format!("no whole reply came from the server ({})", printable(&error.to_string()));
+    Ok(replies::may_have_run(&cause, warn))
 }
