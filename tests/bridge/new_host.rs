@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::server::Call;
 use super::{Host, SUBSCRIPTION_ID, Server, new_request, notification, reply, request};
+use crate::support::assert_says;
 
 fn translated(server: &Server, capabilities: Value) -> Host {
     let mut host = Host::start(server);
@@ -66,6 +68,64 @@ fn a_question_becomes_required_input_and_the_call_runs_once() {
     host.send(&new_request(3, "tools/call", params));
     assert!(host.error(3).contains("requestState"));
     server.assert_no_more();
+}
+
+/// Makes a call whose server asks a question. Gives its stream, and the parameters that answer it.
+fn awaiting_input(server: &Server, host: &mut Host, id: u32) -> (Call, Value) {
+    host.send(&new_request(id, "tools/call", json!({ "name": "t" })));
+    let call = server.expect("tools/call").stream();
+    call.event(&request(id, "elicitation/create", json!({ "message": "Sure?" })));
+    let state = host.receive()["result"]["requestState"].clone();
+    (call, json!({ "requestState": state, "inputResponses": { "input": { "action": "accept" } } }))
+}
+
+#[test]
+fn a_ping_is_answered_while_its_call_waits_for_input() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({}));
+    let (call, _) = awaiting_input(&server, &mut host, 1);
+    call.event(&request(8, "ping", json!({})));
+    assert_eq!(server.expect("POST").json, reply(8, json!({})));
+}
+
+#[test]
+fn an_answer_that_the_server_refuses_ends_the_call() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({}));
+    let (call, answer) = awaiting_input(&server, &mut host, 1);
+    host.send(&new_request(2, "tools/call", answer));
+    server.expect("POST").respond(500, &[], "");
+    assert_says(&host.error(2), &["HTTP 500", "may have run"]);
+    let cancellation = server.expect("notifications/cancelled");
+    assert_eq!(cancellation.json["params"]["requestId"], call.json["id"]);
+}
+
+#[test]
+fn an_answer_that_comes_too_late_still_gets_the_result() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({}));
+    let (call, answer) = awaiting_input(&server, &mut host, 1);
+    call.event(&call.reply(json!({ "content": [] })));
+    call.assert_hung_up();
+    host.send(&new_request(2, "tools/call", answer));
+    server.expect("POST").respond(400, &[], "");
+    assert_eq!(host.receive()["result"]["resultType"], "complete");
+}
+
+#[test]
+fn only_256_calls_wait_for_input() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({}));
+    let waiting = Vec::from_iter((1..=256).map(|id| awaiting_input(&server, &mut host, id)));
+    host.send(&new_request(300, "tools/call", json!({ "name": "t" })));
+    assert_says(&host.error(300), &["wait for input", "not sent"]);
+
+    let (call, answer) = &waiting[0];
+    host.send(&new_request(301, "tools/call", answer.clone()));
+    server.expect("POST").accept();
+    call.event(&call.reply(json!({ "content": [] })));
+    assert_eq!(host.receive()["result"]["resultType"], "complete");
+    awaiting_input(&server, &mut host, 302);
 }
 
 #[test]

@@ -244,3 +244,48 @@ fn a_call_that_waits_for_input_does_not_hold_up_the_others() {
     stream.event(&reply(id, json!({})));
     assert_eq!(host.receive()["id"], 3);
 }
+
+#[test]
+fn a_question_passes_by_a_call_that_waits_for_input() {
+    let server = Server::with(Some);
+    let mut host = Host::start(&server);
+    let (stream, _) = call_of_new_host(&server, &mut host);
+    host.send(&new_request(2, "tools/call", json!({ "name": "t" })));
+    accept(&server, "tools/call", "one");
+    let states = [(7, 2), (8, 1)].map(|(question, call)| {
+        stream.event(&request(question, "elicitation/create", json!({ "message": "Sure?" })));
+        let asked = host.receive();
+        assert_eq!(asked["id"], call);
+        asked["result"]["requestState"].clone()
+    });
+
+    // With both waiting, a third stays with the newer. The ping shows that it has been read.
+    stream.event(&request(9, "roots/list", json!({})));
+    stream.event(&request(10, "ping", json!({})));
+    assert_eq!(accept(&server, "POST", "one"), 10);
+    let answers = json!({ "input": { "action": "accept" } });
+    let params = json!({ "requestState": states[0], "inputResponses": answers });
+    host.send(&new_request(3, "tools/call", params));
+    server.expect("POST").respond(500, &[], "");
+    assert_says(&host.error(3), &["HTTP 500"]);
+    accept(&server, "notifications/cancelled", "one");
+    let refusal = server.expect("POST").json;
+    assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&json!(9), &json!(-32603)));
+}
+
+#[test]
+fn a_newer_call_that_wants_no_logs_does_not_swallow_them() {
+    let server = Server::with(Some);
+    let mut host = Host::start(&server);
+    let (stream, _) = call_of_new_host(&server, &mut host);
+    let meta = json!({ "io.modelcontextprotocol/logLevel": "warning" });
+    host.send(&new_request(2, "tools/call", json!({ "_meta": meta })));
+    stream.event(&reply(accept(&server, "logging/setLevel", "one"), json!({})));
+    accept(&server, "tools/call", "one");
+    host.send(&new_request(3, "tools/call", json!({})));
+    accept(&server, "tools/call", "one");
+    let log = |level| notification("notifications/message", json!({ "level": level }));
+    stream.event(&log("info"));
+    stream.event(&log("error"));
+    assert_eq!(host.receive(), log("error"));
+}

@@ -22,6 +22,8 @@ pub struct Sender {
     /// A permit for each byte.
     room: Arc<Semaphore>,
     is_paused: watch::Receiver<bool>,
+    /// Takes the pings instead, since they need an answer even while this queue is paused.
+    pings: Option<Outbox>,
 }
 
 pub struct Receiver {
@@ -30,17 +32,30 @@ pub struct Receiver {
 }
 
 pub fn channel() -> (Outbox, Receiver) {
+    channel_with(None)
+}
+
+/// A queue for one call of the session whose own queue is `of_session`.
+pub fn channel_of_call(of_session: Outbox) -> (Outbox, Receiver) {
+    channel_with(Some(of_session))
+}
+
+fn channel_with(pings: Option<Outbox>) -> (Outbox, Receiver) {
     let ((sender, messages), (pause, is_paused)) =
         (mpsc::unbounded_channel(), watch::channel(false));
     let room = Arc::new(Semaphore::new(MAX_QUEUED_BYTES));
-    (Rc::new(Sender { messages: sender, room, is_paused }), Receiver { messages, is_paused: pause })
+    (
+        Rc::new(Sender { messages: sender, room, is_paused, pings }),
+        Receiver { messages, is_paused: pause },
+    )
 }
 
 impl Sender {
     /// Waits for room. If nobody reads the queue any more, its call or the bridge is ending.
     pub async fn send(&self, message: Message) {
-        let room = self.room_for(&message).await;
-        let _ = self.messages.send((message, room));
+        let queue = self.pings.as_deref().filter(|_| message.method() == "ping").unwrap_or(self);
+        let room = queue.room_for(&message).await;
+        let _ = queue.messages.send((message, room));
     }
 
     /// The same, but a paused queue that has no room gives `message` back.
@@ -53,6 +68,10 @@ impl Sender {
             _ = is_paused.wait_for(|&is_paused| is_paused) => return Err(message),
         };
         self.messages.send((message, room)).map_err(|unsent| unsent.0.0)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        *self.is_paused.borrow()
     }
 
     async fn room_for(&self, message: &Message) -> Option<OwnedSemaphorePermit> {
@@ -70,6 +89,10 @@ impl Receiver {
     /// `None` once the sending end is gone.
     pub async fn recv(&mut self) -> Option<Message> {
         self.messages.recv().await.map(|(message, _room)| message)
+    }
+
+    pub fn try_recv(&mut self) -> Option<Message> {
+        self.messages.try_recv().ok().map(|(message, _room)| message)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -14,6 +14,7 @@ use serde_json::json;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::task::spawn_local;
 
+use super::call::Call;
 use super::subscriptions::Subscriptions;
 use super::url_elicitation::{self, URL_ELICITATION_REQUIRED};
 use crate::bridge::host::Host;
@@ -28,9 +29,13 @@ use crate::bridge::message::{
 use crate::bridge::outbox::{self, Receiver, Sender};
 use crate::bridge::tasks::Task;
 use crate::bridge::transport::{HttpClient, Session, no_reply};
+use crate::errors::unavailable;
 
 /// How long a call waits for the host to come back with an answer.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(3600);
+/// Each call that waits for input keeps a connection and its request. Past these, new ones are refused.
+const MAX_AWAITING_INPUT: usize = 256;
+const MAX_AWAITING_INPUT_BYTES: usize = 256 << 20;
 /// Past this many of our own replies on their way to the server, its next request waits.
 const MAX_OWN_REPLIES: usize = 32;
 const MAY_NEED_INPUT: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
@@ -49,17 +54,10 @@ pub struct NewHostAdapter {
     /// By the `requestState` that the host was given.
     awaiting_input: RefCell<HashMap<String, AwaitingInput>>,
     logs_everything: OnceCell<()>,
+    /// Those that the host's open requests ask for.
+    log_levels: RefCell<Vec<Weak<usize>>>,
     /// A permit for each reply that the bridge itself is posting to the server.
     own_replies: Arc<Semaphore>,
-}
-
-/// A call to the server. Dropping one that has no reply yet cancels it.
-struct Call {
-    session: Rc<Session>,
-    /// Sent when it is dropped, unless the reply has come.
-    cancellation: Option<Message>,
-    messages: Receiver,
-    _task: Task,
 }
 
 /// A call whose server waits for the answer to `question`.
@@ -67,15 +65,6 @@ struct AwaitingInput {
     call: Call,
     question: Message,
     _expiry: Task,
-}
-
-impl Drop for Call {
-    fn drop(&mut self) {
-        if let Some(cancellation) = self.cancellation.take() {
-            let session = self.session.clone();
-            spawn_local(async move { session.send_one_way(&cancellation).await });
-        }
-    }
 }
 
 impl NewHostAdapter {
@@ -108,6 +97,7 @@ impl NewHostAdapter {
             input_calls: RefCell::default(),
             awaiting_input: RefCell::default(),
             logs_everything: OnceCell::new(),
+            log_levels: RefCell::default(),
             own_replies: Arc::new(Semaphore::new(MAX_OWN_REPLIES)),
         });
         spawn_local(this.clone().relay(outside_calls));
@@ -115,10 +105,12 @@ impl NewHostAdapter {
     }
 
     /// Takes what the server sends outside any call. A question goes to the newest call that can
-    /// ask the host for input.
+    /// ask the host for input, or, if all wait for input already, to the newest of those.
     async fn relay(self: Rc<Self>, mut messages: Receiver) {
         while let Some(message) = messages.recv().await {
-            let input_call = self.input_calls.borrow().iter().rev().find_map(Weak::upgrade);
+            let input_call = (self.input_calls.borrow().iter().rev())
+                .filter_map(Weak::upgrade)
+                .min_by_key(|call| call.is_paused());
             let unsent = match input_call.filter(|_| INPUT_METHODS.contains(&message.method())) {
                 Some(call) => call.send_unless_paused(message).await,
                 None => Err(message),
@@ -164,8 +156,11 @@ impl NewHostAdapter {
                 let Some(answer) = params.child("inputResponses").take("input") else {
                     return Ok(self.ask_for_input(request, waiting.call, waiting.question));
                 };
-                self.session.send_one_way(&waiting.question.reply(&answer)).await?;
-                waiting.call
+                match self.session.send_one_way(&waiting.question.reply(&answer)).await {
+                    // A server that has stopped waiting may refuse the answer, and has its result.
+                    Err(error) if !waiting.call.has_reply() => return Err(error),
+                    _ => waiting.call,
+                }
             }
             (_, None) => {
                 self.enable_logs(&meta).await?;
@@ -173,7 +168,7 @@ impl NewHostAdapter {
                     let ours = [VERSION, CLIENT_INFO, CAPABILITIES, LOG_LEVEL];
                     meta.0.retain(|name, _| !ours.contains(&name.as_str()));
                 });
-                self.begin(request.with_body(&params))
+                self.begin(&request.with_body(&params))?
             }
         };
         self.next_reply(request, &meta, call).await
@@ -192,20 +187,28 @@ impl NewHostAdapter {
         Ok(())
     }
 
-    /// The call gets an id of our own, since it can outlast the host's request.
-    fn begin(&self, request: Message) -> Call {
-        let request = request.with_id(Some(&own_id()));
-        let (outbox, messages) = outbox::channel();
-        let mut input_calls = self.input_calls.borrow_mut();
-        input_calls.retain(|input_call| input_call.strong_count() > 0);
-        input_calls
-            .extend(MAY_NEED_INPUT.contains(&request.method()).then(|| Rc::downgrade(&outbox)));
-        let (session, cancellation) = (self.session.clone(), Some(request.cancellation()));
-        let task = Task::spawn(async move {
-            let reply = session.call(&request, &outbox).await;
-            outbox.send(reply.unwrap_or_else(|error| request.fail(&error))).await;
-        });
-        Call { session: self.session.clone(), cancellation, messages, _task: task }
+    fn begin(&self, request: &Message) -> Result<Call> {
+        if !MAY_NEED_INPUT.contains(&request.method()) {
+            return Ok(Call::begin(&self.session, request));
+        }
+        let awaiting = self.awaiting_input.borrow();
+        let bytes: usize = awaiting.values().map(|it| it.call.bytes + it.question.text.len()).sum();
+        if awaiting.len() >= MAX_AWAITING_INPUT || bytes >= MAX_AWAITING_INPUT_BYTES {
+            let error = unavailable("too many calls wait for input, so this one was not sent");
+            return Err(error.remedy("answer or decline their questions"));
+        }
+        let call = Call::begin(&self.session, request);
+        add_to(&self.input_calls, call.outbox());
+        Ok(call)
+    }
+
+    /// Whether the host has asked for `log`, which came with a request of level `own`.
+    fn wants(&self, log: &Message, own: Option<usize>) -> bool {
+        let least = match self.session.has_one_stream() {
+            true => self.log_levels.borrow().iter().filter_map(|it| Some(*it.upgrade()?)).min(),
+            false => own,
+        };
+        least.is_some() && log_level(log.body().get("level")) >= least
     }
 
     /// Passes on the call's notifications until it has a result, or a question for the host.
@@ -215,17 +218,13 @@ impl NewHostAdapter {
         meta: &Object,
         mut call: Call,
     ) -> Result<Message> {
-        let rank = |level: Option<String>| {
-            LOG_LEVELS.iter().position(|name| Some(*name) == level.as_deref())
-        };
+        let level = log_level(meta.get(LOG_LEVEL));
+        let _listed = level.map(Rc::new).inspect(|it| add_to(&self.log_levels, Rc::downgrade(it)));
         call.messages.set_paused(false);
         loop {
             let message = call.messages.recv().await.ok_or_else(no_reply)?;
             match message.method() {
-                "" => {
-                    call.cancellation = None;
-                    return Ok(self.complete(request, message.with_id(request.id.as_deref())));
-                }
+                "" => return Ok(self.complete(request, message.with_id(request.id.as_deref()))),
                 method
                     if INPUT_METHODS.contains(&method)
                         && MAY_NEED_INPUT.contains(&request.method()) =>
@@ -239,8 +238,7 @@ impl NewHostAdapter {
                     }
                 }
                 "notifications/message" => {
-                    let least = rank(meta.get(LOG_LEVEL));
-                    if least.is_some() && rank(message.body().get("level")) >= least {
+                    if self.wants(&message, level) {
                         self.host.send(message).await;
                     }
                 }
@@ -302,4 +300,16 @@ impl NewHostAdapter {
         }
         reply.with_body(&body)
     }
+}
+
+/// The place of `name` in [`LOG_LEVELS`].
+fn log_level(name: Option<String>) -> Option<usize> {
+    LOG_LEVELS.iter().position(|level| Some(*level) == name.as_deref())
+}
+
+/// Also takes out the entries that have ended.
+fn add_to<T>(list: &RefCell<Vec<Weak<T>>>, entry: Weak<T>) {
+    let mut list = list.borrow_mut();
+    list.retain(|entry| entry.strong_count() > 0);
+    list.push(entry);
 }

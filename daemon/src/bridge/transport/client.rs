@@ -76,7 +76,7 @@ impl HttpClient {
         self.send(Method::GET, &self.url, &headers, None, initiator).await
     }
 
-    /// Sends a notification or a reply.
+    /// Sends a notification or a reply. Only a refused reply is an error, since a call waits for it.
     pub async fn send_one_way(
         &self,
         url: &Url,
@@ -84,9 +84,11 @@ impl HttpClient {
         message: &Message,
     ) -> Result<()> {
         let status = self.post_to(url, headers, message, Initiator::Bridge).await?.status();
-        if !status.is_success() {
-            let what = if message.is_reply() { "a reply" } else { message.method() };
-            (self.say)(&format!("the server did not take {what} (HTTP {status})"));
+        let refusal = |what| format!("the server did not take {what} (HTTP {status})");
+        match status.is_success() {
+            true => {}
+            false if message.is_reply() => return Err(may_have_run(&refusal("a reply"))),
+            false => (self.say)(&refusal(message.method())),
         }
         Ok(())
     }

@@ -61,7 +61,7 @@ impl Link {
 pub struct Session {
     http: Rc<HttpClient>,
     /// For what the server sends outside any call.
-    outbox: Outbox,
+    pub outbox: Outbox,
     /// A new session is a new allocation, which tells it from a lost one even if the server gives
     /// the same id.
     link: RefCell<Rc<Link>>,
@@ -96,6 +96,11 @@ impl Session {
 
     fn link(&self) -> Rc<Link> {
         self.link.borrow().clone()
+    }
+
+    /// Whether all calls share one stream, on which a log names no call.
+    pub fn has_one_stream(&self) -> bool {
+        matches!(*self.link(), Link::Sse(_))
     }
 
     fn streamable_link(&self) -> Link {
