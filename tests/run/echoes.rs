@@ -3,6 +3,7 @@
 use bearerd::sandbox::QUOTE_PATH;
 use bytes::Bytes;
 use hyper::ext::ReasonPhrase;
+use hyper::header::{HeaderName, HeaderValue};
 use hyper::{Request, Response};
 
 use super::read_only::scene;
@@ -10,7 +11,8 @@ use super::server::Reply;
 use super::token_variables::Api;
 use crate::support::response;
 
-/// Repeats `Authorization` in the reason phrase, and in the body in the coding that `x-coding` names.
+/// Repeats `Authorization` in the reason phrase, in a header's name, and in the body in the coding
+/// that `x-coding` names.
 fn echo<B>(request: &Request<B>) -> Response<Bytes> {
     let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap());
     let sent = header("authorization").unwrap();
@@ -20,6 +22,8 @@ fn echo<B>(request: &Request<B>) -> Response<Bytes> {
         (None, None) => response(403, &[], sent.to_owned()),
     };
     reply.extensions_mut().insert(ReasonPhrase::try_from(sent.to_owned()).unwrap());
+    let name = HeaderName::try_from(sent.strip_prefix("Bearer ").unwrap()).unwrap();
+    reply.headers_mut().insert(name, HeaderValue::from_static("seen"));
     reply
 }
 
@@ -30,7 +34,8 @@ fn assert_nothing_gives_away(token: &str, call: impl Fn(&str) -> Reply) {
     for header in ["accept: */*", "range: bytes=-8"] {
         let reply = call(header);
         assert!(reply.status == 403 && reply.body.contains("****"), "{header}: {reply:?}");
-        assert!(!reply.head.contains(end) && !reply.body.contains(end), "{header}: {reply:?}");
+        let whole = format!("{}{}", reply.head, reply.body).to_lowercase();
+        assert!(!whole.contains(&end.to_lowercase()), "{header}: {reply:?}");
     }
     for header in ["x-coding: content-encoding", "x-coding: transfer-encoding"] {
         let reply = call(header);

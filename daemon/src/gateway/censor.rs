@@ -20,7 +20,7 @@ const WORD: usize = size_of::<u64>();
 
 /// Finds the pieces of secrets in text.
 pub struct Censor {
-    /// Each secret as it is, and as forms and JSON writers escape it.
+    /// Each secret as it is, as forms and JSON writers escape it, and as a header's name has it.
     spellings: Zeroizing<Vec<String>>,
     /// Every 8 bytes in a row of those, sorted.
     words: Zeroizing<Vec<u64>>,
@@ -40,6 +40,7 @@ impl Censor {
                 text.replace('/', r"\/"),
                 text.replace('=', r"\u003d"),
                 text.replace('+', r"\u002B"),
+                text.to_ascii_lowercase(),
             ]
         };
         let spellings = Zeroizing::new(secrets.into_iter().flat_map(spelled).collect::<Vec<_>>());

@@ -74,9 +74,11 @@ pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
     }
 }
 
-/// Removes every header with a value that `is_unwanted`.
+/// Removes every header with a name or a value that `is_unwanted`.
 pub fn drop_where(headers: &mut HeaderMap, is_unwanted: impl Fn(&[u8]) -> bool) {
-    let found = headers.iter().filter(|(_, value)| is_unwanted(value.as_bytes()));
+    let found = headers
+        .iter()
+        .filter(|(name, value)| is_unwanted(value.as_bytes()) || is_unwanted(name.as_ref()));
     for name in found.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
         headers.remove(name);
     }
