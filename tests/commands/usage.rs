@@ -1,6 +1,6 @@
 //! Help, completions and mistakes on the command line.
 
-use crate::support::{Home, assert_says};
+use crate::support::{BEARERD, Home, assert_says};
 
 const COMMANDS: [&str; 8] =
     ["serve", "start", "stop", "token", "headers", "status", "revoke", "forget"];
@@ -30,4 +30,16 @@ fn a_mistake_exits_2_and_starts_nothing() {
         assert_says(&home.run(arguments).failure(2), &["--help"]);
     }
     assert!(home.entries().is_empty());
+}
+
+#[test]
+fn setup_names_a_mistake_about_its_dashes() {
+    let home = Home::empty();
+    for words in [["python3", "server.py"], ["npx", "-y"]] {
+        let finished = home.run(&[&["setup", "cursor", "--write"], &words[..]].concat());
+        assert_says(&finished.failure(2), &["put `--` before"]);
+    }
+    assert_says(&home.run(&["setup", "cursor", BEARERD]).failure(78), &["put `--` before"]);
+    let late = home.run(&["setup", "cursor", "--", BEARERD, "--write"]);
+    assert_says(&late.stderr, &["nothing was written"]);
 }

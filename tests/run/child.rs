@@ -215,10 +215,47 @@ mod unix {
         assert_eq!((finished.code, &*finished.stdout, own), (Some(7), "{\"id\":1}\n", "said\n"));
         assert!(added.starts_with("no request") && added.lines().count() == 1, "{added}");
         assert_eq!(home.run(&["run", "--", "sh", "-c", "kill -TERM $$"]).code, None);
-        assert_says(
-            &home.run(&["run", "--", "no-such-program"]).failure(FIX_YOUR_SETUP),
-            &["cannot run"],
-        );
+    }
+
+    #[test]
+    fn a_program_that_cannot_start_gets_the_remedy_for_its_cause() {
+        use std::os::unix::fs::PermissionsExt;
+        let (_ls, home, _, _) = scene();
+        for (name, text, mode) in [("crlf", "#!/bin/sh\r\n", 0o700), ("bot.py", "", 0o600)] {
+            fs::write(home.root().join(name), text).unwrap();
+            fs::set_permissions(home.root().join(name), fs::Permissions::from_mode(mode)).unwrap();
+        }
+        for (program, remedy) in [
+            ("no-such-program", "and PATH"),
+            ("./crlf", "CRLF"),
+            ("./bot.py", "make it executable"),
+            ("bot.py", "interpreter first"),
+            ("python bot.py", "no quotes"),
+            ("--read-only", "before the `--`"),
+        ] {
+            let mut command = home.command(&["run", "--", program]);
+            let finished = Process::spawn(command.current_dir(home.root())).finish();
+            assert_says(&finished.failure(FIX_YOUR_SETUP), &["cannot run", remedy]);
+        }
+    }
+
+    #[test]
+    fn a_flag_after_the_program_is_not_taken_for_ours_in_silence() {
+        let (_ls, home, _, _) = scene();
+        for flag in ["--read-only", "--account=ls:paper"] {
+            let finished = home.run(&["run", "echo", "a", flag]);
+            assert_eq!(finished.stdout, "");
+            assert_says(&finished.failure(FIX_YOUR_SETUP), &["whose flag", "then `--`"]);
+        }
+        let after_dashes = home.run(&["run", "echo", "--", "--read-only"]);
+        assert_says(&after_dashes.failure(FIX_YOUR_SETUP), &["whose flag"]);
+        assert_eq!(home.run(&["run", "echo", "--other"]).stdout, "--other\n");
+
+        for (ours, is_told) in [(&["run"][..], true), (&["run", "--read-only"], false)] {
+            let finished = home.run(&[ours, &["--", "echo", "--read-only"]].concat());
+            assert_eq!(finished.stdout, "--read-only\n");
+            assert_eq!(finished.stderr.contains("can place orders"), is_told);
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::server::{Reply, Sent, Server};
 use crate::issuers::scene;
 use crate::secrecy::holds;
-use crate::support::{Broker, FakeBroker, Home, assert_says};
+use crate::support::{BEARERD, Broker, FakeBroker, Home, assert_says};
 
 const JSON: &str = "content-type: application/json\r\n";
 const FORM: &str = "content-type: application/x-www-form-urlencoded\r\n";
@@ -147,6 +147,15 @@ fn a_kis_server_gets_a_websocket_key_and_never_the_secret() {
     let echo = approval().body;
     assert_says(&echo, &["secretkey"]);
     assert!(!holds(&echo, &FakeBroker::secret()[..21]), "{echo}");
+}
+
+#[test]
+fn a_variable_for_the_keys_that_cannot_be_filled_is_refused() {
+    let (_origin, _kis, mut home) = scene(Broker::KIS);
+    home.run(&["start"]).success();
+    home.unset("KIS_APP_KEY").unset("KIS_APP_SECRET");
+    let flags = ["run", "--account", "kis", "--key-var", "MY_KEY", "--", BEARERD, "--version"];
+    assert_says(&home.run(&flags).failure(78), &["MY_KEY", "KIS_APP_KEY and KIS_APP_SECRET"]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod forget;
 pub(crate) mod fuzz;
 mod headers;
 mod hold;
+mod late_flags;
 mod login;
 mod logout;
 mod manual;
@@ -88,8 +89,8 @@ pub fn main() -> ExitCode {
     if let Err(error) = crate::os::protect_memory() {
         return output::fail(&Error::setup(format!("cannot turn core dumps off: {error}")));
     }
-    let parse =
-        || Command::try_parse().unwrap_or_else(|error| mcp::with_counterparts(error).exit());
+    let explained = |error| late_flags::with_tip_on_dashes(mcp::with_counterparts(error));
+    let parse = || Command::try_parse().unwrap_or_else(|error| explained(error).exit());
     let command = plain_fetch().unwrap_or_else(parse);
     // One of the demo's programs is there to be wrapped, and the demo passes no variable on.
     if !matches!(command, Command::Demo(_)) {

@@ -3,7 +3,7 @@
 use bearerd_proto::{Done, Paths, Result, encode_error, encode_reply};
 
 use super::output;
-use crate::issuer::Environment;
+use crate::issuer::{Environment, Variables};
 use crate::lifecycle;
 
 /// Make sure that a daemon runs and has this environment's keys
@@ -26,6 +26,13 @@ impl Start {
         let environment = Environment::read()?;
         if let Some(warning) = environment.warning() {
             output::say(&format!("warning: {warning}"));
+        }
+        for keys in environment.accounts.iter().filter(|keys| keys.key_pair.is_none()) {
+            let Variables { key, secret, .. } = &keys.variables;
+            output::say(&format!("warning: {key} is set, but {secret} is not"));
+        }
+        for mistake in environment.misspelt_keys() {
+            output::say(&format!("warning: {mistake}"));
         }
         let pid = lifecycle::start(&Paths::from_env()?, &environment)?.pid;
         let names: Vec<_> =

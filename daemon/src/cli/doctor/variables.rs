@@ -16,6 +16,9 @@ pub fn check(observed: &Observed) -> Vec<Finding> {
     let Environment { mistakes, config, .. } = &observed.environment;
     let mut findings: Vec<_> = mistakes.iter().map(|(_, error)| Finding::failed(error)).collect();
     findings.extend(observed.keys().map(|keys| account(keys, observed)));
+    if findings.is_empty() && observed.held().next().is_none() {
+        findings.extend(observed.environment.misspelt_keys().iter().map(Finding::failed));
+    }
     if findings.is_empty() {
         let fact = "no keys are set here, and a program that has them on the daemon's side gives them to it";
         findings.push(Finding::fine(fact));

@@ -7,6 +7,7 @@ use bearerd_proto::{
     AccountState, AccountStatus, Error, ErrorCode, Identity, Result, is_account_id,
 };
 
+use super::names::Alias;
 use crate::gateway::{Access, Account, Accounts};
 use crate::issuer::{self, Environment, EnvironmentAccount, STAND_INS};
 
@@ -15,6 +16,22 @@ pub struct Given {
     pub name: String,
     pub account: Rc<Account>,
     pub variables: issuer::Variables,
+}
+
+impl Given {
+    /// Fails if a flag names a variable for stand-ins, and the account has none.
+    pub fn check_can_fill(&self, aliases: &[Alias]) -> Result<()> {
+        let Self { name, account, variables: issuer::Variables { key, secret, .. } } = self;
+        let is_for_keys = |alias: &&Alias| alias.account == *name && alias.role.is_of_keys();
+        match aliases.iter().find(is_for_keys).filter(|_| account.stand_ins.is_none()) {
+            Some(alias) => Err(Error::setup(format!(
+                "cannot fill {}: each call of `{name}` carries the secret, which only the daemon has",
+                alias.name
+            ))
+            .remedy(format!("set {key} and {secret} here too"))),
+            None => Ok(()),
+        }
+    }
 }
 
 pub fn of_environment(accounts: &Accounts, keys: &EnvironmentAccount) -> Result<Given> {
@@ -83,6 +100,7 @@ pub fn all_of_daemon(
         given.extend(variables.map(|variables| Given { name, account, variables }));
     }
     if accounts.matching(|_| true).is_empty() {
+        environment.misspelt_keys().into_iter().next().map_or(Ok(()), Err)?;
         return Err(Error::setup("the environment has no keys, and nor has the daemon").remedy(
             "set the broker's key and secret, here or in the host's entry for this server, or set \
              them once for `bearerd start`",

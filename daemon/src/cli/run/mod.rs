@@ -18,8 +18,8 @@ use std::time::Duration;
 
 use bearerd_proto::{Error, Paths, Result, SOCKET_VARIABLE};
 
-use super::output;
 use super::runtime::block_on;
+use super::{late_flags, output};
 use crate::gateway::{Accounts, BaseUrl, Context, Endpoint, Progress, Proxy, Records};
 use crate::issuer::{self, Environment};
 use crate::lifecycle::{self, Starter};
@@ -49,7 +49,24 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<()> {
+        self.check_late_flags()?;
         SupervisedChild::end_like(block_on(self.wrap())?)
+    }
+
+    /// One who puts `--read-only` or `--account` last must not think that it holds orders back.
+    fn check_late_flags(&self) -> Result<()> {
+        let late = late_flags::among::<Self>(&self.command[1..]);
+        if let Some(flag) = late.first().filter(|_| !late_flags::follows_dashes(&self.command)) {
+            return Err(Error::setup(format!("it is not clear whose flag `{flag}` is")).remedy(
+                "write bearerd's flags, then `--`, then the program with its own arguments",
+            ));
+        }
+        if !self.read_only && late.iter().any(|flag| flag == "--read-only") {
+            output::say(
+                "this run can place orders: `--read-only` after the `--` is the program's own flag",
+            );
+        }
+        Ok(())
     }
 
     async fn wrap(self) -> Result<ExitStatus> {
@@ -70,6 +87,7 @@ impl Run {
         let may_take_up = move |account: &_| takes_any && accounts::is_allowed(account, &bound);
         let accounts = Accounts::new(context.clone(), Box::new(may_take_up))?;
         let given = self.find_accounts(&paths, &accounts, &environment, &aliases)?;
+        given.iter().try_for_each(|given| given.check_can_fill(&aliases))?;
         warn_of_rivals(&paths, &environment);
 
         let mut variables = Variables::inherited(&self.names, &environment.config, &aliases);

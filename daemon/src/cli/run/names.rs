@@ -52,6 +52,10 @@ impl Role {
         ["--key-var", "--secret-var", "--url-var", "--market-var"][self as usize]
     }
 
+    pub fn is_of_keys(self) -> bool {
+        matches!(self, Self::Key | Self::Secret)
+    }
+
     pub fn usual_name(self, variables: &issuer::Variables) -> &str {
         [&variables.key, &variables.secret, &variables.origin, &variables.market][self as usize]
     }
@@ -203,8 +207,7 @@ fn sources(aliases: &[Alias], config: &Config) -> Result<BTreeMap<String, String
         let is_anothers = |(other, it): &(String, issuer::Variables)| {
             other != account && role.usual_name(it) == name
         };
-        let is_settled =
-            is_set && (matches!(role, Role::Url | Role::Market) || named.iter().any(is_anothers));
+        let is_settled = is_set && (!role.is_of_keys() || named.iter().any(is_anothers));
         if value(name).is_none() || !path.is_empty() || is_settled {
             continue;
         }

@@ -1,5 +1,8 @@
 //! The user's program, as a child that does not outlive us.
 
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 use bearerd_proto::{Error, Result};
@@ -8,9 +11,29 @@ use crate::os::SupervisedChild;
 
 pub fn spawn(command: &mut Command) -> Result<SupervisedChild> {
     SupervisedChild::spawn(command).map_err(|error| {
-        Error::setup(format!("cannot run `{}`: {error}", command.get_program().display()))
-            .remedy("check its path, and PATH")
+        let program = command.get_program();
+        Error::setup(format!("cannot run `{}`: {error}", program.display()))
+            .remedy(remedy(program, error.kind()))
     })
+}
+
+fn remedy(program: &OsStr, failure: ErrorKind) -> &'static str {
+    let text = program.to_string_lossy();
+    match failure {
+        ErrorKind::NotFound if text.starts_with('-') => "put bearerd's flags before the `--`",
+        // The system says of a script what is true of its interpreter.
+        ErrorKind::NotFound if which::which(program).is_ok() => {
+            "check that the interpreter in its `#!` line exists, and that its lines end in LF, not CRLF"
+        }
+        ErrorKind::NotFound if Path::new(program).is_file() => {
+            "put its interpreter first, as in `python bot.py`, or give its path, as in `./bot`"
+        }
+        ErrorKind::NotFound if text.contains(' ') => {
+            "check its path, and put no quotes around a program together with its arguments"
+        }
+        ErrorKind::NotFound => "check its path, and PATH",
+        _ => "put its interpreter first, as in `python bot.py`, or make it executable",
+    }
 }
 
 pub async fn wait(child: SupervisedChild) -> Result<ExitStatus> {

@@ -41,7 +41,7 @@ impl Variables {
         let usual = Environment::named_accounts(config).into_iter();
         let usual =
             usual.flat_map(|(account, it)| [(account.clone(), it.key), (account, it.secret)]);
-        let own = aliases.iter().filter(|alias| matches!(alias.role, Role::Key | Role::Secret));
+        let own = aliases.iter().filter(|alias| alias.role.is_of_keys());
         for (account, name) in usual.chain(own.map(|it| (it.account.clone(), it.name.clone()))) {
             if !names.includes(&account) {
                 all.remove_everywhere(&name);

@@ -5,6 +5,7 @@ mod wrapped;
 mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use bearerd_proto::{Error, Paths, Request, Result, Status, is_server_url, tidy};
 use url::Url;
@@ -83,6 +84,9 @@ impl Setup {
             return written::write(&paths, self.host, entries, name, wrapped.as_ref());
         }
         wrapped.inspect(|server| server.explain(true));
+        if self.command.iter().any(|word| word == "--write") {
+            output::say("nothing was written: `--write` after the `--` is the server's own flag");
+        }
         output::line(&self.host.render(&entries))?;
         output::say(&format!("merge this into {}", self.host.place()));
         Ok(())
@@ -92,6 +96,10 @@ impl Setup {
         let config = issuer::config_file(paths).current();
         config.check_servers()?;
         let addresses = match &self.url {
+            Some(word) if Path::new(word).is_file() || which::which(word).is_ok() => {
+                return Err(Error::setup(format!("`{word}` is a program, not a URL"))
+                    .remedy("put `--` before a server's command"));
+            }
             Some(url) => BTreeSet::from([ServerAddress::parse(url, self.label.as_deref())?]),
             None => known_servers(&config)?,
         };

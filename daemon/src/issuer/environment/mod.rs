@@ -91,6 +91,12 @@ impl Environment {
         found
     }
 
+    /// The process's keys whose names are nearly right. They stop nothing, since a program may read them.
+    pub fn misspelt_keys(&self) -> Vec<Error> {
+        let (values, issuers) = (Values::of_process(), configured::all(&self.config));
+        issuers.into_iter().filter_map(|issuer| values.misspelt_key(&issuer.variables())).collect()
+    }
+
     /// The names of those accounts' keys and secrets.
     pub fn key_variables(config: &Config) -> Result<Vec<String>> {
         config.check_issuers()?;

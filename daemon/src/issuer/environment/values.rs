@@ -76,6 +76,19 @@ impl Values {
         rests.filter(|rest| rest.is_empty() || (rest.starts_with('_') && rest.len() > 1)).collect()
     }
 
+    /// The mistake, if a key is set only under a name that differs in letter case or `_`.
+    pub fn misspelt_key(&self, variables: &Variables) -> Option<Error> {
+        let Variables { key, secret, .. } = variables;
+        let letters = |name: &str| name.replace('_', "").to_uppercase();
+        let is_like_key = |name: &&String| letters(name) == letters(key) && self.is_set(name);
+        let name = self.by_name.keys().find(is_like_key).filter(|_| !self.is_set(key))?;
+        Some(self.mistake(
+            name,
+            "not a name that bearerd reads",
+            &format!("set {key} and {secret}"),
+        ))
+    }
+
     /// Whether it has a value, right or wrong.
     pub fn is_set(&self, name: &str) -> bool {
         self.get(name) != Ok(None)
