@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::server::Call;
 use super::{Host, SUBSCRIPTION_ID, Server, new_request, notification, reply, request};
-use crate::support::assert_says;
+use crate::support::{assert_says, wait_until};
 
 fn translated(server: &Server, capabilities: Value) -> Host {
     let mut host = Host::start(server);
@@ -89,7 +89,7 @@ fn a_ping_is_answered_while_its_call_waits_for_input() {
 }
 
 #[test]
-fn an_answer_that_the_server_refuses_ends_the_call() {
+fn an_answer_that_the_server_cannot_take_fails_a_call_that_has_no_result() {
     let server = Server::start();
     let mut host = translated(&server, json!({}));
     let (call, answer) = awaiting_input(&server, &mut host, 1);
@@ -98,6 +98,14 @@ fn an_answer_that_the_server_refuses_ends_the_call() {
     assert_says(&host.error(2), &["HTTP 500", "may have run"]);
     let cancellation = server.expect("notifications/cancelled");
     assert_eq!(cancellation.json["params"]["requestId"], call.json["id"]);
+    cancellation.accept();
+
+    let (ended, answer) = awaiting_input(&server, &mut host, 3);
+    ended.event(&ended.reply(json!({ "content": [] })));
+    ended.assert_hung_up();
+    host.send(&new_request(4, "tools/call", answer));
+    server.expect("POST").respond(500, &[], "");
+    assert_eq!(host.receive()["result"]["resultType"], "complete");
 }
 
 #[test]
@@ -105,10 +113,11 @@ fn an_answer_that_comes_too_late_still_gets_the_result() {
     let server = Server::start();
     let mut host = translated(&server, json!({}));
     let (call, answer) = awaiting_input(&server, &mut host, 1);
-    call.event(&call.reply(json!({ "content": [] })));
-    call.assert_hung_up();
+    (0..40).for_each(|_| call.event(&notification("notifications/message", json!({}))));
     host.send(&new_request(2, "tools/call", answer));
     server.expect("POST").respond(400, &[], "");
+    wait_until("the note", || host.stderr().contains("HTTP 400"));
+    call.event(&call.reply(json!({ "content": [] })));
     assert_eq!(host.receive()["result"]["resultType"], "complete");
 }
 
@@ -116,7 +125,7 @@ fn an_answer_that_comes_too_late_still_gets_the_result() {
 fn only_256_calls_wait_for_input() {
     let server = Server::start();
     let mut host = translated(&server, json!({}));
-    let waiting = Vec::from_iter((1..=256).map(|id| awaiting_input(&server, &mut host, id)));
+    let mut waiting = Vec::from_iter((1..=256).map(|id| awaiting_input(&server, &mut host, id)));
     host.send(&new_request(300, "tools/call", json!({ "name": "t" })));
     assert_says(&host.error(300), &["wait for input", "not sent"]);
 
@@ -125,7 +134,16 @@ fn only_256_calls_wait_for_input() {
     server.expect("POST").accept();
     call.event(&call.reply(json!({ "content": [] })));
     assert_eq!(host.receive()["result"]["resultType"], "complete");
-    awaiting_input(&server, &mut host, 302);
+    let _newest = awaiting_input(&server, &mut host, 302);
+
+    // One that the server has ended gives way, and its question is refused.
+    let (call, _) = waiting.remove(1);
+    call.event(&call.reply(json!({ "content": [] })));
+    call.assert_hung_up();
+    host.send(&new_request(303, "tools/call", json!({ "name": "t" })));
+    let posts = [(); 2].map(|()| server.next().json);
+    assert!(posts.iter().any(|post| post["method"] == "tools/call"), "{posts:?}");
+    assert!(posts.iter().any(|post| post["id"] == 2 && post["error"].is_object()), "{posts:?}");
 }
 
 #[test]

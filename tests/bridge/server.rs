@@ -55,6 +55,11 @@ impl Server {
         format!("http://{}/mcp", self.address)
     }
 
+    #[track_caller]
+    pub fn next(&self) -> Call {
+        self.calls.recv_timeout(PATIENCE).expect("a request")
+    }
+
     /// The next request, which must have this JSON-RPC method, or else this verb.
     #[track_caller]
     pub fn expect(&self, what: &str) -> Call {

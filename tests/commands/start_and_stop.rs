@@ -19,12 +19,15 @@ fn start_leaves_one_daemon_that_has_the_keys_and_has_issued_nothing() {
 #[test]
 fn a_key_that_cannot_be_used_is_named() {
     let mut home = Home::with_keys(&FakeLs::start());
+    home.run(&["start"]).success();
     home.unset("LS_APPSECRETKEY");
+    assert!(!home.run(&["start"]).stderr.contains("warning"), "the daemon has the secret");
+    home.stop();
     assert_says(&home.run(&["start"]).stderr, &["but LS_APPSECRETKEY is not"]);
 
     let mut home = Home::empty();
     home.set("LS_APP_KEY", "key").set("LS_APP_SECRET", "secret");
-    for (arguments, code) in [(&["start"][..], 0), (&["doctor"], 78), (&["run", "--", "x"], 78)] {
+    for (arguments, code) in [(&["start"][..], 0), (&["doctor"], 0), (&["run", "--", "x"], 78)] {
         let finished = home.run(arguments);
         assert_eq!(finished.code, Some(code), "{finished:#?}");
         let said = finished.stdout + &finished.stderr;

@@ -40,6 +40,8 @@ fn setup_names_a_mistake_about_its_dashes() {
         assert_says(&finished.failure(2), &["put `--` before"]);
     }
     assert_says(&home.run(&["setup", "cursor", BEARERD]).failure(78), &["put `--` before"]);
+    let remote = home.run(&["setup", "cursor", "http://127.0.0.1/mcp", "--header", "x"]);
+    assert!(!remote.failure(2).contains("put `--` before"));
     let late = home.run(&["setup", "cursor", "--", BEARERD, "--write"]);
     assert_says(&late.stderr, &["nothing was written"]);
 }

@@ -254,7 +254,7 @@ mod unix {
         for (ours, is_told) in [(&["run"][..], true), (&["run", "--read-only"], false)] {
             let finished = home.run(&[ours, &["--", "echo", "--read-only"]].concat());
             assert_eq!(finished.stdout, "--read-only\n");
-            assert_eq!(finished.stderr.contains("can place orders"), is_told);
+            assert_eq!(finished.stderr.contains("not read-only"), is_told);
         }
     }
 

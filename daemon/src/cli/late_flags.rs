@@ -24,7 +24,7 @@ pub fn with_tip_on_dashes(mut error: clap::Error) -> clap::Error {
     if error.kind() == ErrorKind::UnknownArgument
         && error.get(ContextKind::SuggestedArg).is_none()
         && env::args_os().nth(1).is_some_and(|word| word == "setup")
-        && env::args_os().all(|word| word != "--")
+        && env::args_os().all(|word| word != "--" && !word.to_string_lossy().contains("://"))
     {
         let tip = "put `--` before a server's command, as in `setup cursor -- python server.py`";
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));

@@ -1,9 +1,11 @@
 //! `bearerd start`.
 
-use bearerd_proto::{Done, Paths, Result, encode_error, encode_reply};
+use bearerd_proto::{
+    AccountState, AccountStatus, Done, Paths, Result, Status, encode_error, encode_reply,
+};
 
 use super::output;
-use crate::issuer::{Environment, Variables};
+use crate::issuer::{Environment, EnvironmentAccount, Variables};
 use crate::lifecycle;
 
 /// Make sure that a daemon runs and has this environment's keys
@@ -27,14 +29,18 @@ impl Start {
         if let Some(warning) = environment.warning() {
             output::say(&format!("warning: {warning}"));
         }
-        for keys in environment.accounts.iter().filter(|keys| keys.key_pair.is_none()) {
-            let Variables { key, secret, .. } = &keys.variables;
-            output::say(&format!("warning: {key} is set, but {secret} is not"));
+        let Status { pid, accounts, .. } = lifecycle::start(&Paths::from_env()?, &environment)?;
+        for EnvironmentAccount { identity, variables, key_pair } in &environment.accounts {
+            let is_held =
+                |it: &AccountStatus| it.id == identity.id && it.state != AccountState::NoKeys;
+            if key_pair.is_none() && !accounts.iter().any(is_held) {
+                let Variables { key, secret, .. } = variables;
+                output::say(&format!("warning: {key} is set, but {secret} is not"));
+            }
         }
         for mistake in environment.misspelt_keys() {
             output::say(&format!("warning: {mistake}"));
         }
-        let pid = lifecycle::start(&Paths::from_env()?, &environment)?.pid;
         let names: Vec<_> =
             environment.with_secrets().map(|(identity, _)| identity.name.as_str()).collect();
         // A password manager that fails leaves the variables empty, which must not look

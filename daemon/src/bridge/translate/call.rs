@@ -18,6 +18,8 @@ pub struct Call {
     session: Rc<Session>,
     outbox: Weak<Sender>,
     cancellation: Message,
+    /// A question that the host was asked and will not answer.
+    abandoned: Option<Message>,
     _task: Task,
 }
 
@@ -33,6 +35,7 @@ impl Call {
             session: session.clone(),
             outbox: Rc::downgrade(&outbox),
             cancellation: request.cancellation(),
+            abandoned: None,
             _task: Task::spawn(async move {
                 let reply = sending.call(&request, &outbox).await;
                 outbox.send(reply.unwrap_or_else(|error| request.fail(&error))).await;
@@ -48,13 +51,18 @@ impl Call {
     pub fn has_reply(&self) -> bool {
         self.outbox.strong_count() == 0
     }
+
+    pub fn abandon(mut self, question: Message) {
+        self.abandoned = Some(question);
+    }
 }
 
 impl Drop for Call {
     fn drop(&mut self) {
         let mut unsent = Vec::from_iter((!self.has_reply()).then(|| self.cancellation.clone()));
         // A question that came outside any call may be another call's, which waits for the answer.
-        let questions = std::iter::from_fn(|| self.messages.try_recv()).filter(Message::is_request);
+        let queued = std::iter::from_fn(|| self.messages.try_recv());
+        let questions = self.abandoned.take().into_iter().chain(queued).filter(Message::is_request);
         let why = "the call that was to carry this request has ended";
         unsent.extend(questions.map(|question| question.refuse(INTERNAL_ERROR, why)));
         if !unsent.is_empty() {

@@ -3,6 +3,7 @@
 //! "Old" is any revision up to 2025-11-25, which opens with `initialize`. "New" is 2026-07-28, in
 //! which each request stands alone.
 
+mod awaiting_input;
 mod call;
 mod new_host;
 mod old_host;

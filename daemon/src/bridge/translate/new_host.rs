@@ -4,20 +4,19 @@
 //! call stays open here. The host's repeat of it carries the answer, and is not sent to the server.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
-use std::time::Duration;
 
 use bearerd_proto::Result;
 use serde_json::json;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::task::spawn_local;
 
+use super::awaiting_input::AwaitingInput;
 use super::call::Call;
 use super::subscriptions::Subscriptions;
 use super::url_elicitation::{self, URL_ELICITATION_REQUIRED};
-use crate::bridge::host::Host;
+use crate::bridge::host::{Host, Say};
 use crate::bridge::mcp::{
     CAPABILITIES, CLIENT_INFO, DISCOVER, INITIALIZE, INITIALIZED, INPUT_METHODS, LISTEN, LOG_LEVEL,
     OLD_REVISIONS, REVISION, SERVER_INFO, VERSION, input_required,
@@ -27,15 +26,8 @@ use crate::bridge::message::{
     own_id, raw,
 };
 use crate::bridge::outbox::{self, Receiver, Sender};
-use crate::bridge::tasks::Task;
-use crate::bridge::transport::{HttpClient, Session, no_reply};
-use crate::errors::unavailable;
+use crate::bridge::transport::{HttpClient, Session, may_have_run, no_reply};
 
-/// How long a call waits for the host to come back with an answer.
-const INPUT_TIMEOUT: Duration = Duration::from_secs(3600);
-/// Each call that waits for input keeps a connection and its request. Past these, new ones are refused.
-const MAX_AWAITING_INPUT: usize = 256;
-const MAX_AWAITING_INPUT_BYTES: usize = 256 << 20;
 /// Past this many of our own replies on their way to the server, its next request waits.
 const MAX_OWN_REPLIES: usize = 32;
 const MAY_NEED_INPUT: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
@@ -46,25 +38,18 @@ const LOG_LEVELS: [&str; 8] =
 pub struct NewHostAdapter {
     host: Rc<Host>,
     pub session: Rc<Session>,
+    say: Say,
     /// The result of `initialize`.
     server: Object,
     subscriptions: Subscriptions,
     /// The calls that can carry a question which the server asks outside any call.
     input_calls: RefCell<Vec<Weak<Sender>>>,
-    /// By the `requestState` that the host was given.
-    awaiting_input: RefCell<HashMap<String, AwaitingInput>>,
+    awaiting_input: Rc<AwaitingInput>,
     logs_everything: OnceCell<()>,
     /// Those that the host's open requests ask for.
     log_levels: RefCell<Vec<Weak<usize>>>,
     /// A permit for each reply that the bridge itself is posting to the server.
     own_replies: Arc<Semaphore>,
-}
-
-/// A call whose server waits for the answer to `question`.
-struct AwaitingInput {
-    call: Call,
-    question: Message,
-    _expiry: Task,
 }
 
 impl NewHostAdapter {
@@ -80,7 +65,7 @@ impl NewHostAdapter {
         params.set("capabilities", &meta.child(CAPABILITIES));
         params.set("clientInfo", &meta.get(CLIENT_INFO).unwrap_or_else(ours));
         let (outbox, outside_calls) = outbox::channel();
-        let session = Session::new(http, outbox);
+        let (say, session) = (http.say, Session::new(http, outbox));
         let initialize = Message::request(INITIALIZE, &params);
         let answer = session.open(&initialize).await?;
         let reply = session.fall_back(&initialize, answer).await?.reply;
@@ -93,9 +78,10 @@ impl NewHostAdapter {
             subscriptions: Subscriptions::new(server.get("capabilities").unwrap_or_default()),
             host,
             session,
+            say,
             server,
             input_calls: RefCell::default(),
-            awaiting_input: RefCell::default(),
+            awaiting_input: Rc::default(),
             logs_everything: OnceCell::new(),
             log_levels: RefCell::default(),
             own_replies: Arc::new(Semaphore::new(MAX_OWN_REPLIES)),
@@ -130,14 +116,17 @@ impl NewHostAdapter {
             "ping" => message.reply(&Object::default()),
             _ => message.refuse(METHOD_NOT_FOUND, "this client takes requests only during a call"),
         };
-        let (session, permit) =
-            (self.session.clone(), self.own_replies.clone().acquire_owned().await);
+        let (session, say) = (self.session.clone(), self.say);
+        let permit = self.own_replies.clone().acquire_owned().await;
         // The server may take the reply only once we have read more of its stream. One that cannot
         // be told gives up by itself.
-        spawn_local(async move { drop((session.send_one_way(&reply).await, permit)) });
+        spawn_local(async move {
+            session.send_one_way(&reply).await.unwrap_or_else(|error| say(&error.message));
+            drop(permit);
+        });
     }
 
-    pub async fn call(self: &Rc<Self>, request: &Message) -> Result<Message> {
+    pub async fn call(&self, request: &Message) -> Result<Message> {
         let mut params = request.body();
         let meta = params.child("_meta");
         if params.get::<String>("requestState").as_deref() == Some(url_elicitation::STATE) {
@@ -149,17 +138,16 @@ impl NewHostAdapter {
                 return self.subscriptions.serve(request, &self.session, &self.host).await;
             }
             (_, Some(state)) => {
-                let Some(waiting) = self.awaiting_input.borrow_mut().remove(&state) else {
+                let Some((call, question)) = self.awaiting_input.take(&state) else {
                     let why = "that `requestState` is used or has expired; make the call anew";
                     return Ok(request.refuse(INVALID_PARAMS, why));
                 };
                 let Some(answer) = params.child("inputResponses").take("input") else {
-                    return Ok(self.ask_for_input(request, waiting.call, waiting.question));
+                    return Ok(self.ask_for_input(request, call, question));
                 };
-                match self.session.send_one_way(&waiting.question.reply(&answer)).await {
-                    // A server that has stopped waiting may refuse the answer, and has its result.
-                    Err(error) if !waiting.call.has_reply() => return Err(error),
-                    _ => waiting.call,
+                match self.session.send_one_way(&question.reply(&answer)).await {
+                    Err(error) if !call.has_reply() => return Err(may_have_run(error.cause())),
+                    _ => call,
                 }
             }
             (_, None) => {
@@ -191,12 +179,7 @@ impl NewHostAdapter {
         if !MAY_NEED_INPUT.contains(&request.method()) {
             return Ok(Call::begin(&self.session, request));
         }
-        let awaiting = self.awaiting_input.borrow();
-        let bytes: usize = awaiting.values().map(|it| it.call.bytes + it.question.text.len()).sum();
-        if awaiting.len() >= MAX_AWAITING_INPUT || bytes >= MAX_AWAITING_INPUT_BYTES {
-            let error = unavailable("too many calls wait for input, so this one was not sent");
-            return Err(error.remedy("answer or decline their questions"));
-        }
+        self.awaiting_input.make_room()?;
         let call = Call::begin(&self.session, request);
         add_to(&self.input_calls, call.outbox());
         Ok(call)
@@ -213,7 +196,7 @@ impl NewHostAdapter {
 
     /// Passes on the call's notifications until it has a result, or a question for the host.
     async fn next_reply(
-        self: &Rc<Self>,
+        &self,
         request: &Message,
         meta: &Object,
         mut call: Call,
@@ -252,19 +235,11 @@ impl NewHostAdapter {
     }
 
     /// The reply that puts `question` to the host. `call` is kept until the host comes back.
-    fn ask_for_input(self: &Rc<Self>, request: &Message, call: Call, question: Message) -> Message {
-        call.messages.set_paused(true);
+    fn ask_for_input(&self, request: &Message, call: Call, question: Message) -> Message {
         let state = key(&own_id()).replace('"', "");
         let input = ("input".into(), question.method(), question.body());
         let reply = input_required(request, &state, [input]);
-        let (this, expired) = (self.clone(), state.clone());
-        let expiry = Task::spawn(async move {
-            tokio::time::sleep(INPUT_TIMEOUT).await;
-            this.awaiting_input.borrow_mut().remove(&expired);
-        });
-        self.awaiting_input
-            .borrow_mut()
-            .insert(state, AwaitingInput { call, question, _expiry: expiry });
+        self.awaiting_input.keep(state, call, question);
         reply
     }
 

@@ -17,6 +17,8 @@ use crate::http;
 use crate::oauth::Challenge;
 
 const MAX_LOGINS: usize = 3;
+/// What servers say to a reply whose request, or whose session, has ended.
+const NO_LONGER_WAITING: [u16; 4] = [400, 404, 409, 410];
 
 /// Sends HTTP requests to one MCP server, with its configured headers and the login's token.
 pub struct HttpClient {
@@ -76,7 +78,7 @@ impl HttpClient {
         self.send(Method::GET, &self.url, &headers, None, initiator).await
     }
 
-    /// Sends a notification or a reply. Only a refused reply is an error, since a call waits for it.
+    /// Sends a notification or a reply. It is an error if the server may still wait for the reply.
     pub async fn send_one_way(
         &self,
         url: &Url,
@@ -84,11 +86,13 @@ impl HttpClient {
         message: &Message,
     ) -> Result<()> {
         let status = self.post_to(url, headers, message, Initiator::Bridge).await?.status();
-        let refusal = |what| format!("the server did not take {what} (HTTP {status})");
-        match status.is_success() {
-            true => {}
-            false if message.is_reply() => return Err(may_have_run(&refusal("a reply"))),
-            false => (self.say)(&refusal(message.method())),
+        if !status.is_success() {
+            let what = if message.is_reply() { "a reply" } else { message.method() };
+            let refusal = format!("the server did not take {what} (HTTP {status})");
+            if message.is_reply() && !NO_LONGER_WAITING.contains(&status.as_u16()) {
+                return Err(unavailable(refusal));
+            }
+            (self.say)(&refusal);
         }
         Ok(())
     }

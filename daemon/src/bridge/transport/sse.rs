@@ -170,7 +170,7 @@ impl Recipients {
     }
 
     /// That of the call which `message` is about, if it has its own. A log names no call, and goes
-    /// with the newest whose queue is being read.
+    /// with the newest.
     fn outbox_of_call(&self, message: &Message) -> Option<Outbox> {
         let calls = self.calls.borrow();
         let mut calls = calls.iter().rev().filter_map(Weak::upgrade);
@@ -179,7 +179,7 @@ impl Recipients {
                 let token = progress_token(&message.body());
                 calls.find(|call| call.progress_token == token)?
             }
-            "notifications/message" => calls.min_by_key(|call| call.outbox.is_paused())?,
+            "notifications/message" => calls.next()?,
             _ => return None,
         };
         Some(call.outbox.clone()).filter(|outbox| !Rc::ptr_eq(outbox, &self.outbox))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::env;
 
-use bearerd_proto::AccountStatus;
+use bearerd_proto::{AccountStatus, Error};
 
 use super::finding::Finding;
 use super::observed::Observed;
@@ -17,7 +17,9 @@ pub fn check(observed: &Observed) -> Vec<Finding> {
     let mut findings: Vec<_> = mistakes.iter().map(|(_, error)| Finding::failed(error)).collect();
     findings.extend(observed.keys().map(|keys| account(keys, observed)));
     if findings.is_empty() && observed.held().next().is_none() {
-        findings.extend(observed.environment.misspelt_keys().iter().map(Finding::failed));
+        // It may be right, as a wrapped server's own name.
+        let doubt = |it: Error| Finding::unchecked(it.cause(), it.remedy.as_deref().unwrap_or(""));
+        findings.extend(observed.environment.misspelt_keys().into_iter().map(doubt));
     }
     if findings.is_empty() {
         let fact = "no keys are set here, and a program that has them on the daemon's side gives them to it";

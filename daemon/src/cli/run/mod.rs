@@ -63,7 +63,7 @@ impl Run {
         }
         if !self.read_only && late.iter().any(|flag| flag == "--read-only") {
             output::say(
-                "this run can place orders: `--read-only` after the `--` is the program's own flag",
+                "this run is not read-only: `--read-only` after the `--` is the program's own flag",
             );
         }
         Ok(())

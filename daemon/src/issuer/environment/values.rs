@@ -82,11 +82,8 @@ impl Values {
         let letters = |name: &str| name.replace('_', "").to_uppercase();
         let is_like_key = |name: &&String| letters(name) == letters(key) && self.is_set(name);
         let name = self.by_name.keys().find(is_like_key).filter(|_| !self.is_set(key))?;
-        Some(self.mistake(
-            name,
-            "not a name that bearerd reads",
-            &format!("set {key} and {secret}"),
-        ))
+        let remedy = format!("set {key} and {secret}, unless `run --key-var` names it");
+        Some(self.mistake(name, "not a name that bearerd reads", &remedy))
     }
 
     /// Whether it has a value, right or wrong.
