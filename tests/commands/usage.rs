@@ -39,9 +39,12 @@ fn setup_names_a_mistake_about_its_dashes() {
         let finished = home.run(&[&["setup", "cursor", "--write"], &words[..]].concat());
         assert_says(&finished.failure(2), &["put `--` before"]);
     }
-    assert_says(&home.run(&["setup", "cursor", BEARERD]).failure(78), &["put `--` before"]);
+    // Under Wine the constant lacks a drive.
+    let server = std::path::absolute(BEARERD).unwrap();
+    let server = server.to_str().unwrap();
+    assert_says(&home.run(&["setup", "cursor", server]).failure(78), &["put `--` before"]);
     let remote = home.run(&["setup", "cursor", "http://127.0.0.1/mcp", "--header", "x"]);
     assert!(!remote.failure(2).contains("put `--` before"));
-    let late = home.run(&["setup", "cursor", "--", BEARERD, "--write"]);
+    let late = home.run(&["setup", "cursor", "--", server, "--write"]);
     assert_says(&late.stderr, &["nothing was written"]);
 }
