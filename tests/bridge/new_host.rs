@@ -147,6 +147,23 @@ fn only_256_calls_wait_for_input() {
 }
 
 #[test]
+fn only_256_mib_of_calls_wait_for_input() {
+    let server = Server::start();
+    let mut host = translated(&server, json!({}));
+    // A debug build reads white space much faster than it translates text.
+    let padding = " ".repeat(8 << 20);
+    let _waiting = Vec::from_iter((1..=32).map(|id| {
+        host.send(&new_request(id, "tools/call", json!({ "name": "t" })));
+        let call = server.expect("tools/call").stream();
+        call.write(&format!("data: {{\"id\":{id},{padding}\"method\":\"roots/list\"}}\n\n"));
+        assert_eq!(host.receive()["result"]["resultType"], "input_required");
+        call
+    }));
+    host.send(&new_request(33, "tools/call", json!({ "name": "t" })));
+    assert_says(&host.error(33), &["wait for input", "not sent"]);
+}
+
+#[test]
 fn logs_are_filtered_and_a_cancellation_names_the_servers_id() {
     let server = Server::start();
     let mut host = translated(&server, json!({ "logging": {} }));

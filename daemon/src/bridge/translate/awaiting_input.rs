@@ -29,8 +29,10 @@ struct Entry {
 }
 
 impl AwaitingInput {
-    pub fn keep(self: &Rc<Self>, state: String, call: Call, question: Message) {
+    pub fn keep(self: &Rc<Self>, state: String, call: Call, mut question: Message) {
         call.messages.set_paused(true);
+        // Its buffer grew by doubling, and the limit counts only its length.
+        question.text = question.text.to_vec().into();
         let (this, expired) = (self.clone(), state.clone());
         let expiry = Task::spawn(async move {
             tokio::time::sleep(TIMEOUT).await;
