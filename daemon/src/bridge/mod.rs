@@ -19,5 +19,6 @@ mod tasks;
 mod tokens;
 mod translate;
 mod transport;
+mod weak_list;
 
 pub use run::run;

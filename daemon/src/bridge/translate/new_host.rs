@@ -3,8 +3,7 @@
 //! When the server asks something in the middle of a call, the host gets `input_required`, and the
 //! call stays open here. The host's repeat of it carries the answer, and is not sent to the server.
 
-use std::cell::RefCell;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use bearerd_proto::Result;
@@ -27,6 +26,7 @@ use crate::bridge::message::{
 };
 use crate::bridge::outbox::{self, Receiver, Sender};
 use crate::bridge::transport::{HttpClient, Session, may_have_run, no_reply};
+use crate::bridge::weak_list::WeakList;
 
 /// Past this many of our own replies on their way to the server, its next request waits.
 const MAX_OWN_REPLIES: usize = 32;
@@ -43,11 +43,11 @@ pub struct NewHostAdapter {
     server: Object,
     subscriptions: Subscriptions,
     /// The calls that can carry a question which the server asks outside any call.
-    input_calls: RefCell<Vec<Weak<Sender>>>,
+    input_calls: WeakList<Sender>,
     awaiting_input: Rc<AwaitingInput>,
     logs_everything: OnceCell<()>,
     /// Those that the host's open requests ask for.
-    log_levels: RefCell<Vec<Weak<usize>>>,
+    log_levels: WeakList<usize>,
     /// A permit for each reply that the bridge itself is posting to the server.
     own_replies: Arc<Semaphore>,
 }
@@ -80,10 +80,10 @@ impl NewHostAdapter {
             session,
             say,
             server,
-            input_calls: RefCell::default(),
+            input_calls: WeakList::new(),
             awaiting_input: Rc::default(),
             logs_everything: OnceCell::new(),
-            log_levels: RefCell::default(),
+            log_levels: WeakList::new(),
             own_replies: Arc::new(Semaphore::new(MAX_OWN_REPLIES)),
         });
         spawn_local(this.clone().relay(outside_calls));
@@ -94,9 +94,8 @@ impl NewHostAdapter {
     /// ask the host for input, or, if all wait for input already, to the newest of those.
     async fn relay(self: Rc<Self>, mut messages: Receiver) {
         while let Some(message) = messages.recv().await {
-            let input_call = (self.input_calls.borrow().iter().rev())
-                .filter_map(Weak::upgrade)
-                .min_by_key(|call| call.is_paused());
+            let input_call =
+                self.input_calls.oldest_first().rev().min_by_key(|call| call.is_paused());
             let unsent = match input_call.filter(|_| INPUT_METHODS.contains(&message.method())) {
                 Some(call) => call.send_unless_paused(message).await,
                 None => Err(message),
@@ -181,14 +180,14 @@ impl NewHostAdapter {
         }
         self.awaiting_input.make_room()?;
         let call = Call::begin(&self.session, request);
-        add_to(&self.input_calls, call.outbox());
+        self.input_calls.add(call.outbox());
         Ok(call)
     }
 
     /// Whether the host has asked for `log`, which came with a request of level `own`.
     fn wants(&self, log: &Message, own: Option<usize>) -> bool {
         let least = match self.session.has_one_stream() {
-            true => self.log_levels.borrow().iter().filter_map(|it| Some(*it.upgrade()?)).min(),
+            true => self.log_levels.oldest_first().map(|level| *level).min(),
             false => own,
         };
         least.is_some() && log_level(log.body().get("level")) >= least
@@ -202,7 +201,7 @@ impl NewHostAdapter {
         mut call: Call,
     ) -> Result<Message> {
         let level = log_level(meta.get(LOG_LEVEL));
-        let _listed = level.map(Rc::new).inspect(|it| add_to(&self.log_levels, Rc::downgrade(it)));
+        let _listed = level.map(Rc::new).inspect(|it| self.log_levels.add(Rc::downgrade(it)));
         call.messages.set_paused(false);
         loop {
             let message = call.messages.recv().await.ok_or_else(no_reply)?;
@@ -280,11 +279,4 @@ impl NewHostAdapter {
 /// The place of `name` in [`LOG_LEVELS`].
 fn log_level(name: Option<String>) -> Option<usize> {
     LOG_LEVELS.iter().position(|level| Some(*level) == name.as_deref())
-}
-
-/// Also takes out the entries that have ended.
-fn add_to<T>(list: &RefCell<Vec<Weak<T>>>, entry: Weak<T>) {
-    let mut list = list.borrow_mut();
-    list.retain(|entry| entry.strong_count() > 0);
-    list.push(entry);
 }

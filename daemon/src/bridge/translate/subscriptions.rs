@@ -1,7 +1,6 @@
 //! `subscriptions/listen`, served by the bridge from what an older server sends unasked.
 
-use std::cell::RefCell;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use bearerd_proto::Result;
 use serde_json::{Value, json};
@@ -10,6 +9,7 @@ use crate::bridge::host::Host;
 use crate::bridge::mcp::{ACKNOWLEDGED, LISTS, SUBSCRIPTION_ID};
 use crate::bridge::message::{Message, Object, Raw};
 use crate::bridge::transport::Session;
+use crate::bridge::weak_list::WeakList;
 
 const UPDATED: &str = "notifications/resources/updated";
 
@@ -17,7 +17,7 @@ const UPDATED: &str = "notifications/resources/updated";
 pub struct Subscriptions {
     capabilities: Value,
     /// Each lives as long as its request.
-    open: RefCell<Vec<Weak<Subscription>>>,
+    open: WeakList<Subscription>,
 }
 
 struct Subscription {
@@ -28,7 +28,7 @@ struct Subscription {
 
 impl Subscriptions {
     pub fn new(capabilities: Value) -> Self {
-        Self { capabilities, open: RefCell::default() }
+        Self { capabilities, open: WeakList::new() }
     }
 
     /// Whether a host gets this notification only by subscribing.
@@ -66,14 +66,12 @@ impl Subscriptions {
         let acknowledgement =
             Message::notification(ACKNOWLEDGED, &json!({ "notifications": agreed }));
         host.send(subscription.tag(&acknowledgement)).await;
-        self.open.borrow_mut().retain(|other| other.strong_count() > 0);
-        self.open.borrow_mut().push(Rc::downgrade(&subscription));
+        self.open.add(Rc::downgrade(&subscription));
         std::future::pending().await
     }
 
     pub async fn publish(&self, notification: &Message, host: &Host) {
-        let open: Vec<_> = self.open.borrow().iter().filter_map(Weak::upgrade).collect();
-        for subscription in open.iter().filter(|subscription| subscription.wants(notification)) {
+        for subscription in self.open.oldest_first().filter(|it| it.wants(notification)) {
             host.send(subscription.tag(notification)).await;
         }
     }

@@ -1,8 +1,7 @@
 //! The HTTP+SSE transport of revision 2024-11-05. A GET stream names an endpoint for POSTs, and
 //! carries all that the server sends. The session lasts as long as that stream.
 
-use std::cell::RefCell;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::time::Duration;
 
 use bearerd_proto::{Error, Result};
@@ -19,6 +18,7 @@ use crate::bridge::message::{Message, Object, Raw, key};
 use crate::bridge::outbox::Outbox;
 use crate::bridge::tasks::{Task, Waiters};
 use crate::bridge::tokens::Initiator;
+use crate::bridge::weak_list::WeakList;
 use crate::http;
 
 /// How long a POST may take after the stream's end, to say that it found no session and so did not
@@ -40,8 +40,7 @@ struct Recipients {
     /// For what belongs to no call.
     outbox: Outbox,
     replies: Waiters,
-    /// Oldest first.
-    calls: RefCell<Vec<Weak<OpenCall>>>,
+    calls: WeakList<OpenCall>,
 }
 
 struct OpenCall {
@@ -71,7 +70,7 @@ impl SseLink {
             .remedy("use the URL under which the server knows itself, or tell its operator")
         })?;
         let recipients =
-            Rc::new(Recipients { outbox, replies: Waiters::default(), calls: RefCell::default() });
+            Rc::new(Recipients { outbox, replies: Waiters::default(), calls: WeakList::new() });
         let ((ending, end), to) = (watch::channel(None), recipients.clone());
         let reader = Task::spawn(async move {
             ending.send_replace(Some(to.read(stream).await));
@@ -145,9 +144,7 @@ impl Recipients {
         }
         let progress_token = request.view().and_then(|Params { _meta }| progress_token(&_meta));
         let call = Rc::new(OpenCall { progress_token, outbox: outbox.clone() });
-        let mut calls = self.calls.borrow_mut();
-        calls.retain(|call| call.strong_count() > 0);
-        calls.push(Rc::downgrade(&call));
+        self.calls.add(Rc::downgrade(&call));
         call
     }
 
@@ -172,8 +169,7 @@ impl Recipients {
     /// That of the call which `message` is about, if it has its own. A log names no call, and goes
     /// with the newest.
     fn outbox_of_call(&self, message: &Message) -> Option<Outbox> {
-        let calls = self.calls.borrow();
-        let mut calls = calls.iter().rev().filter_map(Weak::upgrade);
+        let mut calls = self.calls.oldest_first().rev();
         let call = match message.method() {
             "notifications/progress" => {
                 let token = progress_token(&message.body());
